@@ -1,0 +1,1 @@
+"""The runtime: a frozen program, a pure superstep, and two drivers that do the waiting."""

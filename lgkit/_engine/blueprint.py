@@ -1,0 +1,55 @@
+"""What a builder has been told: nodes, edges and routers, complete or not."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+if TYPE_CHECKING:
+    from lgkit._engine.schema import Key
+    from lgkit.types import CachePolicy, RetryPolicy, TimeoutPolicy
+
+
+class NodeSpec(NamedTuple):
+    name: str
+    action: Any
+    """As the user gave it: a callable, a Runnable or a compiled graph."""
+    input_schema: Any = None
+    description: str | None = None
+    """As given to `add_node`; pictures fall back on the docstring."""
+    metadata: dict[str, Any] | None = None
+    destinations: Mapping[str, str | None] | None = None
+    """Targets of `Command(goto=...)` with their labels, if declared or annotated."""
+    defer: bool = False
+    retry_policies: "tuple[RetryPolicy, ...]" = ()
+    cache_policy: "CachePolicy | None" = None
+    timeout: "TimeoutPolicy | None" = None
+    error_handler: Any = None
+
+
+class RouterSpec(NamedTuple):
+    source: str
+    name: str
+    action: Any
+    path_map: Mapping[Hashable, str] | None = None
+    """As given, or from a `Literal` return annotation."""
+    default: str | None = None
+
+
+class Join(NamedTuple):
+    sources: tuple[str, ...]
+    target: str
+
+
+@dataclass
+class Blueprint:
+    keys: "dict[str, Key]" = field(default_factory=dict)
+    """Every state key. `keys[name].reducer` is None for a key that holds the last value."""
+    nodes: dict[str, NodeSpec] = field(default_factory=dict)
+    edges: list[tuple[str, str]] = field(default_factory=list)
+    joins: list[Join] = field(default_factory=list)
+    routers: list[RouterSpec] = field(default_factory=list)
+
+    def copy(self) -> "Blueprint":
+        return Blueprint(
+            dict(self.keys), dict(self.nodes), [*self.edges], [*self.joins], [*self.routers]
+        )

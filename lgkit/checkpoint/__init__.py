@@ -1,0 +1,1 @@
+"""Savers, which keep the history of each thread."""
