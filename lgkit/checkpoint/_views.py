@@ -1,0 +1,97 @@
+"""A checkpoint as programs see it: its config, metadata and time, and how to select by them."""
+
+from collections.abc import Iterator, Mapping
+from hashlib import blake2b
+from itertools import islice
+from typing import Any, NamedTuple
+
+from lgkit.checkpoint._records import Checkpoint, Origin, TaskKey
+from lgkit.checkpoint._thread import Thread
+
+Config = Mapping[str, Any]
+
+
+class Address(NamedTuple):
+    thread_id: str
+    namespace: str
+    checkpoint_id: str | None
+
+
+def address_of(config: Config | None) -> Address:
+    given = {**(config or {}), **((config or {}).get("configurable") or {})}
+    if given.get("thread_id") is None:
+        raise ValueError(
+            "A checkpointer needs a thread_id to know which history to use. "
+            'Pass a config such as {"configurable": {"thread_id": "1"}}.'
+        )
+    checkpoint_id = given.get("checkpoint_id")
+    return Address(
+        str(given["thread_id"]),
+        given.get("checkpoint_ns") or "",
+        str(checkpoint_id) if checkpoint_id else None,
+    )
+
+
+def config_of(thread_id: str, origin: Origin, checkpoint_id: str) -> dict[str, Any]:
+    address: dict[str, Any] = {
+        "thread_id": thread_id,
+        "checkpoint_ns": origin.namespace,
+        "checkpoint_id": checkpoint_id,
+    }
+    if origin.parents:
+        address["checkpoint_map"] = {**origin.parents, origin.namespace: checkpoint_id}
+    return {"configurable": address}
+
+
+def parent_config_of(thread_id: str, checkpoint: Checkpoint) -> dict[str, Any] | None:
+    parent_id = checkpoint.parent_id
+    return None if parent_id is None else config_of(thread_id, checkpoint.origin, parent_id)
+
+
+def metadata_of(checkpoint: Checkpoint) -> dict[str, Any]:
+    origin = checkpoint.origin
+    own = {"source": checkpoint.source, "step": checkpoint.step, "parents": dict(origin.parents)}
+    return {**own, **origin.metadata, **own} if origin.metadata else own
+
+
+def iso_time(seconds: float) -> str:
+    from datetime import UTC, datetime
+
+    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="microseconds")
+
+
+def digest(text: str) -> str:
+    return blake2b(text.encode(errors="surrogatepass"), digest_size=16).hexdigest()
+
+
+def task_id(seed: str, key: TaskKey) -> str:
+    h = digest(f"{seed}{key!r}")
+    return f"{h[:8]}-{h[8:12]}-{h[12:16]}-{h[16:20]}-{h[20:]}"
+
+
+def select(
+    thread: Thread,
+    namespace: str | None,
+    checkpoint_id: str | None,
+    filter: Mapping[str, Any] | None,
+    before: Config | None,
+    limit: int | None,
+) -> Iterator[Checkpoint]:
+    """Return the matching checkpoints, newest first."""
+    found = thread.newest_first(namespace)
+    if before_id := ((before or {}).get("configurable") or {}).get("checkpoint_id"):
+        found = _older(found, before_id, thread)
+    if checkpoint_id is not None:
+        found = (checkpoint for checkpoint in found if checkpoint.id == checkpoint_id)
+    if filter:
+        found = (c for c in found if all(metadata_of(c).get(k) == v for k, v in filter.items()))
+    return islice(found, None if limit is None else max(limit, 0))
+
+
+def _older(found: Iterator[Checkpoint], before_id: str, thread: Thread) -> Iterator[Checkpoint]:
+    if before_id not in thread.checkpoints:
+        return (checkpoint for checkpoint in found if checkpoint.id < before_id)
+    # By position and not by id, since the clocks of two writers may disagree.
+    ids = list(thread.checkpoints)
+    older = set(ids[: ids.index(before_id)])
+    return (checkpoint for checkpoint in found if checkpoint.id in older)

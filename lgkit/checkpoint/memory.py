@@ -1,0 +1,52 @@
+"""History that lasts as long as the process."""
+
+import threading
+import weakref
+
+from lgkit.checkpoint import _codec, _records
+from lgkit.checkpoint._thread import Thread as _Thread
+from lgkit.checkpoint.base import BaseCheckpointSaver
+
+__all__ = ["InMemorySaver", "MemorySaver"]
+
+
+class InMemorySaver(BaseCheckpointSaver):
+    """Keeps every checkpoint in memory, at the cost of what each step wrote."""
+
+    _blocking = False
+
+    def __init__(self) -> None:
+        self._codec: _codec.Codec = _codec.MemoryCodec()
+        self._lock = threading.Lock()
+        self._written: dict[str, _Thread] = {}
+        # Weak, so that reading unknown threads leaves nothing behind.
+        self._opened: weakref.WeakValueDictionary[str, _Thread] = weakref.WeakValueDictionary()
+
+    def _open(self, thread_id: str) -> _Thread:
+        with self._lock:
+            thread = self._opened.get(thread_id)
+            if thread is None:
+                thread = self._opened[thread_id] = _Thread(thread_id, self._codec)
+            return thread
+
+    def _commit(
+        self, thread: _Thread, entry: _records.Entry | _records.Note, version: int | None
+    ) -> None:
+        with self._lock:
+            if self._written.get(thread.id) is not thread:
+                if self._opened.get(thread.id) is not thread:
+                    raise thread.conflict("it was deleted")
+                self._written[thread.id] = thread
+            thread.check(entry, version)
+            thread.add(entry)
+
+    def list_threads(self) -> list[str]:
+        return list(self._written)
+
+    def delete_thread(self, thread_id: str) -> None:
+        with self._lock:
+            self._written.pop(str(thread_id), None)
+            self._opened.pop(str(thread_id), None)
+
+
+MemorySaver = InMemorySaver
