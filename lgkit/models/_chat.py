@@ -1,0 +1,75 @@
+"""What a script reads, and the tool calls that it can answer with."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from langchain_core.messages import BaseMessage, HumanMessage, SystemMessage, ToolMessage
+from langchain_core.tools import BaseTool
+
+
+@dataclass(frozen=True)
+class Chat:
+    """The conversation that a scripted model was given. A function in a script receives one."""
+
+    messages: Sequence[BaseMessage]
+    tools: Sequence[str] = ()
+    """The names of the tools bound to the model."""
+    blanks: Mapping[str, Any] = field(default_factory=dict)
+    """What the `{blanks}` of the script's phrases have matched in this conversation."""
+
+    @property
+    def question(self) -> str:
+        """The latest message from the user; failing that, the system prompt."""
+        asked = (m for m in reversed(self.messages) if isinstance(m, HumanMessage))
+        return next((str(message.text) for message in asked), self.system)
+
+    @property
+    def system(self) -> str:
+        """The system prompt, or an empty string."""
+        return "\n".join(m.text for m in self.messages if isinstance(m, SystemMessage))
+
+    @property
+    def since_question(self) -> Sequence[BaseMessage]:
+        """The messages that follow the user's latest."""
+        asked = [i for i, m in enumerate(self.messages) if isinstance(m, HumanMessage)]
+        return self.messages[asked[-1] + 1 :] if asked else self.messages
+
+    @property
+    def results(self) -> list[str]:
+        """What tools have returned since the question, oldest first."""
+        return [str(m.text) for m in self.since_question if isinstance(m, ToolMessage)]
+
+    @property
+    def result(self) -> str:
+        """The latest tool result since the question, or an empty string."""
+        return next(reversed(self.results), "")
+
+
+@dataclass(frozen=True)
+class Calls:
+    """One reply that calls tools, perhaps with some text."""
+
+    calls: tuple[tuple[str, dict[str, Any]], ...]
+    text: str = ""
+
+    def __add__(self, other: "Calls") -> "Calls":
+        if not isinstance(other, Calls):
+            return NotImplemented
+        return Calls(self.calls + other.calls, self.text + other.text)
+
+    def __radd__(self, other: str | int) -> "Calls":
+        if isinstance(other, str):
+            return Calls(self.calls, other + self.text)
+        return self if other == 0 else NotImplemented  # `sum` starts from 0
+
+
+def call(tool: str | BaseTool | Callable[..., Any], /, **arguments: Any) -> Calls:
+    """In a script, reply by calling `tool`, given by name or as itself.
+
+    `call(...) + call(...)` makes both calls at once, and `"One moment." + call(...)` adds text.
+    """
+    name = tool if isinstance(tool, str) else getattr(tool, "name", getattr(tool, "__name__", None))
+    if not isinstance(name, str):
+        raise TypeError(f"call() takes a tool or its name first, not {tool!r}.")
+    return Calls(((name, arguments),))

@@ -1,0 +1,49 @@
+"""Choose between the scripted and a real model, from the environment."""
+
+import os
+from typing import Any
+
+from langchain_core.language_models import BaseChatModel
+
+from lgkit.models._scripted import ScriptedChatModel
+
+
+def chat_model(script: Any = None, *, delay: float = 0, **options: Any) -> BaseChatModel:
+    """Return a model that follows `script`, or `ChatOpenAI(**options)` if `LGKIT_MODEL` is set.
+
+    A script maps a phrase in the user's latest message to the reply, or to a list of replies to
+    give one after another. `...` stands for anything else:
+
+        chat_model({
+            "Is {product} in stock?": [call("check_stock", product="{product}"), "{result} left."],
+            ...: "Ask me about our stock.",
+        })
+
+    `delay` is the seconds that each scripted token takes.
+    """
+    scripted = ScriptedChatModel(script, delay=delay)
+    return _real_model(options) or scripted
+
+
+def _setting(name: str) -> str:
+    return os.environ.get(name, "").strip().strip("\"'")
+
+
+def _real_model(options: dict[str, Any]) -> BaseChatModel | None:
+    name = _setting("LGKIT_MODEL")
+    if not name:
+        return None
+    from langchain_openai import ChatOpenAI
+
+    defaults: dict[str, Any] = {"model": name, "stream_usage": True}
+    if "api_key" not in options and not _setting("OPENAI_API_KEY"):
+        if not (
+            "base_url" in options or _setting("OPENAI_BASE_URL") or _setting("OPENAI_API_BASE")
+        ):
+            raise ValueError(
+                f"LGKIT_MODEL asks for the model {name!r}, but there is no key or server for it. "
+                "Set OPENAI_API_KEY, or OPENAI_BASE_URL for a server of your own; or unset "
+                "LGKIT_MODEL to use the scripted model."
+            )
+        defaults["api_key"] = "none"  # The client insists on one, though a local server does not.
+    return ChatOpenAI(**{**defaults, **options})

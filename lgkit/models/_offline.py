@@ -1,0 +1,51 @@
+"""What the scripted and the recorded model share: binding tools, and streaming a known reply."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from langchain_core.language_models import BaseChatModel, LanguageModelInput
+from langchain_core.messages import AIMessage, AIMessageChunk
+from langchain_core.messages.tool import tool_call_chunk
+from langchain_core.outputs import ChatGenerationChunk
+from langchain_core.runnables import Runnable
+from langchain_core.utils.function_calling import convert_to_openai_tool
+
+_TOKEN = re.compile(r"\s*(?:[^\W\u2e80-\u9fff]+|\S)|\s+")
+
+
+class OfflineChatModel(BaseChatModel):
+    def bind_tools(
+        self, tools: Sequence[Any], *, tool_choice: Any = None, **kwargs: Any
+    ) -> Runnable[LanguageModelInput, AIMessage]:
+        strict = kwargs.pop("strict", None)
+        if tool_choice:
+            kwargs["tool_choice"] = tool_choice
+        return self.bind(tools=[convert_to_openai_tool(t, strict=strict) for t in tools], **kwargs)
+
+
+def tokens(text: str) -> list[str]:
+    """Split `text` into words, marks and Chinese characters, losing nothing."""
+    return _TOKEN.findall(text)
+
+
+def chunks(reply: AIMessage) -> Iterator[ChatGenerationChunk]:
+    """Yield the pieces that add up to `reply`."""
+    pieces = tokens(reply.content) if isinstance(reply.content, str) else [reply.content]
+    for piece in pieces:
+        yield ChatGenerationChunk(message=AIMessageChunk(content=piece))
+    calls = [(call, json.dumps(call["args"], ensure_ascii=False)) for call in reply.tool_calls]
+    written = [*calls, *((call, call["args"]) for call in reply.invalid_tool_calls)]
+    last = AIMessageChunk(
+        content="",
+        tool_call_chunks=[
+            tool_call_chunk(name=call["name"], args=arguments, id=call["id"], index=index)
+            for index, (call, arguments) in enumerate(written)
+        ],
+        additional_kwargs=reply.additional_kwargs,
+        response_metadata=reply.response_metadata,
+        usage_metadata=reply.usage_metadata,
+        chunk_position="last",
+    )
+    yield ChatGenerationChunk(message=last)
