@@ -1,0 +1,129 @@
+"""In memory, what has no encoding is kept beside the bytes: as a copy, or else as it is."""
+
+import copyreg
+import os
+from copy import deepcopy
+from hashlib import blake2b
+from types import BuiltinFunctionType, FunctionType
+from typing import Any
+from weakref import ref
+
+from lgkit.checkpoint._codec import _wire
+from lgkit.checkpoint._codec._classes import NumberedClasses
+from lgkit.checkpoint._codec._errors import Refusal, UnstorableValue
+from lgkit.checkpoint._codec._writer import Writer
+
+# `deepcopy` returns these themselves.
+_NEVER_COPIED = (type, FunctionType, BuiltinFunctionType, ref, property)
+
+
+class Holding(bytes):
+    """An encoding with the objects that it refers to.
+
+    The bytes name each object by a digest of its content, or by its identity if it is not a copy,
+    so they compare and hash as any other encoding does.
+    """
+
+    copies: dict[bytes, Any]
+    references: dict[bytes, Any]
+    uncopyable: tuple[type, ...]
+
+    def fetch(self, key: bytes) -> Any:
+        return self.references[key] if key in self.references else deepcopy(self.copies[key])
+
+
+class HoldingWriter(Writer):
+    """Writes one value, whatever it is."""
+
+    def __init__(self, classes: NumberedClasses) -> None:
+        super().__init__(classes)
+        self._copies: dict[bytes, Any] = {}
+        self._references: dict[bytes, Any] = {}
+        self._uncopyable: dict[type, None] = {}
+
+    def encode(self, value: Any) -> bytes:
+        try:
+            data = super().encode(value)
+        except UnstorableValue:
+            for found in (self._copies, self._references, self._uncopyable):
+                found.clear()
+            data = self._hold(value)
+        if not self._copies and not self._references:
+            return data
+        holding = Holding(data)
+        holding.copies = self._copies
+        holding.references = self._references
+        holding.uncopyable = tuple(self._uncopyable)
+        return holding
+
+    def stand_in(self, value: Any, refusal: Refusal) -> bytes:
+        return self._hold(value)
+
+    def _hold(self, value: Any) -> bytes:
+        try:
+            # The digest comes first because it fails without leaving half-made copies behind.
+            key = _digest(value, {})
+            # A bare object is a sentinel: its identity is all there is to it.
+            copy = value if type(value) is object else deepcopy(value)
+        except Exception:
+            self._uncopyable[type(value)] = None
+            copy = value
+        if copy is value:
+            key = id(value).to_bytes(8)
+            self._references[key] = value
+        else:
+            self._copies[key] = copy
+        return _wire.packb((_wire.HELD, key))
+
+
+def _digest(value: Any, seen: dict[int, tuple[int, Any]]) -> bytes:
+    """Digest what `deepcopy` would copy. `seen` numbers the objects met so far."""
+    cls = type(value)
+    content: bytes
+    if cls is bytes or cls is bytearray:
+        content = bytes(value)
+    elif cls is int:
+        content = hex(value).encode()
+    elif cls is str:
+        content = value.encode("utf-8", "surrogatepass")
+    elif cls in _wire.NUMBERS:
+        content = repr(value).encode()
+    elif isinstance(value, _NEVER_COPIED):
+        content = _callable_identity(value)
+    elif id(value) in seen:
+        content = b"again %d" % seen[id(value)][0]
+    else:
+        seen[id(value)] = len(seen), value
+        if cls is set or cls is frozenset:
+            content = b"".join(sorted(_digest(item, dict(seen)) for item in value))
+        else:
+            parts = []
+            for part in _parts(value):
+                parts.append(_digest(part, seen))
+            content = b"".join(parts)
+    return blake2b(id(cls).to_bytes(8) + content, digest_size=16).digest()
+
+
+def _callable_identity(value: Any) -> bytes:
+    # A built-in method is a new object each time that it is looked up.
+    if isinstance(value, BuiltinFunctionType):
+        return id(value.__self__).to_bytes(8) + value.__name__.encode()
+    return id(value).to_bytes(8)
+
+
+def _parts(value: Any) -> list[Any]:
+    cls = type(value)
+    if cls is list or cls is tuple:
+        return list(value)
+    if cls is dict:
+        return [part for pair in value.items() for part in pair]
+    try:
+        reduce: Any = copyreg.dispatch_table.get(cls)
+        recipe = reduce(value) if reduce else value.__reduce_ex__(4)
+    except Exception:
+        if not hasattr(cls, "__deepcopy__"):
+            raise
+        return [os.urandom(16)]  # Its content cannot be seen, so it equals no other.
+    if isinstance(recipe, str):
+        return [id(value)]
+    return [*recipe[:3], *(list(items or ()) for items in recipe[3:5])]

@@ -1,0 +1,113 @@
+"""MessagePack, the limits, and the test for data that MessagePack holds exactly as it is.
+
+Use `_wire.packb` and `_wire.unpackb` through the module: their first call replaces them.
+"""
+
+from collections.abc import Iterable, Sequence
+from operator import length_hint
+from typing import Any
+
+MAX_DEPTH = 200
+MAX_BYTES = 500_000_000
+
+PLAIN_LIST = 0
+"""The tag of a list that holds only plain data. Every other array is a tag and its parts."""
+
+HELD = 127
+"""The tag of an object that is kept beside the bytes. It never reaches a file."""
+
+NUMBERS = frozenset({type(None), bool, int, float})
+SCALARS = NUMBERS | {str, bytes}
+
+# Past these, data is written piece by piece, so that shared parts cannot multiply unmeasured.
+_MOST_PLAIN_ITEMS = 100_000
+MOST_PLAIN_CHARACTERS = 50_000_000
+
+_loaded = False
+
+
+def packb(value: Any, /) -> bytes:
+    _load()
+    return packb(value)
+
+
+def unpackb(data: bytes, /) -> Any:
+    _load()
+    return unpackb(data)
+
+
+def _load() -> None:
+    global _loaded
+    if not _loaded:
+        import ormsgpack
+
+        globals().update(packb=ormsgpack.packb, unpackb=ormsgpack.unpackb)
+        _loaded = True
+
+
+def pack_plain(tree: Any, contents: Iterable[Any], levels: int) -> bytes | None:
+    """Pack `tree` if `contents` are scalars, lists and string-keyed dicts, at most `levels` deep.
+
+    ormsgpack cannot be left to judge: whatever its options, it writes a bytearray as bytes, and it
+    expands shared lists until memory runs out.
+    """
+    characters = 0
+    items_left = _MOST_PLAIN_ITEMS
+    try:
+        while levels > 0:
+            inner: list[Any] = []
+            for item in contents:
+                kind = type(item)
+                if kind is str:
+                    characters += len(item)
+                elif kind is dict or kind is list:
+                    if item:
+                        items_left -= len(item)
+                        if items_left < 0:
+                            return None
+                        if kind is dict:
+                            characters += sum(map(len, item))
+                            inner += item.values()
+                        else:
+                            inner += item
+                elif kind not in NUMBERS:
+                    if kind is not bytes:
+                        return None
+                    characters += len(item)
+            if not inner:
+                return packb(tree) if characters <= MOST_PLAIN_CHARACTERS else None
+            contents = inner
+            levels -= 1
+    except TypeError:  # A key that is no string, a lone surrogate, or an integer past 64 bits.
+        pass
+    return None
+
+
+def pack_container(value: list[Any] | dict[Any, Any], levels: int) -> bytes | None:
+    """Pack a list or dict that is plain throughout."""
+    return pack_plain(value if type(value) is dict else (PLAIN_LIST, value), (value,), levels)
+
+
+def pack_scalars(items: Sequence[Any]) -> list[bytes] | None:
+    """Pack each item, if all are plain scalars."""
+    if not NUMBERS.issuperset(map(type, items)) and not (
+        SCALARS.issuperset(map(type, items))
+        and sum(map(length_hint, items)) <= MOST_PLAIN_CHARACTERS
+    ):
+        return None
+    try:
+        return list(map(packb, items))
+    except TypeError:
+        return None
+
+
+def pack_node(tag: int, parts: list[bytes]) -> bytes:
+    """Pack the array of a tag and parts that are packed already."""
+    length = len(parts) + 1
+    if length < 16:
+        header = bytes((0x90 + length, tag))
+    elif length < 1 << 16:
+        header = b"\xdc%b%c" % (length.to_bytes(2), tag)
+    else:
+        header = b"\xdd%b%c" % (length.to_bytes(4), tag)
+    return b"".join([header, *parts])
