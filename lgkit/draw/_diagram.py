@@ -1,0 +1,240 @@
+"""The one model behind every picture."""
+
+import json
+import os
+import re
+import sys
+import warnings
+from base64 import b64encode
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from html import escape
+from pathlib import Path
+from typing import Any, Literal
+
+from lgkit._names import suggest
+from lgkit._preview import preview
+from lgkit.constants import END, START
+from lgkit.draw._dot import Look, to_dot
+from lgkit.draw._mermaid import to_mermaid
+from lgkit.draw._parts import COLOURS, Colours, Edge, Node, Role, label_of, shortened
+from lgkit.draw._render import GraphvizMissingError, annotated, render
+
+_VIEWS = ("graphviz", "mermaid")
+_LONGEST_ALT_TEXT = 1000
+
+
+@dataclass(repr=False)
+class Diagram:
+    """A graph's nodes and edges, as `get_graph()` returns them. It displays as a picture."""
+
+    nodes: dict[str, Node] = field(default_factory=dict)
+    edges: list[Edge] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, drawable: Any) -> "Diagram":
+        """Take the `nodes` and `edges` of any `get_graph()` result, LangGraph's included."""
+        if isinstance(drawable, Diagram):
+            return drawable
+        return cls(
+            {key: Node(key, n.name, n.data, n.metadata) for key, n in drawable.nodes.items()},
+            [Edge(e.source, e.target, e.data, e.conditional) for e in drawable.edges],
+        )
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> "Diagram":
+        """Rebuild what `to_json` returned. It draws the same, and holds no functions."""
+        nodes = {
+            node["id"]: Node(
+                node["id"],
+                node.get("data", {}).get("name", node["id"]),
+                metadata=node.get("metadata"),
+                description=node.get("description"),
+                missing=node.get("missing", False),
+            )
+            for node in data["nodes"]
+        }
+        return cls(nodes, [Edge(**edge) for edge in data["edges"]])
+
+    def to_json(self) -> dict[str, list[dict[str, Any]]]:
+        """Return plain dicts and lists. Metadata that JSON cannot hold becomes text."""
+        nodes = [
+            {"id": node.id, "type": "runnable", "data": {"name": node.name}}
+            | _given(metadata=node.metadata, description=node.description, missing=node.missing)
+            for node in self.nodes.values()
+        ]
+        edges = [_given(**edge._asdict()) for edge in self.edges]
+        text = json.dumps({"nodes": nodes, "edges": edges}, default=preview, skipkeys=True)
+        plain: dict[str, list[dict[str, Any]]] = json.loads(text)
+        return plain
+
+    def first_node(self) -> Node | None:
+        return self.nodes.get(START)
+
+    def last_node(self) -> Node | None:
+        return self.nodes.get(END)
+
+    def draw_mermaid(
+        self,
+        *,
+        with_styles: bool = True,
+        curve_style: Any = None,
+        node_colors: Any = None,
+        wrap_label_n_words: int = 9,
+        frontmatter_config: Mapping[str, Any] | None = None,
+    ) -> str:
+        """Return Mermaid text. The styles are LangChain's `CurveStyle` and `NodeStyles`."""
+        return to_mermaid(
+            self.nodes,
+            self.edges,
+            with_styles=with_styles,
+            curve=getattr(curve_style, "value", curve_style),
+            styles=_styles(node_colors),
+            words_per_line=wrap_label_n_words,
+            frontmatter=frontmatter_config or {},
+        )
+
+    def draw_dot(self) -> str:
+        """Return Graphviz's DOT text."""
+        return to_dot(self.nodes, self.edges, Look())
+
+    def draw_svg(self, *, room: float = 0) -> str:
+        """Return an `<svg>` element, with `room` points to spare beside each node's name.
+
+        The i-th node is `<g id="n{i}" class="node step" data-name>`, with `start`, `end` or
+        `missing` in place of `step`. The i-th edge is `<g id="e{i}" class="edge" data-source
+        data-target>`, with the class `conditional` if it is dashed.
+        """
+        svg = render(to_dot(self.nodes, self.edges, Look(room=room)), "svg")
+        return annotated(svg, self.nodes, self.edges)
+
+    def draw_png(
+        self,
+        output_file_path: str | os.PathLike[str] | None = None,
+        fontname: str | None = None,
+        labels: Mapping[str, Mapping[str, str]] | None = None,
+    ) -> bytes | None:
+        """Return a PNG, or write it to a file. `labels` renames `"nodes"` and `"edges"`."""
+        names, words = (labels or {}).get("nodes", {}), (labels or {}).get("edges", {})
+        renamed = Diagram(
+            {key: n._replace(name=names.get(key, n.name)) for key, n in self.nodes.items()},
+            [edge._replace(data=words.get(edge.data, edge.data)) for edge in self.edges],
+        )
+        png = renamed._png(Look(background="white", font=fontname or Look.font), output_file_path)
+        return png if output_file_path is None else None
+
+    def draw_mermaid_png(
+        self,
+        *,
+        curve_style: Any = None,
+        node_colors: Any = None,
+        wrap_label_n_words: int = 9,
+        output_file_path: str | os.PathLike[str] | None = None,
+        draw_method: Any = None,
+        background_color: str | None = "white",
+        padding: int = 10,
+        max_retries: int = 1,
+        retry_delay: float = 1.0,
+        frontmatter_config: Mapping[str, Any] | None = None,
+        base_url: str | None = None,
+        proxies: Mapping[str, str] | None = None,
+    ) -> bytes:
+        """Return a PNG, drawn here by Graphviz and not by Mermaid's web service.
+
+        `draw_method`, `max_retries`, `retry_delay`, `base_url` and `proxies` say how to reach that
+        service, so there is nothing for them to do.
+        """
+        settings = dict(frontmatter_config or {})
+        title = str(settings.pop("title", ""))
+        if settings:
+            warnings.warn(
+                "This PNG is drawn by Graphviz, which takes only 'title' from frontmatter_config. "
+                "Pass Mermaid's own settings to draw_mermaid().",
+                stacklevel=2,
+            )
+        curve = getattr(curve_style, "value", curve_style)
+        look = Look(
+            background=background_color or "transparent",
+            padding=padding,
+            splines="polyline" if str(curve).startswith(("linear", "step")) else "spline",
+            title=title,
+            words_per_line=wrap_label_n_words,
+            colours=COLOURS | {r: _colours(css) for r, css in _styles(node_colors).items()},
+        )
+        return self._png(look, output_file_path)
+
+    def _png(self, look: Look, path: str | os.PathLike[str] | None) -> bytes:
+        png = render(to_dot(self.nodes, self.edges, look), "png")
+        if path is not None:
+            Path(path).write_bytes(png)
+        return png
+
+    def draw_ascii(self) -> str:
+        """Return one line for each edge, and for each node that has none."""
+        lines = []
+        for edge in self.edges:
+            label = "".join(f"[{line}]" for line in label_of(edge, sys.maxsize))
+            arrow = f"..{label}..>" if edge.conditional else f"--{label}-->"
+            lines.append(f"{shortened(edge.source)} {arrow} {shortened(edge.target)}")
+        joined = {name for edge in self.edges for name in (edge.source, edge.target)}
+        return "\n".join(lines + [shortened(name) for name in self.nodes if name not in joined])
+
+    def print_ascii(self) -> None:
+        print(self.draw_ascii())
+
+    def show(self, view: Literal["graphviz", "mermaid"] = "graphviz") -> None:
+        """Display the picture in a notebook. Anywhere else, print its DOT or Mermaid text."""
+        if view not in _VIEWS:
+            raise ValueError(f"There is no view called {view!r}. {suggest(view, _VIEWS)}")
+        ipython = sys.modules.get("IPython")
+        if ipython is None or not hasattr(ipython.get_ipython(), "kernel"):
+            print(self.draw_mermaid() if view == "mermaid" else self.draw_dot())
+        else:
+            bundle = self._mermaid_bundle() if view == "mermaid" else self._graphviz_bundle()
+            ipython.display.display(bundle, raw=True)
+
+    def __repr__(self) -> str:
+        return f"<Diagram: {len(self.nodes)} nodes, {len(self.edges)} edges>"
+
+    def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> dict[str, str]:
+        try:
+            return self._graphviz_bundle()
+        except GraphvizMissingError:
+            return self._mermaid_bundle()
+
+    def _graphviz_bundle(self) -> dict[str, str]:
+        # An untrusted notebook shows neither SVG output nor inline SVG, but it does show an image.
+        svg = self.draw_svg()
+        source = "data:image/svg+xml;base64," + b64encode(svg.encode()).decode()
+        words = escape(self.draw_ascii()[:_LONGEST_ALT_TEXT].replace("\n", "; "))
+        image = f'<img src="{source}" alt="{words}" style="max-width:100%">'
+        return {"text/html": image, "image/svg+xml": svg, "text/plain": repr(self)}
+
+    def _mermaid_bundle(self) -> dict[str, str]:
+        # Notebook 7 draws a fenced block, but not the text/vnd.mermaid type.
+        return {"text/markdown": f"```mermaid\n{self.draw_mermaid()}```", "text/plain": repr(self)}
+
+
+def _given(**fields: Any) -> dict[str, Any]:
+    return {key: value for key, value in fields.items() if value is not None and value is not False}
+
+
+def _styles(node_colors: Any) -> dict[Role, str]:
+    if node_colors is None:
+        return {}
+    styles: dict[Role, str] = {
+        "step": node_colors.default,
+        "start": node_colors.first,
+        "end": node_colors.last,
+    }
+    # LangGraph's own guide passes bare colours.
+    return {role: css if ":" in css else f"fill:{css}" for role, css in styles.items()}
+
+
+def _colours(css: str) -> Colours:
+    given, usual = dict(re.findall(r"([\w-]+)\s*:\s*([^,;\s]+)", css)), COLOURS["end"]
+    return Colours(
+        given.get("fill", usual.fill),
+        given.get("stroke", usual.line),
+        given.get("color", usual.text),
+    )

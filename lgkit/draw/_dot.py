@@ -1,0 +1,153 @@
+"""A diagram as DOT text."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from html import escape
+from itertools import count
+from typing import Any
+
+from lgkit.draw._parts import (
+    COLOURS,
+    EDGE_COLOUR,
+    LABEL_COLOUR,
+    NOTE_COLOUR,
+    Colours,
+    Edge,
+    Group,
+    Node,
+    Role,
+    columns,
+    grouped,
+    label_of,
+    notes_of,
+    role_of,
+    shortened,
+    title_of,
+)
+
+_POINTS_PER_INCH = 72
+_NAME_SIZE = 13
+_SMALL_SIZE = 11
+_COLUMN_WIDTH = 0.58
+"""In ems. Graphviz measures with the kernel's fonts, which may lack the browser's scripts."""
+_MANY_EDGES = 150
+
+
+@dataclass(frozen=True)
+class Look:
+    room: float = 0
+    background: str = "transparent"
+    padding: float = 6
+    font: str = "Helvetica,Arial,sans-serif"
+    splines: str = "spline"
+    title: str = ""
+    words_per_line: int = 9
+    colours: Mapping[Role, Colours] = field(default_factory=COLOURS.copy)
+
+
+def to_dot(nodes: Mapping[str, Node], edges: Sequence[Edge], look: Look) -> str:
+    import graphviz
+
+    dot = graphviz.Digraph()
+    dot.attr(bgcolor=look.background, pad=_inches(look.padding), splines=look.splines)
+    dot.attr(fontname=look.font, fontcolor=LABEL_COLOUR, nodesep="0.3", ranksep="0.36")
+    if look.title:
+        dot.attr(label=_plain([shortened(look.title)]), labelloc="t")
+    if len(edges) > _MANY_EDGES:
+        # Unbounded, the search for the tidiest positions takes minutes on a dense graph.
+        dot.attr(nslimit="1", mclimit="0.3")
+    dot.attr("node", shape="box", style="rounded,filled", fontname=look.font, margin="0.08,0.06")
+    dot.attr("edge", color=EDGE_COLOUR, arrowsize="0.7", fontname=look.font)
+    dot.attr("edge", fontcolor=LABEL_COLOUR, fontsize=str(_SMALL_SIZE))
+    # Names are only ever labels: as an id, "a:b" would be read as a port.
+    ids = {name: f"n{index}" for index, name in enumerate(nodes)}
+    _declare(dot, grouped(nodes.values()), ids, count(), look)
+    returning = _returning(nodes, edges)
+    for index, edge in enumerate(edges):
+        lines = [f" {line} " for line in label_of(edge, look.words_per_line)]
+        ends = [ids[edge.source], ids[edge.target]]
+        attributes = {"id": f"e{index}", "label": _plain(lines) if lines else None}
+        if edge.conditional:
+            attributes |= {"style": "dashed", "class": "conditional"}
+        if index in returning:
+            ends.reverse()
+            attributes["dir"] = "back"
+        dot.edge(*ends, **attributes)
+    return str(dot.source)
+
+
+def _returning(nodes: Mapping[str, Node], edges: Sequence[Edge]) -> set[int]:
+    """Find the edges that close a loop, seen from the start, so that the flow reads downwards."""
+    leaving: dict[str, list[int]] = {name: [] for name in nodes}
+    for index, edge in enumerate(edges):
+        leaving[edge.source].append(index)
+    found, seen = set(), set()
+    for root in nodes:
+        path = {} if root in seen else {root: iter(leaving[root])}
+        while path:
+            name = next(reversed(path))
+            seen.add(name)
+            step = next(path[name], None)
+            if step is None:
+                del path[name]
+            elif (target := edges[step].target) not in seen:
+                path[target] = iter(leaving[target])
+            elif target in path and target != name:
+                found.add(step)
+    return found
+
+
+def _declare(
+    dot: Any, group: Group, ids: Mapping[str, str], numbers: Iterator[int], look: Look
+) -> None:
+    for node in group.nodes:
+        dot.node(ids[node.id], id=ids[node.id], **_box(node, look))
+    for name, inner in group.groups.items():
+        with dot.subgraph(name=f"cluster_{next(numbers)}") as cluster:
+            cluster.attr(label=_plain([shortened(name)]), labeljust="l", fontsize=str(_SMALL_SIZE))
+            cluster.attr(style="rounded", color=EDGE_COLOUR, bgcolor="#8b94a314", margin="12")
+            _declare(cluster, inner, ids, numbers, look)
+
+
+def _box(node: Node, look: Look) -> dict[str, str]:
+    role, title, notes = role_of(node), title_of(node), notes_of(node)
+    terminal = role in ("start", "end")
+    size = _SMALL_SIZE if terminal else _NAME_SIZE
+    widths = [_width(title, size) + (0 if terminal else look.room)]
+    widths += [_width(note, _SMALL_SIZE - 1) for note in notes]
+    colours = look.colours[role]
+    box = {
+        "label": _with_notes(title, notes) if notes else _plain([title]),
+        "class": role,
+        "width": _inches(max(widths) + 20),
+        "height": _inches(24 if terminal else 32 + 12 * len(notes)),
+        "fontsize": str(size),
+        "fillcolor": colours.fill,
+        "color": colours.line,
+        "fontcolor": colours.text,
+    }
+    return {**box, "style": "rounded,filled,dashed"} if node.missing else box
+
+
+def _width(text: str, size: int) -> float:
+    return columns(text) * size * _COLUMN_WIDTH
+
+
+def _inches(points: float) -> str:
+    return f"{points / _POINTS_PER_INCH:.3f}"
+
+
+def _plain(lines: Sequence[str]) -> str:
+    """Graphviz reads entities and backslash codes in every label, and `<...>` as markup."""
+    return "\\n".join(map(_escaped, lines))
+
+
+def _escaped(text: str) -> str:
+    return escape(text).replace("&#x27;", "'").replace("\\", "\\\\")
+
+
+def _with_notes(title: str, notes: Sequence[str]) -> str:
+    font = f'<font point-size="{_SMALL_SIZE - 1}" color="{NOTE_COLOUR}">'
+    cells = [_escaped(title) or " ", *(f"{font}{_escaped(note)}</font>" for note in notes)]
+    rows = "".join(f"<tr><td>{cell}</td></tr>" for cell in cells)
+    return f'<<table border="0" cellspacing="0" cellpadding="1">{rows}</table>>'

@@ -1,0 +1,133 @@
+"""Nodes and edges, and how every format words, groups and colours them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+from unicodedata import east_asian_width
+
+from lgkit._preview import visible
+from lgkit.constants import END, START
+
+Role = Literal["start", "end", "missing", "step"]
+
+_NAME_COLUMNS = 60
+_NOTE_COLUMNS = 32
+_NOTE_LINES = 2
+
+
+class Node(NamedTuple):
+    """A box. Inside a subgraph, `id` is `outer:inner` and `name` is `inner`."""
+
+    id: str
+    name: str
+    data: Any = None
+    metadata: dict[str, Any] | None = None
+    description: str | None = None
+    missing: bool = False
+    """An edge names this node, but it has not been added."""
+
+
+class Edge(NamedTuple):
+    """An arrow between two node ids. `data` is its label."""
+
+    source: str
+    target: str
+    data: Any = None
+    conditional: bool = False
+
+
+class Colours(NamedTuple):
+    fill: str
+    line: str
+    text: str
+
+
+# An image cannot follow the notebook's theme, so these are legible on white and on black.
+COLOURS: dict[Role, Colours] = {
+    "start": Colours("#1f2430", "#7a8394", "#ffffff"),
+    "end": Colours("#f4f6f8", "#a9b1bf", "#1f2430"),
+    "step": Colours("#e8effd", "#8fb0ee", "#1f2430"),
+    "missing": Colours("#fff4e0", "#d98a00", "#6b4200"),
+}
+EDGE_COLOUR = "#8b94a3"
+LABEL_COLOUR = "#737d8c"
+NOTE_COLOUR = "#566070"
+
+
+def role_of(node: Node) -> Role:
+    if node.missing:
+        return "missing"
+    return "start" if node.name == START else "end" if node.name == END else "step"
+
+
+def title_of(node: Node) -> str:
+    role = role_of(node)
+    return role if role in ("start", "end") else shortened(node.name)
+
+
+def notes_of(node: Node) -> list[str]:
+    """Return the small lines under a node's name."""
+    if node.missing:
+        return ["not added"]
+    metadata = node.metadata or {}
+    notes = _wrapped(node.description or "")
+    if when := metadata.get("__interrupt"):
+        notes.append(shortened("pauses " + str(when).replace(",", " and ")))
+    if metadata.get("defer"):
+        notes.append("deferred")
+    return notes
+
+
+def label_of(edge: Edge, words_per_line: int) -> list[str]:
+    if words_per_line < 1:
+        raise ValueError(f"wrap_label_n_words must be at least 1, not {words_per_line!r}.")
+    words = [] if edge.data is None else shortened(str(edge.data), 4 * _NAME_COLUMNS).split()
+    return [" ".join(words[i : i + words_per_line]) for i in range(0, len(words), words_per_line)]
+
+
+def columns(text: str) -> int:
+    return sum(2 if east_asian_width(character) in "WF" else 1 for character in text)
+
+
+def shortened(text: str, most: int = _NAME_COLUMNS) -> str:
+    text = visible(text[: most + 1])
+    return text if columns(text) <= most else _fitting(text, most - 1) + "…"
+
+
+def _fitting(text: str, most: int) -> str:
+    text = text[:most]
+    while columns(text) > most:
+        text = text[:-1]
+    return text
+
+
+def _wrapped(text: str) -> list[str]:
+    """Break at a space where there is one late in the line; Chinese has none."""
+    rest = visible(" ".join(text[: 4 * _NOTE_COLUMNS * _NOTE_LINES].split()))
+    lines: list[str] = []
+    while columns(rest) > _NOTE_COLUMNS and len(lines) < _NOTE_LINES - 1:
+        line = _fitting(rest, _NOTE_COLUMNS)
+        if (space := rest.rfind(" ", len(line) // 2, len(line) + 1)) > 0:
+            line = rest[:space]
+        lines.append(line)
+        rest = rest[len(line) :].lstrip()
+    return [*lines, shortened(rest, _NOTE_COLUMNS)] if rest else lines
+
+
+@dataclass
+class Group:
+    """The nodes of one graph, and its subgraphs by name."""
+
+    nodes: list[Node] = field(default_factory=list)
+    groups: "dict[str, Group]" = field(default_factory=dict)
+
+
+def grouped(nodes: Iterable[Node]) -> Group:
+    root = Group()
+    for node in nodes:
+        group = root
+        if node.id.endswith(f":{node.name}"):
+            for name in node.id.removesuffix(f":{node.name}").split(":"):
+                group = group.groups.setdefault(name, Group())
+        group.nodes.append(node)
+    return root

@@ -1,0 +1,85 @@
+"""Lay DOT out with Graphviz, and label the SVG's parts with the names that they stand for."""
+
+import os
+import re
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from xml.etree import ElementTree
+
+from lgkit._preview import visible
+from lgkit.draw._parts import Edge, Node
+
+_SVG = "http://www.w3.org/2000/svg"
+_LONGEST_TOOLTIP = 500
+_graphviz_lock = threading.Lock()
+
+
+class GraphvizMissingError(ImportError):
+    pass
+
+
+def render(dot: str, image_format: str) -> bytes:
+    try:
+        import pygraphviz
+    except ImportError:
+        return _render_with_program(dot, image_format)
+    with _graphviz_lock, _without_font_warnings():
+        return bytes(pygraphviz.AGraph(string=dot).draw(format=image_format, prog="dot"))
+
+
+def _render_with_program(dot: str, image_format: str) -> bytes:
+    import graphviz
+
+    try:
+        return bytes(graphviz.pipe("dot", image_format, dot.encode(), quiet=True))
+    except graphviz.ExecutableNotFound:
+        raise GraphvizMissingError(
+            "Drawing SVG or PNG needs Graphviz. Run `pip install 'pygraphviz>=2'`, or put "
+            "Graphviz's `dot` program on PATH. show('mermaid') and draw_mermaid() need neither."
+        ) from None
+
+
+@contextmanager
+def _without_font_warnings() -> Iterator[None]:
+    """The bundled Fontconfig complains about newer system files, straight to descriptor 2."""
+    with open(os.devnull, "wb") as null:
+        saved = os.dup(2)
+        os.dup2(null.fileno(), 2)
+        try:
+            yield
+        finally:
+            os.dup2(saved, 2)
+            os.close(saved)
+
+
+def annotated(svg: bytes, nodes: Mapping[str, Node], edges: Sequence[Edge]) -> str:
+    root = ElementTree.fromstring(svg)
+    for element in root.iter():
+        element.tag = element.tag.removeprefix(f"{{{_SVG}}}")
+    root.set("xmlns", _SVG)
+    groups = {group.get("id"): group for group in root.iter("g")}
+    for group in groups.values():
+        # Graphviz titles each part with its internal id, which a browser would show on hover.
+        for title in group.findall("title"):
+            group.remove(title)
+    for index, node in enumerate(nodes.values()):
+        _annotate_node(groups[f"n{index}"], node)
+    for index, edge in enumerate(edges):
+        if (arrow := groups.get(f"e{index}")) is not None:
+            arrow.set("data-source", visible(edge.source))
+            arrow.set("data-target", visible(edge.target))
+    return ElementTree.tostring(root, encoding="unicode")
+
+
+def _annotate_node(group: ElementTree.Element, node: Node) -> None:
+    group.set("data-name", visible(node.id))
+    tooltip = f"{node.id}: {node.description}" if node.description else node.id
+    ElementTree.SubElement(group, "title").text = visible(tooltip[:_LONGEST_TOOLTIP])
+    # Graphviz places a table's text by its left end, which is off centre in any other font.
+    outline = next(group.iter("path")).attrib["d"]
+    across = [float(x) for x in re.findall(r"(-?[\d.]+),", outline)]
+    for line, text in enumerate(group.iter("text")):
+        text.set("x", f"{(min(across) + max(across)) / 2:.2f}")
+        text.set("text-anchor", "middle")
+        text.set("class", "note" if line else "name")
