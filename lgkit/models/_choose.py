@@ -1,10 +1,12 @@
 """Choose between the scripted and a real model, from the environment."""
 
 import os
+from pathlib import Path
 from typing import Any
 
 from langchain_core.language_models import BaseChatModel
 
+from lgkit.models._recorded import RecordedChatModel
 from lgkit.models._scripted import ScriptedChatModel
 
 
@@ -19,10 +21,28 @@ def chat_model(script: Any = None, *, delay: float = 0, **options: Any) -> BaseC
             ...: "Ask me about our stock.",
         })
 
-    `delay` is the seconds that each scripted token takes.
+    `delay` is the seconds that each scripted token takes. When `LGKIT_RECORDING` names a file, the
+    model is `recorded` in it.
     """
     scripted = ScriptedChatModel(script, delay=delay)
-    return _real_model(options) or scripted
+    real = _real_model(options)
+    if path := _setting("LGKIT_RECORDING"):
+        return RecordedChatModel(Path(path).expanduser().resolve(), real, options)
+    return real or scripted
+
+
+def recorded(path: str | os.PathLike[str], model: BaseChatModel | None = None) -> BaseChatModel:
+    """Return a model that answers from the JSON file at `path`, with no key and no network.
+
+    A request that the file lacks is put to `model`, or to the one that `LGKIT_MODEL` names, and
+    added to the file. With neither, it raises a `LookupError` that names the request.
+    """
+    if not isinstance(model, BaseChatModel | None):
+        raise TypeError(
+            f"recorded() takes a chat model, not a {type(model).__name__}. Record the plain model, "
+            "and call bind_tools or with_structured_output on the result."
+        )
+    return RecordedChatModel(Path(path).expanduser().resolve(), model or _real_model({}), {})
 
 
 def _setting(name: str) -> str:

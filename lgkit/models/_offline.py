@@ -17,11 +17,18 @@ _TOKEN = re.compile(r"\s*(?:[^\W\u2e80-\u9fff]+|\S)|\s+")
 
 class OfflineChatModel(BaseChatModel):
     def bind_tools(
-        self, tools: Sequence[Any], *, tool_choice: Any = None, **kwargs: Any
+        self,
+        tools: Sequence[Any],
+        *,
+        tool_choice: Any = None,
+        parallel_tool_calls: bool | None = None,
+        **kwargs: Any,
     ) -> Runnable[LanguageModelInput, AIMessage]:
         strict = kwargs.pop("strict", None)
         if tool_choice:
             kwargs["tool_choice"] = tool_choice
+        if parallel_tool_calls is not None:
+            kwargs["parallel_tool_calls"] = parallel_tool_calls
         return self.bind(tools=[convert_to_openai_tool(t, strict=strict) for t in tools], **kwargs)
 
 
