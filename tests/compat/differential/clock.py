@@ -1,0 +1,33 @@
+"""An event loop without threads whose clock jumps whenever it is idle, so that runs repeat."""
+
+import asyncio
+import selectors
+
+
+class _Jumping(selectors.DefaultSelector):
+    now = 0.0
+
+    def select(self, timeout=None):
+        if timeout is None:
+            ready = super().select(20)
+            assert ready, "every task is waiting, and nothing is due"
+            return ready
+        self.now += timeout
+        return super().select(0)
+
+
+class VirtualLoop(asyncio.SelectorEventLoop):
+    def __init__(self):
+        self._clock = _Jumping()
+        super().__init__(self._clock)
+
+    def time(self):
+        return self._clock.now
+
+    def run_in_executor(self, executor, func, *args):
+        future = self.create_future()
+        try:
+            future.set_result(func(*args))
+        except Exception as error:
+            future.set_exception(error)
+        return future

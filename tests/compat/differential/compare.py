@@ -1,0 +1,73 @@
+"""Play a case on two runtimes in step, and report the first thing that differs."""
+
+import warnings
+from collections import Counter
+from contextlib import closing
+from dataclasses import dataclass, replace
+from traceback import format_exception
+
+from tests.compat.differential.cases import Case, describe, source
+from tests.compat.differential.clock import VirtualLoop
+from tests.compat.differential.excuses import excuse, failure_raced_with_siblings
+from tests.compat.differential.observe import first_difference
+from tests.compat.differential.player import Player
+
+
+@dataclass
+class Mismatch:
+    case: Case
+    path: tuple
+    expected: object
+    actual: object
+    error: Exception | None
+
+    @property
+    def kind(self):
+        where = ".".join(part for part in self.path if isinstance(part, str))
+        raised = f" ({type(self.error).__name__})" if self.error else ""
+        return f"{self.case.script[-1].kind}: {where or 'outcome'}{raised}"
+
+    def __str__(self):
+        lines = [
+            describe(self.case),
+            f"After the last operation, at {list(self.path)}:",
+            f"  expected {self.expected!r:.1500}",
+            f"  actual   {self.actual!r:.1500}",
+            *([("".join(format_exception(self.error, limit=-2)))] if self.error else []),
+            f"To run it again: {source(self.case)}",
+        ]
+        return "\n".join(lines)
+
+
+def compare(case, reference, subject, tally=None):
+    """Return the first Mismatch, or None. `tally` counts what was played and left out."""
+    tally = Counter() if tally is None else tally
+    with closing(VirtualLoop()) as loop, warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        ours, theirs = Player(subject, case, loop), Player(reference, case, loop)
+        for number, op in enumerate(case.script):
+            if rule := excuse(op, theirs):
+                tally[f"left out: {rule}"] += 1
+                continue
+            tally[f"played: {op.kind}"] += 1
+            ours.error = None
+            expected, actual = [{**p.play(op, number), **p.look()} for p in (theirs, ours)]
+            ending = _ending(op, expected, theirs)
+            if ending:
+                tally[f"ended early: {ending}"] += 1
+                expected, actual = [{"failed": "error" in seen} for seen in (expected, actual)]
+            if difference := first_difference(expected, actual):
+                played = replace(case, script=case.script[: number + 1])
+                return Mismatch(played, *difference, ours.error)
+            if ending:
+                break
+    return None
+
+
+def _ending(op, seen, player):
+    if "unreadable" in seen:
+        return "LangGraph cannot read a thread that holds conflicting writes"
+    ran = op.kind not in ("edit", "fork")
+    if ran and "error" in seen and failure_raced_with_siblings(player):
+        return "a failure raced with its siblings"
+    return None

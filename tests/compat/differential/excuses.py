@@ -1,0 +1,65 @@
+"""Operations that are left out, each by a rule that looks only at LangGraph's thread.
+
+Every rule in DIFFERENCES is a row of docs/langgraph.md, and has its own test beside this folder.
+"""
+
+
+def edit_would_lose_a_goto_or_send_target(op, player):
+    if op.kind not in ("edit", "fork") or op.node in ("__end__", "__copy__"):
+        return False
+    nodes = player.case.graph.nodes
+    targets = {name for node in nodes if node.goto for name in node.goto.to}
+    targets |= {node.parent_goto for child in player.case.graph.children for node in child.nodes}
+    targets |= set(player.commands.values())
+    held_back = any(node.defer and node.name in targets for node in nodes)
+    due = player.history[player.position(op)].tasks
+    return held_back or any(t.name in targets or t.path[0] == "__pregel_push" for t in due)
+
+
+def second_run_from_an_edit_adds_a_fork(op, player):
+    if op.kind != "replay":
+        return False
+    return player.history[player.position(op)].metadata["source"] in ("update", "fork")
+
+
+def going_back_to_a_checkpoint_that_a_command_rewrote(op, player):
+    return bool(op.back) and player.position(op) in player.commands
+
+
+def streaming_the_checkpoint_that_a_command_rewrites(op, player):
+    rewritten = op.kind == "command" or op.writes or player.position(op) in player.commands
+    return bool(rewritten and {"checkpoints", "debug"} & set(op.modes))
+
+
+DIFFERENCES = (
+    edit_would_lose_a_goto_or_send_target,
+    second_run_from_an_edit_adds_a_fork,
+    going_back_to_a_checkpoint_that_a_command_rewrote,
+    streaming_the_checkpoint_that_a_command_rewrites,
+)
+
+
+def nothing_to_answer(op, player):
+    plain_answer = op.kind == "answer" and player.sequential
+    return op.kind.startswith("answer") and not plain_answer and not player.state.interrupts
+
+
+def excuse(op, player):
+    """Return the name of the rule that leaves `op` out, or None."""
+    rules = (nothing_to_answer, *DIFFERENCES)
+    return next((rule.__name__ for rule in rules if rule(op, player)), None)
+
+
+def failure_raced_with_siblings(player):
+    """On threads, whether a failed task's siblings had started is a matter of timing."""
+
+    def has_siblings(snapshot, graph):
+        if len(snapshot.tasks) != 1:
+            return bool(snapshot.tasks)
+        task = snapshot.tasks[0]
+        child = next((node.child for node in graph.nodes if node.name == task.name), None)
+        if child is None or child.sequential:
+            return False
+        return task.state is None or has_siblings(task.state, child)
+
+    return not player.case.asynchronous and has_siblings(player.state, player.case.graph)

@@ -1,0 +1,82 @@
+"""Reduce results, streams and snapshots to plain data without ids, times or racing order."""
+
+import re
+
+_ID = re.compile(r"[0-9a-f]{8}-(?:[0-9a-f]{4}-){3}[0-9a-f]{12}|[0-9a-f]{32}")
+_CONFIG_KEYS = ("thread_id", "checkpoint_ns", "checkpoint_id", "checkpoint_map")
+
+
+def plain(value):
+    kind = type(value).__name__
+    if isinstance(value, str):
+        return _ID.sub("#", value)
+    if isinstance(value, BaseException):
+        return repr(value) if kind == "Outage" else kind
+    if kind == "Interrupt":
+        return f"Interrupt({value.value}, {plain(value.id)})"
+    if kind in ("StateSnapshot", "PregelTask"):
+        return plain(value._asdict())
+    if isinstance(value, dict):
+        if "configurable" in value:
+            value = {k: v for k, v in value["configurable"].items() if k in _CONFIG_KEYS}
+        pairs = [(plain(key), _field(key, item)) for key, item in value.items()]
+        return dict(sorted(pairs, key=lambda pair: pair[0]))
+    if isinstance(value, list | tuple):
+        return type(value)(map(plain, value))
+    return value
+
+
+def _field(key, value):
+    if key in ("timestamp", "created_at"):
+        return value and "time"
+    if key == "error" and isinstance(value, str):
+        # Each runtime words its own errors.
+        return value if value.startswith("Outage") else value.partition("(")[0]
+    if key in ("__interrupt__", "interrupts"):
+        return type(value)(sorted(plain(value), key=repr))
+    return plain(value)
+
+
+def stream(chunks, op, sequential):
+    """Keep all order if one task runs at a time, else the order of steps in each namespace."""
+    parts = [_unwrap(chunk, op) for chunk in chunks]
+    if sequential:
+        return plain(parts)
+    by_namespace = {}
+    for namespace, mode, data in parts:
+        steps = by_namespace.setdefault(namespace, [[]])
+        if mode == "values" and "__interrupt__" in data:
+            # The state beside a question holds whichever siblings had finished by then.
+            steps[-1].append(plain((mode, data["__interrupt__"])))
+        elif mode in ("values", "checkpoints") or (
+            mode == "debug" and data["type"] == "checkpoint"
+        ):
+            steps += [[plain((mode, data))], []]
+        else:
+            steps[-1].append(plain((mode, data)))
+    groups = [
+        (plain(namespace), [part for step in steps for part in sorted(step, key=repr)])
+        for namespace, steps in by_namespace.items()
+    ]
+    return sorted(groups, key=repr)
+
+
+def _unwrap(chunk, op):
+    if len(op.modes) > 1:
+        return chunk if op.subgraphs else ((), *chunk)
+    namespace, data = chunk if op.subgraphs else ((), chunk)
+    return namespace, op.modes[0], data
+
+
+def first_difference(expected, actual, path=()):
+    """Return (path, expected part, actual part), or None if the two are the same."""
+    if type(expected) is type(actual):
+        if expected == actual:
+            return None
+        if isinstance(expected, dict) and expected.keys() == actual.keys():
+            key = next(key for key in expected if expected[key] != actual[key])
+            return first_difference(expected[key], actual[key], (*path, key))
+        if isinstance(expected, list | tuple) and len(expected) == len(actual):
+            index = next(i for i, item in enumerate(expected) if item != actual[i])
+            return first_difference(expected[index], actual[index], (*path, index))
+    return path, expected, actual

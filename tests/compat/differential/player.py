@@ -1,0 +1,130 @@
+"""Run a case's operations on one runtime, and say what can be seen after each."""
+
+from tests.compat.differential import observe
+from tests.compat.differential.build import World, build, update_for
+from tests.compat.runtimes import THREAD, collect
+
+RECURSION_LIMIT = 7
+
+
+def checkpoint_id(config):
+    return config and config["configurable"]["checkpoint_id"]
+
+
+class Player:
+    def __init__(self, api, case, loop):
+        self.api, self.case, self.loop = api, case, loop
+        self.world = World(api, case.asynchronous)
+        self.graph = build(case.graph, self.world, api.InMemorySaver())
+        self.sequential = case.graph.sequential
+        self.commands = {}
+        """The `goto` of each command given as input, by the position in history that took it."""
+        self.history, self.state = [], None
+
+    def call(self, method, *args, **options):
+        if self.case.asynchronous:
+            return self.loop.run_until_complete(getattr(self.graph, "a" + method)(*args, **options))
+        return getattr(self.graph, method)(*args, **options)
+
+    def iterate(self, method, *args, **options):
+        if self.case.asynchronous:
+            chunks = getattr(self.graph, "a" + method)(*args, **options)
+            return self.loop.run_until_complete(collect(chunks))
+        return list(getattr(self.graph, method)(*args, **options))
+
+    def position(self, op):
+        """Return the index in history, oldest first, that `op` starts from."""
+        return max(len(self.history) - 1 - op.back, 0)
+
+    def play(self, op, number):
+        self.world.outage, self.world.calls = op.outage, []
+        config = self.history[self.position(op)].config if op.back else THREAD
+        update = update_for(op.writes, f"edit{number}", number)
+        if op.node:
+            self.sequential &= op.kind != "command" and not self._defers()
+        try:
+            if op.kind in ("edit", "fork"):
+                return {"result": observe.plain(self.call("update_state", config, update, op.node))}
+            seen = self._run(op, self._input(op, update, number), config)
+        except Exception as error:
+            self.error = error
+            seen = {"error": observe.plain(error)}
+        return {**seen, "calls": sorted(self.world.calls)}
+
+    def _defers(self):
+        return any(node.defer for node in self.case.graph.nodes)
+
+    def _input(self, op, update, number):
+        if op.kind == "turn":
+            return {"log": [f"in{number}"], "x": number}
+        if op.kind in ("continue", "replay"):
+            return None
+        if op.kind == "command" or update:
+            self.commands[self.position(op)] = self.commands.get(self.position(op)) or op.node
+        if op.kind == "command":
+            return self.api.Command(update=update, goto=op.node or ())
+        if op.kind == "answer" and self.sequential:
+            return self.api.Command(resume=f"yes{number}", update=update)
+        # With parallel tasks, a plain answer would go to whichever asks first.
+        pending = sorted(self.state.interrupts, key=lambda pause: pause.value)
+        chosen = [p for p in pending if op.kind == "answer" or p.value == pending[0].value]
+        answers = {pause.id: f"{pause.value}={number}" for pause in chosen}
+        return self.api.Command(resume=answers, update=update)
+
+    def _run(self, op, value, config):
+        config = {**config, "recursion_limit": RECURSION_LIMIT}
+        if not op.modes:
+            return {"result": observe.plain(self.call("invoke", value, config))}
+        modes = list(op.modes) if len(op.modes) > 1 else op.modes[0]
+        options = {"stream_mode": modes, "subgraphs": op.subgraphs}
+        chunks = self.iterate("stream", value, config, **options)
+        return {"stream": observe.stream(chunks, op, self.sequential)}
+
+    def look(self):
+        """Read the thread: its state, its history, and the history of each subgraph."""
+        try:
+            self.history = without_command_copies(self._history(THREAD))
+            self.state = self.call("get_state", THREAD, subgraphs=True)
+            rows = self._rows(self.history)
+        except Exception as error:
+            self.error = error
+            return {"unreadable": observe.plain(error)}
+        state = observe.plain(self.state._replace(metadata=None, parent_config=None))
+        for position, goto in self.commands.items():
+            if goto and position < len(rows):
+                rows[position].update(next=None, tasks=None, interrupts=None, children=None)
+        return {"state": state, "history": rows}
+
+    def _history(self, config):
+        return self.iterate("get_state_history", config)[::-1]
+
+    def _rows(self, history):
+        positions = {checkpoint_id(s.config): i for i, s in enumerate(history)}
+        return [
+            {
+                **observe.plain(snapshot),
+                "parent": positions.get(checkpoint_id(snapshot.parent_config)),
+                "children": [self._rows(self._history(t.state)) for t in snapshot.tasks if t.state],
+            }
+            for snapshot in history
+        ]
+
+
+def without_command_copies(history):
+    """Fold each copy that lgkit makes for `invoke(Command(update=...))` into its original.
+
+    LangGraph rewrites the original. The copy has source `update` and its parent's step number.
+    """
+    kept = []
+    for snapshot in history:
+        last = kept[-1] if kept else None
+        if (
+            last
+            and snapshot.metadata["source"] == "update"
+            and snapshot.metadata["step"] == last.metadata["step"]
+            and checkpoint_id(snapshot.parent_config) == checkpoint_id(last.config)
+        ):
+            kept[-1] = snapshot._replace(metadata=last.metadata, parent_config=last.parent_config)
+        else:
+            kept.append(snapshot)
+    return kept

@@ -1,0 +1,82 @@
+"""Random graphs and scripts give the same results, streams and history on both runtimes.
+
+LGKIT_EXAMPLES=5000 pytest tests/compat/differential
+"""
+
+import os
+
+import pytest
+from hypothesis import HealthCheck, given, seed, settings
+from hypothesis import strategies as st
+
+from tests.compat.differential.cases import make_case
+from tests.compat.differential.compare import compare
+from tests.compat.differential.survey import random_cases
+from tests.compat.runtimes import Api
+
+pytest.importorskip("langgraph")
+
+LANGGRAPH = Api("langgraph")
+
+
+@st.composite
+def cases(draw):
+    return make_case(lambda n: draw(st.sampled_from(range(n))))
+
+
+@seed(2026)
+@settings(
+    max_examples=int(os.environ.get("LGKIT_EXAMPLES", "60")),
+    deadline=None,
+    database=None,
+    report_multiple_bugs=False,
+    suppress_health_check=list(HealthCheck),
+)
+@given(cases())
+def test_lgkit_agrees_with_langgraph(case):
+    if mismatch := compare(case, LANGGRAPH, Api("lgkit")):
+        pytest.fail(str(mismatch), pytrace=False)
+
+
+def test_langgraph_agrees_with_itself():
+    assert [str(m) for case in random_cases(15) if (m := compare(case, LANGGRAPH, LANGGRAPH))] == []
+
+
+def altered(fault):
+    """Return LangGraph with one deliberate fault."""
+    api = Api("langgraph")
+
+    class Builder(LANGGRAPH.StateGraph):
+        def add_node(self, name, action, defer):
+            return super().add_node(name, action, defer=defer and fault != "ignores defer")
+
+        def compile(self, checkpointer, **options):
+            if fault == "forgets a child's state" and checkpointer is True:
+                checkpointer = None
+            if fault == "ignores interrupt_after":
+                del options["interrupt_after"]
+            return super().compile(checkpointer, **options)
+
+    api.StateGraph = Builder
+    if fault == "drops custom chunks":
+        api.get_stream_writer = lambda: lambda chunk: None
+    if fault == "loses a Send's argument":
+        api.Send = lambda node, arg: LANGGRAPH.Send(node, {})
+    return api
+
+
+@pytest.mark.parametrize(
+    "fault, needs",
+    [
+        ("ignores defer", "defer=True"),
+        ("forgets a child's state", "checkpointer=True"),
+        ("ignores interrupt_after", "after=('"),
+        ("drops custom chunks", "'custom'"),
+        ("loses a Send's argument", "send=('"),
+    ],
+)
+def test_a_fault_is_found(fault, needs):
+    relevant = (case for case in random_cases(200) if needs in repr(case))
+    mismatch = next(filter(None, (compare(case, LANGGRAPH, altered(fault)) for case in relevant)))
+    assert mismatch.expected != mismatch.actual
+    assert "expected" in str(mismatch)
