@@ -1,0 +1,51 @@
+"""A node cache that lasts as long as the process."""
+
+import math
+import threading
+from collections.abc import Mapping, Sequence
+from time import time
+from typing import Any
+
+from lgkit.cache.base import BaseCache, FullKey, Namespace
+from lgkit.checkpoint._codec import Encoded, MemoryCodec
+
+__all__ = ["InMemoryCache"]
+
+
+class InMemoryCache(BaseCache[Any]):
+    """Keeps and returns copies, so that editing a result does not change the next hit."""
+
+    def __init__(self) -> None:
+        self._codec = MemoryCodec()
+        self._entries: dict[FullKey, tuple[Encoded, float]] = {}
+        self._sweep_at = 0
+        self._lock = threading.Lock()
+
+    def get(self, keys: Sequence[FullKey]) -> dict[FullKey, Any]:
+        found, now = {}, time()
+        for key in keys:
+            entry = self._entries.get(key)
+            if entry is not None and now < entry[1]:
+                found[key] = self._codec.decode(entry[0])
+        return found
+
+    def set(self, pairs: Mapping[FullKey, tuple[Any, float | None]]) -> None:
+        now = time()
+        entries = {
+            key: (self._codec.encode(value), math.inf if ttl is None else now + ttl)
+            for key, (value, ttl) in pairs.items()
+        }
+        with self._lock:
+            self._entries.update(entries)
+            # Sweeping each time the cache has doubled frees keys that nobody asks for again.
+            if len(self._entries) > self._sweep_at:
+                self._entries = {k: entry for k, entry in self._entries.items() if now < entry[1]}
+                self._sweep_at = 2 * len(self._entries)
+
+    def clear(self, namespaces: Sequence[Namespace] | None = None) -> None:
+        with self._lock:
+            self._entries = {
+                key: entry
+                for key, entry in self._entries.items()
+                if namespaces is not None and key[0] not in namespaces
+            }
