@@ -1,6 +1,7 @@
 """Find a script's phrases in a message, and fill the blanks of its replies."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -32,6 +33,7 @@ class Phrase:
 
     def find(self, text: str) -> dict[str, Any] | None:
         """Return the value of each blank, or None when the phrase is not in `text`."""
+        text = unicodedata.normalize("NFC", text)
         match = self._pattern.search(text.translate(_PLAIN_FORMS) if self._typed else text)
         if match is None:
             return None
@@ -50,6 +52,7 @@ def _number(text: str) -> int | float:
 
 
 def _compile(phrase: str) -> re.Pattern[str]:
+    phrase = unicodedata.normalize("NFC", phrase)
     plain = phrase.translate(_PLAIN_FORMS).strip().rstrip(".!?。") or phrase.strip()
     *pieces, tail = _BLANK.split(plain)
     names = pieces[1::3]

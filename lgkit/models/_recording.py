@@ -3,6 +3,7 @@
 import json
 import os
 import threading
+import unicodedata
 from itertools import takewhile
 from pathlib import Path
 from typing import Any, Literal
@@ -24,7 +25,17 @@ class Request(_Strict):
     settings: dict[str, Any] = {}
 
     def key(self) -> str:
-        return digest([self.messages, self.settings])
+        return digest([self.plain_messages(), self.settings])
+
+    def plain_messages(self) -> list[dict[str, Any]]:
+        """Return the messages without the differences that nobody can see."""
+        return [{name: _plain(value) for name, value in turn.items()} for turn in self.messages]
+
+
+def _plain(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    return unicodedata.normalize("NFC", value).replace("\r\n", "\n").strip()
 
 
 class _ToolCall(_Strict):
@@ -96,20 +107,20 @@ class Recording:
 
     def explain_missing(self, request: Request) -> str:
         """Say where `request` departs from the recorded request that is most like it."""
-        asked = request.messages
+        asked = request.plain_messages()
 
         def shared(other: Request) -> int:
-            pairs = zip(asked, other.messages, strict=False)
+            pairs = zip(asked, other.plain_messages(), strict=False)
             return len([*takewhile(lambda pair: pair[0] == pair[1], pairs)])
 
         nearest = max(
             (exchange.request for exchange in self.exchanges().values()),
-            key=lambda other: (other.messages == asked, shared(other)),
+            key=lambda other: (other.plain_messages() == asked, shared(other)),
             default=None,
         )
         if nearest is None:
             return "The recording is empty."
-        if nearest.messages == asked:
+        if nearest.plain_messages() == asked:
             ours, theirs = request.settings, nearest.settings
             names = sorted(name for name in ours | theirs if ours.get(name) != theirs.get(name))
             return f"These messages were recorded, but with different {' and '.join(names)}."

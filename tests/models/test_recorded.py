@@ -142,3 +142,8 @@ def test_another_kind_of_file_is_refused_and_left_alone(tmp_path, text, cause):
 def test_replaying_a_file_that_is_not_there(path):
     with pytest.raises(FileNotFoundError, match=r"replies.json.*LGKIT_MODEL"):
         recorded(path)
+
+
+def test_stray_spaces_line_ends_and_accent_forms_do_not_cause_a_miss(path):
+    recorded(path, ScriptedChatModel("Oui")).invoke("Caf\u00e9?\nMerci")
+    assert recorded(path).invoke(" Cafe\u0301?\r\nMerci\n").content == "Oui"

@@ -232,3 +232,7 @@ def test_a_bad_script_is_refused_when_it_is_written(script, message):
 def test_calling_a_tool_that_was_never_bound_is_an_error():
     with pytest.raises(ValueError, match=r"'check_stock'.*bind_tools"):
         ScriptedChatModel(STOCK).invoke("Is tea in stock?")
+
+
+def test_accents_match_however_they_are_composed():
+    assert say({"caf\u00e9": "Oui"}, "Un CAFE\u0301") == "Oui"
