@@ -3,15 +3,17 @@
 import os
 from pathlib import Path
 
-# Set before anything is imported, and inherited by kernels and subprocesses: no test may reach a
-# tracing service or the developer's own model.
-for name in list(os.environ):
-    if name.startswith(("LGKIT_", "OPENAI_", "LANGSMITH_", "LANGCHAIN_")):
-        del os.environ[name]
-os.environ.update(LANGSMITH_TRACING="false", LANGCHAIN_TRACING_V2="false")
+
+def isolate_environment():
+    """Keep this process, its kernels and its children from any tracing service or real model."""
+    for name in list(os.environ):
+        if name.startswith(("LGKIT_", "OPENAI_", "LANGSMITH_", "LANGCHAIN_")):
+            del os.environ[name]
+    os.environ.update(LANGSMITH_TRACING="false", LANGCHAIN_TRACING_V2="false")
 
 
 def pytest_configure(config):
+    isolate_environment()
     config.option.nbval_sanitize_with = str(Path(__file__).parent / "tests" / "nbval.cfg")
 
 
