@@ -1,0 +1,204 @@
+"""Mistakes that compile, and show only when the graph runs."""
+
+from collections.abc import Collection, Iterator
+from html import escape
+from typing import Literal, NamedTuple
+
+from lgkit._engine.blueprint import Blueprint
+from lgkit._engine.subgraphs import subgraph_of
+from lgkit._names import listed, nearest
+from lgkit._preview import visible
+from lgkit.constants import END, START
+from lgkit.graph._routes import Routes, reached_from
+
+
+class Problem(NamedTuple):
+    kind: Literal["missing-node", "unreachable", "endless-loop", "double-edge", "parallel-write"]
+    node: str
+    message: str
+
+
+class Problems(list[Problem]):
+    """A list that displays as a report."""
+
+    def __repr__(self) -> str:
+        return "\n".join(f"{p.kind}: {p.message}" for p in self) or "No problems found."
+
+    def _repr_html_(self) -> str | None:
+        cell = '<td style="text-align:left;vertical-align:top{}">{}</td>'
+        rows = "".join(
+            f"<tr>{cell.format(';white-space:nowrap', f'<b>{problem.kind}</b>')}"
+            f"{cell.format('', escape(visible(problem.message)))}</tr>"
+            for problem in self
+        )
+        table = (
+            '<table class="tex2jax_ignore mathjax_ignore" style="margin-left:0;table-layout:auto">'
+        )
+        return f"{table}{rows}</table>" if rows else None
+
+
+def check(blueprint: Blueprint, pauses: Collection[str] = ()) -> list[Problem]:
+    """Report only what the graph and its code make certain. `pauses` are its breakpoints."""
+    routes = Routes(blueprint)
+    reachable = routes.reachable()
+    return Problems(
+        [
+            *_missing_nodes(routes),
+            *_unreachable(blueprint, reachable),
+            *_endless_loops(routes, reachable, pauses),
+            *_double_edges(routes),
+            *_parallel_writes(routes, reachable),
+        ]
+    )
+
+
+def _shown(name: str) -> str:
+    return {START: "START", END: "END"}.get(name, repr(name))
+
+
+def _missing_nodes(routes: Routes) -> Iterator[Problem]:
+    blueprint = routes.blueprint
+    pairs = [
+        *blueprint.edges,
+        *((s, join.target) for join in blueprint.joins for s in join.sources),
+    ]
+    for source, choices in routes.choices.items():
+        # A subgraph's `destinations` may be its parent's nodes.
+        if not (source in routes.conduct and routes.conduct[source].leaves):
+            pairs += [(source, target) for choice in choices for target in choice.labels]
+    missing = {n: pair for pair in pairs for n in pair if n not in blueprint.nodes}
+    for name, (source, target) in missing.items():
+        if name not in (START, END):
+            match = nearest(name, [*blueprint.nodes, END])
+            remedy = f"Did you mean {_shown(match)}?" if match else "Add it with add_node."
+            edge = f"{_shown(source)} leads to {_shown(target)}"
+            yield Problem("missing-node", name, f"{edge}, but there is no node {name!r}. {remedy}")
+
+
+def _unreachable(blueprint: Blueprint, reachable: set[str]) -> Iterator[Problem]:
+    for name in blueprint.nodes:
+        if name not in reachable:
+            yield Problem(
+                "unreachable",
+                name,
+                f"No path leads from START to {name!r}, so it never runs. Add an edge to it, or "
+                "name it in the destinations of the node that goes there.",
+            )
+
+
+def _endless_loops(
+    routes: Routes, reachable: set[str], pauses: Collection[str]
+) -> Iterator[Problem]:
+    """A node is trapped if, whatever is chosen, it sets off another trapped node."""
+    blueprint = routes.blueprint
+    trapped = {
+        name
+        for name in reachable & blueprint.nodes.keys()
+        if not (pauses == "*" or name in pauses or _can_stop(routes, name))
+    }
+    while True:
+        following = {name: _forced(routes, name, trapped) for name in trapped}
+        if all(following.values()):
+            break
+        trapped = {name for name, targets in following.items() if targets}
+    reach = {name: reached_from(following[name], following) for name in trapped}
+    reported: set[str] = set()
+    for name in blueprint.nodes:
+        if name in reach.get(name, ()) and name not in reported:
+            loop = [
+                other for other in blueprint.nodes if other in reach[name] and name in reach[other]
+            ]
+            reported.update(loop)
+            yield Problem(
+                "endless-loop",
+                name,
+                f"The loop through {listed(loop)} has no way out, so it runs until the recursion "
+                "limit. A plain edge always fires: replace one with a conditional edge that can "
+                "lead to END.",
+            )
+
+
+def _can_stop(routes: Routes, name: str) -> bool:
+    """A loop that waits for a person each time round, as a chat does, is no mistake."""
+    node, conduct = routes.blueprint.nodes[name], routes.conduct[name]
+    if conduct.interrupts or conduct.leaves or node.error_handler is not None:
+        return True
+    child = subgraph_of(node.action)
+    inner = Routes(child._blueprint).conduct.values() if child is not None else ()
+    return any(conduct.interrupts or conduct.leaves for conduct in inner)
+
+
+def _forced(routes: Routes, name: str, trapped: set[str]) -> set[str]:
+    forced = set(routes.plain[name])
+    for join in routes.blueprint.joins:
+        if name in join.sources and trapped.issuperset(join.sources):
+            forced.add(join.target)
+    for choice in routes.choices[name]:
+        if not (choice.open or choice.optional) and trapped.issuperset(choice.labels):
+            forced.update(choice.labels)
+    return forced & trapped
+
+
+def _double_edges(routes: Routes) -> Iterator[Problem]:
+    for source, choices in routes.choices.items():
+        chosen = {target for choice in choices for target in choice.labels}
+        for target in routes.plain[source]:
+            if target in chosen and target != END:
+                yield Problem(
+                    "double-edge",
+                    target,
+                    f"Both a plain and a conditional edge lead from {_shown(source)} to "
+                    f"{target!r}. The plain one always fires, so {target!r} runs whatever is "
+                    f"chosen. Remove add_edge({_shown(source)}, {target!r}).",
+                )
+
+
+def _parallel_writes(routes: Routes, reachable: set[str]) -> Iterator[Problem]:
+    blueprint = routes.blueprint
+    unreduced = {name for name, key in blueprint.keys.items() if not (key.reducer or key.managed)}
+    reported = set()
+    for step in _parallel_steps(routes, reachable):
+        writers: dict[str, list[str]] = {}
+        for name in step:
+            conduct = routes.conduct[name]
+            for key in sorted(unreduced if conduct.returns_state else conduct.writes & unreduced):
+                writers.setdefault(key, []).append(name)
+        for key, names in writers.items():
+            if len(names) > 1 and (key, *names) not in reported:
+                reported.add((key, *names))
+                yield Problem("parallel-write", names[0], _conflict(routes, key, names))
+
+
+def _conflict(routes: Routes, key: str, names: list[str]) -> str:
+    distinct = list(dict.fromkeys(names))
+    who = listed(distinct) if len(distinct) > 1 else f"Several Sends to {names[0]!r}"
+    remedy = "Give it one, as in Annotated[list, operator.add], or write to separate keys."
+    if whole := [name for name in distinct if routes.conduct[name].returns_state]:
+        remedy = f"Have {listed(whole)} return only the changed keys, not the whole state."
+    return (
+        f"{who} run in the same step and each write {key!r}, which has no reducer, so the step "
+        f"raises InvalidUpdateError. {remedy}"
+    )
+
+
+def _parallel_steps(routes: Routes, reachable: set[str]) -> Iterator[tuple[str, ...]]:
+    """Yield nodes that are sure to share a superstep: a fan-out, then along its plain edges."""
+    nodes = routes.blueprint.nodes
+    waiting: list[list[str]] = []
+    for source in sorted(reachable, reverse=True):
+        plain = routes.plain[source]
+        waiting.append(plain)
+        for choice in routes.choices[source]:
+            waiting += [[t, *plain] for t in choice.labels if t not in plain]
+            waiting += [
+                [*group, *(t for t in plain if t not in group)] for group in choice.together
+            ]
+    seen: set[tuple[str, ...]] = set()
+    # Loops of different lengths can go a very long time before they line up again.
+    most = len(waiting) + 10 * len(nodes)
+    while waiting and len(seen) < most:
+        step = tuple(sorted(n for n in waiting.pop() if n in nodes and not nodes[n].defer))
+        if len(step) > 1 and step not in seen:
+            seen.add(step)
+            yield step
+            waiting.append(list({target for name in step for target in routes.plain[name]}))
