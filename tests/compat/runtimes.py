@@ -1,6 +1,7 @@
 """One handle for either runtime, so that the same test runs on lgkit and on LangGraph."""
 
 import importlib
+import itertools
 import operator
 from typing import Annotated, TypedDict
 
@@ -63,7 +64,7 @@ class Api:
         seen = set()
         for chain in chains:
             path = chain if chain[0] in seen else [START, *chain]
-            for source, target in zip(path, path[1:], strict=False):
+            for source, target in itertools.pairwise(path):
                 builder.add_edge(source, target)
             seen.update(chain)
         return builder

@@ -24,6 +24,13 @@ class VirtualLoop(asyncio.SelectorEventLoop):
     def time(self):
         return self._clock.now
 
+    def close(self):
+        if left := asyncio.all_tasks(self):
+            for task in left:
+                task.cancel()
+            self.run_until_complete(asyncio.wait(left))
+        super().close()
+
     def run_in_executor(self, executor, func, *args):
         future = self.create_future()
         try:

@@ -47,7 +47,7 @@ def stream(chunks, op, sequential):
         steps = by_namespace.setdefault(namespace, [[]])
         if mode == "values" and "__interrupt__" in data:
             # The state beside a question holds whichever siblings had finished by then.
-            steps[-1].append(plain((mode, data["__interrupt__"])))
+            steps[-1].append((mode, plain(data)["__interrupt__"]))
         elif mode in ("values", "checkpoints") or (
             mode == "debug" and data["type"] == "checkpoint"
         ):

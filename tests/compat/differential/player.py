@@ -73,10 +73,12 @@ class Player:
 
     def _run(self, op, value, config):
         config = {**config, "recursion_limit": RECURSION_LIMIT}
+        # Saving in the background, LangGraph can store a join as a later step has filled it.
+        options = {"durability": "sync"}
         if not op.modes:
-            return {"result": observe.plain(self.call("invoke", value, config))}
+            return {"result": observe.plain(self.call("invoke", value, config, **options))}
         modes = list(op.modes) if len(op.modes) > 1 else op.modes[0]
-        options = {"stream_mode": modes, "subgraphs": op.subgraphs}
+        options |= {"stream_mode": modes, "subgraphs": op.subgraphs}
         chunks = self.iterate("stream", value, config, **options)
         return {"stream": observe.stream(chunks, op, self.sequential)}
 

@@ -6,6 +6,7 @@ python -m tests.compat.differential.survey --case "Case(Graph(...), ...)"
 """
 
 import argparse
+import logging
 import random
 from collections import Counter, defaultdict
 
@@ -28,6 +29,8 @@ def main():
     parser.add_argument("--show", type=int, default=8, help="how many kinds get an example")
     options = parser.parse_args()
 
+    # LangGraph's pool logs a traceback whenever a sibling outlives a failed task.
+    logging.getLogger("concurrent.futures").disabled = True
     chosen = random_cases(options.count, options.seed)
     if options.case:
         chosen = [eval(options.case, vars(cases))]
