@@ -1,11 +1,11 @@
 """Snapshots, inputs to a saved thread, failures, replays and edits."""
 
 import asyncio
-import threading
 from datetime import datetime
 
 import pytest
 
+from tests.compat.clock import after, run_virtually
 from tests.compat.runtimes import (
     END,
     PATIENCE,
@@ -124,15 +124,10 @@ def test_a_checkpointer_and_a_thread_need_each_other(lg):
 
 
 def test_a_finished_sibling_survives_a_failure(lg):
-    finished, runs, flaky = threading.Event(), [], failing(ValueError("boom"), then="b")
-    graph = lg.saved(
-        "a b",
-        a=lambda s: runs.append("a") or {"log": ["a"]},
-        b=lambda s: finished.wait(PATIENCE) and flaky(s),
-    )
+    runs, flaky = [], failing(ValueError("boom"), then="b")
+    graph = lg.saved("a b", a=lambda s: runs.append("a") or {"log": ["a"]}, b=after(1, flaky))
     with pytest.raises(ValueError, match="boom") as caught:
-        for _ in graph.stream(IN, THREAD):
-            finished.set()
+        run_virtually(graph.ainvoke(IN, THREAD))
     assert "'b'" in " ".join(caught.value.__notes__)
     now = graph.get_state(THREAD)
     assert (now.values["log"], now.next) == (["in", "a"], ("b",))
@@ -140,7 +135,7 @@ def test_a_finished_sibling_survives_a_failure(lg):
     for stored in (graph.get_state(now.config), history(graph)[-1]):
         assert (stored.values["log"], stored.next) == (["in"], ("a", "b"))
     again = {"a": {"log": ["a"]}, "__metadata__": {"cached": True}}
-    assert list(graph.stream(None, THREAD)) == [again, {"b": {"log": ["b"]}}]
+    assert run_virtually(collect(graph.astream(None, THREAD))) == [again, {"b": {"log": ["b"]}}]
     assert runs == ["a"]
 
 

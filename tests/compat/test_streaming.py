@@ -7,7 +7,8 @@ import pytest
 from langchain_core.language_models.fake_chat_models import GenericFakeChatModel
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 
-from tests.compat.runtimes import PATIENCE, START, THREAD, collect, history
+from tests.compat.clock import after, run_virtually
+from tests.compat.runtimes import PATIENCE, START, THREAD, collect, history, mark
 
 IN = {"x": 0}
 UPDATE = {"a": {"log": ["a"]}}
@@ -74,10 +75,8 @@ def test_order_for_one_node(lg, stream):
 
 
 def test_updates_come_in_order_of_completion(lg):
-    seen = threading.Event()
-    graph = lg.graph("a b", a=lambda s: {"x": seen.wait(PATIENCE)})
-    order = [seen.set() or chunk for chunk in graph.stream(IN)]
-    assert order == [{"b": {"log": ["b"]}}, {"a": {"x": True}}]
+    graph = lg.graph("a b", a=after(2, mark("a")), b=after(1, mark("b")))
+    assert run_virtually(collect(graph.astream(IN))) == [{"b": {"log": ["b"]}}, UPDATE]
 
 
 def test_values_follow_steps_that_wrote(lg, stream):

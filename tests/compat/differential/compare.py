@@ -6,8 +6,8 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from traceback import format_exception
 
+from tests.compat.clock import VirtualLoop
 from tests.compat.differential.cases import Case, describe, source
-from tests.compat.differential.clock import VirtualLoop
 from tests.compat.differential.excuses import excuse, failure_raced_with_siblings
 from tests.compat.differential.observe import first_difference
 from tests.compat.differential.player import Player

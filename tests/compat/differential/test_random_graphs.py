@@ -1,6 +1,6 @@
 """Random graphs and scripts give the same results, streams and history on both runtimes.
 
-LGKIT_EXAMPLES=5000 pytest tests/compat/differential
+COMPAT_EXAMPLES=5000 pytest tests/compat/differential
 """
 
 import os
@@ -26,7 +26,7 @@ def cases(draw):
 
 @seed(2026)
 @settings(
-    max_examples=int(os.environ.get("LGKIT_EXAMPLES", "60")),
+    max_examples=int(os.environ.get("COMPAT_EXAMPLES", "60")),
     deadline=None,
     database=None,
     report_multiple_bugs=False,

@@ -38,3 +38,18 @@ class VirtualLoop(asyncio.SelectorEventLoop):
         except Exception as error:
             future.set_exception(error)
         return future
+
+
+def run_virtually(coroutine):
+    with asyncio.Runner(loop_factory=VirtualLoop) as runner:
+        return runner.run(coroutine)
+
+
+def after(seconds, action):
+    """Return an async node that does `action` once the clock has moved on."""
+
+    async def node(state):
+        await asyncio.sleep(seconds)
+        return action(state)
+
+    return node
