@@ -242,15 +242,6 @@ def test_a_command_as_input_leaves_its_checkpoint_alone(kit, saver):
     assert outline(graph)[2:] == [(1, "loop", ("b",)), (1, "update", ("b",)), (2, "loop", ())]
 
 
-def test_a_second_run_from_an_edit_keeps_the_first(kit, saver):
-    count = iter(range(9))
-    graph = kit.builder("a", a=lambda s: {"x": next(count)}).compile(saver)
-    edit = graph.update_state(THREAD, IN)
-    assert [graph.invoke(None, edit)["x"] for _ in range(2)] == [0, 1]
-    assert [source for _, source, _ in outline(graph)] == ["update", "loop", "fork", "loop"]
-    assert graph.get_state(edit).tasks[0].result == {"x": 0}
-
-
 def test_leaving_a_stream_at_an_update_leaves_the_step_finished(kit, saver):
     graph = kit.builder("a>b").compile(saver)
     chunks = graph.stream(IN, THREAD)

@@ -270,3 +270,16 @@ def test_saved_values_are_copies(lg):
 def test_deleting_a_thread(finished):
     finished.checkpointer.delete_thread("t")
     assert history(finished) == []
+
+
+def test_only_the_newest_edit_runs_without_a_fork(lg):
+    count = iter(range(9))
+    graph = lg.saved("a", a=lambda s: {"x": next(count)})
+    edit = graph.update_state(THREAD, IN)
+    assert [graph.invoke(None, edit)["x"] for _ in range(2)] == [0, 1]
+    assert graph.get_state(edit).tasks[0].result == {"x": 0}
+    unused = graph.update_state(edit, IN)
+    graph.update_state(edit, IN)
+    graph.invoke(None, unused)
+    sources = " ".join(source for _, source, _ in outline(graph))
+    assert sources == "update loop fork loop update update fork loop"

@@ -8,18 +8,14 @@ def edit_would_lose_a_goto_or_send_target(op, player):
     if op.kind not in ("edit", "fork") or op.node in ("__end__", "__copy__"):
         return False
     nodes = player.case.graph.nodes
-    targets = {name for node in nodes if node.goto for name in node.goto.to}
+    targets = {name for node in nodes if node.goto for name in node.goto.to + node.goto.send}
     targets |= {node.parent_goto for child in player.case.graph.children for node in child.nodes}
     targets |= set(player.commands.values())
     held_back = any(node.defer and node.name in targets for node in nodes)
     due = player.history[player.position(op)].tasks
-    return held_back or any(t.name in targets or t.path[0] == "__pregel_push" for t in due)
-
-
-def second_run_from_an_edit_adds_a_fork(op, player):
-    if op.kind != "replay":
-        return False
-    return player.history[player.position(op)].metadata["source"] in ("update", "fork")
+    # A router's sends are made again, unless the edit acts as another node.
+    sends_lost = op.node and any(task.path[0] == "__pregel_push" for task in due)
+    return held_back or sends_lost or any(task.name in targets for task in due)
 
 
 def going_back_to_a_checkpoint_that_a_command_rewrote(op, player):
@@ -33,7 +29,6 @@ def streaming_the_checkpoint_that_a_command_rewrites(op, player):
 
 DIFFERENCES = (
     edit_would_lose_a_goto_or_send_target,
-    second_run_from_an_edit_adds_a_fork,
     going_back_to_a_checkpoint_that_a_command_rewrote,
     streaming_the_checkpoint_that_a_command_rewrites,
 )
