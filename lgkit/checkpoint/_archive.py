@@ -1,0 +1,158 @@
+"""One thread in one file. The file is an ordinary lgkit SQLite database."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterable, Sequence
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Any
+
+from lgkit._names import listed, suggest
+from lgkit.checkpoint._codec import Codec, DiskCodec, MemoryCodec, UnstorableValue
+from lgkit.checkpoint._copy import Copier
+from lgkit.checkpoint._log.large import Large, LargeValues, set_apart
+from lgkit.checkpoint._log.saver import DurableSaver
+from lgkit.checkpoint._log.sqlite import SqliteBackend
+from lgkit.checkpoint._thread import Thread
+from lgkit.checkpoint._values import Stored
+from lgkit.checkpoint.base import BaseCheckpointSaver
+from lgkit.checkpoint.memory import InMemorySaver
+from lgkit.errors import StorageError
+
+
+def open_file(path: str | os.PathLike[str]) -> DurableSaver:
+    """Return a saver that reads the file and cannot change it. Use it in a `with` block."""
+    if not Path(path).expanduser().exists():
+        raise FileNotFoundError(f"There is no file {os.path.abspath(path)!r}. Check the path.")
+    return DurableSaver(SqliteBackend.for_reading(path))
+
+
+def save_thread(saver: BaseCheckpointSaver, thread_id: str, path: str | os.PathLike[str]) -> None:
+    """Write the thread, with all its branches and notes. On failure, `path` stays as it was."""
+    source = saver._open(str(thread_id))
+    if not source.checkpoints:
+        raise ValueError(f"Thread {source.id!r} has no checkpoint to save. Run it first.")
+    file = Path(path).expanduser().resolve()
+    _refuse_to_replace_a_database(file)
+    try:
+        with tempfile.TemporaryDirectory(prefix=".lgkit-", dir=file.parent) as folder:
+            draft = Path(folder, file.name)
+            with DurableSaver(SqliteBackend.for_a_draft(draft)) as target:
+                _write(source, target)
+            with draft.open("rb+") as written:
+                os.fsync(written.fileno())
+            with suppress(FileNotFoundError):
+                shutil.copymode(file, draft)
+            draft.replace(file)
+    except OSError as error:
+        message = f"Could not save to {str(file)!r}: {error.strerror}. Choose another place."
+        raise StorageError(message) from error
+
+
+def load_thread(
+    path: str | os.PathLike[str], thread_id: str | None = None
+) -> tuple[InMemorySaver, str]:
+    """Copy a thread of any lgkit SQLite file into memory. The file is only read."""
+    with open_file(path) as file:
+        source = file._open(_choose(file.list_threads(), thread_id, os.fspath(path)))
+        saver = _LoadedSaver()
+        target = saver._open(source.id)
+
+        def item(encoded: bytes) -> bytes:
+            return _whole(source, encoded)
+
+        def value(stored: Any) -> Stored:
+            if type(stored) is not Large:
+                return target.freezer.share(stored)  # type: ignore[no-any-return]
+            decoded = source.codec.decode(stored)
+            return target.freezer.freeze(decoded) if type(decoded) is str else item(stored)
+
+        for entry in Copier(source, value, item).entries():
+            saver._commit(target, entry, None)
+    return saver, source.id
+
+
+def _write(source: Thread, saver: DurableSaver) -> None:
+    target = saver._open(source.id)
+
+    def item(encoded: bytes) -> bytes:
+        if isinstance(source.codec, LargeValues):
+            return set_apart(_whole(source, encoded))
+        return target.codec.encode(source.codec.decode(encoded))
+
+    def value(stored: str | bytes) -> Stored:
+        return target.freezer.freeze(stored) if isinstance(stored, str) else item(stored)
+
+    for entry in Copier(source, value, item).entries():
+        saver._commit(target, entry, None)
+
+
+def _whole(thread: Thread, encoded: bytes) -> bytes:
+    assert isinstance(thread.codec, LargeValues)
+    return thread.codec.content(encoded) if type(encoded) is Large else encoded
+
+
+def _refuse_to_replace_a_database(file: Path) -> None:
+    if not file.is_file():
+        return
+    with closing(SqliteBackend.for_reading(file)) as existing:
+        cause = existing.why_not_replace()
+    if cause:
+        raise StorageError(
+            f"{str(file)!r} {cause}, and saving would replace it. Choose a new name."
+        )
+
+
+def _choose(thread_ids: list[str], wanted: str | None, path: str) -> str:
+    if not thread_ids:
+        raise StorageError(f"{path!r} holds no lgkit thread. It is empty, or of another kind.")
+    if wanted is None and len(thread_ids) == 1:
+        return thread_ids[0]
+    if wanted is not None and str(wanted) in thread_ids:
+        return str(wanted)
+    if wanted is not None:
+        raise ValueError(f"{path!r} has no thread {wanted!r}. {suggest(wanted, thread_ids)}")
+    raise ValueError(
+        f"{path!r} holds {len(thread_ids)} threads: {listed(thread_ids)}. Name the one to use."
+    )
+
+
+class _Kept(bytes):
+    """A value that only memory can hold."""
+
+    encoded: bytes
+
+
+class _LoadedCodec(Codec):
+    """Keeps the file's encodings, so that a class defined after loading is still found."""
+
+    def __init__(self) -> None:
+        self._disk, self._memory = DiskCodec(), MemoryCodec()
+
+    def encode(self, value: Any) -> bytes:
+        try:
+            return self._disk.encode(value)
+        except UnstorableValue:
+            encoded = self._memory.encode(value)
+        # No MessagePack begins with this byte, so it cannot equal an encoding from the file.
+        kept = _Kept(b"\xc1" + encoded)
+        vars(kept).update(getattr(encoded, "__dict__", {}), encoded=encoded)
+        return kept
+
+    def encode_each(self, items: Sequence[Any]) -> list[bytes]:
+        return [self.encode(item) for item in items]
+
+    def decode(self, encoded: bytes) -> Any:
+        if type(encoded) is _Kept:
+            return self._memory.decode(encoded.encoded)
+        return self._disk.decode(encoded)
+
+    def decode_each(self, encodeds: Iterable[bytes]) -> list[Any]:
+        return [self.decode(encoded) for encoded in encodeds]
+
+
+class _LoadedSaver(InMemorySaver):
+    def __init__(self) -> None:
+        super().__init__()
+        self._codec = _LoadedCodec()

@@ -1,0 +1,149 @@
+"""Large values have rows of their own, so that they are read only by the calls that need them."""
+
+import threading
+from collections import OrderedDict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from hashlib import sha256
+from typing import Any, NamedTuple
+
+from lgkit.checkpoint._codec import Codec
+from lgkit.checkpoint._log.backend import Backend
+from lgkit.checkpoint._log.frames import Damage, damaged, read_rows, thread_key
+from lgkit.checkpoint._records import Checkpoint, Outcome, TaskKey
+from lgkit.checkpoint._values import Freezer, Stored, StoredDict, StoredList
+
+SHORTEST_LARGE = 64 * 1024
+PART_SIZE = 1024 * 1024
+"""Even escaped, this is under the smallest packet limit that a MySQL server has by default."""
+_RECENT_BYTES = 16 * 1024 * 1024
+
+
+class Large(bytes):
+    """Stands for an encoded value. Its bytes are the value's SHA-256, so it compares by content."""
+
+    unsaved: bytes | None = None
+    """The encoded value, until it has been committed."""
+
+    @classmethod
+    def of(cls, content: bytes) -> "Large":
+        large = cls(sha256(content).digest())
+        large.unsaved = content
+        return large
+
+
+def set_apart(content: bytes) -> bytes:
+    return content if len(content) < SHORTEST_LARGE else Large.of(content)
+
+
+class Extent(NamedTuple):
+    """The parts of a value lie in the rows -start - count up to -start - 1."""
+
+    start: int
+    parts: int
+
+
+def split(content: bytes, start: int) -> list[tuple[int, bytes]]:
+    offsets = range(0, len(content), PART_SIZE)
+    first = -start - len(offsets)
+    return [(first + i, content[at : at + PART_SIZE]) for i, at in enumerate(offsets)]
+
+
+class LargeValues(Codec):
+    """One thread's codec: that of the disk, with a `Large` in the place of each long encoding."""
+
+    def __init__(self, backend: Backend, thread_id: str, codec: Codec) -> None:
+        self._backend, self._thread_id, self._codec = backend, thread_id, codec
+        self.extents: dict[bytes, Extent] = {}
+        """By digest."""
+        self.held_bytes = 0
+        self._held: OrderedDict[bytes, bytes] = OrderedDict()
+        self._budget = _RECENT_BYTES
+        self._lock = threading.Lock()
+
+    def encode(self, value: Any) -> bytes:
+        return set_apart(self._codec.encode(value))
+
+    def encode_each(self, items: Sequence[Any]) -> list[bytes]:
+        contents = self._codec.encode_each(items)
+        if max(map(len, contents), default=0) < SHORTEST_LARGE:
+            return contents
+        stand_ins = {content: set_apart(content) for content in set(contents)}
+        return [stand_ins[content] for content in contents]
+
+    def decode(self, encoded: bytes) -> Any:
+        return self._codec.decode(self.content(encoded) if type(encoded) is Large else encoded)
+
+    def decode_each(self, encodeds: Iterable[bytes]) -> list[Any]:
+        return self._codec.decode_each(self.content(e) if type(e) is Large else e for e in encodeds)
+
+    def saved(self, large: Large, extent: Extent) -> None:
+        digest = bytes(large)
+        self.extents[digest] = extent
+        if large.unsaved is not None:
+            self._hold(digest, large.unsaved)
+            large.unsaved = None
+
+    def keep_ready(self, values: Iterable[Large]) -> None:
+        """Fetch these now and make room for them, so that decoding them waits for nothing."""
+        contents = {bytes(large): self.content(large) for large in values}
+        self._budget = _RECENT_BYTES + sum(map(len, contents.values()))
+        for digest, content in contents.items():
+            self._hold(digest, content)
+
+    def fetch(self, digest: bytes, extent: Extent) -> bytes:
+        first, last = -extent.start - extent.parts, -extent.start - 1
+        rows = read_rows(self._backend, thread_key(self._thread_id), first, last)
+        content = b"".join(row for _, row in rows)
+        if sha256(content).digest() != digest:
+            raise Damage(f"the large value in rows {first} to {last} fails its checksum")
+        return content
+
+    def content(self, large: Large) -> bytes:
+        content = large.unsaved or self._held.get(large)
+        if content is None:
+            try:
+                content = self.fetch(large, self.extents[large])
+            except Damage as damage:
+                cause = f"{damage}, unless the thread was deleted during this call"
+                raise damaged(self._backend.place, self._thread_id, cause) from None
+        self._hold(bytes(large), content)
+        return content
+
+    def _hold(self, digest: bytes, content: bytes) -> None:
+        with self._lock:
+            if digest not in self._held:
+                self._held[digest] = content
+                self.held_bytes += len(content)
+            self._held.move_to_end(digest)
+            while self.held_bytes > self._budget:
+                self.held_bytes -= len(self._held.popitem(last=False)[1])
+
+
+class LargeFreezer(Freezer):
+    """Also sets long text apart, which would otherwise stand for itself."""
+
+    def freeze(self, value: Any, earlier: Stored = None) -> Stored:
+        if type(value) is not str or len(value) < SHORTEST_LARGE:
+            return super().freeze(value, earlier)
+        large = self.codec.encode(value)
+        return earlier if type(earlier) is Large and earlier == large else large
+
+    def forget(self) -> None:
+        self._known.clear()
+
+
+def large_values_at(checkpoint: Checkpoint, outcomes: Mapping[TaskKey, Outcome]) -> Iterator[Large]:
+    """Yield the large values that reading this checkpoint, or running from it, decodes."""
+    pending: list[Any] = [checkpoint.values, checkpoint.input, checkpoint.agenda, outcomes]
+    while pending:
+        part = pending.pop()
+        if type(part) is Large:
+            yield part
+        elif isinstance(part, StoredList):
+            yield from (item for item in part.items() if type(item) is Large)
+        elif isinstance(part, StoredDict):
+            pending.append(part.entries)
+        elif isinstance(part, Mapping):
+            pending += part.values()
+        elif isinstance(part, tuple):
+            pending += part

@@ -1,0 +1,138 @@
+"""PostgreSQL's dialect, for psycopg 3."""
+
+import inspect
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from lgkit.checkpoint._log.backend import GONE, require_driver
+from lgkit.checkpoint._log.sql import LOG, THREADS, SqlBackend, in_a_transaction
+
+_PATIENCE = {
+    "connect_timeout": 10,
+    "keepalives_idle": 30,
+    "keepalives_interval": 10,
+    "keepalives_count": 3,
+    "tcp_user_timeout": 60_000,
+}
+"""Without these, a server that vanishes would keep a run waiting for hours."""
+
+_REMEDIES = {
+    "25006": "The server or the session is read-only. Connect to the primary.",
+    "3F000": "Create the schema that search_path names.",
+    "42501": f"Grant this role access to {THREADS} and {LOG}, or call setup() as one that may.",
+    "53100": "The server's disk is full. Free some space; what was stored before is intact.",
+}
+
+
+class PostgresBackend(SqlBackend):
+    begin = "BEGIN ISOLATION LEVEL READ COMMITTED"
+    marks = ("%s", "%s")
+    elsewhere = "a database of its own, or a schema: add ?options=-csearch_path%3DNAME to the URL"
+    list_tables = (
+        "SELECT relname::text FROM pg_class "
+        "WHERE relkind IN ('r', 'p') AND pg_table_is_visible(oid)"
+    )
+    schema = (
+        # IF NOT EXISTS alone fails when two sessions create a table at once.
+        "SELECT pg_advisory_xact_lock(hashtext('lgkit'))",
+        f"CREATE TABLE IF NOT EXISTS {THREADS} (thread bytea PRIMARY KEY, head bytea NOT NULL)",
+        f"CREATE TABLE IF NOT EXISTS {LOG} "
+        "(thread bytea, number bigint, data bytea NOT NULL, PRIMARY KEY (thread, number))",
+    )
+
+    def __init__(self, source: Any) -> None:
+        psycopg = require_driver("psycopg", "postgres")
+        self._given = source if isinstance(source, psycopg.Connection) else None
+        self._connection: Any = self._given
+        is_pool = hasattr(source, "getconn") and hasattr(source, "connection")
+        self._pool = source if is_pool and not inspect.iscoroutinefunction(source.getconn) else None
+        self._parameters = _parameters_of(psycopg, source, is_pool, self._pool is not None)
+        host, database = self._parameters.get("host"), self._parameters.get("dbname")
+        place = f"PostgreSQL database {database!r}" if database else "PostgreSQL"
+        super().__init__(f"{place} at {host}" if host else place, psycopg)
+
+    @contextmanager
+    def _cursor(self, writing: bool) -> Iterator[Any]:
+        with self._borrow() as connection:
+            if connection.info.transaction_status.name in ("INTRANS", "INERROR"):
+                raise in_a_transaction(self.place)
+            autocommit = connection.autocommit
+            connection.autocommit = True
+            try:
+                with connection.cursor(row_factory=self._driver.rows.tuple_row) as cursor:
+                    yield cursor
+            finally:
+                if connection.info.transaction_status.name == "IDLE":
+                    connection.autocommit = autocommit
+
+    @contextmanager
+    def _borrow(self) -> Iterator[Any]:
+        if self._pool is not None:
+            with self._pool.connection() as connection:
+                yield connection
+            return
+        with self._lock:
+            if self._connection is None or self._connection.broken:
+                self._disconnect()
+                self._connection = self._driver.connect(**{**_PATIENCE, **self._parameters})
+            yield self._connection
+
+    def _should_retry(self, error: Exception, tries: int, seconds: float) -> bool:
+        # After a restart, each connection that was open fails once.
+        stale = self._pool.max_size if self._pool else 1
+        return self._is_disconnection(error) and tries <= stale and seconds < 5
+
+    def _is_disconnection(self, error: Any) -> bool:
+        state = error.sqlstate or "08"
+        return isinstance(error, self._driver.OperationalError) and state.startswith(("08", "57P"))
+
+    def _explain(self, error: Any) -> str:
+        cause = " ".join(str(error).split()).rstrip(".")
+        if getattr(self._pool, "closed", False) or self._given_was_closed():
+            return f"{cause}. Keep it open for as long as the graph is used."
+        remedy = GONE if self._is_disconnection(error) else _REMEDIES.get(error.sqlstate, "")
+        return f"{cause}. {remedy}".rstrip()
+
+    def _given_was_closed(self) -> bool:
+        given = self._given
+        return given is not None and given is self._connection and given.closed and not given.broken
+
+    def _disconnect(self) -> None:
+        if self._connection is not None and self._connection is not self._given:
+            self._connection.close()
+        self._connection = None
+
+
+def _parameters_of(psycopg: Any, source: Any, is_pool: bool, is_used: bool) -> dict[str, Any]:
+    """Return what it takes to connect as `source` does. An async one lends no more than this."""
+    if isinstance(source, str):
+        conninfo, more = source.strip(), {}
+        if not conninfo:
+            raise ValueError("The URL is empty. Give one such as postgresql://user@host/database.")
+    elif isinstance(source, psycopg.BaseConnection):
+        if source.closed:
+            raise ValueError("This PostgreSQL connection is closed. Pass an open one, or the URL.")
+        conninfo, more = source.info.dsn, {"password": source.info.password or None}
+    elif is_pool:
+        conninfo, more = source.conninfo, source.kwargs or {}
+        if callable(conninfo) or callable(more) or getattr(source, "_configure", None):
+            if is_used:
+                return {}
+            raise TypeError(
+                "lgkit cannot call the async functions that set up this pool's connections. Pass a "
+                "psycopg_pool.ConnectionPool or the URL: both serve async graphs without blocking."
+            )
+    else:
+        raise TypeError(
+            "A PostgreSQL saver takes a URL, or a connection or pool of psycopg 3, "
+            f"not {type(source).__module__}.{type(source).__name__}."
+        )
+    try:
+        return {**psycopg.conninfo.conninfo_to_dict(conninfo), **more}
+    except psycopg.ProgrammingError:
+        # The driver's message may quote the password.
+        raise ValueError(
+            "That is not a PostgreSQL URL. Write postgresql://user:password@host/database, "
+            "with any special character of the password percent-encoded."
+        ) from None

@@ -1,0 +1,89 @@
+"""The saver that every database shares."""
+
+import threading
+from collections import OrderedDict
+
+from lgkit.checkpoint._codec import DiskCodec
+from lgkit.checkpoint._log.backend import Backend
+from lgkit.checkpoint._log.frames import Damage, Head, damaged, thread_key
+from lgkit.checkpoint._log.thread import LogThread
+from lgkit.checkpoint._records import Entry, Note
+from lgkit.checkpoint._thread import Thread
+from lgkit.checkpoint.base import BaseCheckpointSaver
+
+_MOST_THREADS_CACHED = 128
+_MOST_BYTES_CACHED = 64 * 1024 * 1024
+
+
+class DurableSaver(BaseCheckpointSaver):
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
+        self._codec = DiskCodec()
+        self._cached: OrderedDict[str, LogThread] = OrderedDict()
+        self._cache_lock = threading.Lock()
+
+    def _open(self, thread_id: str) -> Thread:
+        while True:
+            with self._cache_lock:
+                thread = self._cached.get(thread_id)
+                if thread is None or thread.lost:
+                    thread = LogThread(thread_id, self._backend, self._codec)
+                    self._cached[thread_id] = thread
+                self._cached.move_to_end(thread_id)
+            thread.refresh()
+            if not thread.lost:
+                self._trim_cache()
+                return thread
+
+    def _commit(self, thread: Thread, entry: Entry | Note, version: int | None) -> None:
+        assert isinstance(thread, LogThread)
+        thread.commit(entry, version)
+
+    def _trim_cache(self) -> None:
+        """A run keeps its thread, cached or not. The last one stays whatever it weighs."""
+        with self._cache_lock:
+            cached = self._cached
+            excess = sum(thread.weight for thread in cached.values()) - _MOST_BYTES_CACHED
+            while len(cached) > _MOST_THREADS_CACHED or (excess > 0 and len(cached) > 1):
+                excess -= cached.popitem(last=False)[1].weight
+
+    def list_threads(self) -> list[str]:
+        """Return the id of every thread, oldest first."""
+        place = self._backend.place
+        try:
+            heads = sorted(Head.from_bytes(head, place) for head in self._backend.heads())
+        except Damage as damage:
+            raise damaged(place, None, damage) from None
+        return [head.thread_id for head in heads]
+
+    def delete_thread(self, thread_id: str) -> None:
+        self._backend.delete(thread_key(str(thread_id)))
+        with self._cache_lock:
+            self._cached.pop(str(thread_id), None)
+
+    def setup(self) -> None:
+        """Connect, and create the tables. Optional: the first write does so too."""
+        self._backend.setup()
+
+    def close(self) -> None:
+        """Close the connections that the saver opened. One that you passed in stays open."""
+        self._backend.close()
+        with self._cache_lock:
+            self._cached.clear()
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self._off_loop(self.close)
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}: {self._backend.place}>"
+
+
+class AwaitedSetup(DurableSaver):
+    """All that sets LangGraph's async savers apart here, since every saver serves both kinds."""
+
+    async def setup(self) -> None:  # type: ignore[override]
+        """Connect, and create the tables. Optional: the first write does so too."""
+        await self._off_loop(self._backend.setup)

@@ -1,0 +1,177 @@
+"""The backend of every SQL database, but for how it connects and what its errors mean."""
+
+import threading
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, suppress
+from typing import Any, ClassVar, TypeVar
+
+from lgkit.checkpoint._log.backend import Rows, closed
+from lgkit.errors import StorageError
+
+_Result = TypeVar("_Result")
+THREADS, LOG = "lgkit_threads", "lgkit_log"
+_LANGGRAPH_TABLES = ({"checkpoints", "writes"}, {"checkpoints", "checkpoint_writes"})
+
+
+def in_a_transaction(place: str) -> StorageError:
+    return StorageError(
+        f"The connection to {place} is in a transaction of yours, whose rollback would undo saved "
+        "steps. Commit it, connect with autocommit=True, or give the saver the URL."
+    )
+
+
+class SqlBackend(ABC):
+    begin: ClassVar[str]
+    schema: ClassVar[tuple[str, ...]]
+    list_tables: ClassVar[str]
+    marks: ClassVar[tuple[str, str]]
+    """The placeholders for bytes and for an integer."""
+    elsewhere: ClassVar[str]
+    """What to use when this database is LangGraph's."""
+
+    def __init__(self, place: str, driver: Any) -> None:
+        self.place, self._driver = place, driver
+        self._lock = threading.Lock()
+        self._closed = False
+        self._tables: set[str] = set()
+        self._prepared = False
+        b, n = self.marks
+        self._select_head = f"SELECT head FROM {THREADS} WHERE thread = {b}"
+        self._insert_head = f"INSERT INTO {THREADS} (thread, head) VALUES ({b}, {b})"
+        self._update_head = f"UPDATE {THREADS} SET head = {b} WHERE thread = {b} AND head = {b}"
+        self._insert_row = f"INSERT INTO {LOG} (thread, number, data) VALUES ({b}, {n}, {b})"
+        self._select_rows = (
+            f"SELECT number, data FROM {LOG} WHERE thread = {b} AND number BETWEEN {n} AND {n}"
+        )
+
+    @abstractmethod
+    def _cursor(self, writing: bool) -> AbstractContextManager[Any]:
+        """Lend a cursor to this thread alone, outside any transaction. Rows are tuples."""
+
+    @abstractmethod
+    def _should_retry(self, error: Exception, tries: int, seconds: float) -> bool:
+        """Every operation can be repeated safely, even one that may have succeeded."""
+
+    @abstractmethod
+    def _explain(self, error: Exception) -> str:
+        """Return the cause and the remedy."""
+
+    @abstractmethod
+    def _disconnect(self) -> None: ...
+
+    def head(self, key: bytes) -> bytes | None:
+        found = self._select(THREADS, self._select_head, (key,))
+        return found[0][0] if found else None
+
+    def read(self, key: bytes, first: int, last: int) -> Rows:
+        return self._select(LOG, self._select_rows, (key, first, last))
+
+    def heads(self) -> Sequence[bytes]:
+        return [head for (head,) in self._select(THREADS, f"SELECT head FROM {THREADS}", ())]
+
+    def append(self, key: bytes, old_head: bytes | None, new_head: bytes, rows: Rows) -> bool:
+        def work(cursor: Any) -> bool:
+            try:
+                if old_head is None:
+                    cursor.execute(self._insert_head, (key, new_head))
+                else:
+                    cursor.execute(self._update_head, (new_head, key, old_head))
+                    if cursor.rowcount != 1:
+                        return False
+                for number, data in rows:
+                    cursor.execute(self._insert_row, (key, number, data))
+            except self._driver.IntegrityError:
+                return False
+            return True
+
+        return self._run(work, writing=True)
+
+    def delete(self, key: bytes) -> None:
+        def work(cursor: Any) -> bool:
+            cursor.execute(f"DELETE FROM {THREADS} WHERE thread = {self.marks[0]}", (key,))
+            # Where there was no head to lock, a writer may have created the thread just now.
+            cursor.execute(
+                f"DELETE FROM {LOG} WHERE thread = {self.marks[0]} "
+                f"AND NOT EXISTS (SELECT 1 FROM {THREADS} WHERE thread = {self.marks[0]})",
+                (key, key),
+            )
+            return True
+
+        self._run(work, writing=True)
+
+    def setup(self) -> None:
+        self._run(lambda cursor: True, writing=True)
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+            self._disconnect()
+
+    def _select(self, table: str, query: str, parameters: tuple[Any, ...]) -> list[Any]:
+        def work(cursor: Any) -> list[Any]:
+            if table not in self._tables:
+                self._look_at_tables(cursor)
+                if table not in self._tables:
+                    return []
+            cursor.execute(query, parameters)
+            return list(cursor.fetchall())
+
+        return self._run(work, writing=False)
+
+    def _run(self, work: Callable[[Any], _Result], writing: bool) -> _Result:
+        """Call `work`. When `writing`, do so in a transaction, which is kept if it returns True."""
+        tries, start = 0, time.monotonic()
+        while not self._closed:
+            try:
+                with self._cursor(writing) as cursor:
+                    if not writing:
+                        return work(cursor)
+                    if not self._prepared:
+                        self._prepare(cursor)
+                    return self._transact(cursor, work)
+            except self._driver.Error as error:
+                self._tables, self._prepared = set(), False
+                tries += 1
+                if not self._should_retry(error, tries, time.monotonic() - start):
+                    action = "write to" if writing else "read"
+                    message = f"Could not {action} {self.place}: {self._explain(error)}"
+                    raise StorageError(message) from error
+        raise closed(self.place)
+
+    def _transact(self, cursor: Any, work: Callable[[Any], _Result]) -> _Result:
+        try:
+            cursor.execute(self.begin)
+            result = work(cursor)
+            cursor.execute("COMMIT" if result else "ROLLBACK")
+        except BaseException:
+            with suppress(self._driver.Error):
+                cursor.execute("ROLLBACK")
+            raise
+        return result
+
+    def _prepare(self, cursor: Any) -> None:
+        def create(cursor: Any) -> bool:
+            for statement in self.schema:
+                cursor.execute(statement)
+            return True
+
+        self._look_at_tables(cursor)
+        self._configure(cursor)
+        if not {THREADS, LOG} <= self._tables:
+            self._transact(cursor, create)
+        self._prepared = True
+
+    def _configure(self, cursor: Any) -> None:  # noqa: B027
+        """Called before the first write, once the database is known not to be LangGraph's."""
+
+    def _look_at_tables(self, cursor: Any) -> None:
+        cursor.execute(self.list_tables)
+        tables = {name for (name,) in cursor.fetchall()}
+        if THREADS not in tables and any(theirs <= tables for theirs in _LANGGRAPH_TABLES):
+            raise StorageError(
+                f"{self.place} holds LangGraph's checkpoint tables. lgkit does not read "
+                f"LangGraph's threads, and has left it untouched. Give lgkit {self.elsewhere}."
+            )
+        self._tables = tables

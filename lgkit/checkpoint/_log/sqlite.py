@@ -1,0 +1,192 @@
+"""SQLite's dialect."""
+
+import os
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+from typing import Any, Self
+
+from lgkit.checkpoint._log.sql import LOG, THREADS, SqlBackend
+from lgkit.errors import StorageError
+
+_SECONDS_FOR_A_LOCK = 30
+_SECONDS_PER_TRY = 0.25
+"""SQLite's own wait cannot be interrupted, so it is kept short."""
+
+_JOURNALS = ("-wal", "-journal")
+
+_NO_ROOM = "The disk is full, or failing. Free some space; what was stored before is intact."
+_READ_ONLY = (
+    "The file or its folder is read-only. SQLite must be able to write to both, "
+    "so change their permissions or copy the file elsewhere."
+)
+_REMEDIES = {
+    sqlite3.SQLITE_BUSY: (
+        f"Another connection has kept it locked for {_SECONDS_FOR_A_LOCK} s. "
+        "Commit or close that connection."
+    ),
+    sqlite3.SQLITE_CORRUPT: "The file is damaged or truncated. Restore a backup.",
+    sqlite3.SQLITE_NOTADB: "It is a file of another kind, or its start is damaged. Check the path.",
+    sqlite3.SQLITE_ERROR: "The file's tables are damaged, or not lgkit's. Restore a backup.",
+    sqlite3.SQLITE_FULL: _NO_ROOM,
+    sqlite3.SQLITE_IOERR: _NO_ROOM,
+    sqlite3.SQLITE_READONLY: _READ_ONLY,
+}
+_CANNOT_SHARE = {sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_IOERR}
+
+
+class SqliteBackend(SqlBackend):
+    begin = "BEGIN IMMEDIATE"
+    marks = ("?", "?")
+    elsewhere = "a file of its own"
+    list_tables = "SELECT name FROM sqlite_master WHERE type = 'table'"
+    schema = (
+        f"CREATE TABLE IF NOT EXISTS {THREADS} (thread BLOB PRIMARY KEY, head BLOB) WITHOUT ROWID",
+        f"CREATE TABLE IF NOT EXISTS {LOG} "
+        "(thread BLOB, number INTEGER, data BLOB, PRIMARY KEY (thread, number))",
+    )
+
+    def __init__(self, connection: sqlite3.Connection, path: str, *, owned: bool) -> None:
+        """`path` is empty for a database in memory."""
+        super().__init__(f"SQLite file {path!r}" if path else "SQLite database in memory", sqlite3)
+        self.connection, self._path, self._owned = connection, path, owned
+        self._settings: tuple[str, ...] = ("journal_mode = WAL",)
+        if owned:
+            self._settings += ("synchronous = NORMAL",)
+        self._cannot_share = False
+
+    @classmethod
+    def at(cls, path: str | os.PathLike[str]) -> Self:
+        name = os.fspath(path)
+        if not name:
+            raise ValueError("The path of the SQLite file is empty. Name a file, or ':memory:'.")
+        file = "" if name == ":memory:" else os.path.abspath(os.path.expanduser(name))
+        return cls(_connect(file, file or name), file, owned=True)
+
+    @classmethod
+    def for_reading(cls, path: str | os.PathLike[str]) -> Self:
+        """Open a file that exists, leaving it and its folder as they are."""
+        file = os.path.realpath(os.path.expanduser(path))
+        return cls(_connect(file, _read_only_uri(file)), file, owned=True)
+
+    @classmethod
+    def for_a_draft(cls, path: Path) -> Self:
+        """Open a new file that nobody reads until it is whole, so that it needs no journal."""
+        backend = cls.at(path)
+        backend._settings = ("journal_mode = MEMORY", "synchronous = OFF")
+        return backend
+
+    @classmethod
+    def on(cls, connection: sqlite3.Connection) -> Self:
+        try:
+            with closing(connection.cursor()) as cursor:
+                cursor.row_factory = None
+                path = cursor.execute("PRAGMA database_list").fetchall()[0][2]
+        except sqlite3.Error as error:
+            raise StorageError(f"Could not use this SQLite connection: {error}") from error
+        return cls(connection, os.fsdecode(path), owned=False)
+
+    def why_not_replace(self) -> str | None:
+        """Say what would be lost with the file, if that is more than one saved thread."""
+        if any(os.path.exists(self._path + suffix) for suffix in _JOURNALS):
+            return "is a database in use"
+        try:
+            if {name for (name,) in self.connection.execute(self.list_tables)} - {THREADS, LOG}:
+                return "is a database with other tables"
+            (count,) = self.connection.execute(f"SELECT count(*) FROM {THREADS}").fetchone()
+        except sqlite3.DatabaseError:
+            return None
+        return f"is a database of {count} threads" if count > 1 else None
+
+    @contextmanager
+    def _cursor(self, writing: bool) -> Iterator[sqlite3.Cursor]:
+        with self._lock:
+            cursor = None if self._cannot_share and not writing else self._usual_cursor(writing)
+            self._cannot_share = False
+            if cursor is not None:
+                yield cursor
+                return
+            target = self._path if writing else _read_only_uri(self._path)
+            with closing(_connect(self._path, target)) as connection:
+                yield connection.cursor()
+
+    def _usual_cursor(self, writing: bool) -> sqlite3.Cursor | None:
+        """Return None where the connection belongs to another thread, and its file will do."""
+        connection = self.connection
+        try:
+            cursor = connection.cursor()
+        except sqlite3.ProgrammingError as error:
+            if self._path and "thread" in str(error):
+                return None
+            raise
+        cursor.row_factory = None
+        if writing and connection.in_transaction:
+            cursor.execute("COMMIT")
+        return cursor
+
+    def _configure(self, cursor: Any) -> None:
+        for setting in self._settings:
+            cursor.execute(f"PRAGMA {setting}").fetchall()
+
+    def _should_retry(self, error: Exception, tries: int, seconds: float) -> bool:
+        if _code(error) == sqlite3.SQLITE_BUSY:
+            time.sleep(0.005)
+            return seconds < _SECONDS_FOR_A_LOCK
+        # Even a reader makes files beside the database, which a full or read-only folder refuses.
+        self._cannot_share = tries == 1 and bool(self._path) and _code(error) in _CANNOT_SHARE
+        return self._cannot_share
+
+    def _explain(self, error: Exception) -> str:
+        if isinstance(error, sqlite3.ProgrammingError):
+            if "thread" in str(error):
+                return (
+                    "its connection belongs to another thread. "
+                    "Make it with sqlite3.connect(':memory:', check_same_thread=False)."
+                )
+            return f"{error} Keep the connection open for as long as the graph is used."
+        return _explain(error, self._path)
+
+    def _disconnect(self) -> None:
+        if self._owned:
+            self.connection.close()
+
+
+def _connect(path: str, target: str) -> sqlite3.Connection:
+    try:
+        return sqlite3.connect(
+            target,
+            timeout=_SECONDS_PER_TRY,
+            isolation_level=None,
+            check_same_thread=False,
+            uri=target.startswith("file:"),
+        )
+    except sqlite3.Error as error:
+        raise StorageError(f"Could not open {path!r}: {_explain(error, path)}") from error
+
+
+def _read_only_uri(path: str) -> str:
+    """Where all of the database is in its one file, read that without making others beside it."""
+    for suffix in _JOURNALS:
+        with suppress(OSError):
+            if os.path.getsize(path + suffix):
+                return f"{Path(path).as_uri()}?mode=ro"
+    return f"{Path(path).as_uri()}?mode=ro&immutable=1"
+
+
+def _code(error: Exception) -> int:
+    return getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF
+
+
+def _explain(error: Exception, path: str) -> str:
+    if _code(error) != sqlite3.SQLITE_CANTOPEN:
+        return f"{error}. {_REMEDIES.get(_code(error), '')}".rstrip()
+    folder = os.path.dirname(path)
+    if os.path.isdir(path):
+        return "it is a folder. Name a file in it."
+    if not os.path.isdir(folder):
+        return f"the folder {folder!r} does not exist. Create it, or correct the path."
+    if os.path.exists(path) and not os.access(path, os.R_OK):
+        return "you have no permission to read it."
+    return f"{error}. {_NO_ROOM if os.access(folder, os.W_OK) else _READ_ONLY}"

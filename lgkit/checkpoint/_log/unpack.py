@@ -1,0 +1,224 @@
+"""Turn records back into entries. Only data comes out, and any other shape is refused."""
+
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+import ormsgpack
+
+from lgkit.checkpoint._log import chapter as kinds
+from lgkit.checkpoint._log.chapter import Chapter, Recap
+from lgkit.checkpoint._log.frames import Damage
+from lgkit.checkpoint._log.large import Extent, Large, LargeValues
+from lgkit.checkpoint._records import (
+    NOTHING,
+    Agenda,
+    Checkpoint,
+    Entry,
+    Note,
+    Origin,
+    Outcome,
+    Question,
+    Sent,
+    Target,
+    TaskKey,
+)
+from lgkit.checkpoint._values import Freezer, Stored, StoredDict, StoredList
+
+_Kind = TypeVar("_Kind")
+_SCALARS = frozenset({type(None), bool, int, float, str, bytes})
+
+
+def unpack(
+    number: int, record: bytes, chapter: Chapter | None, large: LargeValues, freezer: Freezer
+) -> Chapter:
+    """Add row `number` to `chapter`, or to the new chapter that it opens. Return which it was."""
+    try:
+        fields = _from_bytes(record)
+        if type(fields[0]) is bytes:
+            record = large.fetch(fields[0], _extent(*fields[1:]))
+            fields = _from_bytes(record)
+        recap, definitions, *body = fields
+        if recap is not None:
+            chapter = Chapter(number, Recap(0, NOTHING))
+        if chapter is None:
+            raise ValueError("it should open a chapter")
+        reader = _Reader(chapter, large, freezer)
+        for definition in definitions:
+            chapter.define(reader.definition(*definition))
+        if recap is not None:
+            chapter.recap = Recap(_of(int, recap[0]), reader.map(recap[1]))
+        chapter.add(reader.note(*body) if len(body) == 2 else reader.entry(*body), len(record))
+    except (ValueError, TypeError, LookupError) as error:
+        raise Damage(f"row {number} is malformed ({error})") from None
+    return chapter
+
+
+class _Reader:
+    def __init__(self, chapter: Chapter, large: LargeValues, freezer: Freezer) -> None:
+        self._chapter, self._large, self._share = chapter, large, freezer.share
+
+    def definition(self, kind: int, *fields: Any) -> Any:
+        match kind, fields:
+            case kinds.CONTENT, (str() | bytes() as content,):
+                return self._share(content)
+            case kinds.LIST, (parent, int(keep), changes, tail):
+                return self._list(parent, keep, changes, tail)
+            case kinds.LARGE, (bytes(digest), start, parts):
+                self._large.extents[digest] = _extent(start, parts)
+                return Large(digest)
+            case kinds.ITEMS, (items,):
+                return self._items(items)
+            case kinds.DICT, (pairs,):
+                entries = dict(self.map(pairs))
+                if not any(type(value) is StoredDict for value in entries.values()):
+                    return StoredDict(entries)
+        raise ValueError("a definition is of no known kind")
+
+    def note(self, name: Any, value: Any) -> Note:
+        return Note(_of(str, name), self._value(value))
+
+    def entry(self, settled: Any, outcomes: Any, checkpoint: Any) -> Entry:
+        if type(settled) is int:
+            settled = self._chapter.checkpoint_at(settled).id
+        if settled is None and checkpoint is None:
+            raise ValueError("it belongs to no checkpoint")
+        return Entry(
+            _optional_text(settled),
+            dict([self._outcome(*outcome) for outcome in outcomes]) if outcomes else NOTHING,
+            None if checkpoint is None else self._checkpoint(*checkpoint),
+        )
+
+    def map(self, pairs: Any) -> Mapping[str, Any]:
+        return {_of(str, key): self._value(value) for key, value in pairs} if pairs else NOTHING
+
+    def _checkpoint(
+        self, id: Any, parent_id: Any, step: Any, source: Any, *rest: Any
+    ) -> Checkpoint:
+        created, origin, inherits, changed, agenda, input, task_seed = rest
+        before: dict[str, Stored] = {}
+        if type(parent_id) is int:
+            parent = self._chapter.checkpoint_at(parent_id)
+            parent_id, before = parent.id, parent.values if inherits else {}
+            origin = parent.origin if origin is None else self._origin(*origin)
+            agenda = parent.agenda if agenda is None else self._agenda(*agenda)
+        else:
+            origin, agenda = self._origin(*origin), self._agenda(*agenda)
+        return Checkpoint(
+            _of(str, id),
+            _optional_text(parent_id),
+            _of(int, step),
+            _of(str, source),
+            _of(float, created),
+            origin,
+            {**before, **self.map(changed)},
+            agenda,
+            self._value(input),
+            _optional_text(task_seed),
+        )
+
+    def _origin(self, namespace: Any, metadata: Any, parents: Any, caller: Any) -> Origin:
+        if caller is not None:
+            checkpoint_id, path = _names(caller)
+            caller = checkpoint_id, path
+        return Origin(_of(str, namespace), self.map(metadata), _name_map(parents), caller)
+
+    def _agenda(self, *fields: Any) -> Agenda:
+        nodes, sends, joins, deferred, ran, ran_sent, gotos = fields
+        return Agenda(
+            _names(nodes),
+            tuple([self._sent(*sent) for sent in sends]),
+            tuple([(_names(all_), _of(str, to), _names(some)) for all_, to, some in joins]),
+            _names(deferred),
+            _names(ran),
+            _names(ran_sent),
+            tuple([(_of(str, node), self._target(target)) for node, target in gotos]),
+        )
+
+    def _outcome(self, task: Any, writes: Any, routes: Any, *rest: Any) -> tuple[TaskKey, Outcome]:
+        value = self._value
+        key = task if type(task) is int else _of(str, task)
+        if writes is not None:
+            writes = tuple([(_of(str, k), value(v), _of(bool, whole)) for k, v, whole in writes])
+        if routes is not None:
+            routes = tuple([self._target(target) for target in routes])
+        if not rest:
+            return key, Outcome(writes, routes)
+        gotos, error, handled, edited, questions, answers, parts, children = rest
+        return key, Outcome(
+            writes,
+            routes,
+            tuple([self._target(target) for target in gotos]),
+            _optional_text(error),
+            _of(bool, handled),
+            _of(bool, edited),
+            tuple([Question(_of(str, id), value(v), value(schema)) for id, v, schema in questions]),
+            self.map(answers),
+            self.map(parts),
+            _name_map(children),
+        )
+
+    def _target(self, target: Any) -> Target:
+        return target if type(target) is str else self._sent(*target)
+
+    def _sent(self, node: Any, arg: Any, timeout: Any) -> Sent:
+        match timeout:
+            case None | (None | int() | float(), None | int() | float(), str()):
+                return Sent(_of(str, node), self._value(arg), timeout and tuple(timeout))
+        raise ValueError("a Send has a timeout of no known kind")
+
+    def _value(self, packed: Any) -> Any:
+        if type(packed) in _SCALARS:
+            return packed
+        (number,) = packed
+        value = self._chapter.defined[number]
+        if type(value) is tuple:
+            raise ValueError("a list's items stand where a value should")
+        return value
+
+    def _list(self, number: Any, keep: int, changes: Any, tail: Any) -> StoredList:
+        parent = None if number is None else _of(StoredList, self._chapter.defined[number])
+        changed = tuple([(index, _of(bytes, self._value(item))) for index, item in changes])
+        fits = 0 <= keep <= (parent.length if parent else 0)
+        if not fits or not all(0 <= _of(int, index) < keep for index, _ in changed):
+            raise ValueError("a list changes items that it does not have")
+        items = _of(tuple, self._chapter.defined[tail]) if type(tail) is int else self._items(tail)
+        return StoredList(parent, keep, changed, items)
+
+    def _items(self, items: Any) -> tuple[bytes, ...]:
+        return tuple([i if type(i) is bytes else _of(bytes, self._value(i)) for i in items])
+
+
+def _of(kind: type[_Kind], value: Any) -> _Kind:
+    if isinstance(value, kind):
+        return value
+    raise TypeError(f"{type(value).__name__} stands where {kind.__name__} should")
+
+
+def _optional_text(value: Any) -> str | None:
+    return None if value is None else _of(str, value)
+
+
+def _names(names: Any) -> tuple[str, ...]:
+    return tuple([_of(str, name) for name in names]) if names else ()
+
+
+def _name_map(pairs: Any) -> Mapping[str, str]:
+    return {_of(str, key): _of(str, name) for key, name in pairs} if pairs else NOTHING
+
+
+def _extent(start: Any, parts: Any) -> Extent:
+    if not (0 <= _of(int, start) < 2**62 and 0 < _of(int, parts) < 2**62):
+        raise ValueError("a large value lies in rows that cannot exist")
+    return Extent(start, parts)
+
+
+def _from_bytes(record: bytes) -> Any:
+    return ormsgpack.unpackb(record, ext_hook=_extension)
+
+
+def _extension(code: int, data: bytes) -> str | int:
+    if code == kinds.ODD_TEXT:
+        return data.decode(errors="surrogatepass")
+    if code == kinds.HUGE_INT:
+        return int.from_bytes(data, "big", signed=True)
+    raise ValueError(f"extension {code} is of no known kind")
