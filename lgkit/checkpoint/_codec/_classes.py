@@ -14,6 +14,9 @@ from lgkit.checkpoint._codec import _messages
 _OWN_MODULES = _messages.MODULES | {"langchain_core.messages.base", "lgkit.types"}
 """lgkit's own dependencies. No other module is ever imported to find a class."""
 
+Searches = dict[tuple[type, bool], dict[str, list[type]]]
+"""The live classes that one call of the codec has looked through."""
+
 
 class NumberedClasses:
     """Holds on to each class, so that defining another of the same name changes nothing."""
@@ -30,7 +33,7 @@ class NumberedClasses:
                 self._classes.append(cls)
             return self._numbers[cls]
 
-    def candidates(self, reference: Any, loaded: dict[str, list[type]]) -> Iterator[type]:
+    def candidates(self, reference: Any, base: type, searches: Searches) -> Iterator[type]:
         # A name comes from a placeholder, which stays one.
         if type(reference) is int:
             yield self._classes[reference]
@@ -48,16 +51,23 @@ class NamedClasses:
             self._written[name] = cls
         return name
 
-    def candidates(self, reference: Any, loaded: dict[str, list[type]]) -> Iterator[type]:
-        """Yield the classes of that name, likeliest first. `loaded` keeps the costly search."""
+    def candidates(self, reference: Any, base: type, searches: Searches) -> Iterator[type]:
+        """Yield the classes of that name, likeliest first. `base` narrows the search."""
         if cls := _in_module(reference):
             yield cls
             return
         if cls := self._written.get(reference):
             yield cls
-        if not loaded:
-            loaded.update(_all_classes())
-        yield from reversed(loaded.get(reference, ()))
+        module, _, name = reference.partition(":")
+        if module not in sys.modules:
+            return
+        # Going through every class takes milliseconds: too long to spend on each placeholder.
+        scope = base, base is not object or "<locals>" in name
+        if scope not in searches:
+            searches[scope] = _live_classes(*scope)
+        yield from (
+            c for c in reversed(searches[scope].get(name, ())) if class_name(c) == reference
+        )
 
 
 def class_name(cls: type) -> str:
@@ -83,18 +93,16 @@ def _in_module(name: str) -> type | None:
     return found if issubclass(type(found), type) else None
 
 
-def _all_classes() -> dict[str, list[type]]:
-    """Index every live class by name, oldest first, for those that no module lists."""
+def _live_classes(base: type, deep: bool) -> dict[str, list[type]]:
+    """Index the subclasses of `base` by qualified name, oldest first."""
     index: dict[str, list[type]] = {}
-    seen = set()
-    classes: list[type] = [object]
-    read = type.__getattribute__
-    for base in classes:
-        for cls in type.__subclasses__(base):
-            if id(cls) not in seen:
-                seen.add(id(cls))
-                classes.append(cls)
-                module = read(cls, "__dict__").get("__module__")
-                if type(module) is str:
-                    index.setdefault(f"{module}:{read(cls, '__qualname__')}", []).append(cls)
+    qualified_name = vars(type)["__qualname__"].__get__
+    level = [base]
+    while level:
+        found = (cls for parent in level for cls in type.__subclasses__(parent))
+        level = list({id(cls): cls for cls in found}.values())
+        for cls in level:
+            index.setdefault(qualified_name(cls), []).append(cls)
+        if not deep:
+            break
     return index

@@ -95,13 +95,22 @@ def _digest(value: Any, seen: dict[int, tuple[int, Any]]) -> bytes:
     else:
         seen[id(value)] = len(seen), value
         if cls is set or cls is frozenset:
-            content = b"".join(sorted(_digest(item, dict(seen)) for item in value))
+            content = b"".join(sorted(_digest_apart(item, seen) for item in value))
         else:
             parts = []
             for part in _parts(value):
                 parts.append(_digest(part, seen))
             content = b"".join(parts)
     return blake2b(id(cls).to_bytes(8) + content, digest_size=16).digest()
+
+
+def _digest_apart(value: Any, seen: dict[int, tuple[int, Any]]) -> bytes:
+    """Digest a member of a set, so that the order of the members has no effect."""
+    before = len(seen)
+    digest = _digest(value, seen)
+    while len(seen) > before:
+        seen.popitem()
+    return digest
 
 
 def _callable_identity(value: Any) -> bytes:

@@ -64,6 +64,12 @@ def _refuse_dropped(stored: Collection[str], present: Collection[str]) -> None:
             raise Unavailable(f"its class no longer has the field {name!r}")
 
 
+def _require(declared: Collection[str], present: Collection[str]) -> None:
+    for name in declared:
+        if name not in present:
+            raise Refusal(f"its field {name!r} has no value", "Give every field a value.")
+
+
 def _split_enum(member: enum.Enum) -> tuple[Any]:
     if isinstance(member, enum.Flag):
         return (member._value_,)
@@ -102,6 +108,14 @@ def _named_tuple(cls: Any, fields: dict[str, Any]) -> Any:
     return tuple.__new__(cls, items)
 
 
+@lru_cache(maxsize=1024)
+def _own_fields(cls: type) -> dict[str, dataclasses.Field[Any]]:
+    """The fields that every instance holds, as no class attribute or descriptor answers for them."""
+    answered = _members(cls, object).keys() - _slots(cls).keys()
+    fields = dataclasses.fields(cls)
+    return {field.name: field for field in fields if field.init and field.name not in answered}
+
+
 def _split_dataclass(value: Any) -> tuple[dict[str, Any]]:
     cls: type = type(value)
     attributes = _attributes(value)
@@ -110,15 +124,15 @@ def _split_dataclass(value: Any) -> tuple[dict[str, Any]]:
             attributes[name] = slot.__get__(value)
         except AttributeError:
             continue
+    _require(_own_fields(cls), attributes)
     return (attributes,)
 
 
 def _dataclass(cls: Any, stored: dict[str, Any]) -> Any:
     attributes = dict(stored)
-    for field in dataclasses.fields(cls):
-        # A field with a descriptor as its default is kept under a name of the descriptor's choice.
-        if field.init and field.name not in stored and not hasattr(field.default, "__set__"):
-            attributes[field.name] = _default(field.name, field.default, field.default_factory)
+    for name, field in _own_fields(cls).items():
+        if name not in stored:
+            attributes[name] = _default(name, field.default, field.default_factory)
     slots = _slots(cls)
     if not cls.__dictoffset__:
         _refuse_dropped(stored, slots)
@@ -132,8 +146,10 @@ def _dataclass(cls: Any, stored: dict[str, Any]) -> Any:
 
 
 def _split_model(model: Any) -> tuple[Any, ...]:
+    declared, fields = type(model).__pydantic_fields__, _attributes(model)
+    _require(declared, fields)
     fields_set = sorted(model.__pydantic_fields_set__)
-    return _attributes(model), fields_set, model.__pydantic_extra__, model.__pydantic_private__
+    return fields, fields_set, model.__pydantic_extra__, model.__pydantic_private__
 
 
 def model_setters() -> list[Any]:
@@ -150,12 +166,11 @@ def _model(cls: Any, stored: dict[str, Any], given: list[str], extra: Any, priva
         for name, field in declared.items():
             if name not in values:
                 default = _NO_DEFAULT if field.default is PydanticUndefined else field.default
-                # `model_construct` and private attributes may leave a name without any value.
-                if default is not _NO_DEFAULT or field.default_factory is not None:
+                # A private attribute, unlike a field, may have no value at all.
+                if default is not _NO_DEFAULT or field.default_factory or name[0] != "_":
                     values[name] = _default(name, default, field.default_factory)
         return values
 
-    _refuse_dropped(stored, cls.__pydantic_fields__)
     if extra is not None or cls.model_config.get("extra") == "allow":
         extra = _named(extra or {})
     if private is not None or cls.__private_attributes__:
@@ -183,6 +198,13 @@ MODEL = Kind(35, "", _split_model, _model, fields=_model_fields)
 KINDS = (ENUM, NAMED_TUPLE, DATACLASS, MODEL)
 
 
+def base_of(kind: Kind) -> type:
+    """Return a class that every loaded class of this kind inherits from."""
+    if kind is MODEL:
+        return getattr(sys.modules.get("pydantic.main"), "BaseModel", bool)  # bool has no heirs.
+    return enum.Enum if kind is ENUM else tuple if kind is NAMED_TUPLE else object
+
+
 def kind_of_class(cls: type) -> Kind | None:
     """Return the kind of a class's instances, if their attributes are all that there is to them."""
     if issubclass(cls, enum.Enum):
@@ -191,7 +213,7 @@ def kind_of_class(cls: type) -> Kind | None:
         return None
     if issubclass(cls, tuple):
         return NAMED_TUPLE if isinstance(getattr(cls, "_fields", None), tuple) else None
-    if issubclass(cls, getattr(sys.modules.get("pydantic.main"), "BaseModel", ())):
+    if "pydantic.main" in sys.modules and issubclass(cls, base_of(MODEL)):
         kind = MODEL
     elif dataclasses.is_dataclass(cls):
         kind = DATACLASS

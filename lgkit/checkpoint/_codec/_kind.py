@@ -3,6 +3,9 @@
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
+from lgkit.checkpoint._codec._errors import Unavailable
+from lgkit.checkpoint._codec._placeholder import Placeholder
+
 _Part = TypeVar("_Part")
 
 
@@ -23,6 +26,8 @@ class Kind(NamedTuple):
 
 def expect(part: Any, kind: type[_Part]) -> _Part:
     """Return a stored part if it has exactly the type that the format gives it."""
+    if type(part) is Placeholder:
+        raise Unavailable(part._reason)
     if type(part) is not kind:
         raise ValueError(f"found {type(part).__name__} in place of {kind.__name__}")
     return part

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from lgkit.checkpoint._codec import _instances, _messages, _table
-from lgkit.checkpoint._codec._classes import NamedClasses, NumberedClasses, class_name
+from lgkit.checkpoint._codec._classes import NamedClasses, NumberedClasses, Searches, class_name
 from lgkit.checkpoint._codec._errors import Unavailable
 from lgkit.checkpoint._codec._kind import Kind, expect
 from lgkit.checkpoint._codec._placeholder import Placeholder
@@ -16,7 +16,7 @@ class Reader:
 
     def __init__(self, classes: NamedClasses | NumberedClasses) -> None:
         self._classes = classes
-        self._loaded: dict[str, list[type]] = {}
+        self._searches: Searches = {}
         self.fetch_held: Callable[[bytes], Any] | None = None
 
     def read(self, node: list[Any], depth: int = 0) -> Any:
@@ -52,7 +52,7 @@ class Reader:
             expect(reference, str)
         fields = kind.fields(*state)
         reason = "its class is not loaded; define or import the class, then read the value again"
-        for cls in self._classes.candidates(reference, self._loaded):
+        for cls in self._classes.candidates(reference, _instances.base_of(kind), self._searches):
             try:
                 if _table.kind_of(cls) is not kind:
                     raise Unavailable("the class of that name is of another kind")

@@ -1,17 +1,17 @@
 """The kinds that Python and its standard library supply, and small ones from Pydantic."""
 
 import datetime as dt
+import re
 from collections import Counter, OrderedDict, defaultdict, deque
 from collections.abc import Mapping
-from functools import cache
 from importlib import import_module
 from itertools import chain
 from typing import Any
 
 from lgkit.checkpoint._codec._errors import Refusal, Unavailable
 from lgkit.checkpoint._codec._kind import Kind, expect
-from lgkit.checkpoint._codec._placeholder import Placeholder
 
+_ZONE_KEY = r"[A-Za-z0-9_+-]+(/[A-Za-z0-9_+-]+){0,3}"
 _FACTORIES: dict[str | None, Any] = {None: None} | {
     factory.__name__: factory
     for factory in (bool, int, float, str, bytes, list, tuple, set, dict, Counter, deque)
@@ -58,11 +58,7 @@ def _from_text(name: str, text: str) -> Any:
 
 def known_zone(zone: Any) -> Any:
     """Return a stored time zone. A moment in a zone that is not installed cannot be rebuilt."""
-    if isinstance(zone, Placeholder):
-        raise Unavailable(zone._reason)
-    if not isinstance(zone, dt.tzinfo | None):
-        raise ValueError(f"found {type(zone).__name__} in place of a time zone")
-    return zone
+    return zone if isinstance(zone, dt.tzinfo | None) else expect(zone, dt.tzinfo)
 
 
 def _split_clock(value: dt.time | dt.datetime) -> tuple[Any, ...]:
@@ -79,25 +75,20 @@ def _split_timezone(zone: dt.timezone) -> tuple[Any, ...]:
 
 
 def _split_zoneinfo(zone: Any) -> tuple[str]:
-    if zone.key is None:
-        raise Refusal("it was read from a file and has no key", 'Use `ZoneInfo("Area/City")`.')
+    if not re.fullmatch(_ZONE_KEY, zone.key or ""):
+        raise Refusal("it has no name in the time zone database", 'Use `ZoneInfo("Area/City")`.')
     return (zone.key,)
 
 
-@cache
-def _zone_keys() -> set[str]:
-    from zoneinfo import available_timezones
-
-    return available_timezones()
-
-
 def _zoneinfo(key: str) -> dt.tzinfo:
-    from zoneinfo import ZoneInfo
+    from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-    # ZoneInfo turns any other key into a path to open and a module to import.
-    if expect(key, str) not in _zone_keys():
-        raise Unavailable(f"the time zone {key!r} is not installed; run `pip install -U tzdata`")
-    return ZoneInfo(key)
+    if not re.fullmatch(_ZONE_KEY, key):
+        raise ValueError(f"{key!r} is not the name of a time zone")
+    try:
+        return ZoneInfo(key)
+    except ZoneInfoNotFoundError:
+        raise Unavailable(f"the time zone {key!r} is missing; `pip install -U tzdata`") from None
 
 
 def _pydantic_zone(seconds: float) -> dt.tzinfo:

@@ -9,6 +9,10 @@ from typing import Any
 
 MAX_DEPTH = 200
 MAX_BYTES = 500_000_000
+TOO_LARGE = (
+    f"it takes more than {MAX_BYTES // 1_000_000} MB",
+    "Write it to a file of its own, and keep the path in the state.",
+)
 
 PLAIN_LIST = 0
 """The tag of a list that holds only plain data. Every other array is a tag and its parts."""

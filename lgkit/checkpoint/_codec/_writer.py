@@ -8,14 +8,10 @@ from lgkit.checkpoint._codec import _messages, _table, _wire
 from lgkit.checkpoint._codec._classes import NamedClasses, NumberedClasses
 from lgkit.checkpoint._codec._errors import Refusal, ShapeRefusal, UnstorableValue
 from lgkit.checkpoint._codec._placeholder import Placeholder
-from lgkit.checkpoint._codec._wire import MAX_BYTES, MAX_DEPTH, NUMBERS, SCALARS
+from lgkit.checkpoint._codec._wire import MAX_BYTES, MAX_DEPTH, NUMBERS, SCALARS, TOO_LARGE
 
 _LONGEST_PATH = 12
 _TOO_DEEP = f"it is nested more than {MAX_DEPTH} levels deep", "Flatten it."
-_TOO_LARGE = (
-    f"it takes more than {MAX_BYTES // 1_000_000} MB",
-    "Write it to a file of its own, and keep the path in the state.",
-)
 
 
 class Writer:
@@ -47,13 +43,13 @@ class Writer:
         if cls in SCALARS:
             try:
                 if cls not in NUMBERS and len(value) > MAX_BYTES:
-                    raise ShapeRefusal(*_TOO_LARGE)
+                    raise ShapeRefusal(*TOO_LARGE)
                 packed = _wire.packb(value)
             except TypeError:
                 pass  # A lone surrogate or a huge integer, each of which has a kind.
             else:
                 if len(packed) > MAX_BYTES:
-                    raise ShapeRefusal(*_TOO_LARGE)
+                    raise ShapeRefusal(*TOO_LARGE)
                 return packed
         path, identity = self._path, id(value)
         depth = len(path)
@@ -85,12 +81,12 @@ class Writer:
                 packed.append(data := self._write(part))
                 size += len(data)
                 if size > MAX_BYTES:
-                    raise ShapeRefusal(*_TOO_LARGE)
+                    raise ShapeRefusal(*TOO_LARGE)
         if unordered:
             packed.sort()
         node = _wire.pack_node(tag, packed)
         if len(node) > MAX_BYTES:
-            raise ShapeRefusal(*_TOO_LARGE)
+            raise ShapeRefusal(*TOO_LARGE)
         return node
 
     def _split(self, value: Any) -> tuple[int, Sequence[Any], bool]:
