@@ -96,14 +96,15 @@ class Diagram:
 
     def draw_dot(self) -> str:
         """Return Graphviz's DOT text."""
-        return to_dot(self.nodes, self.edges, Look())
+        return to_dot(self.nodes, self.edges, Look(every_edge=True))
 
     def draw_svg(self, *, room: float = 0) -> str:
         """Return an `<svg>` element, with `room` points to spare beside each node's name.
 
         The i-th node is `<g id="n{i}" class="node step" data-name>`, with `start`, `end` or
         `missing` in place of `step`. The i-th edge is `<g id="e{i}" class="edge" data-source
-        data-target>`, with the class `conditional` if it is dashed.
+        data-target>`, with the class `conditional` if it is dashed. In a huge graph the longest
+        edges are left out, and named in their source nodes.
         """
         svg = render(to_dot(self.nodes, self.edges, Look(room=room)), "svg")
         return annotated(svg, self.nodes, self.edges)

@@ -6,6 +6,7 @@ from html import escape
 from itertools import count
 from typing import Any
 
+from lgkit.draw._layout import overlong_edges, returning_edges
 from lgkit.draw._parts import (
     COLOURS,
     EDGE_COLOUR,
@@ -35,6 +36,7 @@ _MANY_EDGES = 150
 
 @dataclass(frozen=True)
 class Look:
+    every_edge: bool = False
     room: float = 0
     background: str = "transparent"
     padding: float = 6
@@ -61,9 +63,16 @@ def to_dot(nodes: Mapping[str, Node], edges: Sequence[Edge], look: Look) -> str:
     dot.attr("edge", fontcolor=LABEL_COLOUR, fontsize=str(_SMALL_SIZE))
     # Names are only ever labels: as an id, "a:b" would be read as a port.
     ids = {name: f"n{index}" for index, name in enumerate(nodes)}
-    _declare(dot, grouped(nodes.values()), ids, count(), look)
-    returning = _returning(nodes, edges)
+    omitted = set() if look.every_edge else overlong_edges(nodes, edges)
+    undrawn: dict[str, list[str]] = {name: [] for name in nodes}
+    for index in sorted(omitted):
+        undrawn[edges[index].source].append(title_of(nodes[edges[index].target]))
+    boxes = {name: {"id": ids[name], **_box(n, undrawn[name], look)} for name, n in nodes.items()}
+    _declare(dot, grouped(nodes.values()), boxes, count())
+    returning = returning_edges(nodes, edges)
     for index, edge in enumerate(edges):
+        if index in omitted:
+            continue
         lines = [f" {line} " for line in label_of(edge, look.words_per_line)]
         ends = [ids[edge.source], ids[edge.target]]
         attributes = {"id": f"e{index}", "label": _plain(lines) if lines else None}
@@ -76,51 +85,34 @@ def to_dot(nodes: Mapping[str, Node], edges: Sequence[Edge], look: Look) -> str:
     return str(dot.source)
 
 
-def _returning(nodes: Mapping[str, Node], edges: Sequence[Edge]) -> set[int]:
-    """Find the edges that close a loop, seen from the start, so that the flow reads downwards."""
-    leaving: dict[str, list[int]] = {name: [] for name in nodes}
-    for index, edge in enumerate(edges):
-        leaving[edge.source].append(index)
-    found, seen = set(), set()
-    for root in nodes:
-        path = {} if root in seen else {root: iter(leaving[root])}
-        while path:
-            name = next(reversed(path))
-            seen.add(name)
-            step = next(path[name], None)
-            if step is None:
-                del path[name]
-            elif (target := edges[step].target) not in seen:
-                path[target] = iter(leaving[target])
-            elif target in path and target != name:
-                found.add(step)
-    return found
-
-
 def _declare(
-    dot: Any, group: Group, ids: Mapping[str, str], numbers: Iterator[int], look: Look
+    dot: Any, group: Group, boxes: Mapping[str, dict[str, str]], numbers: Iterator[int]
 ) -> None:
     for node in group.nodes:
-        dot.node(ids[node.id], id=ids[node.id], **_box(node, look))
+        dot.node(boxes[node.id]["id"], **boxes[node.id])
     for name, inner in group.groups.items():
         with dot.subgraph(name=f"cluster_{next(numbers)}") as cluster:
             cluster.attr(label=_plain([shortened(name)]), labeljust="l", fontsize=str(_SMALL_SIZE))
             cluster.attr(style="rounded", color=EDGE_COLOUR, bgcolor="#8b94a314", margin="12")
-            _declare(cluster, inner, ids, numbers, look)
+            _declare(cluster, inner, boxes, numbers)
 
 
-def _box(node: Node, look: Look) -> dict[str, str]:
+def _box(node: Node, undrawn: Sequence[str], look: Look) -> dict[str, str]:
     role, title, notes = role_of(node), title_of(node), notes_of(node)
+    if undrawn:
+        more = f" and {len(undrawn) - 1} more" if len(undrawn) > 1 else ""
+        notes.append(f"also → {undrawn[0]}{more}")
     terminal = role in ("start", "end")
     size = _SMALL_SIZE if terminal else _NAME_SIZE
     widths = [_width(title, size) + (0 if terminal else look.room)]
     widths += [_width(note, _SMALL_SIZE - 1) for note in notes]
     colours = look.colours[role]
+    note_colour = colours.text if terminal else NOTE_COLOUR
     box = {
-        "label": _with_notes(title, notes) if notes else _plain([title]),
+        "label": _with_notes(title, notes, note_colour) if notes else _plain([title]),
         "class": role,
         "width": _inches(max(widths) + 20),
-        "height": _inches(24 if terminal else 32 + 12 * len(notes)),
+        "height": _inches((24 if terminal else 32) + 12 * len(notes)),
         "fontsize": str(size),
         "fillcolor": colours.fill,
         "color": colours.line,
@@ -146,8 +138,8 @@ def _escaped(text: str) -> str:
     return escape(text).replace("&#x27;", "'").replace("\\", "\\\\")
 
 
-def _with_notes(title: str, notes: Sequence[str]) -> str:
-    font = f'<font point-size="{_SMALL_SIZE - 1}" color="{NOTE_COLOUR}">'
+def _with_notes(title: str, notes: Sequence[str], colour: str) -> str:
+    font = f'<font point-size="{_SMALL_SIZE - 1}" color="{escape(colour)}">'
     cells = [_escaped(title) or " ", *(f"{font}{_escaped(note)}</font>" for note in notes)]
     rows = "".join(f"<tr><td>{cell}</td></tr>" for cell in cells)
     return f'<<table border="0" cellspacing="0" cellpadding="1">{rows}</table>>'

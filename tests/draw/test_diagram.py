@@ -141,3 +141,13 @@ def test_display_is_an_image_and_falls_back_on_mermaid(monkeypatch):
     assert refund()._repr_mimebundle_()["text/markdown"].startswith("```mermaid\ngraph TD;")
     with pytest.raises(ImportError, match="pip install"):
         refund().draw_png()
+
+
+def test_the_longest_edges_of_a_huge_graph_become_notes():
+    names = [f"s{i}" for i in range(120)]
+    edges = [*map(Edge, names, names[1:]), *(Edge("s0", name, None, True) for name in names[2:])]
+    diagram = Diagram({name: Node(name, name) for name in names}, edges)
+    svg = diagram.draw_svg()
+    assert texts(parts(svg, "node")["n0"]) == ["s0", "also → s78 and 41 more"]
+    assert len(parts(svg, "edge")) == len(edges) - 42
+    assert diagram.draw_dot().count("->") == len(edges)
