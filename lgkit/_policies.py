@@ -89,7 +89,9 @@ class TimeoutPolicy:
             return None
         policy = value if isinstance(value, TimeoutPolicy) else cls(run_timeout=value)
         if policy.refresh_on not in ("auto", "heartbeat"):
-            raise ValueError(f"refresh_on must be 'auto' or 'heartbeat', not {policy.refresh_on!r}.")
+            raise ValueError(
+                f"refresh_on must be 'auto' or 'heartbeat', not {policy.refresh_on!r}."
+            )
         if policy.run_timeout is None and policy.idle_timeout is None:
             raise ValueError("A TimeoutPolicy needs a run_timeout, an idle_timeout, or both.")
         return cls(

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
     from lgkit._engine.schema import Key
-    from lgkit.types import CachePolicy, RetryPolicy, TimeoutPolicy
+    from lgkit.types import CachePolicy, RetryPolicy, TimeoutPolicy, TracePolicy
 
 
 class NodeSpec(NamedTuple):
@@ -24,6 +24,7 @@ class NodeSpec(NamedTuple):
     cache_policy: "CachePolicy | None" = None
     timeout: "TimeoutPolicy | None" = None
     error_handler: Any = None
+    trace_policy: "TracePolicy | None" = None
 
 
 class RouterSpec(NamedTuple):

@@ -101,6 +101,11 @@ class Checkpoint(NamedTuple):
     task_seed: str | None = None
     """Set on a copy that carries on another checkpoint's tasks, so that they keep their ids."""
 
+    @property
+    def amends_parent(self) -> bool:
+        """Whether a `Command` input made this copy, which takes over its parent's superstep."""
+        return self.task_seed is not None and self.source == "update"
+
 
 class Entry(NamedTuple):
     """One transaction: outcomes of the tasks at `settled`, the next checkpoint, or both."""

@@ -21,7 +21,7 @@ class Thread:
         self.first_pauses: dict[str, Mapping[TaskKey, Outcome]] = {}
         """A checkpoint's outcomes as they were when it first asked a question."""
         self.finished: set[str] = set()
-        """Checkpoints whose superstep has ended."""
+        """Checkpoints whose superstep has ended, or has passed to an amended copy."""
         self.notes: dict[str, Stored] = {}
         self.version = 0
         """Counts the entries of the root graph. A writer names the one that it built on."""
@@ -56,6 +56,8 @@ class Thread:
         origin = (checkpoint or self.checkpoints[settled or ""]).origin
         if checkpoint is not None:
             self.heads[origin.namespace] = checkpoint
+            if checkpoint.amends_parent:
+                self.finished.add(checkpoint.parent_id or "")
             if origin.caller is not None:
                 self.by_caller[origin.caller] = checkpoint
         if not origin.namespace:

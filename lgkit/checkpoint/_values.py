@@ -86,12 +86,6 @@ class Freezer:
             for item in self.codec.encode_each(items)
         ]
 
-    def freeze_state(self, value: Any, earlier: dict[str, Stored]) -> Stored:
-        """Store what may be a copy of the state, so that it shares the lists in `earlier`."""
-        if type(value) is not dict or not all(type(key) is str for key in value):
-            return self.freeze(value)
-        return StoredDict({key: self.freeze(item, earlier.get(key)) for key, item in value.items()})
-
 
 def changed_list(earlier: Stored, items: list[Encoded]) -> StoredList:
     """Store `items` as the smallest change to `earlier`, or whole when that is no larger."""

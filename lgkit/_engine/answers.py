@@ -1,0 +1,81 @@
+"""The answers in `Command(resume=...)`, on their way to the `interrupt()` calls that asked."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from lgkit._names import listed
+from lgkit.checkpoint._records import Outcome, TaskKey
+from lgkit.errors import _INVALID_RESUME
+from lgkit.types import Command
+
+NO_ANSWER: Any = object()
+
+
+def resumes(command: Command[Any]) -> bool:
+    """A bare `Command(resume=None)` answers None. Beside an update or a goto, None is no answer."""
+    return command.resume is not None or (command.update is None and not command.goto)
+
+
+class Answers:
+    def __init__(self, resume: Any, outcomes: Mapping[TaskKey, Outcome]) -> None:
+        self._by_id: Mapping[str, Any] = {}
+        self._plain: list[Any] = []
+        self._asker: TaskKey | None = None
+        if isinstance(resume, dict) and all(map(_is_id, resume)):
+            self._by_id = resume
+            return
+        pending = [
+            (key, question.id)
+            for key, outcome in outcomes.items()
+            for question in outcome.questions
+            if outcome.routes is None and question.id not in outcome.answers
+        ]
+        if len({question_id for _, question_id in pending}) > 1:
+            raise RuntimeError(
+                "When there are multiple pending interrupts, you must specify the interrupt id "
+                "when resuming. Pass Command(resume={id: answer}); the pending ids are "
+                f"{listed(question_id for _, question_id in pending)}."
+            )
+        self._plain.append(resume)
+        self._asker = pending[0][0] if pending else None
+
+    def take(self, question_id: str, asker: TaskKey) -> Any:
+        """Return the answer for a question asked at or below the task `asker`, or NO_ANSWER."""
+        if question_id in self._by_id:
+            return self._by_id[question_id]
+        if self._asker is not None and self._asker != asker:
+            return NO_ANSWER
+        try:
+            return self._plain.pop()
+        except IndexError:
+            return NO_ANSWER
+
+
+def _is_id(key: Any) -> bool:
+    return isinstance(key, str) and re.fullmatch("[0-9a-f]{32}", key) is not None
+
+
+def json_schema_of(response_schema: Any) -> dict[str, Any] | None:
+    if response_schema is None or isinstance(response_schema, dict):
+        return response_schema
+    return _adapter(response_schema).json_schema()  # type: ignore[no-any-return]
+
+
+def validated(answer: Any, response_schema: Any) -> Any:
+    if response_schema is None or isinstance(response_schema, dict):
+        return answer
+    from pydantic import ValidationError
+
+    try:
+        return _adapter(response_schema).validate_python(answer)
+    except ValidationError as error:
+        setattr(error, _INVALID_RESUME, True)
+        error.add_note("The question is still open. Answer it again with Command(resume=...).")
+        raise
+
+
+def _adapter(response_schema: Any) -> Any:
+    from lgkit._engine.pydantic_views import adapter_of
+
+    return adapter_of(response_schema)

@@ -1,0 +1,130 @@
+"""Merge chat messages by id. LangChain is imported on first use."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache, partial
+from typing import Any, Literal
+
+REMOVE_ALL_MESSAGES = "__remove_all__"
+
+
+@cache
+def _langchain() -> Any:
+    from langchain_core import messages
+
+    return messages
+
+
+def _new_id() -> str:
+    from uuid import uuid4
+
+    return str(uuid4())
+
+
+def _identified(item: Any) -> Any:
+    kinds = _langchain()
+    message = item if isinstance(item, kinds.BaseMessage) else kinds.convert_to_messages([item])[0]
+    if message.id is None:
+        message.id = _new_id()
+    return message
+
+
+def _as_messages(value: Any) -> list[Any]:
+    kinds = _langchain()
+    return [
+        kinds.message_chunk_to_message(m) if isinstance(m, kinds.BaseMessageChunk) else m
+        for m in map(_identified, value if isinstance(value, list) else [value])
+    ]
+
+
+def with_ids(value: Any) -> Any:
+    """Give ids to written messages, so that the stream, the write and the state agree on them."""
+
+    def identified(item: Any) -> Any:
+        if isinstance(item, dict):
+            return item if item.get("id") else {**item, "id": _new_id()}
+        return _identified(item)
+
+    return [identified(item) for item in value] if isinstance(value, list) else identified(value)
+
+
+_UNSET: Any = object()
+
+
+def add_messages(
+    left: Any = _UNSET, right: Any = _UNSET, *, format: Literal["langchain-openai"] | None = None
+) -> Any:
+    """Append the messages of `right` to `left`; one with a known id replaces the old message.
+
+    A message may be an object, a string, a `(role, text)` pair or a dict. `RemoveMessage(id=...)`
+    deletes one. `add_messages(format="langchain-openai")` is a reducer that also converts contents.
+    """
+    if format not in (None, "langchain-openai"):
+        raise ValueError(f"format must be 'langchain-openai' or None, not {format!r}.")
+    if left is _UNSET and right is _UNSET:
+        return partial(add_messages, format=format) if format else add_messages
+    if left is _UNSET or right is _UNSET or left is None or right is None:
+        raise ValueError("add_messages needs two lists of messages. Pass [] for none, not None.")
+    merged = _merge(_as_messages(left), _as_messages(right))
+    if format:
+        kinds = _langchain()
+        return kinds.convert_to_messages(kinds.convert_to_openai_messages(merged, include_id=True))
+    return merged
+
+
+def _merge(merged: list[Any], new: list[Any]) -> list[Any]:
+    removal = _langchain().RemoveMessage
+    positions = {message.id: position for position, message in enumerate(merged)}
+    removed = set()
+    for message in new:
+        if not isinstance(message, removal):
+            position = positions.setdefault(message.id, len(merged))
+            merged[position : position + 1] = [message]
+            removed.discard(message.id)
+        elif message.id == REMOVE_ALL_MESSAGES:
+            merged, positions = [], {}
+        elif message.id in positions:
+            removed.add(message.id)
+        else:
+            raise ValueError(
+                f"Attempting to delete a message with an ID that doesn't exist ({message.id!r}). "
+                "Take the id from a message in the state, and remove each message only once."
+            )
+    return [message for message in merged if message.id not in removed] if removed else merged
+
+
+def merges_messages(reducer: Callable[..., Any] | None) -> bool:
+    return getattr(reducer, "func", reducer) is add_messages
+
+
+class MessageAppender:
+    """`add_messages` for one key of one run. It remembers the ids, so appending skips the past."""
+
+    def __init__(self) -> None:
+        self._last: list[Any] = []
+        self._ids: set[str] = set()
+
+    def __call__(self, left: Any, right: Any) -> Any:
+        new = _as_messages(right)
+        ids = {message.id for message in new}
+        removal = _langchain().RemoveMessage
+        only_new = len(ids) == len(new) and not any(isinstance(m, removal) for m in new)
+        if only_new and self._ids.isdisjoint(ids) and self._is_last(left):
+            self._last += new
+            self._ids |= ids
+        else:
+            self._last = _merge(_as_messages([] if left is None else left), new)
+            self._ids = {message.id for message in self._last}
+        return self._last.copy()
+
+    def _is_last(self, left: Any) -> bool:
+        with suppress(Exception):  # Only an item swapped in place gets its `==` called.
+            return type(left) is list and left == self._last
+        return False
+
+
+def input_message_id(run_id: Any, key: str, index: int) -> str:
+    """Return the id that a run with `configurable["run_id"]` gives an input message with none."""
+    from uuid import UUID, uuid5
+
+    return str(uuid5(UUID(str(run_id)), f"input:{key}:{index}"))

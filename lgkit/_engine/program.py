@@ -1,0 +1,137 @@
+"""A graph frozen for running: everything that a superstep looks up, worked out once."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
+
+from lgkit._engine.actions import Action, annotations_of
+from lgkit._engine.blueprint import Blueprint, Join, NodeSpec, RouterSpec
+from lgkit._engine.schema import Schema, has_fields
+from lgkit._names import suggest
+from lgkit.constants import END, START
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+    from lgkit.checkpoint.base import BaseCheckpointSaver
+
+
+class Schemas(NamedTuple):
+    state: Schema
+    input: Schema
+    output: Schema
+
+    def seen_by(self, action: Any, declared: Any = None) -> Schema:
+        """Return the schema in which `action` gets the state."""
+        if declared is None:
+            annotated = annotations_of(action)[0]
+            declared = annotated if has_fields(annotated) else self.state.declared
+        for schema in self:
+            if schema.declared is declared:
+                return schema
+        for schema in self:
+            if _is_redefinition(schema.declared, declared):
+                return schema
+        return Schema(declared)
+
+
+def _is_redefinition(one: Any, other: Any) -> bool:
+    """Tell whether two classes come from two runs of the same notebook cell."""
+    homes = {
+        (getattr(c, "__module__", ""), getattr(c, "__qualname__", id(c))) for c in (one, other)
+    }
+    return len(homes) == 1 and homes.pop()[0] == "__main__"
+
+
+class Router(NamedTuple):
+    action: Action
+    schema: Schema
+    path_map: Mapping[Hashable, str] | None
+    default: str | None
+
+
+class Node:
+    def __init__(self, spec: NodeSpec, schemas: Schemas) -> None:
+        self.name = spec.name
+        self.spec = spec
+        self.action = Action(spec.action)
+        self.schema = schemas.seen_by(spec.action, spec.input_schema)
+        self.handler = spec.error_handler and Action(spec.error_handler, takes_error=True)
+        self.is_subgraph = isinstance(spec.action, Executable)
+        self.successors: list[str] = []
+        self.joins: list[Join] = []
+        """Those that this node is a source of."""
+        self.routers: list[Router] = []
+        self.triggers: tuple[str, ...] = (f"branch:to:{spec.name}",)
+
+
+class Program:
+    def __init__(self, blueprint: Blueprint, schemas: Schemas, context_schema: Any) -> None:
+        self.blueprint = blueprint
+        self.schemas = schemas
+        self.context_schema = context_schema
+        self.keys = {name: key for name, key in blueprint.keys.items() if not key.managed}
+        self.is_root = schemas.state.is_root
+        specs = {START: NodeSpec(START, None), **blueprint.nodes}
+        self.nodes = {
+            name: Node(spec._replace(action=_no_action) if name == START else spec, schemas)
+            for name, spec in specs.items()
+        }
+        self.deferred = frozenset(name for name, spec in specs.items() if spec.defer)
+        for source, target in blueprint.edges:
+            if target != END:
+                self.nodes[source].successors.append(target)
+        for join in blueprint.joins:
+            self._attach_join(join)
+        for router in blueprint.routers:
+            self._attach_router(router)
+        self.called: dict[str, Executable] = {}
+        """The subgraph that each node was last seen to call."""
+        self.redefined: list[Any] = []
+        """Newer definitions of its functions, of which the user has been warned."""
+
+    def _attach_join(self, join: Join) -> None:
+        if join.target != END:
+            self.nodes[join.target].triggers += (f"join:{'+'.join(join.sources)}:{join.target}",)
+            for source in join.sources:
+                self.nodes[source].joins.append(join)
+
+    def _attach_router(self, spec: RouterSpec) -> None:
+        node = self.nodes[spec.source]
+        # As in LangGraph, a router without an annotation sees what its node sees.
+        unannotated = not has_fields(annotations_of(spec.action)[0])
+        schema = node.schema if unannotated else self.schemas.seen_by(spec.action)
+        node.routers.append(Router(Action(spec.action), schema, spec.path_map, spec.default))
+
+
+def _no_action(state: Any) -> None:
+    """Stands for `START`, whose result is the run's input."""
+
+
+class Executable:
+    """A program with the services and settings that `compile` gave it."""
+
+    _program: Program
+    name: str
+    checkpointer: "BaseCheckpointSaver | bool | None"
+    store: Any
+    cache: Any
+    executor: "Executor | None"
+    interrupt_before_nodes: Sequence[str] | str
+    interrupt_after_nodes: Sequence[str] | str
+    config: dict[str, Any]
+    debug: bool
+    step_timeout: float | None = None
+
+    @property
+    def _blueprint(self) -> Blueprint:
+        return self._program.blueprint
+
+    def copy(self, update: Mapping[str, Any] | None = None) -> Self:
+        """Return the same graph with some attributes, such as `checkpointer`, replaced."""
+        for name in update or ():
+            if not hasattr(self, name):
+                public = [name for name in vars(self) if not name.startswith("_")]
+                raise AttributeError(f"A graph has no {name!r} to replace. {suggest(name, public)}")
+        twin = object.__new__(type(self))
+        vars(twin).update({**vars(self), **(update or {})})
+        return twin

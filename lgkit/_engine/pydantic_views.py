@@ -1,0 +1,36 @@
+"""Pydantic's view of a user's class, for validation and JSON schemas."""
+
+import typing
+from typing import Any
+
+import typing_extensions
+from pydantic import RootModel, TypeAdapter, create_model
+
+from lgkit._engine.schema import Schema, is_model
+
+
+def adapter_of(declared: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(_acceptable(declared))
+
+
+def model_of(schema: Schema, name: str) -> Any:
+    if is_model(schema.declared):
+        return schema.declared
+    return create_model(name, __base__=RootModel, root=(_acceptable(schema.declared), ...))
+
+
+def _acceptable(declared: Any) -> Any:
+    """Before Python 3.12, Pydantic takes only the TypedDict of `typing_extensions`."""
+    if not typing.is_typeddict(declared):
+        return declared
+    hints = typing.get_type_hints(declared, include_extras=True)
+    typed_dict: Any = typing_extensions.TypedDict
+    required: Any = typing_extensions.Required
+    fields = {
+        key: required[_acceptable(hint)] if key in declared.__required_keys__ else _acceptable(hint)
+        for key, hint in hints.items()
+    }
+    for key, hint in hints.items():
+        if typing.get_origin(hint) in (typing.Required, typing.NotRequired):
+            fields[key] = hint
+    return typed_dict(declared.__name__, fields, total=False)

@@ -1,0 +1,190 @@
+"""Read a state class: its keys, their reducers and their starting values."""
+
+import collections.abc
+import dataclasses
+import typing
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Annotated, Any, NamedTuple
+
+from lgkit._engine.messages import merges_messages
+from lgkit.managed.is_last_step import _Managed
+
+ROOT = "__root__"
+"""The one key of a state that is a single value, such as `StateGraph(dict)`."""
+
+_CONCRETE: dict[Any, type] = {
+    collections.abc.Sequence: list,
+    collections.abc.MutableSequence: list,
+    collections.abc.Set: set,
+    collections.abc.MutableSet: set,
+    collections.abc.Mapping: dict,
+    collections.abc.MutableMapping: dict,
+}
+
+
+class Key(NamedTuple):
+    reducer: Callable[[Any, Any], Any] | None = None
+    empty: Callable[[], Any] | None = None
+    """Makes the value that the reducer starts from, if the type has one."""
+    default: Callable[[], Any] | None = None
+    """Makes the declared default of a reducer field, which replaces `empty`."""
+    managed: Callable[[int], Any] | None = None
+    """Works the value out from the steps that remain."""
+    holds_messages: bool = False
+
+
+class Schema:
+    """The keys that a node, an input or an output sees."""
+
+    def __init__(self, declared: Any) -> None:
+        self.declared = declared
+        hints = _field_hints(declared)
+        self.is_root = hints is None
+        defaults = _defaults(declared)
+        self.keys = {
+            name: _key(name, hint, defaults.get(name))
+            for name, hint in ({ROOT: declared} if hints is None else hints).items()
+        }
+        self.stored = tuple(name for name, key in self.keys.items() if not key.managed)
+        self._managed = [(name, key.managed) for name, key in self.keys.items() if key.managed]
+        self.is_dict = hints is not None and issubclass(_class_of(declared), dict)
+
+    def read(self, values: Mapping[str, Any], remaining_steps: int) -> Any:
+        if self.is_root:
+            return values.get(ROOT)
+        state = {name: values[name] for name in self.stored if name in values}
+        for name, managed in self._managed:
+            state[name] = managed(remaining_steps)
+        return state if self.is_dict else self.build(state)
+
+    def build(self, state: dict[str, Any]) -> Any:
+        if self.is_dict or self.is_root:
+            return state
+        if is_model(self.declared):
+            return self.declared.model_validate(state, by_name=True)
+        return self.declared(**state)
+
+
+def is_model(declared: Any) -> bool:
+    return (
+        isinstance(declared, type)
+        and hasattr(declared, "__pydantic_validator__")
+        and (hasattr(declared, "model_fields"))
+    )
+
+
+def has_fields(declared: Any) -> bool:
+    """Tell a state class from a type such as `dict`, `str` or a message."""
+    kind = _class_of(declared)
+    return isinstance(kind, type) and any(
+        getattr(base, "__annotations__", None) for base in kind.__mro__[:-1]
+    )
+
+
+def _class_of(declared: Any) -> Any:
+    return typing.get_origin(declared) or declared
+
+
+def _field_hints(declared: Any) -> dict[str, Any] | None:
+    if typing.get_origin(declared) is Annotated or not has_fields(declared):
+        return None
+    kind = _class_of(declared)
+    if is_model(kind):
+        return {
+            name: Annotated[(field.annotation, *field.metadata)]
+            if field.metadata
+            else field.annotation
+            for name, field in kind.model_fields.items()
+        }
+    try:
+        hints = typing.get_type_hints(kind, include_extras=True)
+    except NameError as error:
+        error.add_note(
+            f"The state class {kind.__name__} has an annotation that cannot be looked up. "
+            "Import or define that name at the top level of the class's module."
+        )
+        raise
+    return {name: hint for name, hint in hints.items() if _class_of(hint) is not typing.ClassVar}
+
+
+def _defaults(declared: Any) -> dict[str, Callable[[], Any]]:
+    if is_model(declared):
+        return {
+            name: partial(field.get_default, call_default_factory=True, validated_data={})
+            for name, field in declared.model_fields.items()
+            if not field.is_required()
+            and field.default is not None
+            and not field.default_factory_takes_validated_data
+        }
+    if not dataclasses.is_dataclass(declared):
+        return {}
+    found: dict[str, Callable[[], Any]] = {}
+    for field in dataclasses.fields(declared):
+        if field.default_factory is not dataclasses.MISSING:
+            found[field.name] = field.default_factory
+        elif field.default is not dataclasses.MISSING and field.default is not None:
+            found[field.name] = partial(getattr, field, "default")
+    return found
+
+
+def _key(name: str, hint: Any, default: Callable[[], Any] | None) -> Key:
+    extras: list[Any] = []
+    while True:
+        origin = typing.get_origin(hint)
+        if origin is Annotated:
+            extras[:0] = hint.__metadata__
+        elif getattr(origin, "_name", None) not in ("Required", "NotRequired", "ReadOnly"):
+            break
+        hint = typing.get_args(hint)[0]
+    for extra in reversed(extras):
+        if isinstance(extra, type) and issubclass(extra, _Managed):
+            return Key(managed=extra.read)
+        if callable(extra):
+            _check_reducer(name, extra)
+            return Key(extra, _empty_of(hint), default, holds_messages=merges_messages(extra))
+    return Key()
+
+
+def _check_reducer(name: str, reducer: Callable[..., Any]) -> None:
+    import inspect
+
+    try:
+        inspect.signature(reducer).bind(None, None)
+    except ValueError:  # Built-ins such as `max` have no signature to check.
+        return
+    except TypeError:
+        raise ValueError(
+            f"Invalid reducer signature for the key {name!r}: {reducer!r} must take two "
+            "arguments, the current value and the update, and return the new value."
+        ) from None
+
+
+def _empty_of(hint: Any) -> Callable[[], Any] | None:
+    kind = _CONCRETE.get(_class_of(hint), _class_of(hint))
+    try:
+        kind()
+    except Exception:
+        return None
+    return kind  # type: ignore[no-any-return]
+
+
+def merge_keys(keys: dict[str, Key], schema: Schema) -> None:
+    """Add the keys of `schema`. A key that is declared twice must not have two reducers."""
+    for name, key in schema.keys.items():
+        known = keys.get(name)
+        if known and key.reducer and not _same_reducer(known.reducer, key.reducer):
+            raise ValueError(
+                f"The key {name!r} already exists with a different reducer than "
+                f"{getattr(schema.declared, '__name__', schema.declared)} gives it. "
+                "Annotate it alike in every schema, or only in the state class."
+            )
+    for name, key in schema.keys.items():
+        keys.setdefault(name, key)
+
+
+def _same_reducer(one: Any, other: Any) -> bool:
+    if one is None:
+        return False
+    names = [getattr(reducer, "__name__", None) for reducer in (one, other)]
+    return one == other or "<lambda>" in names or names[0] == names[1]

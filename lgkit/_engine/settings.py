@@ -1,0 +1,85 @@
+"""Combine the configs that reach a run: the enclosing one, the graph's and the call's."""
+
+import sys
+from collections.abc import Mapping
+from contextvars import ContextVar
+from typing import Any
+
+DEFAULT_RECURSION_LIMIT = 10007
+TASK = "__lgkit_task"
+"""In `configurable`, so that a subgraph finds its parent from a thread with no context."""
+
+_KNOWN = frozenset(
+    {"tags", "metadata", "callbacks", "run_name", "max_concurrency", "recursion_limit", "run_id"}
+)
+_ADDRESS = frozenset({"thread_id", "checkpoint_ns", "checkpoint_id", "checkpoint_map"})
+
+
+def langchain_config_variable() -> "ContextVar[Any] | None":
+    """Return the variable in which Runnables find their parent's config, if any can exist."""
+    module = sys.modules.get("langchain_core.runnables.config")
+    return getattr(module, "var_child_runnable_config", None)
+
+
+def merge(base: Mapping[str, Any], config: Mapping[str, Any] | None) -> dict[str, Any]:
+    """Lay `config` over `base`. Tags, metadata and callbacks add up; other keys replace."""
+    if config is not None and not isinstance(config, Mapping):
+        raise TypeError(
+            f"The config must be a dict, not {type(config).__name__}. "
+            'For a thread, pass {"configurable": {"thread_id": "1"}}.'
+        )
+    merged = dict(base)
+    configurable = dict(base.get("configurable") or ())
+    for key, value in (config or {}).items():
+        if value is None:
+            continue
+        if key == "configurable":
+            configurable.update(value)
+        elif key not in _KNOWN:
+            configurable.setdefault(key, value)
+        elif key == "metadata":
+            merged[key] = {**(base.get(key) or {}), **value}
+        elif key == "tags":
+            merged[key] = list(dict.fromkeys([*(base.get(key) or ()), *value]))
+        elif key == "callbacks" and base.get(key):
+            merged[key] = _both_callbacks(base[key], value)
+        else:
+            merged[key] = value
+    merged["configurable"] = configurable
+    return merged
+
+
+def _both_callbacks(one: Any, other: Any) -> Any:
+    if isinstance(one, list) and isinstance(other, list):
+        return [*one, *(handler for handler in other if handler not in one)]
+    manager, extra = (one, other) if isinstance(other, list) else (other, one)
+    manager = manager.copy()
+    for handler in extra if isinstance(extra, list) else extra.inheritable_handlers:
+        manager.add_handler(handler, inherit=True)
+    return manager
+
+
+def without_address(config: Mapping[str, Any]) -> dict[str, Any]:
+    configurable = config.get("configurable") or {}
+    kept = {k: v for k, v in configurable.items() if k not in _ADDRESS and k != TASK}
+    return {**config, "configurable": kept}
+
+
+def checkpoint_metadata(config: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the scalars in a config's `metadata` and `configurable`, which history keeps."""
+    return {
+        key: value
+        for source in (config.get("configurable"), config.get("metadata"))
+        for key, value in (source or {}).items()
+        if type(value) in (str, int, float, bool)
+        and type(key) is str
+        and key not in _ADDRESS
+        and not key.startswith(("__", "langgraph_"))
+    }
+
+
+def may_be_traced(config: Mapping[str, Any], *, is_root: bool) -> bool:
+    """A root run also gets handlers from LangChain's environment and context managers."""
+    return bool(config.get("callbacks")) or (
+        is_root and "langchain_core.callbacks.manager" in sys.modules
+    )

@@ -1,0 +1,191 @@
+"""The two halves of a superstep: apply the writes, then decide what runs next.
+
+Both are pure. They touch no clock, thread or storage.
+"""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, Protocol
+
+from lgkit._engine.messages import add_messages
+from lgkit._engine.program import Program
+from lgkit._engine.writes import Targets, Writes, writer
+from lgkit._names import listed
+from lgkit.checkpoint._records import Agenda
+from lgkit.errors import InvalidUpdateError
+from lgkit.types import Overwrite
+
+Reducers = Mapping[str, Callable[[Any, Any], Any] | None]
+
+
+class Result(Protocol):
+    """A finished task, or an edit that acts as one."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def writes(self) -> Writes: ...
+
+
+class RoutedResult(Result, Protocol):
+    @property
+    def was_sent(self) -> bool: ...
+
+    @property
+    def follows_edges(self) -> bool: ...
+
+    @property
+    def gotos(self) -> Targets: ...
+
+    @property
+    def routes(self) -> Targets: ...
+
+
+def starting_values(program: Program, given: Iterable[str] = ()) -> dict[str, Any]:
+    """Return the state before any write. An input in `given` takes the place of a default."""
+    makers = {
+        name: key.empty if key.default is None or name in given else key.default
+        for name, key in program.keys.items()
+    }
+    return {name: make() for name, make in makers.items() if make}
+
+
+def apply(
+    reducers: Reducers, values: Mapping[str, Any], results: Sequence[Result]
+) -> dict[str, Any]:
+    """Return the new value of each key that was written."""
+    changed: dict[str, Any] = {}
+    overwrites: dict[str, Any] = {}
+    for result in results:
+        for key, value in result.writes:
+            if type(value) is Overwrite:
+                if key in overwrites:
+                    raise _conflict(key, results, "Use only one Overwrite for a key in a step.")
+                overwrites[key] = value.value
+    for result in results:
+        for key, value in result.writes:
+            reducer = reducers[key]
+            if reducer is None and key in changed:
+                remedy = "Give it a reducer, such as Annotated[list, operator.add]."
+                raise _conflict(key, results, remedy)
+            if reducer is None or (key not in changed and key not in values):
+                changed[key] = value
+            elif key not in overwrites:
+                try:
+                    changed[key] = reducer(changed[key] if key in changed else values[key], value)
+                except Exception as error:
+                    error.add_note(
+                        f"{writer(result.name)} wrote a {type(value).__name__} to {key!r}, "
+                        "and the key's reducer could not combine it with the current value."
+                    )
+                    raise
+    return changed | overwrites if overwrites else changed
+
+
+def preview(
+    program: Program, values: Mapping[str, Any], results: Sequence[Result]
+) -> dict[str, Any]:
+    """Return the state with `results` applied, leaving no trace of a reducer that works in place."""
+    import operator
+
+    seen = dict(values)
+    for key in {key for result in results for key, _ in result.writes if key in seen}:
+        if program.keys[key].reducer not in (None, operator.add, operator.or_, add_messages):
+            seen[key] = _own_containers(seen[key], {})
+    return seen | apply({name: key.reducer for name, key in program.keys.items()}, seen, results)
+
+
+def _own_containers(value: Any, copies: dict[int, Any]) -> Any:
+    from copy import copy
+
+    if id(value) in copies:
+        return copies[id(value)]
+    try:
+        own = copies[id(value)] = copy(value)
+    except Exception:
+        return value
+    if isinstance(value, dict | list):
+        for place, item in value.items() if isinstance(value, dict) else enumerate(value):
+            if isinstance(item, dict | list | set):
+                own[place] = _own_containers(item, copies)
+    return own
+
+
+def _conflict(key: str, results: Sequence[Result], remedy: str) -> InvalidUpdateError:
+    writers = [result.name for result in results for name, _ in result.writes if name == key]
+    return InvalidUpdateError(
+        f"At key {key!r}: Can receive only one value per step, "
+        f"but {listed(writers)} each wrote one. {remedy}"
+    )
+
+
+def plan(
+    program: Program, before: Agenda, results: Sequence[RoutedResult], ran: Iterable[str]
+) -> Agenda:
+    """Return what is due after `results`. The nodes in `ran` have used up their triggers."""
+    due: set[str] = set()
+    sends: list[Any] = []
+    gotos: list[tuple[str, Any]] = []
+    arrivals = []
+    by_edge: dict[str, None] = {}
+    by_send: dict[str, None] = {}
+    for result in results:
+        name = result.name
+        (by_send if result.was_sent else by_edge)[name] = None
+        if result.follows_edges:
+            node = program.nodes[name]
+            due.update(node.successors)
+            if node.joins:
+                arrivals.append(node)
+        for target in result.gotos:
+            gotos.append((name, target))
+        for target in result.gotos + result.routes:
+            if type(target) is str:
+                due.add(target)
+            else:
+                sends.append(target)
+    joins: tuple[Any, ...] = ()
+    if before.joins or arrivals:
+        joins = _joins(before, arrivals, set(ran))
+        due.update(target for sources, target, arrived in joins if len(arrived) == len(sources))
+    deferred: tuple[str, ...] = ()
+    if program.deferred or before.deferred:
+        due |= set(before.deferred).difference(ran)
+        deferred = tuple(sorted(due & program.deferred))
+        if sends or len(deferred) < len(due):
+            due -= program.deferred
+    return Agenda(
+        tuple(sorted(due)),
+        tuple(sends),
+        joins,
+        deferred,
+        tuple(by_edge),
+        tuple(by_send),
+        tuple(gotos),
+    )
+
+
+def _joins(before: Agenda, arrivals: Iterable[Any], ran: set[str]) -> tuple[Any, ...]:
+    waiting = {
+        (sources, target): set(arrived)
+        for sources, target, arrived in before.joins
+        if not (target in ran and len(arrived) == len(sources))
+    }
+    for node in arrivals:
+        for join in node.joins:
+            waiting.setdefault(join, set()).add(node.name)
+    return tuple((*join, tuple(sorted(arrived))) for join, arrived in waiting.items())
+
+
+def abandon(agenda: Agenda) -> Agenda:
+    """Drop the tasks that are due, as a new input does. What is waiting goes on waiting."""
+    return Agenda(
+        joins=tuple(
+            (sources, target, arrived)
+            for sources, target, arrived in agenda.joins
+            if not (target in agenda.nodes and len(arrived) == len(sources))
+        ),
+        deferred=tuple(name for name in agenda.deferred if name not in agenda.nodes),
+        ran=agenda.ran,
+        ran_sent=agenda.ran_sent,
+    )

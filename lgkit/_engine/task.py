@@ -1,0 +1,287 @@
+"""One node's turn in a superstep, as the node's own code sees it."""
+
+import time
+from contextvars import Context
+from typing import TYPE_CHECKING, Any
+
+from lgkit._engine import settings
+from lgkit._engine.answers import NO_ANSWER, json_schema_of, validated
+from lgkit._engine.history import path_of
+from lgkit._engine.hook import TaskInfo
+from lgkit._engine.once import once
+from lgkit._engine.program import Executable, Node
+from lgkit._engine.recorder import StoredWrites, stored_targets
+from lgkit._engine.run import Run
+from lgkit._engine.writes import Dispatch, Targets, Writes
+from lgkit.checkpoint._records import NOTHING, Outcome, Question, TaskKey
+from lgkit.checkpoint._values import thaw
+from lgkit.checkpoint._views import digest, task_id
+from lgkit.errors import GraphBubbleUp, GraphInterrupt, is_invalid_resume
+from lgkit.runtime import ExecutionInfo, Runtime
+from lgkit.types import Interrupt
+
+if TYPE_CHECKING:
+    from lgkit._engine.tap import Tap
+    from lgkit._engine.tracing import Span
+
+_NOT_STARTED = Outcome()
+
+
+class Scope:
+    """Numbers the questions and subgraph calls of a task, or of one of its parallel parts.
+
+    The numbers are what a resumed node's calls are matched by.
+    """
+
+    task: "Task"
+    label = ""
+    asked = 0
+    called = 0
+
+    @property
+    def config(self) -> dict[str, Any]:
+        return self.task.full_config
+
+    @property
+    def runtime(self) -> Runtime[Any]:
+        return self.task.make_runtime()
+
+    def next_label(self) -> str:
+        number, self.called = self.called, self.called + 1
+        return f"{self.label}.{number}" if self.label else str(number)
+
+    def next_call_path(self, graph: Executable) -> str:
+        task = self.task
+        task.run.program.called[task.name] = graph
+        # The first call is unnumbered, and a part's first call takes the number of the part.
+        label = self.next_label().removesuffix(".0")
+        return task.namespace if label == "0" else f"{task.namespace}|{label}"
+
+    def ask(self, value: Any, response_schema: Any) -> Any:
+        task = self.task
+        number, self.asked = self.asked, self.asked + 1
+        question_id = digest(f"{task.namespace}|{self.label}|{number}")
+        answer = task.answer_to(question_id)
+        if answer is NO_ANSWER:
+            schema = json_schema_of(response_schema)
+            raise GraphInterrupt((Interrupt(value, question_id, response_schema=schema),))
+        result = validated(answer, response_schema)
+        task.keep_answer(question_id, answer)
+        return result
+
+
+class Part(Scope):
+    def __init__(self, within: Scope) -> None:
+        self.task = within.task
+        self.label = within.next_label()
+
+
+class Task(Scope):
+    writes: Writes = []  # noqa: RUF012 - replaced, never changed
+    pushed: tuple[tuple[str, Any], ...] = ()
+    """Writes made by `push_message` while the node runs."""
+    gotos: Targets = ()
+    routes: Targets = ()
+    returned = False
+    finished = False
+    ended = False
+    follows_edges = True
+    """False when an error handler has taken the node's place."""
+    cached = False
+    failure: BaseException | None = None
+    """Why the task did not finish: an error, or a signal such as a pause."""
+    handled_error: BaseException | None = None
+    frozen: StoredWrites = ()
+    questions: tuple[Question, ...] = ()
+    changed: dict[str, Any] | None = None
+    """The writes after their reducers, if a router has already needed them."""
+    earlier = _NOT_STARTED
+    attempt = 1
+    first_attempt_time: float | None = None
+    last_progress = 0.0
+    span: "Span | None" = None
+    tap: "Tap | None" = None
+    cache_key: tuple[tuple[str, ...], str] | None = None
+    context: Context
+
+    def __init__(self, run: Run, node: Node, key: TaskKey, send: Dispatch | None = None) -> None:
+        self.run = run
+        self.node = node
+        self.name = node.name
+        self.key = key
+        self.send = send
+        self.was_sent = send is not None
+        self.step = run.step + 1
+        self._start = run.recorder and run.recorder.checkpoint
+
+    @property
+    def task(self) -> "Task":  # type: ignore[override]
+        return self
+
+    @once
+    def id(self) -> str:
+        start = self._start
+        return task_id((start.task_seed or start.id) if start else self.checkpoint_id, self.key)
+
+    @once
+    def checkpoint_id(self) -> str:
+        return self._start.id if self._start else self.run.unsaved_checkpoint_id(self.step)
+
+    @once
+    def namespace(self) -> str:
+        own = f"{self.name}:{self.id}"
+        return f"{self.run.namespace}|{own}" if self.run.namespace else own
+
+    @property
+    def info(self) -> TaskInfo:
+        return TaskInfo(self.id, self.name, self.run.path, self.checkpoint_id)
+
+    @property
+    def triggers(self) -> tuple[str, ...]:
+        return ("__pregel_push",) if self.was_sent else self.node.triggers
+
+    @once
+    def answers(self) -> dict[str, Any]:
+        """Stored answers by question id; live ones if no graph up to the root keeps history."""
+        return dict(self.earlier.answers)
+
+    @once
+    def parts(self) -> dict[str, Any]:
+        return dict(self.earlier.parts)
+
+    @once
+    def children(self) -> dict[str, Run]:
+        return {}
+
+    @once
+    def full_config(self) -> dict[str, Any]:
+        run, namespace = self.run, self.namespace
+        config = {**run.config, "callbacks": None}
+        config.pop("run_id", None)
+        config.pop("run_name", None)
+        config["metadata"] = {
+            **run.metadata,
+            "langgraph_step": self.step,
+            "langgraph_node": self.name,
+            "langgraph_triggers": self.triggers,
+            "langgraph_path": path_of(self.key),
+            "langgraph_checkpoint_ns": namespace,
+            **(self.node.spec.metadata or NOTHING),
+        }
+        config["configurable"] = {
+            **config["configurable"],
+            "checkpoint_map": {**run.parents, run.namespace: self.checkpoint_id},
+            "checkpoint_id": None,
+            "checkpoint_ns": namespace,
+            settings.TASK: self,
+        }
+        return config
+
+    def make_runtime(self) -> Runtime[Any]:
+        run = self.run
+        thread_id = run.config["configurable"].get("thread_id")
+        run_id = run.root.config.get("run_id") or run.config["configurable"].get("run_id")
+        info = ExecutionInfo(
+            self.checkpoint_id,
+            self.namespace,
+            self.id,
+            None if thread_id is None else str(thread_id),
+            None if run_id is None else str(run_id),
+            self.attempt,
+            self.first_attempt_time,
+        )
+        return Runtime(
+            context=run.context,
+            store=run.store,
+            stream_writer=self.write_custom,
+            heartbeat=self.heartbeat,
+            execution_info=info,
+            control=run.control,
+        )
+
+    def write_custom(self, chunk: Any) -> None:
+        self.note_progress()
+        self.run.emit("custom", chunk)
+
+    def heartbeat(self) -> None:
+        self.last_progress = time.monotonic()
+
+    def note_progress(self) -> None:
+        """Count as a heartbeat, for this task and those around it, unless they ask for real ones."""
+        timeout = (self.send and self.send.timeout) or self.node.spec.timeout
+        if timeout and timeout.refresh_on == "auto":
+            self.heartbeat()
+        if self.run.parent:
+            self.run.parent.note_progress()
+
+    def _keeper(self) -> "Task":
+        """Return the nearest task whose outcome is stored, since only it can remember answers."""
+        parent = self.run.parent
+        return self if self.run.recorder or parent is None else parent._keeper()
+
+    def answer_to(self, question_id: str) -> Any:
+        keeper = self._keeper()
+        if question_id in keeper.answers:
+            recorder, answer = keeper.run.recorder, keeper.answers[question_id]
+            return thaw(answer, recorder.thread.codec) if recorder else answer
+        task: Task | None = self
+        while task is not None:
+            if (answers := task.run.answers) is not None:
+                return answers.take(question_id, task.key)
+            task = task.run.parent
+        return NO_ANSWER
+
+    def keep_answer(self, question_id: str, answer: Any) -> None:
+        keeper = self._keeper()
+        if question_id not in keeper.answers:
+            recorder = keeper.run.recorder
+            stored = recorder.freeze(self.name, "an answer", answer) if recorder else answer
+            keeper.answers[question_id] = stored
+            task = keeper.run.parent
+            while task is not None:  # Those above show the question too, and it is open no more.
+                task.answers.setdefault(question_id, None)
+                task = task.run.parent
+
+    @property
+    def interrupts(self) -> tuple[Interrupt, ...]:
+        return tuple(self.failure.args[0]) if isinstance(self.failure, GraphInterrupt) else ()
+
+    def outcome(self) -> Outcome:
+        """Return what history keeps of this task."""
+        earlier, used = self.earlier, self.__dict__
+        frozen = self.frozen if self.returned else None
+        routes = stored_targets(self.routes) if self.finished else None
+        gotos = stored_targets(self.gotos) if self.gotos else ()
+        plain = earlier is _NOT_STARTED and "answers" not in used and "children" not in used
+        if self.finished and self.follows_edges and plain:
+            return Outcome(frozen, routes, gotos)
+        error = self.handled_error or self.failure
+        stopped_at = {
+            path: child.recorder.checkpoint.id
+            for path, child in self.children.items()
+            if child.recorder and child.recorder.checkpoint
+        }
+        return Outcome(
+            frozen,
+            routes,
+            gotos,
+            error=_safe_repr(error) if error and is_fault(error) else None,
+            handled=not self.follows_edges,
+            questions=self.questions or earlier.questions,
+            answers=self.answers,
+            parts=NOTHING if self.finished else self.parts,
+            children={**earlier.children, **stopped_at},
+        )
+
+
+def is_fault(error: BaseException) -> bool:
+    """Tell a node's failure from a signal, a cancellation or an answer that did not validate."""
+    is_signal = isinstance(error, GraphBubbleUp) or not isinstance(error, Exception)
+    return not is_signal and not is_invalid_resume(error)
+
+
+def _safe_repr(error: BaseException) -> str:
+    try:
+        return repr(error)
+    except Exception:
+        return type(error).__name__

@@ -1,0 +1,215 @@
+"""Turn what a node or a router returns into writes and targets."""
+
+import dataclasses
+from collections.abc import Callable, Collection, Iterable, Mapping
+from typing import Any, NamedTuple, TypeAlias
+
+from lgkit._engine.actions import warn
+from lgkit._engine.messages import with_ids
+from lgkit._engine.program import Program, Router
+from lgkit._engine.schema import ROOT, has_fields, is_model
+from lgkit._names import listed, nearest, suggest
+from lgkit.checkpoint._records import Sent
+from lgkit.constants import END, START
+from lgkit.errors import InvalidUpdateError, ParentCommand
+from lgkit.types import Command, Overwrite, Send, TimeoutPolicy
+
+INTERRUPT = "__interrupt__"
+
+Writes: TypeAlias = list[tuple[str, Any]]
+
+
+class Dispatch(NamedTuple):
+    """A `Send` with its stored form, which is made as soon as it is returned."""
+
+    node: str
+    arg: Any
+    timeout: TimeoutPolicy | None
+    stored: Sent | None = None
+
+
+Targets: TypeAlias = tuple[Any, ...]
+"""Node names and `Dispatch`es."""
+
+
+def interpret(
+    program: Program,
+    node: str,
+    result: Any,
+    known: Collection[str],
+    on_unknown_key: Callable[[str], None] | None,
+) -> tuple[Writes, Targets]:
+    """Return the writes to `known` keys and the `goto` targets in a node's result."""
+    gotos: list[Any] = []
+    pairs: Iterable[tuple[str, Any]]
+    if isinstance(result, Command | Send) or (
+        isinstance(result, list | tuple) and any(isinstance(r, Command | Send) for r in result)
+    ):
+        pairs = _commanded(program, node, result, gotos)
+    else:
+        pairs = _pairs(program, node, result)
+    writes, keys = [], program.keys
+    for key, value in pairs:
+        if key not in known:
+            if on_unknown_key and key != INTERRUPT and key not in program.blueprint.keys:
+                on_unknown_key(key)
+            continue
+        if keys[key].reducer is None:
+            if type(value) is Overwrite:
+                value = value.value
+        elif type(value) is dict and len(value) == 1 and "__overwrite__" in value:
+            value = Overwrite(value["__overwrite__"])
+        if keys[key].holds_messages:
+            value = _messages(node, key, value)
+        writes.append((key, value))
+    return writes, targets_of(program, f"Command(goto=...) of {node!r}", gotos) if gotos else ()
+
+
+def _messages(node: str, key: str, value: Any) -> Any:
+    try:
+        return value if type(value) is Overwrite else with_ids(value)
+    except Exception as error:
+        error.add_note(
+            f"{writer(node)} wrote this to {key!r}, which takes messages: objects, strings, "
+            "(role, text) pairs or dicts, alone or in a list."
+        )
+        raise
+
+
+def writer(node: str) -> str:
+    return "The input" if node == START else f"Node {node!r}"
+
+
+def _commanded(program: Program, node: str, result: Any, gotos: list[Any]) -> Writes:
+    items = result if isinstance(result, list | tuple) else [result]
+    if upward := [i for i in items if isinstance(i, Command) and i.graph == Command.PARENT]:
+        raise ParentCommand(*upward)
+    pairs: Writes = []
+    for item in items:
+        if isinstance(item, Send):
+            gotos.append(item)
+        elif not isinstance(item, Command):
+            pairs += _pairs(program, node, item)
+        elif item.graph is not None:
+            raise InvalidUpdateError(
+                f"{writer(node)} returned Command(graph={item.graph!r}). "
+                "Leave it out for this graph, or use Command.PARENT."
+            )
+        else:
+            pairs += item.update if _is_pairs(item.update) else _pairs(program, node, item.update)
+            goto = item.goto
+            gotos += goto if isinstance(goto, list | tuple) else [] if goto is None else [goto]
+    return pairs
+
+
+def _is_pairs(update: Any) -> bool:
+    return isinstance(update, list | tuple) and all(
+        isinstance(pair, tuple) and len(pair) == 2 and isinstance(pair[0], str) for pair in update
+    )
+
+
+def _pairs(program: Program, node: str, update: Any) -> Iterable[tuple[str, Any]]:
+    if update is None:
+        return ()
+    if program.is_root:
+        return [(ROOT, update)]
+    if isinstance(update, dict | Mapping):
+        return update.items()
+    kind = type(update)
+    if is_model(kind):
+        # A None that nobody set is only a default, and must not erase the state's value.
+        given = ((name, getattr(update, name)) for name in kind.model_fields)
+        pairs = [(k, v) for k, v in given if v is not None or k in update.model_fields_set]
+    elif dataclasses.is_dataclass(kind):
+        pairs = [(field.name, getattr(update, field.name)) for field in dataclasses.fields(kind)]
+    elif has_fields(kind):
+        pairs = [(key, getattr(update, key)) for key in program.keys if hasattr(update, key)]
+    else:
+        pairs = []
+    if not (has_fields(kind) and any(key in program.keys for key in _field_names(kind))):
+        raise _not_an_update(program, node, update)
+    return pairs
+
+
+def _field_names(kind: type) -> list[str]:
+    return [name for base in kind.__mro__ for name in getattr(base, "__annotations__", ())]
+
+
+def _not_an_update(program: Program, node: str, update: Any) -> InvalidUpdateError:
+    from lgkit._preview import preview
+
+    remedy = f"Give a dict with some of the keys {listed(program.keys)}."
+    if hasattr(update, "__await__"):
+        remedy = "It is awaitable: define the node with `async def`, and await it there."
+    source = "as the input" if node == START else f"from node {node!r}"
+    return InvalidUpdateError(f"Expected dict, got {preview(update)} {source}. {remedy}")
+
+
+def unknown_key_message(program: Program, node: str, key: str) -> str:
+    match = nearest(key, program.keys)
+    remedy = f"Did you mean {match!r}?" if match else "Add it to the state class to keep it."
+    return f"{node} returned the key {key!r}, which the state lacks, so it was dropped. {remedy}"
+
+
+def routed(program: Program, node: str, router: Router, chosen: Any) -> Targets:
+    """Return the targets that a router's result stands for."""
+    if router.path_map is None and type(chosen) is str and chosen in program.nodes:
+        return (
+            targets_of(program, _router(node, router), [chosen]) if chosen == START else (chosen,)
+        )
+    choices = chosen if isinstance(chosen, list | tuple) else [chosen]
+    targets = [c if isinstance(c, Send) else _mapped(program, node, router, c) for c in choices]
+    return targets_of(program, _router(node, router), targets)
+
+
+def _router(node: str, router: Router) -> str:
+    return f"The router {router.action.name} after {node!r}"
+
+
+def _mapped(program: Program, node: str, router: Router, choice: Any) -> Any:
+    if router.path_map is None:
+        is_target = isinstance(choice, str) and (choice == END or choice in program.nodes)
+        return choice if is_target or router.default is None else router.default
+    try:
+        return router.path_map[choice]
+    except (KeyError, TypeError):
+        if router.default is not None:
+            return router.default
+        raise KeyError(
+            _Sentence(
+                f"{_router(node, router)} returned {choice!r}, which its path map lacks. "
+                f"{suggest(choice, router.path_map)} Return one of them, or pass default=... to "
+                "add_conditional_edges."
+            )
+        ) from None
+
+
+class _Sentence(str):
+    """`KeyError` shows its argument's repr, which would quote and escape a message."""
+
+    def __repr__(self) -> str:
+        return str(self)
+
+
+def targets_of(program: Program, source: str, chosen: Iterable[Any]) -> Targets:
+    """Check names and `Send`s. `END` is left out, and so is an unknown name, with a warning."""
+    targets: list[Any] = []
+    for choice in chosen:
+        is_send = isinstance(choice, Send)
+        name = choice.node if is_send else choice
+        if name is None or (isinstance(name, str) and name == START):
+            raise ValueError(
+                f"{source} did not return a valid destination: {name!r}. "
+                "Return a node's name or END on every path."
+            )
+        if isinstance(name, str) and name in program.nodes:
+            name = program.nodes[name].name  # A string enum becomes its plain value.
+            targets.append(Dispatch(name, choice.arg, choice.timeout) if is_send else name)
+        elif not isinstance(name, str) or name != END:
+            names = [*program.blueprint.nodes, END]
+            warn(
+                f"{source} chose {name!r}, which is no node and is skipped. {suggest(name, names)}"
+            )
+        elif is_send:
+            raise InvalidUpdateError(f"{source} returned Send(END, ...). Return END by itself.")
+    return tuple(targets)

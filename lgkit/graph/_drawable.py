@@ -1,0 +1,53 @@
+"""How a builder and a compiled graph show and check themselves."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from lgkit._engine.blueprint import Blueprint
+
+if TYPE_CHECKING:
+    from lgkit.draw import Diagram
+    from lgkit.graph._checks import Problem
+
+
+class Drawable:
+    interrupt_before_nodes: Sequence[str] | str = ()
+    interrupt_after_nodes: Sequence[str] | str = ()
+
+    @property
+    def _blueprint(self) -> Blueprint:
+        raise NotImplementedError
+
+    def get_graph(self, config: Any = None, *, xray: int | bool = False) -> "Diagram":
+        """Return the nodes and edges, ready to draw. `xray` opens subgraphs, to that depth."""
+        from lgkit.graph._picture import diagram_of
+
+        return diagram_of(
+            self._blueprint,
+            xray=xray,
+            interrupt_before=self.interrupt_before_nodes,
+            interrupt_after=self.interrupt_after_nodes,
+        )
+
+    async def aget_graph(self, config: Any = None, *, xray: int | bool = False) -> "Diagram":
+        return self.get_graph(config, xray=xray)
+
+    def show(self, view: Any = "graphviz", *, xray: int | bool = False) -> None:
+        """Display the graph in a notebook, as "graphviz" or "mermaid" draws it."""
+        self.get_graph(xray=xray).show(view)
+
+    def check(self) -> "list[Problem]":
+        """Return likely mistakes in the graph's shape, without running it."""
+        from lgkit.graph._checks import check
+
+        stops = (self.interrupt_before_nodes, self.interrupt_after_nodes)
+        pauses = [n for each in stops for n in (self._blueprint.nodes if each == "*" else each)]
+        return check(self._blueprint, pauses=pauses)
+
+    def _repr_mimebundle_(self, **options: Any) -> Any:
+        return {**self.get_graph()._repr_mimebundle_(), "text/plain": repr(self)}
+
+    def __repr__(self) -> str:
+        from lgkit._names import listed
+
+        return f"<{type(self).__name__}: {listed(self._blueprint.nodes) or 'no nodes yet'}>"

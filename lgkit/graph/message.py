@@ -1,0 +1,55 @@
+"""A state that holds a conversation."""
+
+import warnings
+from typing import Annotated, Any, TypedDict
+
+from lgkit._engine import messages as _messages
+from lgkit._engine.messages import REMOVE_ALL_MESSAGES, add_messages
+from lgkit.graph._builder import StateGraph as _StateGraph
+
+__all__ = [
+    "REMOVE_ALL_MESSAGES",
+    "MessageGraph",
+    "MessagesState",
+    "add_messages",
+    "input_message_id",
+    "push_message",
+]
+
+input_message_id = _messages.input_message_id
+
+
+class MessagesState(TypedDict):
+    messages: Annotated[list[Any], add_messages]
+
+
+class MessageGraph(_StateGraph):
+    """Deprecated: a graph whose whole state is a list of messages."""
+
+    def __init__(self) -> None:
+        message = "MessageGraph is deprecated. Use StateGraph(MessagesState) instead."
+        warnings.warn(message, DeprecationWarning, stacklevel=2)
+        super().__init__(Annotated[list[Any], add_messages])
+
+
+def push_message(message: Any, *, state_key: str | None = "messages") -> Any:
+    """Send a message to the `messages` stream now, and add it to `state_key` with the node's writes."""
+    from langchain_core.messages import convert_to_messages
+
+    from lgkit._context import require_task
+
+    scope: Any = require_task("push_message")
+    message = convert_to_messages([message])[0]
+    if message.id is None:
+        raise ValueError("Message ID is required: give push_message a message with an id.")
+    if scope.task.tap:
+        scope.task.tap.send(message, scope.config["metadata"], unless_seen=False)
+    if state_key:
+        scope.task.pushed += ((state_key, message),)
+    return message
+
+
+def __getattr__(name: str) -> Any:
+    if name in ("AnyMessage", "RemoveMessage", "BaseMessage"):  # Tutorials import them from here.
+        return getattr(_messages._langchain(), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
