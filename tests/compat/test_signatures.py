@@ -56,11 +56,13 @@ def find(package, path):
     path, _, method = path.partition(":")
     module, _, name = path.rpartition(".")
     found = getattr(Api(package).module(module), name)
+    if name == "CompiledStateGraph" and method:
+        found = Api(package).graph("a")
     return getattr(found, method) if method else found
 
 
 def parameters(target):
-    if not (inspect.isfunction(target) or inspect.isclass(target)):
+    if not (inspect.isroutine(target) or inspect.isclass(target)):
         return {}
     try:
         listed = inspect.signature(target).parameters.values()

@@ -50,6 +50,10 @@ class Graph:
         return [node.child for node in self.nodes if node.child]
 
     @property
+    def has_joins(self):
+        return bool(self.joins) or any(child.has_joins for child in self.children)
+
+    @property
     def remembers(self):
         return self.checkpointer is True or any(child.remembers for child in self.children)
 
@@ -114,11 +118,19 @@ class Dice:
 def make_case(roll):
     dice = Dice(roll)
     graph = _graph(dice, depth=0, parent_names=(), wide=dice.chance(2))
+    if graph.has_joins:
+        graph = _saving_everywhere(graph)
     names = [node.name for node in graph.nodes]
     kinds = ["continue"] * 3 + ["answer"] * 4 + ["edit"] * 2 + ["replay"] * 2
     kinds += ["turn", "fork", "answer_one", "command"]
     script = ["turn", *(dice.one(kinds) for _ in range(dice.roll(7)))]
     return Case(graph, tuple(_op(dice, kind, names) for kind in script), dice.chance(2))
+
+
+def _saving_everywhere(graph):
+    # Joins are run with durability="sync", under which LangGraph crashes in a child with no saver.
+    nodes = tuple(replace(n, child=n.child and _saving_everywhere(n.child)) for n in graph.nodes)
+    return replace(graph, nodes=nodes, checkpointer=graph.checkpointer or None)
 
 
 def _graph(dice, depth, parent_names, wide):

@@ -74,7 +74,7 @@ class Player:
     def _run(self, op, value, config):
         config = {**config, "recursion_limit": RECURSION_LIMIT}
         # Saving in the background, LangGraph can store a join as a later step has filled it.
-        options = {"durability": "sync"}
+        options = {"durability": "sync"} if self.case.graph.has_joins else {}
         if not op.modes:
             return {"result": observe.plain(self.call("invoke", value, config, **options))}
         modes = list(op.modes) if len(op.modes) > 1 else op.modes[0]
