@@ -1,0 +1,173 @@
+"""What the tabs list, as bounded text. No value reaches the browser whole."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from itertools import islice
+from os.path import commonprefix
+from typing import Any, TypeVar
+
+from lgkit._preview import preview
+from lgkit.debugger._diff import Change
+from lgkit.debugger._log import Call, Finding, Output
+from lgkit.debugger._paths import Keys, children, is_message
+from lgkit.widgets._patch import Json, record
+from lgkit.widgets._places import Places
+from lgkit.widgets._words import block, cost, counted, line, prose
+
+_Item = TypeVar("_Item")
+
+_MOST_ROWS = 100
+_MOST_OUTPUTS = 50
+_MOST_PARTS = 20
+_CELL = 300
+_MESSAGE = 4_000
+_PRINTED = 10_000
+_CONTEXT = 30
+_STRIDE = 1 << 16
+_ROLES = {"user": "human", "assistant": "ai"}
+
+
+def changes(found: Sequence[Change]) -> Json:
+    rows = [_change(change) for change in found[:_MOST_ROWS]]
+    return {"rows": rows, "more": len(found) - len(rows)}
+
+
+def _change(change: Change) -> Json:
+    before, after, skipped = change.before, change.after, ""
+    if type(before) is str and type(after) is str and (start := _parting(before, after)):
+        before, after, skipped = before[start : start + _CELL], after[start : start + _CELL], "…"
+    sides = {"before": (before, "added"), "after": (after, "removed")}
+    return record(
+        path=line(change.path, 120),
+        change=change.change,
+        node=line(change.node or ""),
+        **{
+            side: skipped + preview(value, _CELL)[len(skipped) :]
+            for side, (value, absent_when) in sides.items()
+            if change.change != absent_when
+        },
+    )
+
+
+def _parting(one: str, other: str) -> int:
+    """Return where to start showing two texts, so that their first difference is in sight."""
+    for start in range(0, max(len(one), len(other)), _STRIDE):
+        pair = [text[start : start + _STRIDE] for text in (one, other)]
+        if pair[0] != pair[1]:
+            shared = start + len(commonprefix(pair))
+            return shared - _CONTEXT if shared > 2 * _CONTEXT else 0
+    return 0
+
+
+def latest(items: Sequence[_Item], count: int, describe: Callable[[_Item], Json]) -> Json:
+    hidden = max(0, len(items) - count)
+    rows = {index: describe(items[index]) for index in range(hidden, len(items))}
+    return {"rows": rows, "hidden": hidden}
+
+
+def messages(values: Any, changed: Collection[Keys], count: int, places: Places) -> Json:
+    chats = {
+        key: value
+        for key, value in islice(children(values) or (), _MOST_ROWS)
+        if isinstance(value, list) and value and (key == "messages" or _speech(value[-1]))
+    }
+    key = "messages" if "messages" in chats else next(iter(chats), None)
+    chat, fresh = chats.get(key, []), {keys[:2] for keys in changed}
+
+    def describe(index: int) -> Json:
+        message = chat[index]
+        role, content = _speech(message) or ("item", message)
+        inside = (1,) if isinstance(message, tuple) else ("content",)
+        keys = (key, index) if role == "item" else (key, index, *inside)
+        return record(
+            role=line(role),
+            name=line(message.name) if is_message(message) and message.name else None,
+            text=_content(content),
+            calls=_requests(message) or None,
+            fresh=(key, index) in fresh or None,
+            place=places.number(keys),
+        )
+
+    return latest(range(len(chat)), count, describe)
+
+
+def _speech(message: Any) -> tuple[str, Any] | None:
+    """Return who speaks and what they say, for any of the forms that LangChain takes."""
+    if is_message(message):
+        role = getattr(message, "role", None) or message.type.removesuffix("MessageChunk").lower()
+        content = message.content
+    elif isinstance(message, dict) and isinstance(message.get("role"), str):
+        role, content = message["role"], message.get("content") or ""
+    elif isinstance(message, tuple) and len(message) == 2 and isinstance(message[0], str):
+        role, content = message
+        if role not in (*_ROLES, *_ROLES.values(), "system"):
+            return None
+    else:
+        return None
+    return _ROLES.get(role, role), content
+
+
+def _content(content: Any) -> str:
+    if not isinstance(content, list):
+        return prose(content, _MESSAGE)
+    texts = [
+        part.get("text", f"[{part.get('type')}]") if isinstance(part, dict) else part
+        for part in content[:_MOST_PARTS]
+    ]
+    return block("\n".join(prose(text, _MESSAGE) for text in texts), _MESSAGE)
+
+
+def _requests(message: Any) -> list[str]:
+    def request(call: Mapping[str, Any]) -> str:
+        pairs = islice(call["args"].items(), _MOST_PARTS)
+        arguments = ", ".join(f"{line(name)}={preview(value, _CELL)}" for name, value in pairs)
+        return line(f"{call['name']}({arguments})", 2 * _CELL)
+
+    calls = getattr(message, "tool_calls", ()) if is_message(message) else ()
+    return [request(call) for call in calls[:_MOST_PARTS]]
+
+
+def call(made: Call) -> Json:
+    return record(
+        checkpoint=made.checkpoint,
+        node=line(made.node),
+        kind=made.kind,
+        name=line(made.name),
+        input=_exchange(made.input),
+        output=_exchange(made.output),
+        cost=["reused"] if made.reused else cost(made.seconds, made.tokens),
+    )
+
+
+def _exchange(value: Any) -> str:
+    if not (isinstance(value, list | tuple) and value and _speech(value[-1])):
+        return prose(value, _MESSAGE)
+    shown = value[-_MOST_PARTS:]
+    earlier = [f"… {counted(len(value) - len(shown), 'earlier message')}"]
+    lines = [preview(message, _MESSAGE // len(shown)) for message in shown]
+    return "\n".join(earlier + lines if len(shown) < len(value) else lines)
+
+
+def finding(found: Finding) -> Json:
+    message = block(found.message, _MESSAGE)
+    return record(
+        kind=found.kind, checkpoint=found.checkpoint, node=line(found.node or ""), message=message
+    )
+
+
+def outputs(printed: Sequence[Output], at: int) -> list[Json]:
+    return [
+        {
+            "node": line(output.node),
+            "when": "not finished" if output.pending else f"#{at}",
+            "text": block(output.text, _PRINTED, keep_end=True),
+            "traceback": block(output.traceback or "", _PRINTED, keep_end=True),
+        }
+        for output in printed[-_MOST_OUTPUTS:]
+    ]
+
+
+def question(payload: Any) -> str:
+    if not (isinstance(payload, dict) and payload):
+        return prose(payload, _MESSAGE)
+    rows = [f"{line(key)}: {prose(value, _MESSAGE)}" for key, value in islice(payload.items(), 50)]
+    return block("\n".join(rows), _MESSAGE)

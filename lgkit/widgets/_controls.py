@@ -1,0 +1,226 @@
+"""Turn what is clicked into calls of a debugger's methods, and what happens into views."""
+
+import threading
+from collections import deque
+from collections.abc import Callable
+from typing import Any
+
+from lgkit._preview import preview
+from lgkit.debugger import Debugger
+from lgkit.debugger._events import Event
+from lgkit.debugger._paths import ABSENT, Keys, find, format_path, is_a
+from lgkit.debugger._view import View
+from lgkit.widgets._patch import Json, record
+from lgkit.widgets._scene import PAGE, Scene
+from lgkit.widgets._typed import read, written
+from lgkit.widgets._words import block, failure, line
+
+_TICKETS_KEPT = 4
+_LONGEST_NOTICE = 1_000
+_TOKEN_TEXT = 4_000
+_MOST_WRITERS = 10
+
+
+class Controls:
+    """`repaint(at_once)` is called, on any thread, whenever `describe()` may have changed."""
+
+    def __init__(self, debugger: Debugger, repaint: Callable[[bool], object]) -> None:
+        self._debugger, self._repaint = debugger, repaint
+        self.scene = Scene()
+        self._edited: Keys | None = None
+        self._comparing = False
+        self._pair: tuple[str, ...] = ()
+        self._refusal: Json | None = None
+        self._refused_at: tuple[str, int] | None = None
+        self._progress: Json | None = None
+        self._tokens: dict[tuple[str, str], str] = {}
+        self._tokens_at: tuple[str, int] | None = None
+        self._heard: deque[str] = deque(maxlen=_TICKETS_KEPT)
+        self._ended: deque[str] = deque(maxlen=_TICKETS_KEPT)
+        self._ending = threading.local()
+        self.close = debugger._subscribe(self._on_event)
+
+    def describe(self) -> Json:
+        # Read first: a move must not be reported as ended in a view from before its end.
+        heard, ended = list(self._heard), list(self._ended)
+        view = self._debugger._view()
+        if self._refused_at != (view.tree_id, view.at):
+            self._refusal = None
+        tokens = list(self._tokens.items())[-_MOST_WRITERS:]
+        return record(
+            **self.scene.whole_run(view),
+            **self.scene.checkpoint(view),
+            cursor={"at": view.at, "branch": view.branch},
+            can=_possible(view),
+            editor=self.scene.editor(view, self._edited),
+            compare=self._comparison(view),
+            tokens={
+                index: {"node": line(node), "text": block(text, _TOKEN_TEXT, keep_end=True)}
+                for index, ((node, _), text) in enumerate(tokens)
+            },
+            notice=block(view.notice, _LONGEST_NOTICE),
+            progress=self._progress,
+            refusal=self._refusal,
+            heard=heard,
+            ended=ended,
+        )
+
+    def apologise(self, last_view: Json, error: Exception) -> Json:
+        """Return the last view with a notice, so that a failure to describe never looks current."""
+        text = f"This view is out of date: showing the run raised {failure(error)}"
+        tickets = {"heard": list(self._heard), "ended": list(self._ended)}
+        return last_view | tickets | {"refusal": {"text": text}}
+
+    def _comparison(self, view: View) -> Json | None:
+        if not self._comparing or len(view.branches) < 2:
+            return None
+        first, *others = view.branches
+        if self._pair and set(self._pair) <= view.branches.keys():
+            return self.scene.comparison(view, *self._pair)
+        return self.scene.comparison(
+            view, first, others[-1] if view.branch == first else view.branch
+        )
+
+    def handle(self, action: Json) -> None:
+        self._heard.append(action.get("ticket", ""))
+        try:
+            if move := self._move(action):
+                self._start(move, action)
+                return
+            self._adjust(action)
+        except Exception as error:
+            self._refuse(action, error)
+            self._ended.append(action.get("ticket", ""))
+        self._repaint(True)
+
+    def _move(self, action: Json) -> Callable[[], object] | None:
+        debugger = self._debugger
+        moves: dict[str, Callable[[], object]] = {
+            "start": lambda: debugger.goto(0),
+            "back": debugger.back,
+            "step": debugger.step,
+            "into": self._into,
+            "out": lambda: [debugger.step_out() for _ in range(action.get("levels", 1))],
+            "run": debugger.run,
+            "goto": lambda: debugger.goto(action["ref"]),
+            "fork": lambda: self._fork(action),
+            "answer": lambda: self._answer(action),
+        }
+        return moves.get(action["do"])
+
+    def _adjust(self, action: Json) -> None:
+        match action:
+            case {"do": "pause"}:
+                self._debugger.pause()
+            case {"do": "breakpoint", "node": node}:
+                self._debugger._toggle_breakpoint(self.scene.picture.names[node])
+            case {"do": "open", "place": place, "count": count}:
+                self.scene.places.opened = {**self.scene.places.opened, place: count}
+            case {"do": "earlier", "part": part}:
+                self.scene.listed[part] += PAGE
+            case {"do": "edit", "place": place}:
+                self._edited, self._refusal = self.scene.places.keys(place or 0), None
+            case {"do": "comparing", "on": on}:
+                self._comparing = on
+            case {"do": "compare", "a": a, "b": b}:
+                self._pair = a, b
+            case _:
+                raise ValueError(f"The panel has no control for {preview(action)}.")
+
+    def _start(self, move: Callable[[], object], action: Json) -> None:
+        def work() -> object:
+            try:
+                return move()
+            except Exception as error:
+                self._refuse(action, error)
+                if action["do"] not in ("fork", "answer"):
+                    raise
+                return None
+            finally:
+                self._ending.ticket = action.get("ticket", "")
+
+        self._refusal = None
+        if not self._debugger._start(work):
+            raise ValueError("Another move is under way. Wait for it to end, or press Pause.")
+        self._repaint(False)
+
+    def _into(self) -> object:
+        view = self._debugger._view()
+        if view.can_step_into or not view.recorded_children:
+            return self._debugger.step_into()
+        return self._debugger.browse(next(iter(view.recorded_children)))
+
+    def _fork(self, action: Json) -> object:
+        at, name, text = action["at"], action["name"].strip() or None, action["text"]
+        keys = self.scene.places.keys(action.get("place") or 0)
+        if not keys:
+            return self._debugger.fork(at, name=name)
+        old = find(self._debugger._view(at).values(), keys)
+        if text == written(old):
+            return self._debugger.fork(at, name=name)
+        return self._debugger.edit(
+            keys, read(text, None if old is ABSENT else old), at=at, name=name
+        )
+
+    def _answer(self, action: Json) -> object:
+        view = self._debugger._view()
+        asked = [question.id for question in view.interrupts]
+        if view.at != action["at"] or action["id"] not in asked:
+            raise ValueError("That question is no longer the one that is waiting.")
+        answer = action["value"] if "value" in action else read(action["text"])
+        return self._debugger.resume({action["id"]: answer})
+
+    def _refuse(self, action: Json, error: Exception) -> None:
+        view = self._debugger._view()
+        form = "fork" if action.get("do") == "fork" else None
+        if action.get("id") in [question.id for question in view.interrupts]:
+            form = f"question {action['id']}"
+        self._refused_at = view.tree_id, view.at
+        self._refusal = record(form=form, text=_reason(error), ticket=action.get("ticket"))
+
+    def _on_event(self, event: Event) -> None:
+        if event.kind == "token":
+            key = event.node, event.message_id
+            self._tokens[key] = self._tokens.get(key, "") + event.text
+        elif event.kind == "progress":
+            text = f"Sweep: {event.done} of {event.total} · {line(event.text)}"
+            unfinished = event.done < event.total
+            self._progress = (
+                record(done=event.done, total=event.total, text=text) if unfinished else None
+            )
+        elif event.kind == "changed":
+            view = self._debugger._view()
+            if view.status != "running" or self._tokens_at != (view.tree_id, view.at):
+                self._tokens, self._tokens_at = {}, (view.tree_id, view.at)
+            # The first event after a move's function returns is that the next move may start.
+            if (ticket := vars(self._ending).pop("ticket", None)) is not None:
+                self._ended.append(ticket)
+                self._repaint(True)
+                return
+        self._repaint(False)
+
+
+def _possible(view: View) -> list[str]:
+    if view.status == "running":
+        return ["pause"]
+    recorded = view.at != view.branches[view.branch]
+    onward = recorded or (view.can_run and view.status in ("paused", "failed"))
+    possible = {
+        "start": view.entry.parent is not None,
+        "back": view.entry.parent is not None,
+        "step": onward,
+        "run": onward,
+        "into": view.can_step_into or view.recorded_children,
+        "out": view.breadcrumb,
+        "fork": view.can_run,
+        "answer": view.can_run,
+    }
+    return [move for move, allowed in possible.items() if allowed]
+
+
+def _reason(error: Any) -> str:
+    for cause in (error, error.__cause__):
+        if is_a(cause, "pydantic_core", "ValidationError"):
+            faults = (f"{format_path(e['loc'])}: {e['msg']}." for e in cause.errors())
+            return block("\n".join(faults), _LONGEST_NOTICE)
+    return block(str(error), _LONGEST_NOTICE) if isinstance(error, ValueError) else failure(error)

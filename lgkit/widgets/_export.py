@@ -1,0 +1,70 @@
+"""A run as one page that needs no Python and no network."""
+
+import json
+from base64 import b64encode
+from hashlib import sha256
+from itertools import islice, permutations
+
+from lgkit.debugger import Debugger
+from lgkit.widgets._assets import script, styles
+from lgkit.widgets._patch import Json, difference
+from lgkit.widgets._scene import Scene
+
+_LISTED = 200
+_STATE_ROWS = 200
+_MOST_BRANCHES_PAIRED = 8
+
+_PAGE = """<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy" content="{policy}">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>lgkit run</title>
+<style>
+:root {{ color-scheme: light dark; --lgk-height: clamp(390px, 100vh - 300px, 800px); }}
+main {{ max-width: 1280px; margin: 24px auto; padding: 0 8px; }}
+{styles}
+</style>
+<main><noscript>This page needs JavaScript to show the run.</noscript></main>
+<script id="run" type="application/json">{run}</script>
+<script type="module">{script}</script>
+</html>
+"""
+
+
+def page(debugger: Debugger) -> str:
+    code = script("page.js")
+    digest = b64encode(sha256(code.encode()).digest()).decode()
+    run = json.dumps(_recording(debugger), ensure_ascii=False, separators=(",", ":"))
+    return _PAGE.format(
+        policy=f"default-src 'none'; style-src 'unsafe-inline'; script-src 'sha256-{digest}'",
+        styles=styles(),
+        run=run.replace("<", "\\u003c"),
+        script=code,
+    )
+
+
+def _recording(debugger: Debugger) -> Json:
+    scene = Scene(listed=_LISTED, unasked_rows=_STATE_ROWS)
+    view = debugger._view()
+    shared = scene.whole_run(view) | {"tokens": {}, "crumbs": []}
+    tree = shared["tree"]
+    last_child = {row.get("parent"): number for number, row in tree.items()}
+    frames: Json = {}
+    parents: dict[int | None, Json] = {}
+    for number, row in tree.items():
+        parent, described = row.get("parent"), scene.checkpoint(debugger._view(number))
+        frames[number] = difference(parents.get(parent, {}), described)
+        if number in last_child:
+            parents[number] = described
+        if last_child[parent] == number:
+            parents.pop(parent, None)
+    first, *others = view.branches
+    pairs = [*permutations(islice(view.branches, _MOST_BRANCHES_PAIRED), 2)]
+    pairs += [(first, other) for other in others[_MOST_BRANCHES_PAIRED - 1 :]]
+    return {
+        "shared": shared,
+        "frames": frames,
+        "comparisons": [scene.comparison(view, a, b) for a, b in pairs],
+        "start": {"at": view.at, "branch": view.branch},
+    }

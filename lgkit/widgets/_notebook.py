@@ -1,0 +1,42 @@
+"""Output for a notebook that needs no widget."""
+
+import sys
+from collections.abc import Callable
+from html import escape
+from typing import Any
+from uuid import uuid4
+
+from lgkit.debugger._events import Event
+from lgkit.widgets._words import line
+
+
+def kernel_shell() -> Any:
+    """Return IPython's shell if this is a notebook's kernel, and None in a terminal or script."""
+    ipython = sys.modules.get("IPython")
+    shell = ipython and ipython.get_ipython()
+    return shell if hasattr(shell, "kernel") else None
+
+
+def publish(shell: Any, html: str, text: str, display_id: str, *, update: bool = False) -> None:
+    """`text` never changes, so that a notebook's recorded outputs can be checked."""
+    bundle = {"text/html": html, "text/plain": text}
+    shell.display_pub.publish(bundle, {}, transient={"display_id": display_id}, update=update)
+
+
+def progress_bar(shell: Any) -> Callable[[Event], None]:
+    """Return a listener that shows a sweep's progress under the running cell."""
+    display_id, shown = uuid4().hex, False
+
+    def listen(event: Event) -> None:
+        nonlocal shown
+        if event.kind == "progress":
+            running = f" · {escape(line(event.text))}" if event.done < event.total else ""
+            html = (
+                f'<div class="tex2jax_ignore mathjax_ignore"><progress value="{event.done}" '
+                f'max="{event.total}" style="vertical-align:middle;accent-color:#2b63dc">'
+                f"</progress> {event.done} of {event.total}{running}</div>"
+            )
+            publish(shell, html, "<Sweep progress>", display_id, update=shown)
+            shown = True
+
+    return listen

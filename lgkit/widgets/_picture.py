@@ -1,0 +1,99 @@
+"""The graph, laid out once, and the marks that show where a run has got to."""
+
+import re
+from typing import Any
+from xml.etree import ElementTree
+
+from lgkit.debugger._view import View
+from lgkit.draw import Diagram
+from lgkit.widgets._patch import Json, record
+from lgkit.widgets._words import failure
+
+_ROOM_FOR_MARKS = 40
+_MOST_COUNTED = 999
+_DUE = {"running": ("running", "▸ "), "interrupted": ("asking", "? "), "failed": ("failed", "✗ ")}
+_SVG = "{http://www.w3.org/2000/svg}"
+
+# An image takes no style sheet from the page, so these suit a light and a dark one alike.
+_STILL_COLOURS = {
+    "": ("#f4f6f8", "#a9b1bf", "#1f2430"),
+    "visited": ("#e3ecfd", "#8fb0ee", "#1f2430"),
+    "ran": ("#2b63dc", "#2b63dc", "#ffffff"),
+    "asking": ("#fff4e0", "#e59a12", "#1f2430"),
+    "failed": ("#ffe3e1", "#d92d2d", "#1f2430"),
+}
+_STILL_ACCENT = "#3f78f0"
+
+
+class Picture:
+    def __init__(self, drawable: Any) -> None:
+        self.drawable = drawable
+        diagram = Diagram() if drawable is None else Diagram.of(drawable)
+        self.names = {f"n{index}": name for index, name in enumerate(diagram.nodes)}
+        self._edges = {f"e{i}": (edge.source, edge.target) for i, edge in enumerate(diagram.edges)}
+        self._corners: dict[str, list[float]] = {}
+        self.part: Json = {"problem": "This run was stored without its graph's picture."}
+        if diagram.nodes:
+            try:
+                self.part = {"svg": diagram.draw_svg(room=_ROOM_FOR_MARKS)}
+            except Exception as error:
+                self.part = {"problem": f"The graph could not be drawn. {failure(error)}"}
+
+    def marks(self, view: View) -> Json:
+        """Return, by SVG id, the kinds of mark and what to write around a node's name."""
+        if "svg" not in self.part:
+            return {}
+        visits, taken = view.visits(), view.edges()
+        ran, due = set(view.entry.nodes), set(view.next)
+        marks: Json = {key: {"kinds": "taken"} for key, e in self._edges.items() if e in taken}
+        for key, name in self.names.items():
+            kinds, before, after = [], None, None
+            if count := visits.get(name):
+                kinds.append("visited")
+                after = f" ×{count}" if count <= _MOST_COUNTED else f" ×{count // 1000}k"
+            if name in ran:
+                kinds, before = [*kinds, "ran"], "✓ "
+            if name in due:
+                kind, before = _DUE.get(view.status, ("", "▸ "))
+                kinds += ["next", kind] if kind else ["next"]
+            stop = self._corner(key) if name in view.breakpoints else None
+            if kinds or stop:
+                marks[key] = record(kinds=" ".join(kinds), before=before, after=after, stop=stop)
+        return marks
+
+    def _corner(self, key: str) -> list[float]:
+        if not self._corners:
+            for group in ElementTree.fromstring(self.part["svg"]).iter(f"{_SVG}g"):
+                if group.get("id") in self.names:
+                    outline = next(group.iter(f"{_SVG}path")).attrib["d"]
+                    numbers = [float(number) for number in re.findall(r"-?[\d.]+", outline)]
+                    corner = [min(numbers[::2]) + 3, min(numbers[1::2]) + 3]
+                    self._corners[group.attrib["id"]] = corner
+        return self._corners[key]
+
+    def still(self, marks: Json) -> str:
+        """Return the SVG with `marks` painted in, for a page that runs no script."""
+        root = ElementTree.fromstring(self.part["svg"].replace(f' xmlns="{_SVG[1:-1]}"', "", 1))
+        for group in root.iter("g"):
+            mark = marks.get(group.get("id"), {})
+            if "step" in group.get("class", "").split():
+                _paint_node(group, mark)
+            elif mark.get("kinds") == "taken":
+                for shape in group.findall("path"):
+                    shape.attrib |= {"stroke": _STILL_ACCENT, "stroke-width": "2"}
+                for shape in group.findall("polygon"):
+                    shape.attrib |= {"stroke": _STILL_ACCENT, "fill": _STILL_ACCENT}
+        root.set("xmlns", _SVG[1:-1])
+        return ElementTree.tostring(root, encoding="unicode")
+
+
+def _paint_node(group: ElementTree.Element, mark: Json) -> None:
+    kinds = ["", *mark.get("kinds", "").split()]
+    fill, outline, ink = [_STILL_COLOURS[kind] for kind in kinds if kind in _STILL_COLOURS][-1]
+    box = next(group.iter("path"))
+    box.attrib |= {"fill": fill, "stroke": _STILL_ACCENT if kinds[-1] == "next" else outline}
+    box.set("stroke-width", "2.2" if "next" in kinds else "1")
+    for text in group.iter("text"):
+        text.set("fill", ink)
+        if text.get("class") == "name":
+            text.text = mark.get("before", "") + (text.text or "") + mark.get("after", "")

@@ -1,0 +1,116 @@
+"""The State tab and the fork form: the places in a state, and which of them are open."""
+
+import sys
+from collections import deque
+from collections.abc import Collection, Sized
+from itertools import islice
+from typing import Any
+
+from lgkit._preview import preview
+from lgkit.debugger._paths import ABSENT, Keys, children, find, format_path, is_a
+from lgkit.widgets._patch import Json, record
+from lgkit.widgets._typed import written
+from lgkit.widgets._words import block, counted, line
+
+ROOT = 0
+_PAGE = 50
+_MOST_KEYS = 100
+_SUMMARY = 160
+_SHORT_TEXT = 40
+_WHOLE_TEXT = 10_000
+_FRAME_ROWS, _FRAME_COLUMNS, _FRAME_CELL = 10, 6, 16
+
+
+class Places:
+    """Numbers each path, so that the browser can name one whatever its keys are."""
+
+    def __init__(self) -> None:
+        self._numbers: dict[Keys, int] = {(): ROOT}
+        self._paths: list[Keys] = [()]
+        self.opened: dict[int, int] = {}
+        """How many parts of each open place to show."""
+
+    def number(self, keys: Keys) -> int:
+        if keys not in self._numbers:
+            self._numbers[keys] = len(self._paths)
+            self._paths.append(keys)
+        return self._numbers[keys]
+
+    def keys(self, number: int) -> Keys:
+        return self._paths[number]
+
+    def rows(self, values: Any, changed: Collection[Keys], *, unasked: int = 0) -> Json:
+        """Describe the open places, and open others, outermost first, up to `unasked` rows."""
+        touched = {keys[:depth] for keys in changed for depth in range(1, len(keys) + 1)}
+        rows: Json = {}
+        waiting: deque[tuple[Keys, Any]] = deque([((), values)])
+        while waiting:
+            keys, value = waiting.popleft()
+            number, parts = self.number(keys), children(value)
+            count = self.opened.get(number, 0) if keys else self.opened.get(ROOT, _MOST_KEYS)
+            count = count or max(0, min(_PAGE, unasked - len(rows) - len(waiting)))
+            row = rows[number] = _row(keys, value, parts is not None)
+            if keys in touched:
+                row["changed"] = True
+            if count and parts is not None:
+                shown = [((*keys, key), part) for key, part in islice(parts, count)]
+                row["parts"] = [self.number(path) for path, _ in shown]
+                row["more"] = len(value) - len(shown) if isinstance(value, Sized) else 0
+                waiting += shown
+            elif count and row["opens"]:
+                row["whole"] = _whole(value)
+        return rows
+
+    def editor(self, values: Any, chosen: Keys | None) -> Json:
+        """Describe the fork form. `chosen` is None until the user picks, and () for no edit."""
+        tops = [((key,), value) for key, value in islice(children(values) or (), _MOST_KEYS)]
+        if chosen is None or find(values, chosen) is ABSENT:
+            plain = (keys for keys, value in tops if isinstance(value, str | int | float))
+            chosen = next(plain, tops[0][0] if tops else ())
+        paths = dict.fromkeys([*(keys for keys, _ in tops), chosen])
+        choices = [[self.number(keys), line(format_path(keys))] for keys in paths if keys]
+        if not chosen:
+            return {"choices": choices, "text": "", "hint": "run again from here"}
+        text = written(find(values, chosen)) or ""
+        hint = "new value: JSON or a Python literal"
+        return {"choices": choices, "place": self.number(chosen), "text": text, "hint": hint}
+
+
+def _row(keys: Keys, value: Any, has_parts: bool) -> Json:
+    text = preview(value, _SUMMARY) if keys or not has_parts else ""
+    opens = bool(_length(value) != 0) if has_parts else len(text) > _SHORT_TEXT or _is_frame(value)
+    key = line(format_path(keys[-1:]))
+    return record(key=key, text=text, size=_size(value), opens=opens)
+
+
+def _length(value: Any) -> int | None:
+    return (
+        len(value) if isinstance(value, str | bytes | list | tuple | dict | set | deque) else None
+    )
+
+
+def _size(value: Any) -> str:
+    kind, length = type(value).__name__, _length(value)
+    if length is None or (isinstance(value, str) and length <= _SHORT_TEXT):
+        return kind
+    noun = {str: "character", bytes: "byte", dict: "key"}.get(type(value), "item")
+    return counted(length, noun)
+
+
+def _is_frame(value: Any) -> bool:
+    return is_a(value, "pandas", "DataFrame")
+
+
+def _whole(value: Any) -> str:
+    if isinstance(value, str):
+        return block(value, _WHOLE_TEXT)
+    if not _is_frame(value):
+        return preview(value, _WHOLE_TEXT)
+    corner = value.iloc[:_FRAME_ROWS, :_FRAME_COLUMNS]
+    shortened = sys.modules["pandas"].DataFrame(
+        [[preview(cell, _FRAME_CELL) for cell in row] for row in corner.itertuples(index=False)],
+        index=[line(label, _FRAME_CELL) for label in corner.index],
+        columns=[line(label, _FRAME_CELL) for label in corner.columns],
+    )
+    shape = f"{counted(value.shape[0], 'row')} × {counted(value.shape[1], 'column')}"
+    return f"{shortened.to_string()}\n{shape}"

@@ -1,0 +1,100 @@
+"""A view as plain HTML, for a notebook that is read without its kernel.
+
+An untrusted notebook keeps images and inline styles, and loses scripts, SVG and style sheets.
+"""
+
+from base64 import b64encode
+from html import escape
+
+from lgkit.widgets._patch import Json
+from lgkit.widgets._picture import Picture
+
+_MOST_NODES = 30
+_MOST_ROWS = 12
+_MOST_STEPS = 10
+_RULE = "1px solid rgba(127,139,163,0.4)"
+_SIGNS = {"added": "+", "removed": "−", "changed": "~"}
+_TINTS = {"before": "rgba(255,77,66,0.17)", "after": "rgba(34,180,85,0.19)"}
+_AMBER = "rgba(255,176,31,0.15)"
+
+
+def still(view: Json, picture: Picture, css_class: str) -> str:
+    status = view["status"]
+    details = [*status["details"], f"branch {view['cursor']['branch']}"]
+    details += [f"inside {' › '.join(view['crumbs'])}"] if view["crumbs"] else []
+    heading = f"<b>{escape(status['headline'])}</b> · {escape(' · '.join(details))}"
+    notes = [(_TINTS["before"], failure["traceback"]) for failure in view["failures"]]
+    notes += [(_AMBER, f"? {question['text']}") for question in view["questions"].values()]
+    boxes = "".join(
+        f'<div style="margin:8px 0;padding:8px 12px;white-space:pre-wrap;background-color:{tint}">'
+        f"{escape(text)}</div>"
+        for tint, text in notes[:_MOST_ROWS]
+    )
+    return (
+        # The last two classes keep MathJax from reading "$5 or $6" as a formula.
+        f'<div class="{css_class} lgk-still tex2jax_ignore mathjax_ignore" '
+        f'style="border:{_RULE};border-radius:8px;font-size:13px;line-height:1.5">'
+        # JupyterLab puts an error in the place of a widget whose kernel has gone.
+        "<style>.jp-OutputArea-child:has(+ .jp-OutputArea-child .lgk-still)"
+        ":not(:has(.lgk)){display:none}</style>"
+        f'<div style="padding:8px 14px;border-bottom:{_RULE};'
+        f'background-color:rgba(127,139,163,0.09)">{heading}</div>'
+        f'<div style="padding:10px 14px">{_image(view, picture)}'
+        '<div style="display:inline-block;vertical-align:top;max-width:100%;width:480px">'
+        f"{boxes}{_table(view['diff'])}</div></div>"
+        f'<div style="padding:8px 14px;border-top:{_RULE}">{_lanes(view)}'
+        '<div style="color:#808895;font-size:12px">Saved view. Run the cell for the live panel.'
+        "</div></div></div>"
+    )
+
+
+def _image(view: Json, picture: Picture) -> str:
+    if "svg" not in picture.part or len(picture.names) > _MOST_NODES:
+        return ""
+    data = b64encode(picture.still(view["marks"]).encode()).decode()
+    return (
+        f'<img alt="The graph" src="data:image/svg+xml;base64,{data}" '
+        'style="max-height:340px;max-width:100%;margin:0 24px 8px 0;vertical-align:top">'
+    )
+
+
+def _table(diff: Json) -> str:
+    if not diff["rows"]:
+        return "This step changed nothing."
+
+    def row(tag: str, cells: list[str]) -> str:
+        style = f"text-align:left;vertical-align:top;padding:4px 8px;border-bottom:{_RULE}"
+        inner = "".join(f'<{tag} style="{style}">{cell}</{tag}>' for cell in cells)
+        return f'<tr style="background-color:transparent">{inner}</tr>'
+
+    rows = [row("th", ["path", "change", "before", "after", "node"])]
+    for change in diff["rows"][:_MOST_ROWS]:
+        values = [
+            f'<span style="background-color:{tint};overflow-wrap:anywhere">'
+            f"{escape(change.get(side, ''))}</span>"
+            for side, tint in _TINTS.items()
+        ]
+        kind = f"{_SIGNS[change['change']]}&nbsp;{change['change']}"
+        rows.append(row("td", [escape(change["path"]), kind, *values, escape(change["node"])]))
+    more = len(diff["rows"]) + diff["more"] - _MOST_ROWS
+    table = f'<table style="width:100%;margin:0;table-layout:auto">{"".join(rows)}</table>'
+    return table + (f"<div>and {more:,} more</div>" if more > 0 else "")
+
+
+def _lanes(view: Json) -> str:
+    tree, cursor = view["tree"], view["cursor"]
+    shown = [b for b in view["branches"][:_MOST_ROWS] if b["name"] != cursor["branch"]]
+    lanes = []
+    for branch in view["branches"]:
+        if branch not in shown and branch["name"] != cursor["branch"]:
+            continue
+        steps, number = [], branch["tip"]
+        while number is not None and len(steps) < _MOST_STEPS:
+            row = tree[number]
+            own = row["lane"] == branch["name"]
+            step = f"#{number} {escape(row['label'])}" if own else f"from #{number}"
+            steps.append(f"<b>[{step}]</b>" if number == cursor["at"] else step)
+            number = row.get("parent") if own else None
+        steps += [] if number is None else ["…"]
+        lanes.append(f"<div><b>{escape(branch['label'])}</b>: {' → '.join(reversed(steps))}</div>")
+    return "".join(lanes)

@@ -1,0 +1,83 @@
+"""How the panel words a status, a checkpoint and a piece of text."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any
+
+from lgkit._preview import preview, visible
+from lgkit.debugger._tree import Entry
+from lgkit.debugger._view import View
+from lgkit.widgets._patch import Json
+
+_MOST_NAMES = 5
+_COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
+
+
+def line(text: object, limit: int = 80) -> str:
+    text = str(text)
+    return visible(text if len(text) <= limit else text[: limit - 1] + "…")
+
+
+def block(text: str, limit: int, *, keep_end: bool = False) -> str:
+    """Return `text` with its line breaks, and say how much of it was left out."""
+    cut = len(text) - limit
+    if cut > 0 and keep_end:
+        text = f"… {cut:,} earlier characters\n{text[-limit:]}"
+    elif cut > 0:
+        text = f"{text[:limit]}\n… {cut:,} more characters"
+    return "\n".join(visible(row.expandtabs(4)) for row in _COLOUR_CODE.sub("", text).splitlines())
+
+
+def prose(value: Any, limit: int) -> str:
+    return block(value, limit) if isinstance(value, str) else preview(value, limit)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def names(nodes: Iterable[object]) -> str:
+    counts = Counter(nodes)
+    shown = [
+        line(name) + (f" ×{n}" if n > 1 else "") for name, n in counts.most_common(_MOST_NAMES)
+    ]
+    more = len(counts) - len(shown)
+    return ", ".join(shown) + (f" and {more} more" if more else "")
+
+
+def cost(seconds: float | None, tokens: int) -> list[str]:
+    words = []
+    if seconds is not None:
+        words.append(f"{seconds:.1f} s" if seconds >= 0.1 else f"{max(seconds * 1000, 1):.0f} ms")
+    return [*words, counted(tokens, "token")] if tokens else words
+
+
+def failure(error: BaseException) -> str:
+    try:
+        message = line(str(error), 200)
+    except Exception:
+        message = ""
+    return type(error).__name__ + (f": {message}" if message else "")
+
+
+def status(view: View) -> Json:
+    if view.status == "running":
+        details = [names(view.running or view.next)]
+    elif view.status == "interrupted":
+        details = [f"waiting for an answer: {names(view.next)}"]
+    elif view.status == "failed":
+        details = [names(view.next), failure(view.error) if view.error else ""]
+    else:
+        details = [f"next: {names(view.next)}" if view.next else ""]
+        details += cost(view.entry.seconds, view.entry.tokens)
+    headline = f"{view.status.capitalize()} at #{view.at}"
+    return {"kind": view.status, "headline": headline, "details": [d for d in details if d]}
+
+
+def caption(entry: Entry) -> str:
+    if entry.kind == "edit":
+        return f"edit: {names(entry.edited)}" if entry.edited else "edit"
+    if entry.kind == "input":
+        return "input"
+    return names(entry.nodes) + (" ?" if entry.asked else "") + ("" if entry.next else " · done")

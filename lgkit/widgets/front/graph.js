@@ -1,0 +1,107 @@
+// The picture is laid out once. A step changes only classes and labels.
+
+import { camera } from "./camera.js";
+import { button, fill, html, vector, watch } from "./dom.js";
+
+function parsedPicture(svg) {
+  const root = new DOMParser().parseFromString(svg, "image/svg+xml").documentElement;
+  const parts = new Map();
+  for (const element of root.querySelectorAll("[id]")) {
+    parts.set(element.id, element);
+    element.dataset.id = element.id;
+    element.removeAttribute("id"); // Two panels may share a page.
+  }
+  return [root, parts];
+}
+
+function markNode(node, mark = {}) {
+  const name = node.querySelector("text.name");
+  node.plainLabel ??= name.textContent;
+  name.textContent = (mark.before ?? "") + node.plainLabel + (mark.after ?? "");
+  node.dataset.marks = mark.kinds ?? "";
+  node.setAttribute("aria-label", `${node.dataset.name} ${node.dataset.marks}`.trim());
+  node.querySelector("circle")?.remove();
+  if (node.hasAttribute("role")) node.setAttribute("aria-pressed", Boolean(mark.stop));
+  if (mark.stop) {
+    const [cx, cy] = mark.stop;
+    node.append(vector("circle.stop", { cx, cy, r: 5.5 }));
+  }
+}
+
+export function graph(act, live) {
+  const frame = html("div.frame");
+  const lens = camera(frame);
+  const crumbs = html("nav.crumbs", { "aria-label": "Subgraph" });
+  const tool = (label, sign, onclick) =>
+    button("tool", onclick, { "aria-label": label, title: label }, sign);
+  const tools = html(
+    "div.tools",
+    tool("Zoom out", "−", () => lens.zoom(0.75)),
+    tool("Zoom in", "+", () => lens.zoom(1 / 0.75)),
+    tool("Show the whole graph", "Fit", lens.fit),
+  );
+  let parts = new Map();
+  let marked = {};
+  let steps = [];
+
+  const toggle = (node) => act({ do: "breakpoint", node: node.dataset.id });
+  frame.addEventListener("click", (event) => {
+    const node = event.target.closest("[role=button]");
+    if (node && event.detail < 2) toggle(node);
+  });
+  frame.addEventListener("keydown", (event) => {
+    const node = event.target;
+    const shift = { ArrowUp: -1, ArrowDown: 1 }[event.key];
+    if (shift) {
+      const other = steps.at((steps.indexOf(node) + shift) % steps.length);
+      [node.tabIndex, other.tabIndex] = [-1, 0];
+      lens.reveal(other);
+      other.focus({ preventScroll: true });
+    } else if (event.key === "Enter" || event.key === " ") toggle(node);
+    else return;
+    event.preventDefault();
+  });
+
+  const drawPicture = watch(["picture"], ({ picture }) => {
+    let root;
+    [root, parts] = picture.svg ? parsedPicture(picture.svg) : [undefined, new Map()];
+    fill(frame, root ?? html("p.empty", picture.problem));
+    marked = {};
+    steps = live ? [...frame.querySelectorAll(".node.step")] : [];
+    for (const node of steps) {
+      node.setAttribute("role", "button");
+      node.tabIndex = node === steps[0] ? 0 : -1;
+      node.querySelector("title").append("\nClick to set or clear a breakpoint");
+      markNode(node);
+    }
+    lens.show(root);
+  });
+  const drawMarks = watch(["picture", "marks"], ({ marks }) => {
+    for (const id of Object.keys({ ...marked, ...marks })) {
+      const element = parts.get(id);
+      if (!element || marks[id] === marked[id]) continue;
+      if (element.classList.contains("node")) markNode(element, marks[id]);
+      else element.dataset.marks = marks[id]?.kinds ?? "";
+    }
+    marked = marks;
+  });
+  const follow = watch(["picture", "cursor"], () => {
+    const first = (kind) => frame.querySelector(`.node[data-marks~=${kind}]`);
+    lens.reveal(first("next") ?? first("ran"));
+  });
+  const drawCrumbs = watch(["crumbs"], (view) => {
+    const names = ["graph", ...view.crumbs];
+    const crumb = (name, depth) => {
+      const leave = () => act({ do: "out", levels: view.crumbs.length - depth });
+      if (depth === view.crumbs.length) return html("b", name);
+      return [button("link", leave, { title: `Step out to ${name}` }, name), " › "];
+    };
+    crumbs.hidden = !view.crumbs.length;
+    fill(crumbs, names.map(crumb));
+  });
+
+  return {
+    element: html("div.graph", { role: "group", "aria-label": "Graph" }, crumbs, frame, tools),
+    update: (view) => [drawCrumbs, drawPicture, drawMarks, follow].forEach((draw) => draw(view)),
+  };
+}

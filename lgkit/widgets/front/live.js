@@ -1,0 +1,72 @@
+// The anywidget entry point. The kernel sends one whole `snapshot`, then numbered patches.
+
+import { html, patched } from "./dom.js";
+import { panel } from "./panel.js";
+
+const MOVING = ["start", "back", "step", "into", "out", "run", "goto", "fork", "answer"];
+const SILENCE_MS = 1500;
+
+/** Send moves one at a time. Of those made meanwhile, as by a held key, only the last is kept. */
+function courier(model, onSilence) {
+  let moving, queued, unheard, timer;
+  const post = (action) => {
+    unheard = Math.random().toString(36).slice(2);
+    timer ??= setTimeout(() => onSilence(true), SILENCE_MS);
+    model.send({ ...action, ticket: unheard });
+    return unheard;
+  };
+  return {
+    waiting: () => Boolean(moving),
+    send(action) {
+      if (!MOVING.includes(action.do)) post(action);
+      else if (moving) queued = action;
+      else moving = post(action);
+    },
+    hear({ heard, ended, status }) {
+      if (heard.includes(unheard)) {
+        timer = clearTimeout(timer);
+        onSilence(false);
+      }
+      if (status.kind === "running") queued = undefined;
+      if (ended.includes(moving)) [moving, queued] = [queued && post(queued), undefined];
+    },
+  };
+}
+
+function render({ model, el }) {
+  let { revision, view } = model.get("snapshot");
+  let askedToCatchUp = false;
+  const silence = html("div.silence", { role: "status", hidden: "" });
+  silence.append("Waiting for the kernel. It is busy with a cell, or it has been restarted.");
+  const post = courier(model, (silent) => (silence.hidden = !silent));
+  const { element, update } = panel((action) => {
+    post.send(action);
+    update(view, post.waiting());
+  }, true);
+  element.append(silence);
+  // The saved view beneath this one is for readers who have no kernel.
+  const saved = `.${model.get("saved_view")}`;
+  const cover = html("style", `${saved}, .jp-OutputArea-child:has(${saved}) { display: none }`);
+
+  function refresh() {
+    const snapshot = model.get("snapshot");
+    const patch = model.get("patch");
+    if (snapshot.revision > revision) ({ revision, view } = snapshot);
+    if (patch.revision === revision + 1) [revision, view] = [patch.revision, patched(view, patch.view)];
+    if (patch.revision > revision) {
+      if (!askedToCatchUp) model.send({ do: "catch up" });
+      askedToCatchUp = true;
+      return;
+    }
+    askedToCatchUp = false;
+    if (!element.parentNode) el.append(cover, element);
+    post.hear(view);
+    update(view, post.waiting());
+  }
+
+  model.on("change:snapshot", refresh);
+  model.on("change:patch", refresh);
+  refresh();
+}
+
+export default { render };

@@ -1,0 +1,51 @@
+// The exported page's entry point: it replays recorded views, each a patch on its parent's.
+
+import { lineTo, patched } from "./dom.js";
+import { panel } from "./panel.js";
+
+const { shared, frames, comparisons, start } = JSON.parse(document.getElementById("run").text);
+const { tree, branches } = shared;
+const lineOf = (name) => lineTo(tree, branches.find((branch) => branch.name === name).tip);
+const views = new Map();
+let cursor = start;
+let pair;
+
+function viewAt(at) {
+  let view = {};
+  for (const number of lineTo(tree, at)) {
+    if (!views.has(number)) views.set(number, patched(view, frames[number]));
+    view = views.get(number);
+  }
+  return view;
+}
+
+function comparison() {
+  const other = branches.find(({ name }) => name !== cursor.branch)?.name;
+  const usual = branches[0].name === cursor.branch ? [cursor.branch, other] : [other, cursor.branch];
+  const [a, b] = pair ?? usual;
+  const missing = a === b ? "Choose two different branches." : "This page does not hold that pair.";
+  return comparisons.find((it) => it.a === a && it.b === b) ?? { a, b, problem: missing };
+}
+
+function show() {
+  const line = lineOf(cursor.branch);
+  const can = [cursor.at !== line[0] && ["start", "back"], cursor.at !== line.at(-1) && ["step", "run"]];
+  page.update({ ...viewAt(cursor.at), ...shared, cursor, can: can.flat(), compare: comparison() });
+}
+
+function replay(action) {
+  const line = lineOf(cursor.branch);
+  const depth = tree[cursor.at].depth;
+  const refs = { start: line[0], back: line[depth - 1], step: line[depth + 1], run: line.at(-1) };
+  const ref = action.ref ?? refs[action.do];
+  if (typeof ref === "string") cursor = { at: lineOf(ref).at(-1), branch: ref };
+  else if (ref != null) cursor = { at: ref, branch: line.includes(ref) ? cursor.branch : tree[ref].lane };
+  else if (action.do === "compare") pair = [action.a, action.b];
+  else return;
+  show();
+}
+
+const page = panel(replay, false);
+document.querySelector("main").append(page.element);
+show();
+page.element.focus({ preventScroll: true });

@@ -1,0 +1,64 @@
+// The whole panel, as a function of one JSON view. `send` takes what the user asks for.
+
+import { html } from "./dom.js";
+import { forkForm, noticeLine, questionForms } from "./forms.js";
+import { graph } from "./graph.js";
+import { tabs } from "./tabs.js";
+import { timeline } from "./timeline.js";
+import { toolbar } from "./toolbar.js";
+
+const KEYS = {
+  ArrowLeft: "back",
+  ArrowRight: "step",
+  ArrowDown: "into",
+  ArrowUp: "out",
+  Home: "start",
+  End: "run",
+  Escape: "pause",
+};
+
+export function panel(send, live) {
+  const act = (action) => {
+    if (action.do === "edit" && document.activeElement?.tagName !== "SELECT") fork.focus();
+    send(action);
+  };
+  const fork = forkForm(act);
+  const [bar, picture, sheets, questions, tree] = [toolbar, graph, tabs, questionForms, timeline].map(
+    (make) => make(act, live),
+  );
+  const notice = noticeLine();
+  const forms = live ? [notice, questions, fork] : [questions];
+  const side = html("div.side", sheets.element, forms.map((part) => part.element));
+  const element = html("div", bar.element, html("div.body", picture.element, side), tree.element, {
+    class: "lgk",
+    role: "group",
+    tabindex: 0,
+    "aria-label": "Debugger. The left and right arrow keys step.",
+    "data-lm-suppress-shortcuts": true,
+  });
+  let view;
+
+  element.addEventListener("keydown", (event) => {
+    const move = KEYS[event.key];
+    if (!move || event.altKey || event.ctrlKey || event.metaKey || event.shiftKey) return;
+    event.stopPropagation();
+    if (event.defaultPrevented || event.target.matches("input, textarea, select")) return;
+    const vertical = move === "into" || move === "out";
+    if (vertical && event.target.closest(".lgk-sheet")) return; // There they scroll.
+    event.preventDefault();
+    if (view.can.includes(move)) act({ do: move });
+  });
+
+  return {
+    element,
+    /** `waiting` tells that a move has been asked for and has not yet ended. */
+    update(latest, waiting = false) {
+      const focused = element.contains(document.activeElement);
+      view = latest;
+      element.setAttribute("aria-busy", waiting);
+      for (const part of [bar, picture, ...forms, sheets, tree]) part.update(view, waiting);
+      // A control that has just gone must not take the keyboard with it.
+      if (focused && !element.contains(document.activeElement)) element.focus({ preventScroll: true });
+    },
+  };
+}

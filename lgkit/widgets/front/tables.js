@@ -1,0 +1,141 @@
+// The Diff, Compare, Calls and Findings tabs.
+
+import { button, counted, fill, html, list, offer, watch } from "./dom.js";
+
+const SIGNS = { added: "+", removed: "−", changed: "~" };
+
+function table(headings, rows) {
+  const head = html("tr", headings.map((heading) => html("th", { scope: "col" }, heading)));
+  return html("table.table", html("thead", head), html("tbody", rows));
+}
+
+function valueCell(text, classes) {
+  const unfold = (event) => event.currentTarget.classList.toggle("lgk-unfolded");
+  const value = text != null && html("div.clamp", { onclick: unfold }, html(`span.${classes}`, text));
+  return html("td.value", value);
+}
+
+function remainder(count, method) {
+  return count > 0 && html("p.aside", `${counted(count, "more row")}: see `, html("code", method));
+}
+
+/** A message whose names are in backticks, with those names as code. */
+export function worded(message) {
+  return message.split(/`([^`]+)`/).map((part, index) => (index % 2 ? html("code", part) : part));
+}
+
+function checkpointLink(number, act) {
+  const go = () => act({ do: "goto", ref: number });
+  return number != null && button("link", go, { title: `Go to #${number}` }, `#${number}`);
+}
+
+export function diffTab(act, live) {
+  const element = html("div");
+  const row = ({ path, change, before, after, node }) =>
+    html(
+      "tr",
+      html("td.path", path),
+      html("td.change", `${SIGNS[change]} ${change}`),
+      valueCell(before, "before"),
+      valueCell(after, "after"),
+      html("td.writer", node),
+    );
+  const hint = "Nothing is lost. Mend the function and press Step: only what failed runs again.";
+  const failure = ({ node, traceback }) =>
+    html("div.callout.bad", html("b", `✗ ${node} failed`), html("pre", traceback), live && hint);
+  const draw = ({ diff, failures, findings, cursor }) => {
+    const noticed = Object.values(findings.rows).filter((row) => row.checkpoint === cursor.at);
+    fill(
+      element,
+      failures.map(failure),
+      diff.rows.length
+        ? table(["path", "change", "before", "after", "node"], diff.rows.map(row))
+        : !failures.length && html("p.empty", "This step changed nothing."),
+      remainder(diff.more, "diff()"),
+      noticed.map(({ message }) => html("div.callout", worded(message))),
+    );
+  };
+  return { element, update: watch(["diff", "failures", "findings", "cursor"], draw) };
+}
+
+export function compareTab(act) {
+  const choose = () => act({ do: "compare", a: left.value, b: right.value });
+  const side = (label) => html("select", { "aria-label": label, onchange: choose });
+  const [left, right] = [side("First branch"), side("Second branch")];
+  const choice = html("div.choice", left, "with", right);
+  const result = html("div");
+  const route = (label, nodes) => html("div.route", html("b", label), html("span", nodes));
+  const row = ({ path, before, after }) => {
+    const cell = (text, classes) => valueCell(text ?? "absent", text == null ? "absent" : classes);
+    return html("tr", html("td.path", path), cell(before, "left"), cell(after, "right"));
+  };
+  const draw = ({ compare, branches }) => {
+    choice.hidden = branches.length < 2;
+    if (choice.hidden || !compare) {
+      const text = choice.hidden ? "Fork a branch, then compare the two here." : "Comparing…";
+      return fill(result, html("p.empty", text));
+    }
+    const names = branches.map(({ name, label }) => [name, label]);
+    offer(left, names, compare.a);
+    offer(right, names, compare.b);
+    if (compare.problem) return fill(result, html("p.empty", compare.problem));
+    const labels = [left, right].map((select) => select.selectedOptions[0]?.label);
+    fill(
+      result,
+      html("p.parted", "They part after ", checkpointLink(compare.parted, act), "."),
+      html("div.routes", compare.routes.map((nodes, index) => route(labels[index], nodes))),
+      compare.rows.length
+        ? table(["path", ...labels], compare.rows.map(row))
+        : html("p.empty", "Both end in the same state."),
+      remainder(compare.more, "compare()"),
+    );
+  };
+  return { element: html("div", choice, result), update: watch(["compare", "branches"], draw) };
+}
+
+/** A list that shows its latest rows, with a button for earlier ones. */
+export function recent(name, noun, nothing, drawRow, act, live) {
+  const rows = html(`div.${name}`);
+  const show = list(rows, drawRow);
+  const earlier = button("link.earlier", () => act({ do: "earlier", part: name }));
+  const empty = html("p.empty", nothing);
+  earlier.disabled = !live;
+  const draw = (view) => {
+    const { hidden, rows: items } = view[name];
+    show(Object.values(items));
+    empty.hidden = rows.hasChildNodes();
+    earlier.hidden = !hidden;
+    earlier.textContent = counted(hidden, `earlier ${noun}`);
+  };
+  return { element: html("div", earlier, rows, empty), update: watch([name], draw) };
+}
+
+export function callsTab(act, live) {
+  const call = ({ checkpoint, node, kind, name, input, output, cost }) =>
+    html(
+      "details.call",
+      html(
+        "summary",
+        html("span.tag", kind),
+        html("b", name),
+        html("span.gist", output),
+        html("span.cost", [node, ...cost].join(" · ")),
+        checkpointLink(checkpoint, act),
+      ),
+      html("div.label", kind === "model" ? "Prompt" : "Arguments"),
+      html("pre", input),
+      html("div.label", kind === "model" ? "Reply" : "Result"),
+      html("pre", output),
+    );
+  return recent("calls", "call", "No model or tool has been called up to here.", call, act, live);
+}
+
+export function findingsTab(act, live) {
+  const finding = ({ kind, checkpoint, node, message }) =>
+    html(
+      "div.callout",
+      html("div.heading", html("b", kind), node, checkpointLink(checkpoint, act)),
+      worded(message),
+    );
+  return recent("findings", "finding", "Nothing suspicious so far.", finding, act, live);
+}

@@ -1,0 +1,69 @@
+import { button, html } from "./dom.js";
+import { stateTab } from "./state.js";
+import { callsTab, compareTab, diffTab, findingsTab } from "./tables.js";
+import { messagesTab, outputTab } from "./transcript.js";
+
+const total = ({ rows, hidden }) => Object.keys(rows).length + hidden;
+const TABS = [
+  ["Diff", diffTab],
+  ["State", stateTab],
+  ["Messages", messagesTab, (view) => Object.keys(view.tokens).length && "…"],
+  ["Output", outputTab, (view) => (view.failures.length ? "!" : view.output.length)],
+  ["Calls", callsTab, (view) => total(view.calls)],
+  ["Compare", compareTab],
+  ["Findings", findingsTab, (view) => total(view.findings)],
+];
+
+export function tabs(act, live) {
+  const sheet = html("div.sheet", { role: "tabpanel", tabindex: 0 });
+  const all = TABS.map(([name, make, count]) => {
+    const badge = html("span.badge", { "aria-hidden": true, "data-tab": name });
+    const tab = { name, count, badge, ...make(act, live) };
+    const click = (event) => {
+      select(tab);
+      // After a click with the mouse, the arrow keys should go on stepping.
+      if (event.detail) sheet.focus({ preventScroll: true });
+    };
+    tab.handle = button("tab", click, { role: "tab" }, html("span", { "data-text": name }, name), badge);
+    return tab;
+  });
+  const strip = html("div.strip", { role: "tablist" }, all.map((tab) => tab.handle));
+  let view, current;
+
+  function select(chosen) {
+    if (chosen.name === "Compare" || current?.name === "Compare") {
+      act({ do: "comparing", on: chosen.name === "Compare" });
+    }
+    current = chosen;
+    for (const tab of all) {
+      tab.handle.setAttribute("aria-selected", tab === chosen);
+      tab.handle.tabIndex = tab === chosen ? 0 : -1;
+    }
+    sheet.setAttribute("aria-label", chosen.name);
+    sheet.replaceChildren(chosen.element);
+    if (view) chosen.update(view);
+    sheet.scrollTop = chosen.followsEnd ? sheet.scrollHeight : 0;
+  }
+
+  strip.addEventListener("keydown", (event) => {
+    const shift = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
+    if (!shift) return;
+    event.preventDefault();
+    select(all.at((all.indexOf(current) + shift) % all.length));
+    current.handle.focus();
+  });
+  select(all[0]);
+
+  return {
+    element: html("div.tabs", strip, sheet),
+    update(latest) {
+      const failed = latest.failures.length && !view?.failures.length;
+      view = latest;
+      for (const { badge, count } of all) badge.dataset.count = count?.(view) || "";
+      if (failed && current.name !== "Output") select(all[0]);
+      const atEnd = current.followsEnd && sheet.scrollHeight - sheet.scrollTop - sheet.clientHeight < 24;
+      current.update(view);
+      if (atEnd) sheet.scrollTop = sheet.scrollHeight;
+    },
+  };
+}

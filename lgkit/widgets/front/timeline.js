@@ -1,0 +1,157 @@
+// The checkpoint tree: a lane for each branch, a column for each step. Only what is in sight is drawn.
+
+import { button, fill, html, lineTo, vector, watch } from "./dom.js";
+
+const LANE = 48;
+const TOP = 20;
+const INSET = 48;
+const [NARROWEST, WIDEST] = [88, 112];
+
+function clipped(text, room) {
+  let width = 0;
+  const letters = [...text];
+  const kept = letters.filter((letter) => (width += letter > "\u2e7f" ? 11 : 5.8) <= room);
+  return kept.length === letters.length ? text : `${kept.slice(0, -1).join("")}…`;
+}
+
+function link(from, to, classes, pitch) {
+  const bend = pitch / 2;
+  const d = `M${from.x} ${from.y}C${from.x + bend} ${from.y} ${to.x - bend} ${to.y} ${to.x} ${to.y}`;
+  return vector(`path.wire.${classes}`, { d });
+}
+
+function dot(number, row, { x, y }, classes, pitch) {
+  const half = number > 999 ? 17 : number > 99 ? 14 : 11;
+  const pill = (name, grow) => {
+    const [across, down] = [half + grow, 11 + grow];
+    const box = { x: -across, y: -down, width: 2 * across, height: 2 * down, rx: down };
+    return vector(`rect.${name}`, box);
+  };
+  const diamond = (name, grow) =>
+    vector(`path.${name}`, { d: `M${-half - 3 - grow} 0L0 ${-14 - grow}L${half + 3 + grow} 0L0 ${14 + grow}z` });
+  const shape = row.edit ? diamond : pill;
+  return vector(
+    `g.checkpoint.${classes}`,
+    { transform: `translate(${x} ${y})`, "data-number": number },
+    vector("title", `#${number} ${row.label}`),
+    vector("rect.target", { x: -pitch / 2 + 8, y: -15, width: pitch - 16, height: LANE - 2 }),
+    shape("ring", row.edit ? 4 : 3.5),
+    shape("bead", 0),
+    vector("text.number", { y: 4 }, String(number)),
+    vector("text.caption", { y: 28 }, clipped(row.label, pitch - 4)),
+  );
+}
+
+export function timeline(act) {
+  const names = html("div.lanes");
+  const canvas = vector("svg.tree", { role: "img", "aria-label": "Checkpoint tree" });
+  const track = html("div.track", canvas);
+  const scroller = html("div.scroller", { tabindex: -1 }, names, track);
+  const slider = html("input.slider", { type: "range", min: 0, "aria-label": "Checkpoint" });
+  let view, line, onLine, lanes, columns, pitch, scrubbing;
+
+  const point = (number) => {
+    const row = view.tree[number];
+    return { x: INSET + row.depth * pitch, y: TOP + (lanes.get(row.lane) ?? 0) * LANE };
+  };
+  const room = () => scroller.clientWidth - names.offsetWidth;
+
+  function paint() {
+    if (!pitch) return;
+    const first = Math.max(0, Math.floor(scroller.scrollLeft / pitch) - 3);
+    const count = Math.ceil(room() / pitch) + 6;
+    const [wires, dots] = [[], []];
+    const here = view.tree[view.cursor.at].depth;
+    for (const number of columns.slice(first, first + count).flat()) {
+      const row = view.tree[number];
+      const kind = !onLine.has(number) ? "" : row.depth > here ? "ahead" : "behind";
+      if (row.parent != null) {
+        wires[kind ? "push" : "unshift"](link(point(row.parent), point(number), kind, pitch));
+      }
+      const classes = number === view.cursor.at ? `${kind}.cursor` : kind;
+      dots.push(dot(number, row, point(number), classes, pitch));
+    }
+    for (const { name, tip, ahead } of view.branches) {
+      if (!ahead) continue;
+      const to = { x: point(tip).x + pitch, y: TOP + lanes.get(name) * LANE };
+      const classes = name === view.cursor.branch ? "due.ahead" : "due";
+      wires.push(link(point(tip), to, classes, pitch));
+      const caption = vector("text.caption", { y: 28 }, clipped(ahead, pitch - 4));
+      const place = { transform: `translate(${to.x} ${to.y})` };
+      const circle = vector("circle", { r: 10 });
+      dots.push(vector(`g.ghost.${classes}`, place, vector("title", ahead), circle, caption));
+    }
+    fill(canvas, wires, dots);
+  }
+
+  function arrange() {
+    if (!view || room() <= 0) return;
+    const steps = Math.max(...view.branches.map((b) => view.tree[b.tip].depth + (b.ahead ? 1 : 0)));
+    const span = Math.max(steps, columns.length - 1);
+    pitch = Math.max(NARROWEST, Math.min(WIDEST, (room() - 2 * INSET - 1) / span));
+    track.style.width = `${span * pitch + 2 * INSET}px`;
+    track.style.height = `${lanes.size * LANE + 6}px`;
+    const { x, y } = point(view.cursor.at);
+    const [left, top] = [scroller.scrollLeft, scroller.scrollTop];
+    if (x - INSET < left) scroller.scrollLeft = x - INSET - pitch;
+    else if (x + pitch + INSET > left + room()) scroller.scrollLeft = x + pitch + INSET - room();
+    if (y - TOP < top || y + LANE - TOP > top + scroller.clientHeight) scroller.scrollTop = y - LANE - TOP;
+    // While the whole tree is in sight, the thumb sits under the cursor's checkpoint.
+    const length = scroller.scrollWidth > scroller.clientWidth ? Infinity : (line.length - 1) * pitch;
+    slider.style.marginLeft = `${names.offsetWidth + INSET - 8}px`;
+    slider.style.width = `${Math.min(length + 16, room() - INSET - 8)}px`;
+    paint();
+  }
+
+  function placeThumb() {
+    if (!scrubbing) slider.value = view.tree[view.cursor.at].depth;
+    slider.style.setProperty("--lgk-filled", `${(100 * slider.value) / (slider.max || 1)}%`);
+    slider.setAttribute("aria-valuetext", `#${line[slider.value]}`);
+  }
+
+  const drawLanes = watch(["branches", "cursor"], ({ branches, cursor }) => {
+    const signature = JSON.stringify([cursor.branch, branches.map(({ name }) => name)]);
+    if (names.drawn === signature) return;
+    names.drawn = signature;
+    const lane = ({ name, label }) => {
+      const attributes = { title: label, tabindex: -1, "aria-current": name === cursor.branch };
+      return button("lane", () => act({ do: "goto", ref: name }), attributes, label);
+    };
+    fill(names, branches.map(lane));
+  });
+  const drawTree = watch(["tree", "branches", "cursor"], (latest) => {
+    view = latest;
+    lanes = new Map(view.branches.map(({ name }, index) => [name, index]));
+    line = lineTo(view.tree, view.branches[lanes.get(view.cursor.branch)].tip);
+    onLine = new Set(line);
+    columns = [];
+    for (const number in view.tree) (columns[view.tree[number].depth] ??= []).push(Number(number));
+    slider.max = line.length - 1;
+    placeThumb();
+    arrange();
+  });
+
+  canvas.addEventListener("pointerdown", (event) => {
+    const number = event.target.closest("[data-number]")?.dataset.number;
+    if (number && event.button === 0) act({ do: "goto", ref: Number(number) });
+  });
+  slider.addEventListener("input", () => {
+    scrubbing = true;
+    placeThumb();
+    act({ do: "goto", ref: line[slider.value] });
+  });
+  scroller.addEventListener("scroll", paint, { passive: true });
+  new ResizeObserver(() => requestAnimationFrame(arrange)).observe(scroller);
+
+  return {
+    element: html("div.timeline", scroller, slider),
+    update(latest, waiting) {
+      drawLanes(latest);
+      drawTree(latest);
+      if (scrubbing && !waiting) {
+        scrubbing = false;
+        placeThumb();
+      }
+    },
+  };
+}

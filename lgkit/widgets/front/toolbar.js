@@ -1,0 +1,53 @@
+import { button, enable, fill, html, offer, vector, watch } from "./dom.js";
+
+const ICONS = {
+  start: "M1 1h2v10H1zM11 1v10L3 6z",
+  back: "M10 1v10L1 6z",
+  step: "M2 1v10l9-5z",
+  into: "M5 1h2v5h3.5L6 11 1.5 6H5z",
+  out: "M5 11h2V6h3.5L6 1 1.5 6H5z",
+  run: "M0 1.5v9L6 6zM6 1.5v9L12 6z",
+  pause: "M2 1.5h3v9H2zM7 1.5h3v9H7z",
+};
+const MOVES = [
+  ["start", "Start", "Go to #0 (Home)"],
+  ["back", "Back", "Go back one checkpoint (←)"],
+  ["step", "Step", "Take one step (→)"],
+  ["into", "Into", "Enter the subgraph (↓)"],
+  ["out", "Out", "Finish the subgraph and return to its parent (↑)"],
+  ["run", "Run", "Run to the end, a question, an error or a breakpoint (End)"],
+  ["pause", "Pause", "Stop when the running step has finished (Esc)"],
+];
+
+function moveButton([move, label, title], act) {
+  const icon = vector("svg.icon", { viewBox: "0 0 12 12", "aria-hidden": true });
+  icon.append(vector("path", { d: ICONS[move] }));
+  const content = ["start", "back"].includes(move) ? [icon, label] : [label, icon];
+  const classes = move === "step" ? "button.primary" : "button";
+  return button(classes, () => act({ do: move }), { title }, content);
+}
+
+export function toolbar(act, live) {
+  const buttons = Object.fromEntries(MOVES.map((move) => [move[0], moveButton(move, act)]));
+  buttons.into.hidden = buttons.pause.hidden = !live;
+  const branches = html("select.branch", {
+    "aria-label": "Branch",
+    onchange: () => act({ do: "goto", ref: branches.value }),
+  });
+  const status = html("div.status", { role: "status" });
+  const moves = html("div.moves", Object.values(buttons));
+  const draw = (view) => {
+    for (const [move, element] of Object.entries(buttons)) enable(element, view.can.includes(move));
+    buttons.out.hidden = !view.crumbs.length;
+    const names = view.branches.map(({ name, label }) => [name, label]);
+    offer(branches, names, view.cursor.branch);
+    const { kind, headline, details } = view.status;
+    status.dataset.status = kind;
+    status.title = [headline, ...details].join(" · ");
+    fill(status, html("b", headline), details.map((detail) => ` · ${detail}`).join(""));
+  };
+  return {
+    element: html("div.toolbar", moves, branches, status),
+    update: watch(["can", "crumbs", "branches", "cursor", "status"], draw),
+  };
+}
