@@ -343,3 +343,19 @@ def test_a_closed_stream_leaves_no_node_running(kit):
     chunks.close()
     assert running == set()
     assert graph.invoke(None, THREAD)["log"] == ["ran", "ran", "z"]
+
+
+def test_continuing_does_not_repeat_an_answer_in_a_child(kit, saver):
+    graph = kit.builder("s", s=kit.graph("i", i=kit.asking("first?", "second?"))).compile(saver)
+    graph.invoke(IN, THREAD)
+    graph.invoke(kit.Command(resume="yes"), THREAD)
+    assert questions(graph.invoke(None, THREAD)) == ["second?"]
+
+
+@pytest.mark.parametrize("method", ["update_state", "invoke"])
+def test_a_command_on_a_finished_thread_is_not_lost(kit, saver, method):
+    graph = kit.builder("a").compile(saver)
+    graph.invoke(IN, THREAD)
+    graph.invoke(kit.Command(update={"log": ["command"]}), THREAD)
+    getattr(graph, method)(*((IN, THREAD) if method == "invoke" else (THREAD, IN)))
+    assert graph.get_state(THREAD).values["log"][:2] == ["a", "command"]

@@ -27,7 +27,20 @@ def streaming_the_checkpoint_that_a_command_rewrites(op, player):
     return bool(rewritten and {"checkpoints", "debug"} & set(op.modes))
 
 
+def building_on_a_command_that_no_step_has_stored(op, player):
+    return op.kind in ("edit", "turn", "command") and player.position(op) in player.commands
+
+
+def continuing_would_repeat_an_answer_in_a_child(op, player):
+    if op.kind not in ("continue", "command") or player.position(op) not in player.plain_answers:
+        return False
+    parents = {node.name for node in player.case.graph.nodes if node.child}
+    return bool(parents & set(player.state.next))
+
+
 DIFFERENCES = (
+    building_on_a_command_that_no_step_has_stored,
+    continuing_would_repeat_an_answer_in_a_child,
     edit_would_lose_a_goto_or_send_target,
     going_back_to_a_checkpoint_that_a_command_rewrote,
     streaming_the_checkpoint_that_a_command_rewrites,

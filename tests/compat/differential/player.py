@@ -19,6 +19,7 @@ class Player:
         self.sequential = case.graph.sequential
         self.commands = {}
         """The `goto` of each command given as input, by the position in history that took it."""
+        self.plain_answers = set()
         self.history, self.state = [], None
 
     def call(self, method, *args, **options):
@@ -64,6 +65,7 @@ class Player:
         if op.kind == "command":
             return self.api.Command(update=update, goto=op.node or ())
         if op.kind == "answer" and self.sequential:
+            self.plain_answers.add(self.position(op))
             return self.api.Command(resume=f"yes{number}", update=update)
         # With parallel tasks, a plain answer would go to whichever asks first.
         pending = sorted(self.state.interrupts, key=lambda pause: pause.value)
@@ -95,6 +97,8 @@ class Player:
         for position, goto in self.commands.items():
             if goto and position < len(rows):
                 rows[position].update(next=None, tasks=None, interrupts=None, children=None)
+        if self.commands.get(len(rows) - 1):
+            state = None  # LangGraph shows nothing of a `goto` until its step has ended.
         return {"state": state, "history": rows}
 
     def _history(self, config):

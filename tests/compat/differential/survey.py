@@ -12,6 +12,7 @@ from collections import Counter, defaultdict
 
 from tests.compat.differential import cases
 from tests.compat.differential.compare import compare
+from tests.compat.differential.simplify import simplify
 from tests.compat.runtimes import Api
 
 
@@ -27,10 +28,12 @@ def main():
     parser.add_argument("--subject", default="lgkit", choices=["lgkit", "langgraph"])
     parser.add_argument("--case", help="one case, as a mismatch printed it")
     parser.add_argument("--show", type=int, default=8, help="how many kinds get an example")
+    parser.add_argument("--simplify", action="store_true", help="make each example smaller")
     options = parser.parse_args()
 
     # LangGraph's pool logs a traceback whenever a sibling outlives a failed task.
     logging.getLogger("concurrent.futures").disabled = True
+    logging.getLogger("langgraph").setLevel(logging.ERROR)
     chosen = random_cases(options.count, options.seed)
     if options.case:
         chosen = [eval(options.case, vars(cases))]
@@ -44,6 +47,8 @@ def main():
     groups = sorted(kinds.items(), key=lambda group: -len(group[1]))
     for kind, found in groups[: options.show]:
         smallest = min(found, key=lambda mismatch: len(cases.source(mismatch.case)))
+        if options.simplify:
+            smallest = simplify(smallest, lambda case: compare(case, reference, subject))
         print(f"=== {kind}\n{smallest}\n")
     for name, count in sorted(tally.items()):
         print(f"{count:6} {name}")
