@@ -28,7 +28,7 @@ def streaming_the_checkpoint_that_a_command_rewrites(op, player):
 
 
 def building_on_a_command_that_no_step_has_stored(op, player):
-    return op.kind in ("edit", "turn", "command") and player.position(op) in player.commands
+    return op.kind in ("edit", "command") and player.position(op) in player.commands
 
 
 def continuing_would_repeat_an_answer_in_a_child(op, player):
