@@ -92,7 +92,7 @@ class Command(Generic[_Target], _ToolOutput):
         if _ToolOutput in Command.__bases__:
             module = sys.modules.get("langchain_core.messages.tool")
             if marker := getattr(module, "ToolOutputMixin", None):
-                Command.__bases__ = (Generic, marker)  # type: ignore[assignment]
+                Command.__bases__ = (Generic, marker)
 
     def __repr__(self) -> str:
         given = (
@@ -108,6 +108,7 @@ class Overwrite:
     """Write `value` to a key as it is, without the key's reducer."""
 
     value: Any
+    type: Literal["__overwrite__"] = field(default="__overwrite__", repr=False)
 
 
 @dataclass(slots=True)

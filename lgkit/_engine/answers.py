@@ -6,8 +6,9 @@ from typing import Any
 
 from lgkit._names import listed
 from lgkit.checkpoint._records import Outcome, TaskKey
-from lgkit.errors import _INVALID_RESUME
-from lgkit.types import Command
+from lgkit.checkpoint._views import digest
+from lgkit.errors import _INVALID_RESUME, GraphInterrupt
+from lgkit.types import Command, Interrupt
 
 NO_ANSWER: Any = object()
 
@@ -31,19 +32,19 @@ class Answers:
             for question in outcome.questions
             if outcome.routes is None and question.id not in outcome.answers
         ]
-        if len({question_id for _, question_id in pending}) > 1:
+        if len({asked for _, asked in pending}) > 1:
             raise RuntimeError(
                 "When there are multiple pending interrupts, you must specify the interrupt id "
                 "when resuming. Pass Command(resume={id: answer}); the pending ids are "
-                f"{listed(question_id for _, question_id in pending)}."
+                f"{listed(asked for _, asked in pending)}."
             )
         self._plain.append(resume)
         self._asker = pending[0][0] if pending else None
 
-    def take(self, question_id: str, asker: TaskKey) -> Any:
+    def take(self, asked: str, asker: TaskKey) -> Any:
         """Return the answer for a question asked at or below the task `asker`, or NO_ANSWER."""
-        if question_id in self._by_id:
-            return self._by_id[question_id]
+        if asked in self._by_id:
+            return self._by_id[asked]
         if self._asker is not None and self._asker != asker:
             return NO_ANSWER
         try:
@@ -56,7 +57,16 @@ def _is_id(key: Any) -> bool:
     return isinstance(key, str) and re.fullmatch("[0-9a-f]{32}", key) is not None
 
 
-def json_schema_of(response_schema: Any) -> dict[str, Any] | None:
+def question_id(namespace: str, label: str, number: int) -> str:
+    return digest(f"{namespace}|{label}|{number}")
+
+
+def pause_for(value: Any, asked: str, response_schema: Any) -> GraphInterrupt:
+    schema = _json_schema_of(response_schema)
+    return GraphInterrupt((Interrupt(value, asked, response_schema=schema),))
+
+
+def _json_schema_of(response_schema: Any) -> dict[str, Any] | None:
     if response_schema is None or isinstance(response_schema, dict):
         return response_schema
     return _adapter(response_schema).json_schema()  # type: ignore[no-any-return]

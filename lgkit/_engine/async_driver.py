@@ -78,7 +78,7 @@ class _Driver:
             except StopIteration as stop:
                 return stop.value  # type: ignore[no-any-return]
             if request is FLUSH:
-                return request  # type: ignore[no-any-return]
+                return FLUSH  # type: ignore[no-any-return]
             try:
                 reply, error = await self._serve(request), None
             except GeneratorExit:
@@ -91,6 +91,7 @@ class _Driver:
             case Call():
                 if request.coroutine is None:
                     plain, _, args, kwargs, context = request
+                    assert plain
                     return await self._in_thread(partial(context.run, plain, *args, **kwargs))
                 if time.monotonic() > self._turn_ends:
                     await asyncio.sleep(0)

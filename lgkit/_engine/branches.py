@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Mapping
+from itertools import pairwise
 
 from lgkit._engine.history import caller_id
 from lgkit._engine.recorder import Recorder
@@ -32,10 +33,10 @@ def _copy(
 
 
 def replay(recorder: Recorder) -> Flow[None]:
-    """Run every due task again. An edit or a fork that has not run yet needs no copy."""
+    """Run every due task again. The newest edit or fork has not run yet, and needs no copy."""
     old = recorder.checkpoint
     assert old
-    if old.source not in ("update", "fork") or old.id in recorder.thread.finished:
+    if old.source not in ("update", "fork") or old is not recorder.thread.heads[""]:
         recorder.stand_at((yield from _copy(recorder, old, recorder.origin, None)))
 
 
@@ -67,7 +68,7 @@ def reenter_subgraph(recorder: Recorder, inner: Checkpoint, *, replay: bool) -> 
         recorder.stand_at(chain[0])
         return
     origin = recorder.origin
-    for outer, below in zip(chain, chain[1:], strict=False):
+    for outer, below in pairwise(chain):
         assert below.origin.caller
         call_path = below.origin.caller[1]
         copy = yield from _copy(recorder, outer, origin, _rewound(thread, outer, call_path))

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from lgkit._engine import settings, step
 from lgkit._engine.actions import warn
-from lgkit._engine.history import graph_at, live_values, unknown_checkpoint
+from lgkit._engine.history import graph_at, live_values, stored_namespace, unknown_checkpoint
 from lgkit._engine.perform import ask_routers, prepare
 from lgkit._engine.program import Executable
 from lgkit._engine.recorder import Recorder, live_agenda, open_thread
@@ -61,6 +61,7 @@ def _stand(
     """Return a run that stands at the checkpoint, for the routers that the edit will ask."""
     thread_id, namespace, checkpoint_id = address_of(config)
     thread = yield from open_thread(saver, thread_id)
+    namespace = stored_namespace(thread, namespace)
     version, found = thread.version, thread.find(namespace, checkpoint_id)
     if found is None and (checkpoint_id or namespace):
         raise unknown_checkpoint(thread_id, namespace, checkpoint_id)
@@ -112,7 +113,7 @@ def _copy(run: Run, recorder: Recorder) -> Flow[None]:
             "Cannot copy a checkpoint of an empty thread. Run the graph first."
         )
     copy = recorder.next_checkpoint("fork", run.step + 1, old.values, run.agenda, old.input)
-    yield from recorder.advance(copy._replace(parent_id=old.parent_id or old.id))
+    yield from recorder.advance(copy._replace(parent_id=old.parent_id))
     run.step, run.outcomes = run.step + 1, NOTHING
 
 

@@ -78,13 +78,17 @@ class Reader:
         thread, program, stored = self._thread, self._program, checkpoint.values
         keys = program.keys if program else stored
         values = {key: self._thawer.thaw(key, stored[key]) for key in keys if key in stored}
-        due, tasks = checkpoint.agenda.tasks(), self.tasks(checkpoint, subgraphs)
+        due = checkpoint.agenda.tasks()
+        if program and len(due) > 1:
+            position = program.position
+            due.sort(key=lambda t: position.get(t[0], 0) if isinstance(t[0], str) else -1)
+        tasks = self.tasks(checkpoint, due, subgraphs)
         outcomes = thread.outcomes_of(checkpoint)
         if as_head and outcomes and program:
             done = {key: outcomes[key] for key, _ in due if _is_done(outcomes.get(key))}
             pending = [
                 _Pending(name, [w for w in live_writes(done[key].writes, thread) if w[0] in keys])
-                for key, name in due
+                for key, name in sorted(due, key=lambda task: step.write_order(task[0]))
                 if key in done
             ]
             with suppress(Exception):  # The run reports writes that do not fit; reading must work.
@@ -103,10 +107,15 @@ class Reader:
             tuple([question for task in tasks for question in task.interrupts]),
         )
 
-    def tasks(self, checkpoint: Checkpoint, subgraphs: bool = False) -> tuple[PregelTask, ...]:
+    def tasks(
+        self,
+        checkpoint: Checkpoint,
+        due: list[tuple[TaskKey, str]] | None = None,
+        subgraphs: bool = False,
+    ) -> tuple[PregelTask, ...]:
         outcomes, seed = self._thread.outcomes_of(checkpoint), checkpoint.task_seed or checkpoint.id
         tasks = []
-        for key, name in checkpoint.agenda.tasks():
+        for key, name in due or checkpoint.agenda.tasks():
             task_id, outcome = _views.task_id(seed, key), outcomes.get(key, _NOT_STARTED)
             wrote = outcome.writes is not None and not outcome.handled
             tasks.append(
@@ -141,11 +150,10 @@ class Reader:
             call_path = next(iter(outcome.children))
         found = thread.by_caller.get((caller_id(thread, checkpoint), call_path))
         found = found or thread.checkpoints.get(outcome.children.get(call_path, ""))
-        namespace = found.origin.namespace if found else call_path
         if not found and child and child.checkpointer is True:
-            namespace = lasting(call_path)
-            found = thread.heads.get(namespace)
-        config = {"configurable": {"thread_id": thread.id, "checkpoint_ns": namespace}}
+            found = thread.heads.get(lasting(call_path))
+            call_path = lasting(call_path) if deep else call_path
+        config = {"configurable": {"thread_id": thread.id, "checkpoint_ns": call_path}}
         if not deep:
             return config
         reader = Reader(thread, child._program if child else None)
@@ -163,6 +171,13 @@ _NOT_STARTED = Outcome()
 def lasting(call_path: str) -> str:
     """Return the namespace without task ids, in which a subgraph remembers earlier calls."""
     return "|".join(part.partition(":")[0] for part in call_path.split("|"))
+
+
+def stored_namespace(thread: Thread, namespace: str) -> str:
+    """A task names its subgraph by the call, also one that remembers across calls."""
+    if namespace not in thread.heads and lasting(namespace) in thread.heads:
+        return lasting(namespace)
+    return namespace
 
 
 def _is_done(outcome: Outcome | None) -> bool:
@@ -186,7 +201,7 @@ def get_state(
 ) -> Flow[StateSnapshot]:
     address = _views.address_of(config)
     thread, reader = yield from _open(saver, graph, address)
-    found = thread.find(address.namespace, address.checkpoint_id)
+    found = thread.find(stored_namespace(thread, address.namespace), address.checkpoint_id)
     if found is None:
         return _empty({"configurable": {**config["configurable"], "thread_id": thread.id}})
     return reader.snapshot(found, as_head=address.checkpoint_id is None, subgraphs=subgraphs)
@@ -202,7 +217,8 @@ def get_history(
 ) -> Flow[Iterator[StateSnapshot]]:
     address = _views.address_of(config)
     thread, reader = yield from _open(saver, graph, address)
-    found = _views.select(thread, address.namespace, address.checkpoint_id, filter, before, limit)
+    namespace = stored_namespace(thread, address.namespace)
+    found = _views.select(thread, namespace, address.checkpoint_id, filter, before, limit)
     return map(reader.snapshot, found)
 
 

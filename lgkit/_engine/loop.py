@@ -7,7 +7,7 @@ from typing import Any
 from lgkit._engine import report, settings, step
 from lgkit._engine.perform import leaving, perform, prepare
 from lgkit._engine.requests import FLUSH, Call, Closed, Flow, Start, Stop, Wait
-from lgkit._engine.restore import due_tasks
+from lgkit._engine.restore import as_listed, due_tasks
 from lgkit._engine.run import Run
 from lgkit._engine.start import begin
 from lgkit._engine.stream import shown
@@ -57,6 +57,8 @@ def _execute(run: Run, input: Any) -> Flow[Any]:
         raise GraphInterrupt(run.interrupts)
     if paused and not run.interrupts:
         run.emit("updates", {INTERRUPT: ()})
+    if run.reader and run.reader.outbox and run.span:
+        yield FLUSH  # The last chunks belong inside the traced chain.
     return shown(run.values, run.output_keys) if run.has_output or run.interrupts else None
 
 
@@ -80,7 +82,7 @@ def _supersteps(run: Run, continuing: bool) -> Flow[bool]:
         continuing = False
         tasks = due_tasks(run)
         if run.modes:
-            for task in tasks:
+            for task in as_listed(tasks):
                 report.started(task)
         if outbox:
             yield FLUSH
@@ -111,8 +113,11 @@ def _offer_to_debugger(run: Run) -> Flow[None]:
 
 def _superstep(run: Run, tasks: list[Task]) -> Flow[bool]:
     """Return whether every task finished. If not, the run stays at its checkpoint."""
-    waiting = [task for task in tasks if not task.finished] if run.outcomes else tasks
-    unreported = [task for task in tasks if task.finished] if run.outcomes else []
+    waiting = as_listed(tasks)
+    unreported: list[Task] = []
+    if run.outcomes:
+        unreported = [task for task in waiting if task.finished]
+        waiting = [task for task in waiting if not task.finished]
     for task in waiting:
         prepare(task)
     needs_thread = (run.reader and run.reader.live) or run.graph.step_timeout
@@ -122,7 +127,7 @@ def _superstep(run: Run, tasks: list[Task]) -> Flow[bool]:
             unreported += waiting
         elif waiting:
             yield from _in_parallel(run, waiting, unreported, len(tasks) == 1)
-        complete = all([task.finished for task in tasks])
+        complete = all(task.finished for task in tasks)
         if complete:
             yield from _advance(run, tasks, unreported)
             return True
@@ -263,7 +268,7 @@ def _raise_or_pause(run: Run, tasks: list[Task]) -> None:
     for signal in failures:
         if not isinstance(signal, GraphInterrupt):
             raise signal
-    run.interrupts = tuple(question for task in tasks for question in task.interrupts)
+    run.interrupts = tuple(question for task in as_listed(tasks) for question in task.interrupts)
     if finished := [task for task in tasks if task.finished and task.writes]:
         changed = step.apply(run.reducers, run.values, finished)
         run.values |= changed

@@ -16,7 +16,7 @@ def _shell() -> Any:
 def current_cell() -> object | None:
     """Return an object that stands for this one run of a cell, or None in a script."""
     shell = _shell()
-    return shell.displayhook.exec_result if shell else None  # type: ignore[no-any-return]
+    return shell.displayhook.exec_result if shell else None
 
 
 def latest(action: Any) -> Any:

@@ -11,7 +11,6 @@ from typing import Any, TypeVar
 from lgkit._context import running_task
 from lgkit._engine import thread_driver
 from lgkit._engine.requests import Call, Flow, Start, Stop, Wait
-from lgkit._engine.schema import ROOT
 from lgkit._engine.task import Part, Scope
 from lgkit.checkpoint._records import NOTHING
 from lgkit.checkpoint._values import thaw
@@ -114,11 +113,11 @@ def emit(mode: str, data: Any) -> None:
 
 
 def graph_state() -> Any:
-    """Return the state at the start of this superstep, or None outside a graph."""
+    """Return the state as the running node's schema reads it, or None outside a graph."""
     if (scope := current_scope()) is None:
         return None
     run = scope.task.run
-    return run.values.get(ROOT) if run.program.is_root else dict(run.values)
+    return scope.task.node.schema.read(run.values, run.remaining_steps)
 
 
 def parent_state() -> tuple[Collection[str], Mapping[str, Any]]:

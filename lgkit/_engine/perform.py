@@ -123,13 +123,14 @@ def _node_result(task: Task) -> Flow[Any]:
     elif run.hook:
         action = _current(task, action, router=False)
     try:
-        if run.graph.executor and action is not node.handler:
+        call = _call(task, action, state)
+        if task.timeout:
+            call = policies.timed(task, call, task.timeout)
+        if (executor := run.graph.executor) and action is not node.handler:
             from lgkit._engine import remote
 
-            return (yield from remote.call(task, action, state))
-        call = _call(task, action, state)
-        if timeout := (task.send and task.send.timeout) or node.spec.timeout:
-            call = policies.timed(task, call, timeout)
+            if not remote.stays_here(action):
+                return (yield from remote.call(executor, task, action, call))
         return (yield call)
     except CancelledItself as cancelled:
         raise NodeCancelledError(task.name) from cancelled.__cause__
@@ -208,7 +209,8 @@ def _routes(task: Task, alone: bool) -> Flow[Targets]:
 
 
 def ask_routers(task: Task, values: Mapping[str, Any]) -> Flow[Targets]:
-    run, routes = task.run, ()
+    run = task.run
+    routes: Targets = ()
     for router in task.node.routers:
         action = _current(task, router.action, router=True) if run.hook else router.action
         call = _call(task, action, router.schema.read(values, run.remaining_steps))

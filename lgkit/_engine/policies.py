@@ -65,8 +65,7 @@ def remember(task: Task) -> Flow[None]:
 
 def needs_tap(task: Task) -> bool:
     """Tell whether anything depends on what models and tools do inside the task."""
-    timeout = (task.send and task.send.timeout) or task.node.spec.timeout
-    watches_progress = timeout is not None and timeout.idle_timeout is not None
+    watches_progress = task.timeout is not None and task.timeout.idle_timeout is not None
     return watches_progress or "messages" in task.run.modes or "tools" in task.run.modes
 
 

@@ -76,6 +76,7 @@ class Program:
             name: Node(spec._replace(action=_no_action) if name == START else spec, schemas)
             for name, spec in specs.items()
         }
+        self.position = {name: position for position, name in enumerate(specs)}
         self.deferred = frozenset(name for name, spec in specs.items() if spec.defer)
         for source, target in blueprint.edges:
             if target != END:

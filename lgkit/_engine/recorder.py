@@ -200,7 +200,7 @@ class Recorder:
         if agenda.sends or agenda.gotos:
             agenda = agenda._replace(
                 sends=stored_targets(agenda.sends),
-                gotos=tuple((name, *stored_targets((t,))) for name, t in agenda.gotos),
+                gotos=tuple((name, stored_targets((t,))[0]) for name, t in agenda.gotos),
             )
         parent = (
             self._unsaved.parent_id if self._unsaved else self.checkpoint and self.checkpoint.id
@@ -274,7 +274,7 @@ def live_agenda(agenda: Agenda, thread: Thread) -> Agenda:
         return agenda
     return agenda._replace(
         sends=live_targets(agenda.sends, thread),
-        gotos=tuple((name, *live_targets((t,), thread)) for name, t in agenda.gotos),
+        gotos=tuple((name, live_targets((t,), thread)[0]) for name, t in agenda.gotos),
     )
 
 

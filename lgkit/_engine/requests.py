@@ -69,7 +69,7 @@ class Stop(NamedTuple):
     patient: bool
 
 
-FLUSH = object()
+FLUSH: Any = object()
 """Hand the waiting chunks to whoever reads the stream."""
 
 

@@ -10,20 +10,22 @@ from lgkit.checkpoint._records import Outcome
 
 
 def due_tasks(run: Run) -> list[Task]:
+    """Return them in the order in which their writes apply."""
     nodes = run.program.nodes
-    tasks = [Task(run, nodes[name], name) for name in run.agenda.nodes if name in nodes]
+    tasks = [Task(run, nodes[name], name) for name in sorted(run.agenda.nodes) if name in nodes]
     if run.agenda.sends:
         sends: Sequence[Any] = run.agenda.sends
-        tasks += [
-            Task(run, nodes[send.node], i, send)
-            for i, send in enumerate(sends)
-            if send.node in nodes
-        ]
+        tasks += [Task(run, nodes[s.node], i, s) for i, s in enumerate(sends) if s.node in nodes]
     if run.outcomes:
         for task in tasks:
             if task.key in run.outcomes:
                 _restore(task, run.outcomes[task.key])
     return tasks
+
+
+def as_listed(tasks: list[Task]) -> list[Task]:
+    """Return tasks in the order in which they start: `Send`s first."""
+    return sorted(tasks, key=lambda task: not task.was_sent) if tasks[-1].was_sent else tasks
 
 
 def _restore(task: Task, earlier: Outcome) -> None:

@@ -166,7 +166,7 @@ def _empty_of(hint: Any) -> Callable[[], Any] | None:
         kind()
     except Exception:
         return None
-    return kind  # type: ignore[no-any-return]
+    return kind
 
 
 def merge_keys(keys: dict[str, Key], schema: Schema) -> None:

@@ -7,7 +7,7 @@ from lgkit._engine import branches, settings, step
 from lgkit._engine.actions import warn
 from lgkit._engine.answers import Answers, resumes
 from lgkit._engine.edit import Edit
-from lgkit._engine.history import caller_id, live_values, unknown_checkpoint
+from lgkit._engine.history import caller_id, live_values, stored_namespace, unknown_checkpoint
 from lgkit._engine.recorder import Recorder, live_agenda, open_thread
 from lgkit._engine.requests import Flow
 from lgkit._engine.run import Run
@@ -74,7 +74,7 @@ def _find_as_root(run: Run, input: Any, command: Command[Any] | None) -> Flow[bo
     recorder, version = _recorder(run, thread), thread.version
     run.forked = bool(checkpoint_id or namespace)
     recorder.version = None if run.forked else version
-    found = thread.find(namespace, checkpoint_id)
+    found = thread.find(stored_namespace(thread, namespace), checkpoint_id)
     if found is None:
         if run.forked:
             raise unknown_checkpoint(thread_id, namespace, checkpoint_id)
@@ -222,7 +222,7 @@ def _amend(run: Run, command: Command[Any]) -> Flow[None]:
     gotos = recorder.freeze_targets(START, gotos) if recorder else gotos
     run.values = before | changed
     run.agenda = run.agenda._replace(
-        nodes=tuple(sorted({*run.agenda.nodes, *(t for t in gotos if isinstance(t, str))})),
+        nodes=tuple(sorted({*run.agenda.nodes, *(t for t in gotos if type(t) is str)})),
         sends=(*run.agenda.sends, *(t for t in gotos if not isinstance(t, str))),
     )
     if recorder and (old := recorder.checkpoint):

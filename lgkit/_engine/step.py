@@ -10,7 +10,7 @@ from lgkit._engine.messages import add_messages
 from lgkit._engine.program import Program
 from lgkit._engine.writes import Targets, Writes, writer
 from lgkit._names import listed
-from lgkit.checkpoint._records import Agenda
+from lgkit.checkpoint._records import Agenda, TaskKey
 from lgkit.errors import InvalidUpdateError
 from lgkit.types import Overwrite
 
@@ -163,6 +163,11 @@ def plan(
         tuple(by_send),
         tuple(gotos),
     )
+
+
+def write_order(key: TaskKey) -> tuple[bool, TaskKey]:
+    """Writes apply by node name, then those of `Send`s in the order sent."""
+    return isinstance(key, int), key
 
 
 def _joins(before: Agenda, arrivals: Iterable[Any], ran: set[str]) -> tuple[Any, ...]:

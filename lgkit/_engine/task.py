@@ -5,7 +5,7 @@ from contextvars import Context
 from typing import TYPE_CHECKING, Any
 
 from lgkit._engine import settings
-from lgkit._engine.answers import NO_ANSWER, json_schema_of, validated
+from lgkit._engine.answers import NO_ANSWER, pause_for, question_id, validated
 from lgkit._engine.history import path_of
 from lgkit._engine.hook import TaskInfo
 from lgkit._engine.once import once
@@ -15,7 +15,7 @@ from lgkit._engine.run import Run
 from lgkit._engine.writes import Dispatch, Targets, Writes
 from lgkit.checkpoint._records import NOTHING, Outcome, Question, TaskKey
 from lgkit.checkpoint._values import thaw
-from lgkit.checkpoint._views import digest, task_id
+from lgkit.checkpoint._views import task_id
 from lgkit.errors import GraphBubbleUp, GraphInterrupt, is_invalid_resume
 from lgkit.runtime import ExecutionInfo, Runtime
 from lgkit.types import Interrupt
@@ -60,13 +60,12 @@ class Scope:
     def ask(self, value: Any, response_schema: Any) -> Any:
         task = self.task
         number, self.asked = self.asked, self.asked + 1
-        question_id = digest(f"{task.namespace}|{self.label}|{number}")
-        answer = task.answer_to(question_id)
+        asked = question_id(task.namespace, self.label, number)
+        answer = task.answer_to(asked)
         if answer is NO_ANSWER:
-            schema = json_schema_of(response_schema)
-            raise GraphInterrupt((Interrupt(value, question_id, response_schema=schema),))
+            raise pause_for(value, asked, response_schema)
         result = validated(answer, response_schema)
-        task.keep_answer(question_id, answer)
+        task.keep_answer(asked, answer)
         return result
 
 
@@ -111,6 +110,7 @@ class Task(Scope):
         self.key = key
         self.send = send
         self.was_sent = send is not None
+        self.timeout = (send and send.timeout) or node.spec.timeout
         self.step = run.step + 1
         self._start = run.recorder and run.recorder.checkpoint
 
@@ -146,6 +146,11 @@ class Task(Scope):
         return dict(self.earlier.answers)
 
     @once
+    def sent_answers(self) -> dict[str, Any]:
+        """Those handed to an executor's worker, kept for its next attempt."""
+        return {}
+
+    @once
     def parts(self) -> dict[str, Any]:
         return dict(self.earlier.parts)
 
@@ -166,7 +171,7 @@ class Task(Scope):
             "langgraph_triggers": self.triggers,
             "langgraph_path": path_of(self.key),
             "langgraph_checkpoint_ns": namespace,
-            **(self.node.spec.metadata or NOTHING),
+            **(self.node.spec.metadata or {}),
         }
         config["configurable"] = {
             **config["configurable"],
@@ -208,8 +213,7 @@ class Task(Scope):
 
     def note_progress(self) -> None:
         """Count as a heartbeat, for this task and those around it, unless they ask for real ones."""
-        timeout = (self.send and self.send.timeout) or self.node.spec.timeout
-        if timeout and timeout.refresh_on == "auto":
+        if self.timeout and self.timeout.refresh_on == "auto":
             self.heartbeat()
         if self.run.parent:
             self.run.parent.note_progress()
@@ -219,27 +223,27 @@ class Task(Scope):
         parent = self.run.parent
         return self if self.run.recorder or parent is None else parent._keeper()
 
-    def answer_to(self, question_id: str) -> Any:
+    def answer_to(self, asked: str) -> Any:
         keeper = self._keeper()
-        if question_id in keeper.answers:
-            recorder, answer = keeper.run.recorder, keeper.answers[question_id]
+        if asked in keeper.answers:
+            recorder, answer = keeper.run.recorder, keeper.answers[asked]
             return thaw(answer, recorder.thread.codec) if recorder else answer
         task: Task | None = self
         while task is not None:
             if (answers := task.run.answers) is not None:
-                return answers.take(question_id, task.key)
+                return answers.take(asked, task.key)
             task = task.run.parent
         return NO_ANSWER
 
-    def keep_answer(self, question_id: str, answer: Any) -> None:
+    def keep_answer(self, asked: str, answer: Any) -> None:
         keeper = self._keeper()
-        if question_id not in keeper.answers:
+        if asked not in keeper.answers:
             recorder = keeper.run.recorder
             stored = recorder.freeze(self.name, "an answer", answer) if recorder else answer
-            keeper.answers[question_id] = stored
+            keeper.answers[asked] = stored
             task = keeper.run.parent
             while task is not None:  # Those above show the question too, and it is open no more.
-                task.answers.setdefault(question_id, None)
+                task.answers.setdefault(asked, None)
                 task = task.run.parent
 
     @property
@@ -265,7 +269,7 @@ class Task(Scope):
             frozen,
             routes,
             gotos,
-            error=_safe_repr(error) if error and is_fault(error) else None,
+            error=_safe_repr(error) if error and is_fault(error) else earlier.error,
             handled=not self.follows_edges,
             questions=self.questions or earlier.questions,
             answers=self.answers,

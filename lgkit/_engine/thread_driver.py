@@ -36,7 +36,7 @@ def drive(flow: Flow[_Result], error: BaseException | None = None) -> _Result:
         except StopIteration as stop:
             return stop.value  # type: ignore[no-any-return]
         if request is FLUSH:
-            return request  # type: ignore[no-any-return]
+            return FLUSH  # type: ignore[no-any-return]
         try:
             reply, error = _SERVE[type(request)](request), None
         except BaseException as raised:
@@ -126,7 +126,7 @@ class _Pool:
                 self.wake()
 
 
-def _call(request: Call) -> Any:
+def serve(request: Call) -> Any:
     plain, _, args, kwargs, context = request
     if plain is not None:
         return context.run(plain, *args, **kwargs)
@@ -136,7 +136,7 @@ def _call(request: Call) -> Any:
 
 
 _SERVE: dict[type, Callable[[Any], Any]] = {
-    Call: _call,
+    Call: serve,
     Block: lambda request: request.call(*request.args),
     Sleep: lambda request: time.sleep(request.seconds),
     Start: _Pool,

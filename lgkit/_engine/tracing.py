@@ -52,20 +52,26 @@ class Span:
             raise
         output = shown(result) if shown else result
         if streams and self._asynchronous:
-            yield self._tell(self._stream, output)
+            yield self.stream(output)
         yield self._tell(self._run.on_chain_end, output)
         return result
 
-    async def _stream(self, output: Any) -> None:
+    def _streamers(self) -> list[Any]:
+        handlers = self._run.handlers
+        return [h for h in handlers if hasattr(h, "tap_output_aiter") and not isinstance(h, Tap)]
+
+    def stream(self, output: Any) -> Call:
         """Make `astream_events` report the output as the chain's one chunk."""
 
         async def once() -> Any:
             yield output
 
-        for handler in self._run.handlers:
-            if hasattr(handler, "tap_output_aiter") and not isinstance(handler, Tap):
+        async def report() -> None:
+            for handler in self._streamers():
                 async for _ in handler.tap_output_aiter(self._run.run_id, once()):
                     pass
+
+        return self._tell(report)
 
 
 def traced_run(run: Run, input: Any, work: Flow[Any]) -> Flow[Any]:

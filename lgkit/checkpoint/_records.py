@@ -42,8 +42,8 @@ class Agenda(NamedTuple):
     """(node, target) for their `Command(goto=...)`, which an edit could not work out again."""
 
     def tasks(self) -> list[tuple[TaskKey, str]]:
-        """Return the key and node of each task, in the order in which writes are applied."""
-        return [*((n, n) for n in self.nodes), *((i, s.node) for i, s in enumerate(self.sends))]
+        """Return the key and node of each task, in the order in which they are listed."""
+        return [*((i, s.node) for i, s in enumerate(self.sends)), *((n, n) for n in self.nodes)]
 
 
 class Question(NamedTuple):

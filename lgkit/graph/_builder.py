@@ -2,6 +2,7 @@
 
 import types
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any, Self, get_origin
 
 from lgkit._engine.actions import annotations_of, as_action, name_of
@@ -150,7 +151,7 @@ class StateGraph(Drawable, Subscriptable):
             )
         for name, action in named:
             self.add_node(name, action)
-        for source, target in zip(names, names[1:], strict=False):
+        for source, target in pairwise(names):
             self.add_edge(source, target)
         return self
 

@@ -6,7 +6,7 @@ from typing import Any
 
 _BORROWED = frozenset(
     {
-        *("batch", "abatch", "batch_as_completed", "abatch_as_completed", "astream_log"),
+        *("batch_as_completed", "abatch_as_completed", "astream_log"),
         *("transform", "atransform", "pipe", "pick", "assign", "bind", "map", "as_tool"),
         *("with_retry", "with_fallbacks", "with_listeners", "with_alisteners", "with_types"),
         *("input_schema", "get_input_schema", "get_input_jsonschema", "InputType"),
@@ -40,6 +40,29 @@ class RunnableLike:
         if version not in ("v1", "v2"):
             raise ValueError(f"lgkit has no event stream of version {version!r}. Use 'v2'.")
         return self._as_runnable().astream_events(input, config, version=version, **kwargs)  # type: ignore[no-any-return]
+
+    def batch(
+        self,
+        inputs: list[Any],
+        config: Any = None,
+        *,
+        return_exceptions: bool = False,
+        **kwargs: Any,
+    ) -> Any:
+        """Invoke the graph on each input, in parallel. `config` may be a list, one for each."""
+        runnable = self._as_runnable()
+        return runnable.batch(inputs, config, return_exceptions=return_exceptions, **kwargs)
+
+    async def abatch(
+        self,
+        inputs: list[Any],
+        config: Any = None,
+        *,
+        return_exceptions: bool = False,
+        **kwargs: Any,
+    ) -> Any:
+        runnable = self._as_runnable()
+        return await runnable.abatch(inputs, config, return_exceptions=return_exceptions, **kwargs)
 
     def __or__(self, other: Any) -> Any:
         return self._as_runnable() | other

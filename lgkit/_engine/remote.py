@@ -1,0 +1,105 @@
+"""Run a node on a `concurrent.futures.Executor`, which may be another process or machine.
+
+The node goes out with its state, and one report comes back. Routers, reducers, retries and
+history stay with the run.
+"""
+
+import asyncio
+import pickle
+from collections.abc import Callable
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextvars import copy_context
+from functools import partial
+from typing import Any
+
+import cloudpickle
+
+from lgkit._engine import settings, thread_driver, worker
+from lgkit._engine.actions import Action
+from lgkit._engine.answers import NO_ANSWER, question_id
+from lgkit._engine.requests import Call, Flow
+from lgkit._engine.subgraphs import subgraph_of
+from lgkit._engine.task import Task
+from lgkit.checkpoint._records import NOTHING
+
+
+def stays_here(action: Action) -> bool:
+    """A subgraph or a prebuilt node needs the run's history and streams, so it cannot leave."""
+    home = type(action.source).__module__.partition(".")[0]
+    return home == "lgkit" or subgraph_of(action.source) is not None
+
+
+def call(executor: Executor, task: Task, action: Action, local: Call) -> Flow[Any]:
+    """Return what the call `local` would have."""
+    if isinstance(executor, ThreadPoolExecutor):
+        return (yield _result_of(partial(executor.submit, thread_driver.serve, local)))
+    offered = _known_answers(task)
+    job = _pack(task, action, local.args[0], offered)
+    try:
+        report: worker.Report = yield _result_of(partial(executor.submit, worker.work, job))
+    except Exception as error:
+        error.add_note(
+            f"The executor could not run node {task.name!r}. Earlier steps are kept: once it has "
+            "workers again, invoke(None, config) continues."
+        )
+        raise
+    task.asked = report.asked
+    for asked in report.answered:
+        task.keep_answer(asked, offered[asked])
+    for chunk in pickle.loads(report.chunks):
+        task.write_custom(chunk)
+    if report.failure:
+        raise report.failure.rebuilt()
+    return pickle.loads(report.result)
+
+
+def _known_answers(task: Task) -> dict[str, Any]:
+    """Return the answers to the node's questions, in order, since a worker cannot ask for them."""
+    while True:
+        asked = question_id(task.namespace, task.label, len(task.sent_answers))
+        if (answer := task.answer_to(asked)) is NO_ANSWER:
+            return task.sent_answers
+        task.sent_answers[asked] = answer
+
+
+def _pack(task: Task, action: Action, state: Any, answers: dict[str, Any]) -> bytes:
+    run = task.run
+    if "store" in action.injected and run.store is not None:
+        raise _refusal(task, "the store", "a worker would only change its own copy")
+    if task.timeout:
+        raise _refusal(task, "its timeout", "a task on a worker cannot be cancelled")
+    configurable = {k: v for k, v in task.config["configurable"].items() if k != settings.TASK}
+    config = {**task.config, "configurable": configurable, "callbacks": None}
+    info = task.runtime.execution_info
+    job = worker.Job(task.name, action.source, state, config, run.context, info, answers)
+    try:
+        return cloudpickle.dumps(job)  # type: ignore[no-any-return]
+    except Exception as error:
+        suspects = {
+            **worker.parts_of("its function", action.source),
+            **worker.parts_of("the state", state),
+            **worker.parts_of("the context", run.context),
+            **worker.parts_of("the config", configurable),
+        }
+        raise _refusal(task, worker.first_unpicklable(suspects), str(error)) from None
+
+
+def _refusal(task: Task, what: str, cause: str) -> TypeError:
+    return TypeError(
+        f"Node {task.name!r} cannot be sent to a worker because of {what}: {cause}. "
+        "Create such things inside the node, or compile without an executor."
+    )
+
+
+def _result_of(submit: Callable[[], "Future[Any]"]) -> Call:
+    def wait() -> Any:
+        future = submit()
+        try:
+            return future.result()
+        finally:
+            future.cancel()
+
+    async def await_() -> Any:
+        return await asyncio.wrap_future(await asyncio.to_thread(submit))
+
+    return Call(wait, await_, (), NOTHING, copy_context())
