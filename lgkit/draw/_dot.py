@@ -111,7 +111,7 @@ def _box(node: Node, undrawn: Sequence[str], look: Look) -> dict[str, str]:
     box = {
         "label": _with_notes(title, notes, note_colour) if notes else _plain([title]),
         "class": role,
-        "width": _inches(max(widths) + 20),
+        "width": _inches(max(*widths, 24) + 20),
         "height": _inches((24 if terminal else 32) + 12 * len(notes)),
         "fontsize": str(size),
         "fillcolor": colours.fill,

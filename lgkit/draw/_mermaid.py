@@ -8,6 +8,7 @@ from typing import Any
 
 from lgkit.draw._parts import (
     COLOURS,
+    EDGE_COLOUR,
     Edge,
     Group,
     Node,
@@ -45,12 +46,15 @@ def to_mermaid(
 ) -> str:
     ids = {name: name if _is_safe(name) else f"node_{i}" for i, name in enumerate(nodes)}
     lines = [*_frontmatter(frontmatter, curve), "graph TD;"]
-    lines += _declarations(grouped(nodes.values()), ids, count(), "\t")
+    numbers = count()
+    lines += _declarations(grouped(nodes.values()), ids, numbers, "\t")
     for edge in edges:
         label = _text(label_of(edge, words_per_line))
         arrow = ("-.->" if edge.conditional else "-->") + (f'|"{label}"|' if label else "")
         lines.append(f"\t{ids[edge.source]} {arrow} {ids[edge.target]};")
     if with_styles:
+        for number in range(next(numbers)):
+            lines.append(f"\tstyle group_{number} fill:none,stroke:{EDGE_COLOUR}")
         for role, (fill, line, text) in COLOURS.items():
             members = [ids[node.id] for node in nodes.values() if role_of(node) == role]
             if members:

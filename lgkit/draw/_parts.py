@@ -11,7 +11,7 @@ from lgkit.constants import END, START
 Role = Literal["start", "end", "missing", "step"]
 
 _NAME_COLUMNS = 60
-_NOTE_COLUMNS = 32
+_NOTE_COLUMNS = 30
 _NOTE_LINES = 2
 
 
@@ -72,9 +72,9 @@ def notes_of(node: Node) -> list[str]:
     metadata = node.metadata or {}
     notes = _wrapped(node.description or "")
     if when := metadata.get("__interrupt"):
-        notes.append(shortened("pauses " + str(when).replace(",", " and ")))
+        notes.append(shortened(f"(pauses {when})".replace(",", " and ")))
     if metadata.get("defer"):
-        notes.append("deferred")
+        notes.append("(deferred)")
     return notes
 
 

@@ -44,7 +44,7 @@ def check(blueprint: Blueprint, pauses: Collection[str] = ()) -> list[Problem]:
     return Problems(
         [
             *_missing_nodes(routes),
-            *_unreachable(blueprint, reachable),
+            *_unreachable(routes, reachable),
             *_endless_loops(routes, reachable, pauses),
             *_double_edges(routes),
             *_parallel_writes(routes, reachable),
@@ -75,7 +75,13 @@ def _missing_nodes(routes: Routes) -> Iterator[Problem]:
             yield Problem("missing-node", name, f"{edge}, but there is no node {name!r}. {remedy}")
 
 
-def _unreachable(blueprint: Blueprint, reachable: set[str]) -> Iterator[Problem]:
+def _unreachable(routes: Routes, reachable: set[str]) -> Iterator[Problem]:
+    blueprint = routes.blueprint
+    joined = {source for join in blueprint.joins for source in join.sources}
+    for name in reachable.intersection(blueprint.nodes) - joined:
+        # With no edge out, a result that cannot be read is likely to be a Command.
+        if routes.conduct[name].opaque and not (routes.plain[name] or routes.choices[name]):
+            return
     for name in blueprint.nodes:
         if name not in reachable:
             yield Problem(
@@ -94,7 +100,7 @@ def _endless_loops(
     trapped = {
         name
         for name in reachable & blueprint.nodes.keys()
-        if not (pauses == "*" or name in pauses or _can_stop(routes, name))
+        if name not in pauses and not _can_stop(routes, name)
     }
     while True:
         following = {name: _forced(routes, name, trapped) for name in trapped}

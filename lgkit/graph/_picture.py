@@ -9,6 +9,7 @@ from lgkit._engine.blueprint import Blueprint, NodeSpec
 from lgkit._engine.subgraphs import subgraph_of
 from lgkit.constants import END, START
 from lgkit.draw import Diagram, Edge, Node
+from lgkit.graph._parallel import ParallelNodes
 from lgkit.graph._routes import Routes, functions_of
 
 
@@ -59,6 +60,8 @@ def _node(spec: NodeSpec, pauses: list[str]) -> Node:
 
 def _first_doc_line(action: Any) -> str:
     """A library class's docstring says nothing about this node, so only functions' count."""
+    if isinstance(action, ParallelNodes):
+        return action.__doc__ or ""
     functions = [] if hasattr(action, "tools_by_name") else functions_of(action)
     function = functions[0] if functions else None
     while isinstance(function, partial):

@@ -22,6 +22,7 @@ from lgkit.graph._flow.values import (
     text_of,
     union,
 )
+from lgkit.graph._parallel import ParallelNodes
 from lgkit.types import Send
 
 
@@ -63,10 +64,14 @@ class Conduct:
     writes: set[str]
     """The keys that it returns, whichever way it returns."""
     returns_state: bool
+    opaque: bool
+    """It returns something that was made out of sight, which might be a `Command`."""
 
 
 def functions_of(action: Any) -> list[Any]:
     """Return the callables behind a function, a `RunnableLambda`, a tool or a `ToolNode`."""
+    if isinstance(action, ParallelNodes):
+        return [action._merge.plain or action._merge.coroutine]
     tools = getattr(action, "tools_by_name", None)
     if isinstance(tools, dict):
         return [function for tool in tools.values() for function in functions_of(tool)]
@@ -125,8 +130,10 @@ def conduct_of(node: NodeSpec) -> Conduct:
     )
     keys = [set(m.parts) if isinstance(m, Built) and m.kind is dict else set() for m in updates]
     writes = {key for key in set.intersection(*keys) if isinstance(key, str)} if keys else set()
+    whole = bool(updates) and all(m in STATE or getattr(m, "spreads_state", False) for m in updates)
+    opaque = _flattened(returned) >= UNKNOWN and subgraph_of(node.action) is None
     return Conduct(
-        goto, _goto(for_parent), bool(for_parent), reader.interrupts, writes, updates == STATE
+        goto, _goto(for_parent), bool(for_parent), reader.interrupts, writes, whole, opaque
     )
 
 

@@ -53,7 +53,7 @@ def test_svg_marks_each_part():
         {"e1", "e2", "e4", "e5"},
     ]
     assert [texts(group) for group in parts(svg, "cluster").values()] == [["pay"]]
-    assert texts(parts(svg, "node")["n3"]) == ["send", "pauses before"]
+    assert texts(parts(svg, "node")["n3"]) == ["send", "(pauses before)"]
     assert "url(" not in svg
     assert "style=" not in svg
 
@@ -85,7 +85,7 @@ def test_draws_a_langgraph_graph():
     diagram = Diagram.of(drawable)
     assert diagram.edges == drawable.edges
     assert diagram.to_json()["edges"] == drawable.to_json()["edges"]
-    assert texts(parts(diagram.draw_svg(), "step")["n1"]) == ["查询", "pauses after"]
+    assert texts(parts(diagram.draw_svg(), "step")["n1"]) == ["查询", "(pauses after)"]
 
 
 def test_png_arguments(tmp_path):

@@ -5,12 +5,14 @@ import dis
 import sys
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import zip_longest
 from types import CodeType
 from typing import Any
 
 from lgkit.graph._flow.values import (
     NOTHING,
+    STATE,
     UNKNOWN,
     Built,
     Closure,
@@ -49,12 +51,7 @@ class Frame:
     _returned: Value = NOTHING
 
     def result(self) -> Value:
-        instructions: list[dis.Instruction] = []
-        for instruction in dis.get_instructions(self.code):
-            # An inlined comprehension restores its variables on the way out with an exception.
-            while instruction.opname == "RERAISE" and instructions[-1].opname.startswith("STORE_"):
-                instructions.pop()
-            instructions.append(instruction)
+        instructions = _instructions(self.code)
         # Only a jump backwards can bring a later assignment to an earlier statement.
         loops = any("BACKWARD" in instruction.opname for instruction in instructions)
         for _ in range(_MOST_PASSES if loops else 1):
@@ -147,7 +144,7 @@ class Frame:
         return None
 
     def _collect(self, instruction: dis.Instruction, change: int) -> list[Value] | None:
-        site, count = (self.site, self.code, instruction.offset), instruction.arg or 0
+        site, count = (self.site, id(self.code), instruction.offset), instruction.arg or 0
         match instruction.opname:
             case "BUILD_LIST" | "BUILD_TUPLE" | "BUILD_SET":
                 return [self.build(site, list, dict(enumerate(self._pop(count))))]
@@ -172,6 +169,7 @@ class Frame:
                 popped = self._pop(count - change)
                 for built in _built(popped[0]):
                     built.added |= UNKNOWN
+                    built.spreads_state |= change == -1 and popped[-1] == STATE
                     for source in _built(popped[-1]) if change == -1 else ():
                         built.parts |= source.parts
                 return popped[:count]
@@ -183,7 +181,7 @@ class Frame:
         return None
 
     def _compute(self, instruction: dis.Instruction, change: int) -> list[Value] | None:
-        name, site = instruction.opname, (self.site, self.code, instruction.offset)
+        name, site = instruction.opname, (self.site, id(self.code), instruction.offset)
         if name == "KW_NAMES":
             self._keywords = self.code.co_consts[instruction.arg or 0]
             return []
@@ -214,6 +212,17 @@ class Frame:
             self._pop(1)
             return [UNKNOWN] * (1 + change)
         return None
+
+
+@lru_cache(maxsize=256)
+def _instructions(code: CodeType) -> list[dis.Instruction]:
+    instructions: list[dis.Instruction] = []
+    for instruction in dis.get_instructions(code):
+        # An inlined comprehension restores its variables on the way out with an exception.
+        while instruction.opname == "RERAISE" and instructions[-1].opname.startswith("STORE_"):
+            instructions.pop()
+        instructions.append(instruction)
+    return instructions
 
 
 def _merged(one: list[Value], other: list[Value]) -> list[Value]:

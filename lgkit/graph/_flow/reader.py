@@ -26,7 +26,7 @@ from lgkit.graph._flow.values import (
 )
 from lgkit.types import Command, Send, interrupt
 
-_MOST_CALLS = 200
+_MOST_BYTECODE = 30_000
 _DEEPEST_CALL = 5
 
 
@@ -41,8 +41,8 @@ class Reader:
     def __init__(self) -> None:
         self.commands: list[Built] = []
         self.interrupts = False
-        self._calls_left = _MOST_CALLS
-        self._depth = 0
+        self._bytes_left = _MOST_BYTECODE
+        self._running: list[CodeType] = []
         self._built: dict[Hashable, Built] = {}
 
     def build(self, site: Hashable, kind: type, parts: dict[Any, Value]) -> Value:
@@ -99,7 +99,7 @@ class Reader:
                 return UNKNOWN
             return self.call(Known(method), [known(thing), *args], named, site)
         code = thing.__code__
-        if self._depth and code.co_filename.startswith(_library_folders()):
+        if self._running and code.co_filename.startswith(_library_folders()):
             return UNKNOWN
         results = NOTHING
         if (wrapped := getattr(thing, "__wrapped__", None)) is not None and wrapped is not thing:
@@ -118,20 +118,20 @@ class Reader:
         named: dict[str, Value],
         site: Hashable,
     ) -> Value:
-        if self._depth >= _DEEPEST_CALL or not self._calls_left:
+        if code in self._running or len(self._running) >= _DEEPEST_CALL or self._bytes_left <= 0:
             return UNKNOWN
-        self._calls_left -= 1
+        self._bytes_left -= len(code.co_code)
         flags = (inspect.CO_VARARGS, inspect.CO_VARKEYWORDS)
         count = (
             code.co_argcount + code.co_kwonlyargcount + sum(bool(code.co_flags & f) for f in flags)
         )
         variables = dict.fromkeys(code.co_varnames[:count], UNKNOWN) | given
         variables |= dict(zip(code.co_varnames[: code.co_argcount], args, strict=False)) | named
-        self._depth += 1
+        self._running.append(code)
         result = Frame(
             self.call, self.build, code, module, defaultdict(frozenset, variables), site
         ).result()
-        self._depth -= 1
+        self._running.pop()
         return UNKNOWN if code.co_flags & inspect.CO_GENERATOR else result
 
 

@@ -41,6 +41,8 @@ class Built:
     """What may be put in later, or under a key that is not known."""
     repeated: Value = NOTHING
     """What a comprehension puts in."""
+    spreads_state: bool = False
+    """It is `{**state, ...}`."""
 
 
 @dataclass(frozen=True)
