@@ -4,8 +4,12 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from langchain_core.messages import BaseMessage, HumanMessage, SystemMessage, ToolMessage
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage, ToolMessage
 from langchain_core.tools import BaseTool
+
+HANDOFF_DESTINATION = "__handoff_destination"
+HANDED_BACK = "__is_handoff_back"
+_HANDOFF_MARKS = frozenset({HANDOFF_DESTINATION, HANDED_BACK})
 
 
 @dataclass(frozen=True)
@@ -38,12 +42,24 @@ class Chat:
     @property
     def results(self) -> list[str]:
         """What tools have returned since the question, oldest first."""
-        return [str(m.text) for m in self.since_question if isinstance(m, ToolMessage)]
+        return self._said(ToolMessage)
 
     @property
     def result(self) -> str:
         """The latest tool result since the question, or an empty string."""
         return next(reversed(self.results), "")
+
+    @property
+    def answer(self) -> str:
+        """What an agent last said since the question, such as a worker's conclusion."""
+        return next(filter(None, reversed(self._said(AIMessage))), "")
+
+    def _said(self, kind: type[BaseMessage]) -> list[str]:
+        return [
+            str(message.text)
+            for message in self.since_question
+            if isinstance(message, kind) and _HANDOFF_MARKS.isdisjoint(message.response_metadata)
+        ]
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,8 @@ _BLANK = re.compile(r"\{([^\W\d]\w*)(?::([^{}\s\"']+))?\}")
 _NUMBER = r"(?<![\d.])-?\d+(?:,\d{3})*(?:\.\d+)?"
 # A blank stays within a clause. The marks inside "3.5", "1,200" and "9:30" do not end one.
 _IN_CLAUSE = r"(?:[^,.;:!?。、\n]|(?<=[0-9a-z])[.:](?=[0-9a-z])|(?<=\d),(?=\d))"
-_CLAUSE_START = r"(?<![^,.;:!?。、\n])"
+_CLAUSE_START = r"(?<![^,.;:!?。、\n])(?!\n)"
+_LONGEST_BLANK = 200  # Keeps a search linear in the length of the message.
 _WIDE = "[\u2e80-\u9fff]"
 # Each maps one character to one, so that a match's offsets also fit the text as it was typed.
 _PLAIN_FORMS = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {
@@ -70,9 +71,11 @@ def _compile(phrase: str) -> re.Pattern[str]:
             )
         start = "" if kind or pattern or words else _CLAUSE_START
         to_the_end = name == names[-1] and not tail
-        value = _NUMBER if kind else rf"\s*+{_IN_CLAUSE}+{'' if to_the_end else '?'}"
+        value = (
+            _NUMBER if kind else _IN_CLAUSE + ("+" if to_the_end else f"{{1,{_LONGEST_BLANK}}}?")
+        )
         pattern += f"{start}{_words(words)}(?P<{name}>{value})"
-    return re.compile(pattern + _words(tail), re.IGNORECASE)
+    return re.compile((pattern + _words(tail)).removeprefix(r"\s*+"), re.IGNORECASE)
 
 
 def _words(text: str) -> str:

@@ -13,7 +13,7 @@ from lgkit.models._chat import Calls, Chat
 from lgkit.models._phrases import Phrase, blanks_in, fill
 
 Reply = str | Calls | AIMessage | dict[str, Any]
-_BUILT_IN_BLANKS = ("question", "result", "results")
+_BUILT_IN_BLANKS = ("question", "result", "results", "answer")
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,12 @@ class Script:
         """Return the first fitting rule's next reply, or None."""
         chat = replace(chat, blanks=self._remembered(chat))
         question = chat.question
-        built_in = {"question": question, "result": chat.result, "results": "; ".join(chat.results)}
+        built_in = {
+            "question": question,
+            "result": chat.result,
+            "results": "; ".join(chat.results),
+            "answer": chat.answer,
+        }
         for rule in self._rules:
             found = rule.find(question)
             if found is None and not rule.always and not any(test(chat) for test in rule.tests):
@@ -119,7 +124,7 @@ def _next_step(steps: list[Any], chat: Chat, wanted: Wanted) -> Reply | None:
         if not any(_tool_names(message) == _tool_names(last) for message in said):
             return last
     if last is not None and _tool_names(last):
-        return "; ".join(chat.results)
+        return "; ".join(chat.results) or chat.answer
     return last
 
 

@@ -236,3 +236,8 @@ def test_calling_a_tool_that_was_never_bound_is_an_error():
 
 def test_accents_match_however_they_are_composed():
     assert say({"caf\u00e9": "Oui"}, "Un CAFE\u0301") == "Oui"
+
+
+def test_a_blank_in_the_middle_of_a_phrase_has_a_longest_length():
+    script = {"is {x} here": "yes", ...: "no"}
+    assert [say(script, f"is {'a' * n} here") for n in (200, 201)] == ["yes", "no"]
