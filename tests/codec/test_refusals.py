@@ -4,6 +4,7 @@ import dataclasses
 import pickle
 import threading
 from collections import defaultdict
+from typing import TypedDict
 
 import numpy as np
 import ormsgpack
@@ -15,6 +16,8 @@ from langchain_core.prompts import ChatPromptTemplate
 from langchain_openai import ChatOpenAI, OpenAIEmbeddings
 
 from lgkit.checkpoint._codec import DiskCodec, MemoryCodec, UnstorableValue, _writer
+from lgkit.checkpoint.sqlite import SqliteSaver
+from lgkit.graph import START, StateGraph
 from tests.codec.samples import Key, Order, Person, Point
 
 codec = DiskCodec()
@@ -169,3 +172,17 @@ def test_shared_parts_cannot_multiply_past_the_size_limit(build, monkeypatch):
 def test_a_large_item_repeated_in_a_list_is_encoded_once():
     encodeds = codec.encode_each(["x" * 1_000_000] * 50_000)
     assert len(set(map(id, encodeds))) == 1
+
+
+def test_a_graph_names_the_node_and_the_key_and_the_file_stays_clean(secrets, tmp_path):
+    class State(TypedDict):
+        tools: dict
+
+    builder = StateGraph(State).add_node("配置", lambda state: {"tools": {"model": secrets[2]}})
+    with SqliteSaver(tmp_path / "history.db") as saver:
+        graph = builder.add_edge(START, "配置").compile(checkpointer=saver)
+        with pytest.raises(TypeError, match=r"配置.*'tools'.*ChatOpenAI at value\['model'\]"):
+            graph.invoke({"tools": {"mark": "stored"}}, {"configurable": {"thread_id": "1"}})
+    content = b"".join(file.read_bytes() for file in tmp_path.iterdir())
+    assert b"stored" in content
+    assert KEY.encode() not in content

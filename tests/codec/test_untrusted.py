@@ -165,6 +165,7 @@ ATTACKS = {
     "a unit that divides by zero": array("<M8[s/0]", [1], bytes(8)),
     "items of no size": array("<U0", [10**9], b""),
     "a range as objects": array("|O", [10**9], [10, 0, 10**9, 1]),
+    "an index as a dtype": array(HUGE_RANGE, [1], b"a"),
     "a scalar to broadcast": [45, {}, True, 1, HUGE_RANGE, None],
     "one row to broadcast": [45, {}, True, ONE, HUGE_RANGE, None],
     "one column to broadcast": [44, {}, True, HUGE_RANGE, [47, [10, 0, 1, 1], None], ONE],
@@ -185,13 +186,21 @@ def test_a_bomb_is_refused_before_it_takes_memory(name):
         tracemalloc.stop()
 
 
+def test_comparing_placeholders_does_not_expand_what_they_hold():
+    def member(stop):
+        return [34, "a:B", [2, "a", [47, [10, 0, stop, 1], None]]]
+
+    assert len(read([4, member(10**15), member(10**15), member(10**15 + 1)])) == 2
+
+
 def survives(data):
     """Say whether the bytes are a value. Any error but DamagedValue fails the test."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         try:
             codec.decode(data)
-        except DamagedValue:
+        except DamagedValue as error:
+            assert not isinstance(error.__cause__, MemoryError | SystemError)
             return False
     return True
 
@@ -238,7 +247,14 @@ def test_well_formed_parts_in_the_wrong_places(rounds=3000, seed=0):
     parts = [
         part for data in samples for node in arrays_in(ormsgpack.unpackb(data)) for part in node
     ]
-    parts += [*_table.BY_TAG, -1, 2**63, 1e300, HUGE_RANGE, [10, 0, 10**12, 1]] * 5
+    parts += [
+        *_table.BY_TAG,
+        -1,
+        2**63,
+        1e300,
+        [47, [10, 0, 10**15, 1], None],
+        [10, 0, 10**12, 1],
+    ] * 5
     verdicts = set()
     for _ in range(rounds):
         tree = ormsgpack.unpackb(chance.choice(samples))

@@ -99,7 +99,9 @@ def _live_classes(base: type, deep: bool) -> dict[str, list[type]]:
     qualified_name = vars(type)["__qualname__"].__get__
     level = [base]
     while level:
-        found = (cls for parent in level for cls in type.__subclasses__(parent))
+        found: list[type] = []
+        for parent in level:
+            found += type.__subclasses__(parent)
         level = list({id(cls): cls for cls in found}.values())
         for cls in level:
             index.setdefault(qualified_name(cls), []).append(cls)

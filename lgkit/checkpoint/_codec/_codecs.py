@@ -1,6 +1,7 @@
 """The two codecs. Plain data and messages take the short paths here; the rest loads on demand."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from lgkit.checkpoint._codec import _messages, _wire
@@ -16,6 +17,7 @@ from lgkit.checkpoint._codec._wire import (
 
 if TYPE_CHECKING:
     from lgkit.checkpoint._codec._reader import Reader
+    from lgkit.checkpoint._codec._writer import Writer
 
 Encoded: TypeAlias = bytes
 """Equal content has equal encodings. In memory it may be a subclass that carries objects."""
@@ -41,7 +43,7 @@ class Codec:
             packed = _wire.pack_container(value, MAX_DEPTH)
         elif layout := _messages.BY_CLASS.get(cls):
             packed = layout.pack(value, MAX_DEPTH - 2)
-        return packed or self._write(value)
+        return packed or self._writer().encode(value)
 
     def encode_each(self, items: Sequence[Any]) -> list[Encoded]:
         """Encode a list item by item."""
@@ -103,12 +105,14 @@ class Codec:
             raise _damaged(error) from error
         return trees
 
-    def _reader(self) -> "Reader":
+    @cached_property
+    def _reader(self) -> "Callable[[], Reader]":
         from lgkit.checkpoint._codec._reader import Reader
 
-        return Reader(self._classes)
+        return partial(Reader, self._classes)
 
-    def _write(self, value: Any) -> Encoded:
+    @cached_property
+    def _writer(self) -> "Callable[[], Writer]":
         raise NotImplementedError
 
 
@@ -120,10 +124,11 @@ class MemoryCodec(Codec):
     def __init__(self) -> None:
         self._classes = NumberedClasses()
 
-    def _write(self, value: Any) -> Encoded:
+    @cached_property
+    def _writer(self) -> "Callable[[], Writer]":
         from lgkit.checkpoint._codec._held import HoldingWriter
 
-        return HoldingWriter(self._classes).encode(value)
+        return partial(HoldingWriter, self._classes)
 
 
 class DiskCodec(Codec):
@@ -132,10 +137,11 @@ class DiskCodec(Codec):
     def __init__(self) -> None:
         self._classes = NamedClasses()
 
-    def _write(self, value: Any) -> Encoded:
+    @cached_property
+    def _writer(self) -> "Callable[[], Writer]":
         from lgkit.checkpoint._codec._writer import Writer
 
-        return Writer(self._classes).encode(value)
+        return partial(Writer, self._classes)
 
 
 def uncopyable_types(encoded: Encoded) -> tuple[type, ...]:

@@ -5,7 +5,8 @@ class UnstorableValue(TypeError):
     """A value, or something inside it, cannot be written to a database or a file."""
 
     def __init__(self, type_name: str, where: str, reason: str, remedy: str) -> None:
-        super().__init__(type_name, where, reason, remedy)
+        place = f" at value{where}" if where else ""
+        super().__init__(f"The {type_name}{place} cannot be stored: {reason}. {remedy}")
         self.type_name = type_name
         self.where = where
         """The way from the value to the culprit, such as `['rows'][2].client`; or empty."""
@@ -16,9 +17,9 @@ class UnstorableValue(TypeError):
         """Return the same fault as seen from one container further out."""
         return UnstorableValue(self.type_name, step + self.where, self.reason, self.remedy)
 
-    def __str__(self) -> str:
-        place = f" at value{self.where}" if self.where else ""
-        return f"The {self.type_name}{place} cannot be stored: {self.reason}. {self.remedy}"
+    def __reduce__(self) -> tuple[object, ...]:
+        parts = self.type_name, self.where, self.reason, self.remedy
+        return UnstorableValue, parts, vars(self) | {"args": self.args}
 
 
 class DamagedValue(ValueError):

@@ -110,7 +110,7 @@ def _named_tuple(cls: Any, fields: dict[str, Any]) -> Any:
 
 @lru_cache(maxsize=1024)
 def _own_fields(cls: type) -> dict[str, dataclasses.Field[Any]]:
-    """The fields that every instance holds, as no class attribute or descriptor answers for them."""
+    """The fields that an instance must hold: no class attribute or descriptor answers for them."""
     answered = _members(cls, object).keys() - _slots(cls).keys()
     fields = dataclasses.fields(cls)
     return {field.name: field for field in fields if field.init and field.name not in answered}

@@ -22,6 +22,7 @@ class Layout:
         self.module = f"langchain_core.{module}"
         self.name = name
         self.fields = tuple(fields.split())
+        self._blank: dict[str, Any] = dict.fromkeys(self.fields)
         self._extra: dict[str, Any] | None = None if name == "Document" else {}
         self._masks: dict[frozenset[str], int] = {}
         self._given: dict[int, frozenset[str]] = {}
@@ -52,7 +53,7 @@ class Layout:
             return None
         set_fields, set_given, set_extra, set_private = self._setters
         model = object.__new__(self._class)
-        set_fields(model, dict(zip(self.fields, node[2:], strict=True)))
+        set_fields(model, self._named(node))
         set_given(model, set(self._given.get(node[1]) or self._unmask(node[1])))
         set_extra(model, None if self._extra is None else {})
         set_private(model, None)
@@ -60,9 +61,17 @@ class Layout:
 
     def long_form(self, node: list[Any]) -> list[Any]:
         """Return the parts that the same model has when it is written with names."""
-        fields = dict(zip(self.fields, node[2:], strict=True))
+        fields = self._named(node)
         extra = None if self._extra is None else dict(self._extra)
         return [f"{self.module}:{self.name}", fields, sorted(self._unmask(node[1])), extra, None]
+
+    def _named(self, node: list[Any]) -> dict[str, Any]:
+        if len(node) != len(self.fields) + 2:
+            raise ValueError(f"a {self.name} has the wrong number of fields")
+        # Quicker than letting a new dict grow, or than having `zip` check the length.
+        fields = self._blank.copy()
+        fields.update(zip(self.fields, node[2:]))  # noqa: B905
+        return fields
 
     def _unmask(self, mask: int) -> frozenset[str]:
         if not 0 <= mask < 1 << len(self.fields):

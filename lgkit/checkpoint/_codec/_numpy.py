@@ -38,9 +38,10 @@ def _dtype(description: Any) -> Any:
     import numpy as np
 
     if type(description) is dict:
-        fields = {key: description[key] for key in ("names", "offsets", "titles", "itemsize")}
+        fields = {key: expect(description[key], list) for key in ("names", "offsets", "titles")}
+        size = expect(description["itemsize"], int)
         formats = [_dtype(item) for item in expect(description["formats"], list)]
-        return np.dtype(fields | {"formats": formats})  # type: ignore[call-overload]
+        return np.dtype(fields | {"formats": formats, "itemsize": size})  # type: ignore[call-overload]
     if type(description) is list:
         base, shape = description
         return np.dtype((_dtype(base), _shape(shape)))
@@ -73,9 +74,10 @@ def _array(description: Any, lengths: list[int], content: Any) -> Any:
     import numpy as np
 
     shape = _shape(lengths)
-    if description == _OBJECTS:
+    name = description if type(description) is str else None
+    if name == _OBJECTS:
         flat = np.fromiter(expect(content, list), object, len(content))
-    elif description == _STRINGS:
+    elif name == _STRINGS:
         flat = np.array([expect(item, str) for item in expect(content, list)], _STRINGS)
     else:
         flat = np.frombuffer(bytearray(expect(content, bytes)), _dtype(description))

@@ -6,15 +6,16 @@ from typing import Any
 class Placeholder:
     """Shows the fields of a value whose class is not loaded, and is stored again unchanged."""
 
-    __slots__ = ("_parts", "_reason", "_tag", "fields", "type_name")
+    __slots__ = ("_node", "_parts", "_reason", "fields", "type_name")
 
     def __init__(
-        self, type_name: str, fields: dict[str, Any], reason: str, tag: int, parts: list[Any]
+        self, type_name: str, fields: dict[str, Any], reason: str, node: list[Any], parts: list[Any]
     ) -> None:
+        """`node` is the stored array. `parts` are its items after the tag, decoded."""
         self.type_name = type_name
         self.fields = fields
         self._reason = reason
-        self._tag = tag
+        self._node = node
         self._parts = parts
 
     def __getattr__(self, name: str) -> Any:
@@ -34,7 +35,7 @@ class Placeholder:
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Placeholder):
             return NotImplemented
-        return (self._tag, self._parts) == (other._tag, other._parts)
+        return self._node == other._node
 
     def __hash__(self) -> int:
         hashable = (item for item in self.fields.values() if isinstance(item, str | int | float))

@@ -29,7 +29,8 @@ class Reader:
         if layout := _messages.BY_TAG.get(tag):
             model = layout.build(node)
             if model is None:
-                return self._instance(_instances.MODEL, layout.long_form(node))
+                parts = layout.long_form(node)
+                return self._instance(_instances.MODEL, [_instances.MODEL.tag, *parts], parts)
             return model
         if tag == HELD and self.fetch_held:
             return self.fetch_held(node[1])
@@ -38,14 +39,14 @@ class Reader:
             raise ValueError(f"no kind of value has the tag {tag}")
         parts = [self.read(part, depth + 1) if type(part) is list else part for part in node[1:]]
         if kind.fields is not None:
-            return self._instance(kind, parts)
+            return self._instance(kind, node, parts)
         try:
             return kind.build(*parts)
         except (Unavailable, ImportError) as error:
             name = kind.types.split()[0]
-            return Placeholder(name, {"parts": parts}, str(error), tag, parts)
+            return Placeholder(name, {"parts": parts}, str(error), node, parts)
 
-    def _instance(self, kind: Kind, parts: list[Any]) -> Any:
+    def _instance(self, kind: Kind, node: list[Any], parts: list[Any]) -> Any:
         assert kind.fields is not None
         reference, *state = parts
         if not isinstance(self._classes, NumberedClasses):
@@ -61,4 +62,4 @@ class Reader:
                 reason = str(error)
                 if type(reference) is int:
                     parts[0] = class_name(cls)
-        return Placeholder(parts[0].replace(":", "."), fields, reason, kind.tag, parts)
+        return Placeholder(parts[0].replace(":", "."), fields, reason, node, parts)

@@ -58,7 +58,7 @@ def _from_text(name: str, text: str) -> Any:
 
 def known_zone(zone: Any) -> Any:
     """Return a stored time zone. A moment in a zone that is not installed cannot be rebuilt."""
-    return zone if isinstance(zone, dt.tzinfo | None) else expect(zone, dt.tzinfo)
+    return zone if isinstance(zone, dt.tzinfo | None) else expect(zone, dt.timezone)
 
 
 def _split_clock(value: dt.time | dt.datetime) -> tuple[Any, ...]:

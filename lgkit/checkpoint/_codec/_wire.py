@@ -61,6 +61,8 @@ def pack_plain(tree: Any, contents: Iterable[Any], levels: int) -> bytes | None:
         while levels > 0:
             inner: list[Any] = []
             for item in contents:
+                if item is None:
+                    continue
                 kind = type(item)
                 if kind is str:
                     characters += len(item)

@@ -92,13 +92,15 @@ class Writer:
     def _split(self, value: Any) -> tuple[int, Sequence[Any], bool]:
         cls: type = type(value)
         if cls is Placeholder:
-            return value._tag, value._parts, False
+            return value._node[0], value._parts, False
         kind = _table.kind_of(cls)
         if kind is None:
             raise _table.refusal_of(value)
         try:
             parts = kind.split(value)
-        except (AttributeError, TypeError, ValueError) as error:
+        except (Refusal, RecursionError):
+            raise
+        except Exception as error:  # An instance that was left half made, for example.
             raise Refusal(f"reading it failed with {error!r}", "Store a plain copy.") from error
         if kind.fields is not None:
             parts = (self._classes.refer(cls), *parts)
@@ -131,7 +133,8 @@ def _step(outer: Any, inner: Any) -> str | None:
         return next((f"[{k!r:.60}]" if type(k) in (str, int) else "[…]" for k in keys), None)
     if isinstance(outer, list | tuple | deque) and not hasattr(outer, "_fields"):
         return next((f"[{index}]" for index, item in enumerate(outer) if item is inner), None)
-    kind = _table.kind_of(type(outer))
+    cls: type = type(outer)
+    kind = _table.kind_of(cls)
     if kind is None or kind.fields is None:
         return None
     attributes = (part for part in kind.split(outer) if type(part) is dict)
