@@ -4,7 +4,9 @@ from collections.abc import Collection, Iterator
 from html import escape
 from typing import Literal, NamedTuple
 
+from lgkit._engine.actions import annotations_of
 from lgkit._engine.blueprint import Blueprint
+from lgkit._engine.schema import Schema, has_fields
 from lgkit._engine.subgraphs import subgraph_of
 from lgkit._names import listed, nearest
 from lgkit._preview import visible
@@ -162,27 +164,37 @@ def _double_edges(routes: Routes) -> Iterator[Problem]:
 def _parallel_writes(routes: Routes, reachable: set[str]) -> Iterator[Problem]:
     blueprint = routes.blueprint
     unreduced = {name for name, key in blueprint.keys.items() if not (key.reducer or key.managed)}
-    reported = set()
+    sent = {name for choices in routes.choices.values() for c in choices for name in c.sent}
+    conflicts: dict[tuple[str, ...], set[str]] = {}
     for step in _parallel_steps(routes, reachable):
         writers: dict[str, list[str]] = {}
         for name in step:
-            conduct = routes.conduct[name]
-            for key in sorted(unreduced if conduct.returns_state else conduct.writes & unreduced):
+            written = routes.conduct[name].writes
+            # What a Send passes in is not the state.
+            if routes.conduct[name].returns_state and name not in sent:
+                written = written | _keys_seen(blueprint, name)
+            for key in sorted(written & unreduced):
                 writers.setdefault(key, []).append(name)
         for key, names in writers.items():
-            if len(names) > 1 and (key, *names) not in reported:
-                reported.add((key, *names))
-                yield Problem("parallel-write", names[0], _conflict(routes, key, names))
+            if len(names) > 1:
+                conflicts.setdefault(tuple(dict.fromkeys(names)), set()).add(key)
+    for nodes, keys in conflicts.items():
+        yield Problem("parallel-write", nodes[0], _conflict(routes, nodes, keys))
 
 
-def _conflict(routes: Routes, key: str, names: list[str]) -> str:
-    distinct = list(dict.fromkeys(names))
-    who = listed(distinct) if len(distinct) > 1 else f"Several Sends to {names[0]!r}"
-    remedy = "Give it one, as in Annotated[list, operator.add], or write to separate keys."
-    if whole := [name for name in distinct if routes.conduct[name].returns_state]:
+def _keys_seen(blueprint: Blueprint, name: str) -> set[str]:
+    node = blueprint.nodes[name]
+    declared = node.input_schema or annotations_of(node.action)[0]
+    return set(Schema(declared).keys if has_fields(declared) else blueprint.keys)
+
+
+def _conflict(routes: Routes, nodes: tuple[str, ...], keys: set[str]) -> str:
+    who = listed(nodes) if len(nodes) > 1 else f"Several Sends to {nodes[0]!r}"
+    remedy = "Add one, as in Annotated[list, operator.add], or write to separate keys."
+    if whole := [name for name in nodes if routes.conduct[name].returns_state]:
         remedy = f"Have {listed(whole)} return only the changed keys, not the whole state."
     return (
-        f"{who} run in the same step and each write {key!r}, which has no reducer, so the step "
+        f"{who} run in the same step and each write {listed(sorted(keys))}. With no reducer, that "
         f"raises InvalidUpdateError. {remedy}"
     )
 

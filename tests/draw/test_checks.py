@@ -56,7 +56,13 @@ def sends(state):
     return [Send("b", n) for n in range(state["n"])]
 
 
+def narrow(state: TypedDict("Narrow", {"log": list})):
+    return state
+
+
 SOUND = {
+    "returns the little that it sees": graph("^a ^b", a=count, b=narrow),
+    "returns what it was sent": graph("^a", {"a": sends}, b=lambda s: s),
     "line with no finish": graph("^a ab", a=count, b=count),
     "agent": graph("^a", {"a": tools_condition}, tools=log).add_edge("tools", "a"),
     "loop with an exit": graph("^a ba", {"a": lambda s: "b" if s["n"] else END}),
