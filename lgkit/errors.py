@@ -118,7 +118,8 @@ class NodeTimeoutError(Exception):
         self.idle_timeout, self.run_timeout = idle_timeout, run_timeout
         self.timeout = idle_timeout if kind == "idle" else run_timeout
         super().__init__(
-            f"Node {node!r} exceeded its {kind} timeout of {self.timeout} s, after {elapsed:.3f} s. "
+            f"Node {node!r} exceeded its {kind} timeout of {self.timeout} s "
+            f"(after {elapsed:.3f} s). "
             "Raise its timeout, or give it a retry_policy or an error_handler."
         )
 

@@ -59,8 +59,8 @@ def _stand(
     saver: BaseCheckpointSaver, root: Executable, config: Mapping[str, Any], asynchronous: bool
 ) -> Flow[Run]:
     """Return a run that stands at the checkpoint, for the routers that the edit will ask."""
-    thread_id, namespace, checkpoint_id = address_of(config)
-    thread = yield from open_thread(saver, thread_id)
+    thread_id, namespace, checkpoint_id = address = address_of(config)
+    thread = yield from open_thread(saver, address)
     namespace = stored_namespace(thread, namespace)
     version, found = thread.version, thread.find(namespace, checkpoint_id)
     if found is None and (checkpoint_id or namespace):

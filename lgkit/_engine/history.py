@@ -191,7 +191,7 @@ def _empty(config: Mapping[str, Any]) -> StateSnapshot:
 def _open(
     saver: BaseCheckpointSaver, graph: Executable | None, address: _views.Address
 ) -> Flow[tuple[Thread, Reader]]:
-    thread = yield from open_thread(saver, address.thread_id)
+    thread = yield from open_thread(saver, address)
     graph = graph and graph_at(graph, address.namespace)
     return thread, Reader(thread, graph._program if graph else None)
 

@@ -6,35 +6,17 @@ whichever gets there first, and a part that finished before a pause is not run a
 
 from collections.abc import Awaitable, Callable, Collection, Mapping
 from contextvars import copy_context
-from typing import Any, TypeVar
+from typing import Any
 
 from lgkit._context import running_task
-from lgkit._engine import thread_driver
 from lgkit._engine.requests import Call, Flow, Start, Stop, Wait
 from lgkit._engine.task import Part, Scope
 from lgkit.checkpoint._records import NOTHING
 from lgkit.checkpoint._values import thaw
 from lgkit.errors import GraphBubbleUp, GraphInterrupt
 
-_Result = TypeVar("_Result")
 Forms = tuple[Callable[[], Any] | None, Callable[[], Awaitable[Any]] | None]
 """A part as a plain function and as a coroutine function; either may be missing."""
-
-
-def run_parts(
-    parts: Mapping[str, Callable[[], _Result]], max_concurrency: int | None = None
-) -> list[_Result]:
-    forms = {key: (part, None) for key, part in parts.items()}
-    return thread_driver.drive(all_parts(forms, max_concurrency))
-
-
-async def arun_parts(
-    parts: Mapping[str, Callable[[], Awaitable[_Result]]], max_concurrency: int | None = None
-) -> list[_Result]:
-    from lgkit._engine import async_driver
-
-    forms = {key: (None, part) for key, part in parts.items()}
-    return await async_driver.drive(all_parts(forms, max_concurrency))
 
 
 def all_parts(parts: Mapping[str, Forms], limit: int | None) -> Flow[list[Any]]:
@@ -99,25 +81,10 @@ def current_scope() -> Scope | None:
     return scope if isinstance(scope, Scope) else None
 
 
-def wait_for(awaitable: Awaitable[_Result]) -> _Result:
-    """Block on an awaitable from sync code, whether or not a loop is running on this thread."""
-    from lgkit._engine.async_driver import await_from_thread
-
-    return await_from_thread(Call(None, lambda: awaitable, (), NOTHING, copy_context()))  # type: ignore[no-any-return]
-
-
 def emit(mode: str, data: Any) -> None:
     if scope := current_scope():
         scope.task.note_progress()
         scope.task.run.emit(mode, data)
-
-
-def graph_state() -> Any:
-    """Return the state as the running node's schema reads it, or None outside a graph."""
-    if (scope := current_scope()) is None:
-        return None
-    run = scope.task.run
-    return scope.task.node.schema.read(run.values, run.remaining_steps)
 
 
 def parent_state() -> tuple[Collection[str], Mapping[str, Any]]:

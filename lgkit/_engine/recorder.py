@@ -26,6 +26,7 @@ from lgkit.checkpoint._records import (
 )
 from lgkit.checkpoint._thread import Thread
 from lgkit.checkpoint._values import Stored, StoredDict, StoredList, changed_list, thaw
+from lgkit.checkpoint._views import Address
 from lgkit.checkpoint.base import BaseCheckpointSaver
 from lgkit.constants import START
 from lgkit.types import Overwrite, TimeoutPolicy
@@ -37,10 +38,14 @@ _SELF_CONTAINED = frozenset({type(None), bool, int, float, str, bytes})
 _warned: WeakKeyDictionary[BaseCheckpointSaver, set[tuple[str, type]]] = WeakKeyDictionary()
 
 
-def open_thread(saver: BaseCheckpointSaver, thread_id: str) -> Flow[Thread]:
-    if saver._blocking:
-        return (yield Block(saver._open, (thread_id,)))  # type: ignore[no-any-return]
-    return saver._open(thread_id)
+def open_thread(saver: BaseCheckpointSaver, address: Address) -> Flow[Thread]:
+    """Return the thread, with the checkpoint at `address` ready to be read."""
+    if not saver._blocking:
+        return saver._open(address.thread_id)
+    thread: Thread = yield Block(saver._open, (address.thread_id,))
+    if address.namespace or address.checkpoint_id:
+        yield Block(thread.fetch, (address.namespace, address.checkpoint_id))
+    return thread
 
 
 class Recorder:
@@ -95,7 +100,7 @@ class Recorder:
         return tuple(frozen)
 
     def _base(self, key: str, value: Any) -> Stored:
-        """Return what to store `value` as a change to. A short update has no use for a long list."""
+        """Return what to store `value` as a change to. A short update needs no long list."""
         earlier = self.values.get(key)
         if isinstance(earlier, StoredList) and type(value) is list:
             return earlier if 2 * len(value) > earlier.length else None

@@ -12,7 +12,7 @@ from contextvars import copy_context
 from functools import partial
 from typing import Any
 
-import cloudpickle
+import cloudpickle  # type: ignore[import-untyped]
 
 from lgkit._engine import settings, thread_driver, worker
 from lgkit._engine.actions import Action

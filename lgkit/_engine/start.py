@@ -9,7 +9,7 @@ from lgkit._engine.answers import Answers, resumes
 from lgkit._engine.edit import Edit
 from lgkit._engine.history import caller_id, live_values, stored_namespace, unknown_checkpoint
 from lgkit._engine.recorder import Recorder, live_agenda, open_thread
-from lgkit._engine.requests import Flow
+from lgkit._engine.requests import Block, Flow
 from lgkit._engine.run import Run
 from lgkit._engine.stream import own
 from lgkit._engine.writes import interpret, unknown_key_message
@@ -69,8 +69,8 @@ def _recorder(run: Run, thread: Thread, caller: tuple[str, str] | None = None) -
 
 def _find_as_root(run: Run, input: Any, command: Command[Any] | None) -> Flow[bool]:
     assert run.saver
-    thread_id, namespace, checkpoint_id = address_of(run.config)
-    thread = yield from open_thread(run.saver, thread_id)
+    thread_id, namespace, checkpoint_id = address = address_of(run.config)
+    thread = yield from open_thread(run.saver, address)
     recorder, version = _recorder(run, thread), thread.version
     run.forked = bool(checkpoint_id or namespace)
     recorder.version = None if run.forked else version
@@ -117,7 +117,7 @@ def _find_as_subgraph(run: Run, wants_to_continue: bool) -> Flow[bool]:
         assert above.checkpoint
         thread, calling = above.thread, caller_id(above.thread, above.checkpoint)
     else:
-        thread = yield from open_thread(run.saver, address_of(run.config).thread_id)
+        thread = yield from open_thread(run.saver, address_of(run.config))
         calling = parent.checkpoint_id
     recorder = _recorder(run, thread, (calling, run.call_path))
     found = thread.by_caller.get((calling, run.call_path))
@@ -126,6 +126,8 @@ def _find_as_subgraph(run: Run, wants_to_continue: bool) -> Flow[bool]:
         yield from branches.reopen(recorder)
         return True
     if found is None and run.graph.checkpointer is True:
+        if run.saver._blocking:
+            yield Block(thread.fetch, (run.namespace, None))
         if remembered := branches.remembered(run, thread):
             recorder.stand_at(remembered)
             return wants_to_continue

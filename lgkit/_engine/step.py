@@ -85,7 +85,7 @@ def apply(
 def preview(
     program: Program, values: Mapping[str, Any], results: Sequence[Result]
 ) -> dict[str, Any]:
-    """Return the state with `results` applied, leaving no trace of a reducer that works in place."""
+    """Return the state after `results`, with no trace of a reducer that works in place."""
     import operator
 
     seen = dict(values)

@@ -1,4 +1,4 @@
-"""Catch the tokens and tool calls of whatever a node invokes, even without being handed a config."""
+"""Catch the tokens and tool calls of whatever a node invokes, even when it passes on no config."""
 
 import dataclasses
 from collections.abc import Iterator, Mapping

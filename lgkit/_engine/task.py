@@ -161,7 +161,7 @@ class Task(Scope):
     @once
     def full_config(self) -> dict[str, Any]:
         run, namespace = self.run, self.namespace
-        config = {**run.config, "callbacks": None}
+        config: dict[str, Any] = {**run.config, "callbacks": None}
         config.pop("run_id", None)
         config.pop("run_name", None)
         config["metadata"] = {
@@ -212,7 +212,7 @@ class Task(Scope):
         self.last_progress = time.monotonic()
 
     def note_progress(self) -> None:
-        """Count as a heartbeat, for this task and those around it, unless they ask for real ones."""
+        """Count as a heartbeat, here and in the tasks around, unless they ask for real ones."""
         if self.timeout and self.timeout.refresh_on == "auto":
             self.heartbeat()
         if self.run.parent:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from contextvars import copy_context
 from typing import Any
 
+from langchain_core.callbacks import CallbackManager
 from langchain_core.runnables.config import (
     get_async_callback_manager_for_config,
     get_callback_manager_for_config,
@@ -106,10 +107,9 @@ def traced_task(task: Task, work: Flow[Any]) -> Flow[None]:
         config["callbacks"] = span.child("seq:step:1")
         work = span.around(work, policy and policy.process_outputs, streams=True)
     if tap:
-        if config["callbacks"]:
-            config["callbacks"].add_handler(tap)
-        else:
-            config["callbacks"] = [tap]
+        # A manager and not a list, since LangChain joins two lists without removing repeats.
+        config["callbacks"] = config["callbacks"] or CallbackManager([])
+        config["callbacks"].add_handler(tap)
         tap.note_input(_input_of(task))
     yield from work
 

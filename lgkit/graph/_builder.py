@@ -52,7 +52,7 @@ class StateGraph(Drawable, Subscriptable):
         if not isinstance(state_schema, type) and get_origin(state_schema) is None:
             raise TypeError(
                 "StateGraph needs the state's class: a TypedDict, a dataclass or a Pydantic model, "
-                f"not {type(state_schema).__name__}. Pass the class itself, as in StateGraph(State)."
+                f"not {type(state_schema).__name__}. Pass the class itself: StateGraph(State)."
             )
         self._schemas = Schemas(*map(Schema, (state_schema, self.input_schema, self.output_schema)))
         self._draft = Blueprint()
@@ -167,7 +167,7 @@ class StateGraph(Drawable, Subscriptable):
             for name in (*sources, edge.target):
                 if name not in self._draft.nodes and name != END:
                     raise ValueError(
-                        f"Need to add_node {name!r} first, before an edge that joins several nodes. "
+                        f"Need to add_node {name!r} first, before an edge that joins nodes. "
                         f"{suggest(name, self._draft.nodes)}"
                     )
         edges: list[Any] = self._draft.joins if isinstance(edge, Join) else self._draft.edges

@@ -23,7 +23,7 @@ def arguments(given: Arguments) -> Arguments:
     for name in given["kwargs"]:
         if name not in ("subgraphs", "debug"):
             raise TypeError(
-                f"Got an unexpected keyword argument {name!r}. Settings for a run go in its config, "
+                f"Got an unexpected keyword argument {name!r}. Settings go in the config, "
                 f'as in {{"configurable": {{{name!r}: ...}}}} or {{"recursion_limit": 10}}.'
             )
     if given["version"] not in ("v1", "v2"):

@@ -1,6 +1,7 @@
 """A compiled graph's methods. Each hands one flow of the engine to one of the two drivers."""
 
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from itertools import islice
 from types import GenericAlias
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
 
@@ -23,6 +24,7 @@ _Config = Mapping[str, Any]
 _Names = Sequence[str] | str
 _Version = Literal["v1", "v2"]
 _Result = TypeVar("_Result")
+_HISTORY_BATCH = 32
 
 
 class Subscriptable:
@@ -161,10 +163,11 @@ class CompiledStateGraph(Executable, Drawable, RunnableLike, Subscriptable):
         before: _Config | None = None,
         limit: int | None = None,
     ) -> AsyncIterator[StateSnapshot]:
-        for snapshot in await _adrive(
-            history.get_history(*self._at(config), filter, before, limit)
-        ):
-            yield snapshot
+        saver, graph, config = self._at(config)
+        found = await _adrive(history.get_history(saver, graph, config, filter, before, limit))
+        while batch := await saver._off_loop(lambda: list(islice(found, _HISTORY_BATCH))):
+            for snapshot in batch:
+                yield snapshot
 
     def update_state(
         self, config: _Config, values: Any, as_node: str | None = None, task_id: str | None = None

@@ -33,7 +33,7 @@ class MessageGraph(_StateGraph):
 
 
 def push_message(message: Any, *, state_key: str | None = "messages") -> Any:
-    """Send a message to the `messages` stream now, and add it to `state_key` with the node's writes."""
+    """Send a message to the `messages` stream now, and write it to `state_key` afterwards."""
     from langchain_core.messages import convert_to_messages
 
     from lgkit._context import require_task
