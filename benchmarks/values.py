@@ -29,7 +29,7 @@ LISTS = {
 
 
 def microseconds_each(call, items):
-    times = timeit.repeat(lambda: call(items), timer=time.process_time, number=1, repeat=50)
+    times = timeit.repeat(lambda: call(items), timer=time.thread_time, number=1, repeat=200)
     return min(times) / len(items) * 1e6
 
 

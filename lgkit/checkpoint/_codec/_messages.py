@@ -22,7 +22,6 @@ class Layout:
         self.module = f"langchain_core.{module}"
         self.name = name
         self.fields = tuple(fields.split())
-        self._blank: dict[str, Any] = dict.fromkeys(self.fields)
         self._extra: dict[str, Any] | None = None if name == "Document" else {}
         self._masks: dict[frozenset[str], int] = {}
         self._given: dict[int, frozenset[str]] = {}
@@ -68,10 +67,7 @@ class Layout:
     def _named(self, node: list[Any]) -> dict[str, Any]:
         if len(node) != len(self.fields) + 2:
             raise ValueError(f"a {self.name} has the wrong number of fields")
-        # Quicker than letting a new dict grow, or than having `zip` check the length.
-        fields = self._blank.copy()
-        fields.update(zip(self.fields, node[2:]))  # noqa: B905
-        return fields
+        return dict(zip(self.fields, node[2:]))  # noqa: B905  (`strict` is the slower check)
 
     def _unmask(self, mask: int) -> frozenset[str]:
         if not 0 <= mask < 1 << len(self.fields):
