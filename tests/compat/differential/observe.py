@@ -1,6 +1,7 @@
 """Reduce results, streams and snapshots to plain data without ids, times or racing order."""
 
 import re
+from itertools import zip_longest
 
 _ID = re.compile(r"[0-9a-f]{8}-(?:[0-9a-f]{4}-){3}[0-9a-f]{12}|[0-9a-f]{32}")
 _CONFIG_KEYS = ("thread_id", "checkpoint_ns", "checkpoint_id", "checkpoint_map")
@@ -76,7 +77,8 @@ def first_difference(expected, actual, path=()):
         if isinstance(expected, dict) and expected.keys() == actual.keys():
             key = next(key for key in expected if expected[key] != actual[key])
             return first_difference(expected[key], actual[key], (*path, key))
-        if isinstance(expected, list | tuple) and len(expected) == len(actual):
-            index = next(i for i, item in enumerate(expected) if item != actual[i])
-            return first_difference(expected[index], actual[index], (*path, index))
+        if isinstance(expected, list | tuple):
+            pairs = enumerate(zip_longest(expected, actual, fillvalue="nothing more"))
+            index, pair = next((i, pair) for i, pair in pairs if pair[0] != pair[1])
+            return first_difference(*pair, (*path, index))
     return path, expected, actual
