@@ -31,7 +31,7 @@ def open_file(path: str | os.PathLike[str]) -> DurableSaver:
 def save_thread(saver: BaseCheckpointSaver, thread_id: str, path: str | os.PathLike[str]) -> None:
     """Write the thread, with all its branches and notes. On failure, `path` stays as it was."""
     source = saver._open(str(thread_id))
-    if not source.checkpoints:
+    if "" not in source.heads:
         raise ValueError(f"Thread {source.id!r} has no checkpoint to save. Run it first.")
     file = Path(path).expanduser().resolve()
     _refuse_to_replace_a_database(file)

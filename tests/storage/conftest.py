@@ -73,5 +73,5 @@ def redis(request):
 @pytest.fixture
 def short_chapters(monkeypatch):
     """Let a few dozen steps do what takes thousands otherwise."""
-    monkeypatch.setattr("lgkit.checkpoint._log.thread.SHORTEST_CHAPTER", 500)
+    monkeypatch.setattr("lgkit.checkpoint._log.thread._SHORTEST_CHAPTER", 500)
     monkeypatch.setattr("lgkit.checkpoint._log.thread._CHAPTER_OVER_OPENING", 1)

@@ -170,7 +170,7 @@ def told(saver, thread_id="t"):
         "checkpoints": [plain(checkpoint) for checkpoint in checkpoints],
         "outcomes": [plain(thread.outcomes_of(checkpoint)) for checkpoint in checkpoints],
         "first_pauses": sorted(plain(thread.first_pauses)),
-        "finished": thread.finished,
+        "finished": set(thread.finished),
         "heads": {namespace: head.id for namespace, head in thread.heads.items()},
         "by_caller": {caller: last.id for caller, last in thread.by_caller.items()},
         "notes": sorted(plain(thread.notes)),

@@ -21,7 +21,11 @@ class Damage(Exception):
     """Stored bytes are not what was written. The argument says how, for `damaged`."""
 
 
-def damaged(place: str, thread_id: str | None, cause: object) -> StorageError:
+def damaged(
+    place: str, thread_id: str | None, cause: object, may_be_deleted: bool = False
+) -> StorageError:
+    if may_be_deleted:
+        cause = f"{cause}, unless the thread was deleted during this call"
     subject = "The list of threads" if thread_id is None else f"Thread {thread_id!r}"
     remedy = "" if thread_id is None else ", or remove this thread with delete_thread"
     return StorageError(f"{subject} in {place} is damaged: {cause}. Restore a backup{remedy}.")

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 from lgkit.checkpoint._codec import Codec
 from lgkit.checkpoint._log.backend import Backend
 from lgkit.checkpoint._log.frames import Damage, damaged, read_rows, thread_key
-from lgkit.checkpoint._records import Checkpoint, Outcome, TaskKey
+from lgkit.checkpoint._records import Checkpoint
+from lgkit.checkpoint._thread import Thread
 from lgkit.checkpoint._values import Freezer, Stored, StoredDict, StoredList
 
 SHORTEST_LARGE = 64 * 1024
@@ -104,8 +105,8 @@ class LargeValues(Codec):
             try:
                 content = self.fetch(large, self.extents[large])
             except Damage as damage:
-                cause = f"{damage}, unless the thread was deleted during this call"
-                raise damaged(self._backend.place, self._thread_id, cause) from None
+                place = self._backend.place
+                raise damaged(place, self._thread_id, damage, may_be_deleted=True) from None
         self._hold(bytes(large), content)
         return content
 
@@ -128,17 +129,25 @@ class LargeFreezer(Freezer):
         large = self.codec.encode(value)
         return earlier if type(earlier) is Large and earlier == large else large
 
-    def forget(self) -> None:
-        self._known.clear()
+    def keep_only(self, values: Iterable[Any]) -> None:
+        self._known = {value: value for value in values if type(value) in (str, bytes)}
 
 
-def large_values_at(checkpoint: Checkpoint, outcomes: Mapping[TaskKey, Outcome]) -> Iterator[Large]:
-    """Yield the large values that reading this checkpoint, or running from it, decodes."""
-    pending: list[Any] = [checkpoint.values, checkpoint.input, checkpoint.agenda, outcomes]
+def large_values_at(thread: Thread, checkpoint: Checkpoint) -> Iterator[Large]:
+    """Yield the large values of a checkpoint, and of the unfinished subgraph runs around it."""
+    pending: list[Any] = [checkpoint]
+    seen = {checkpoint.id}
     while pending:
         part = pending.pop()
         if type(part) is Large:
             yield part
+        elif isinstance(part, Checkpoint):
+            outcomes = thread.outcomes_of(part)
+            pending += [part.values, part.input, part.agenda, outcomes]
+            inner = (id for outcome in outcomes.values() for id in outcome.children.values())
+            around = {*inner, *part.origin.parents.values()} - seen
+            pending += map(thread.checkpoints.get, around)
+            seen |= around
         elif isinstance(part, StoredList):
             yield from (item for item in part.items() if type(item) is Large)
         elif isinstance(part, StoredDict):

@@ -56,7 +56,7 @@ class MySQLBackend(SqlBackend):
         if self._connection is not None:
             database = source.db.decode() if isinstance(source.db, bytes) else source.db
             place = f"MySQL database {database!r} at {source.unix_socket or source.host}"
-        super().__init__(place, pymysql)
+        super().__init__(place, pymysql, self._connection)
 
     @contextmanager
     def _cursor(self, writing: bool) -> Iterator[Any]:

@@ -8,14 +8,16 @@ from typing import Any
 from lgkit.checkpoint._log.backend import GONE, require_driver
 from lgkit.checkpoint._log.sql import LOG, THREADS, SqlBackend, in_a_transaction
 
-_PATIENCE = {
+_DEFAULTS = {
+    # A pooler such as PgBouncer may not keep prepared statements.
+    "prepare_threshold": None,
+    # Without these, a server that vanishes would keep a run waiting for hours.
     "connect_timeout": 10,
     "keepalives_idle": 30,
     "keepalives_interval": 10,
     "keepalives_count": 3,
     "tcp_user_timeout": 60_000,
 }
-"""Without these, a server that vanishes would keep a run waiting for hours."""
 
 _REMEDIES = {
     "25006": "The server or the session is read-only. Connect to the primary.",
@@ -50,7 +52,7 @@ class PostgresBackend(SqlBackend):
         self._parameters = _parameters_of(psycopg, source, is_pool, self._pool is not None)
         host, database = self._parameters.get("host"), self._parameters.get("dbname")
         place = f"PostgreSQL database {database!r}" if database else "PostgreSQL"
-        super().__init__(f"{place} at {host}" if host else place, psycopg)
+        super().__init__(f"{place} at {host}" if host else place, psycopg, self._given)
 
     @contextmanager
     def _cursor(self, writing: bool) -> Iterator[Any]:
@@ -75,7 +77,10 @@ class PostgresBackend(SqlBackend):
         with self._lock:
             if self._connection is None or self._connection.broken:
                 self._disconnect()
-                self._connection = self._driver.connect(**{**_PATIENCE, **self._parameters})
+                self._connection = self._driver.connect(**{**_DEFAULTS, **self._parameters})
+            if self._unfinished:
+                self._connection.rollback()
+                self._unfinished = False
             yield self._connection
 
     def _should_retry(self, error: Exception, tries: int, seconds: float) -> bool:

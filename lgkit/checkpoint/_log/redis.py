@@ -1,8 +1,8 @@
 """Redis's dialect. A thread is one hash, so it expires, moves and is evicted as a whole."""
 
 import inspect
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from lgkit._names import suggest
@@ -13,6 +13,7 @@ _PREFIX = "lgkit:thread:"
 _TTL_OPTIONS = ("default_ttl", "refresh_on_read")
 _APPEND = """
 if (redis.call('HGET', KEYS[1], 'head') or '') ~= ARGV[1] then return 0 end
+if redis.call('HEXISTS', KEYS[1], ARGV[#ARGV - 1]) == 1 then return 0 end
 for i = 4, #ARGV, 2 do redis.call('HSET', KEYS[1], ARGV[i], ARGV[i + 1]) end
 redis.call('HSET', KEYS[1], 'head', ARGV[2])
 if ARGV[3] ~= '0' then redis.call('PEXPIRE', KEYS[1], ARGV[3]) end
@@ -44,35 +45,29 @@ class RedisBackend:
         self.place = f"Redis at {where}" if where else "Redis"
 
     def head(self, key: bytes) -> bytes | None:
-        with self._trying("read"):
-            if self._refresh_on_read:
-                self._client.pexpire(_name(key), self._milliseconds)
-            return self._fields(_name(key), ["head"])[0]
+        if self._refresh_on_read:
+            self._call("read", self._client.pexpire, _name(key), self._milliseconds)
+        return self._fields(_name(key), ["head"])[0]
 
     def read(self, key: bytes, first: int, last: int) -> Rows:
         numbers = range(first, last + 1)
-        with self._trying("read"):
-            rows = self._fields(_name(key), numbers)
+        rows = self._fields(_name(key), numbers)
         return [(number, row) for number, row in zip(numbers, rows, strict=True) if row is not None]
 
     def append(self, key: bytes, old_head: bytes | None, new_head: bytes, rows: Rows) -> bool:
         fields = [part for row in rows for part in row]
         arguments = (_name(key), old_head or b"", new_head, self._milliseconds, *fields)
-        with self._trying("write to"):
-            return bool(self._client.eval(_APPEND, 1, *arguments))
+        return bool(self._call("write to", self._client.eval, _APPEND, 1, *arguments))
 
     def heads(self) -> Sequence[bytes]:
-        with self._trying("read"):
-            names = set(self._client.scan_iter(f"{_PREFIX}*", count=1000))
-            return [head for name in names if (head := self._fields(name, ["head"])[0])]
+        names = self._call("read", lambda: set(self._client.scan_iter(f"{_PREFIX}*", count=1000)))
+        return [head for name in names if (head := self._fields(name, ["head"])[0]) is not None]
 
     def delete(self, key: bytes) -> None:
-        with self._trying("write to"):
-            self._client.unlink(_name(key))
+        self._call("write to", self._client.unlink, _name(key))
 
     def setup(self) -> None:
-        with self._trying("reach"):
-            self._client.ping()
+        self._call("reach", self._client.ping)
 
     def close(self) -> None:
         self._closed = True
@@ -81,18 +76,20 @@ class RedisBackend:
 
     def _fields(self, name: str, fields: Sequence[str | int]) -> list[bytes | None]:
         # The option keeps bytes as they are on a client made with decode_responses=True.
-        return list(self._client.execute_command("HMGET", name, *fields, NEVER_DECODE=True))
+        command = partial(self._client.execute_command, NEVER_DECODE=True)
+        return list(self._call("read", command, "HMGET", name, *fields))
 
-    @contextmanager
-    def _trying(self, action: str) -> Iterator[None]:
+    def _call(self, action: str, command: Callable[..., Any], *arguments: Any) -> Any:
         if self._closed:
             raise closed(self.place)
         errors = self._driver.exceptions
         try:
-            yield
+            try:
+                return command(*arguments)
+            except errors.ConnectionError:
+                return command(*arguments)  # Safe even if the first try succeeded.
         except errors.RedisError as error:
             remedies = {
-                errors.AuthenticationError: "Check the user and the password.",
                 (errors.ConnectionError, errors.TimeoutError): GONE,
                 errors.OutOfMemoryError: "Redis is full. Raise maxmemory, or delete old threads.",
                 errors.ReadOnlyError: "Connect to the primary.",

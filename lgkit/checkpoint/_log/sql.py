@@ -1,11 +1,13 @@
 """The backend of every SQL database, but for how it connects and what its errors mean."""
 
+import os
 import threading
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, suppress
 from typing import Any, ClassVar, TypeVar
+from weakref import WeakValueDictionary
 
 from lgkit.checkpoint._log.backend import Rows, closed
 from lgkit.errors import StorageError
@@ -13,6 +15,8 @@ from lgkit.errors import StorageError
 _Result = TypeVar("_Result")
 THREADS, LOG = "lgkit_threads", "lgkit_log"
 _LANGGRAPH_TABLES = ({"checkpoints", "writes"}, {"checkpoints", "checkpoint_writes"})
+_LOCKS: WeakValueDictionary[int, Any] = WeakValueDictionary()
+"""By connection, since savers and stores may share one."""
 
 
 def in_a_transaction(place: str) -> StorageError:
@@ -30,10 +34,14 @@ class SqlBackend(ABC):
     """The placeholders for bytes and for an integer."""
     elsewhere: ClassVar[str]
     """What to use when this database is LangGraph's."""
+    other_errors: ClassVar[tuple[type[Exception], ...]] = ()
+    """Those that the driver raises outside its own family."""
 
-    def __init__(self, place: str, driver: Any) -> None:
+    def __init__(self, place: str, driver: Any, connection: object | None) -> None:
         self.place, self._driver = place, driver
-        self._lock = threading.Lock()
+        self._lock = _LOCKS.setdefault(id(connection or self), threading.Lock())
+        self._unfinished = False
+        """A second Ctrl-C has cut a rollback short, so the open transaction is not the user's."""
         self._closed = False
         self._tables: set[str] = set()
         self._prepared = False
@@ -131,7 +139,7 @@ class SqlBackend(ABC):
                     if not self._prepared:
                         self._prepare(cursor)
                     return self._transact(cursor, work)
-            except self._driver.Error as error:
+            except (self._driver.Error, *self.other_errors) as error:
                 self._tables, self._prepared = set(), False
                 tries += 1
                 if not self._should_retry(error, tries, time.monotonic() - start):
@@ -141,6 +149,7 @@ class SqlBackend(ABC):
         raise closed(self.place)
 
     def _transact(self, cursor: Any, work: Callable[[Any], _Result]) -> _Result:
+        self._unfinished = True
         try:
             cursor.execute(self.begin)
             result = work(cursor)
@@ -148,7 +157,9 @@ class SqlBackend(ABC):
         except BaseException:
             with suppress(self._driver.Error):
                 cursor.execute("ROLLBACK")
+            self._unfinished = False
             raise
+        self._unfinished = False
         return result
 
     def _prepare(self, cursor: Any) -> None:
@@ -166,9 +177,13 @@ class SqlBackend(ABC):
     def _configure(self, cursor: Any) -> None:  # noqa: B027
         """Called before the first write, once the database is known not to be LangGraph's."""
 
-    def _look_at_tables(self, cursor: Any) -> None:
+    def _table_names(self, cursor: Any) -> set[str]:
         cursor.execute(self.list_tables)
-        tables = {name for (name,) in cursor.fetchall()}
+        # As bytes or as text, by the server's encoding and the connection's settings.
+        return {os.fsdecode(name) for (name,) in cursor.fetchall()}
+
+    def _look_at_tables(self, cursor: Any) -> None:
+        tables = self._table_names(cursor)
         if THREADS not in tables and any(theirs <= tables for theirs in _LANGGRAPH_TABLES):
             raise StorageError(
                 f"{self.place} holds LangGraph's checkpoint tables. lgkit does not read "

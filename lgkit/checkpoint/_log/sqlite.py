@@ -16,6 +16,7 @@ _SECONDS_PER_TRY = 0.25
 """SQLite's own wait cannot be interrupted, so it is kept short."""
 
 _JOURNALS = ("-wal", "-journal")
+_SMALLEST_PAGE = 512
 
 _NO_ROOM = "The disk is full, or failing. Free some space; what was stored before is intact."
 _READ_ONLY = (
@@ -39,6 +40,7 @@ _CANNOT_SHARE = {sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLIT
 
 class SqliteBackend(SqlBackend):
     begin = "BEGIN IMMEDIATE"
+    other_errors = (UnicodeDecodeError,)  # When SQLite's message quotes a damaged schema.
     marks = ("?", "?")
     elsewhere = "a file of its own"
     list_tables = "SELECT name FROM sqlite_master WHERE type = 'table'"
@@ -50,7 +52,9 @@ class SqliteBackend(SqlBackend):
 
     def __init__(self, connection: sqlite3.Connection, path: str, *, owned: bool) -> None:
         """`path` is empty for a database in memory."""
-        super().__init__(f"SQLite file {path!r}" if path else "SQLite database in memory", sqlite3)
+        super().__init__(
+            f"SQLite file {path!r}" if path else "SQLite database in memory", sqlite3, connection
+        )
         self.connection, self._path, self._owned = connection, path, owned
         self._settings: tuple[str, ...] = ("journal_mode = WAL",)
         if owned:
@@ -58,10 +62,23 @@ class SqliteBackend(SqlBackend):
         self._cannot_share = False
 
     @classmethod
+    def open(cls, conn: Any, user: str) -> Self:
+        """Take whatever the class `user` was given."""
+        if isinstance(conn, sqlite3.Connection):
+            return cls.on(conn)
+        if isinstance(conn, str | os.PathLike):
+            return cls.at(conn)
+        if type(conn).__module__.startswith("aiosqlite"):
+            return cls.at(_file_of_aiosqlite(conn) or ":memory:")
+        raise TypeError(
+            f"{user} takes a sqlite3 connection or the path of a file, not {type(conn).__name__}."
+        )
+
+    @classmethod
     def at(cls, path: str | os.PathLike[str]) -> Self:
         name = os.fspath(path)
-        if not name:
-            raise ValueError("The path of the SQLite file is empty. Name a file, or ':memory:'.")
+        if not name or name.startswith(("sqlite:", "file:")):
+            raise ValueError(f"SQLite takes the path of a file or ':memory:', not a URL: {name!r}.")
         file = "" if name == ":memory:" else os.path.abspath(os.path.expanduser(name))
         return cls(_connect(file, file or name), file, owned=True)
 
@@ -93,7 +110,7 @@ class SqliteBackend(SqlBackend):
         if any(os.path.exists(self._path + suffix) for suffix in _JOURNALS):
             return "is a database in use"
         try:
-            if {name for (name,) in self.connection.execute(self.list_tables)} - {THREADS, LOG}:
+            if self._table_names(self.connection.cursor()) - {THREADS, LOG}:
                 return "is a database with other tables"
             (count,) = self.connection.execute(f"SELECT count(*) FROM {THREADS}").fetchone()
         except sqlite3.DatabaseError:
@@ -122,9 +139,19 @@ class SqliteBackend(SqlBackend):
                 return None
             raise
         cursor.row_factory = None
-        if writing and connection.in_transaction:
-            cursor.execute("COMMIT")
+        if connection.in_transaction and (writing or self._unfinished):
+            cursor.execute("ROLLBACK" if self._unfinished else "COMMIT")
+        self._unfinished = False
         return cursor
+
+    def _look_at_tables(self, cursor: Any) -> None:
+        # SQLite itself pads a last page that is cut short, and overwrites a file of one byte.
+        if os.path.isfile(self._path) and os.path.getsize(self._path) % _SMALLEST_PAGE:
+            raise StorageError(
+                f"{self.place} ends in the middle of a page: it is a file of another kind, or it "
+                "is truncated and damaged. Check the path, or restore a backup."
+            )
+        super()._look_at_tables(cursor)
 
     def _configure(self, cursor: Any) -> None:
         for setting in self._settings:
@@ -166,6 +193,25 @@ def _connect(path: str, target: str) -> sqlite3.Connection:
         raise StorageError(f"Could not open {path!r}: {_explain(error, path)}") from error
 
 
+def _file_of_aiosqlite(connection: Any) -> str:
+    """The saver opens the file itself, so that it never has to wait for the user's event loop."""
+    import asyncio
+    from concurrent.futures import ThreadPoolExecutor
+
+    async def ask() -> str:
+        return os.fsdecode((await connection.execute_fetchall("PRAGMA database_list"))[0][2])
+
+    async def ask_even_if_unopened() -> str:
+        try:
+            return await ask()
+        except ValueError:
+            async with connection:
+                return await ask()
+
+    with ThreadPoolExecutor(1) as worker:
+        return worker.submit(asyncio.run, ask_even_if_unopened()).result()
+
+
 def _read_only_uri(path: str) -> str:
     """Where all of the database is in its one file, read that without making others beside it."""
     for suffix in _JOURNALS:
@@ -180,11 +226,11 @@ def _code(error: Exception) -> int:
 
 
 def _explain(error: Exception, path: str) -> str:
+    if os.path.isdir(path):
+        return "it is a folder. Name a file in it."
     if _code(error) != sqlite3.SQLITE_CANTOPEN:
         return f"{error}. {_REMEDIES.get(_code(error), '')}".rstrip()
     folder = os.path.dirname(path)
-    if os.path.isdir(path):
-        return "it is a folder. Name a file in it."
     if not os.path.isdir(folder):
         return f"the folder {folder!r} does not exist. Create it, or correct the path."
     if os.path.exists(path) and not os.access(path, os.R_OK):

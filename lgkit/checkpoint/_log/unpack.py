@@ -48,6 +48,8 @@ def unpack(
         if recap is not None:
             chapter.recap = Recap(_of(int, recap[0]), reader.map(recap[1]))
         chapter.add(reader.note(*body) if len(body) == 2 else reader.entry(*body), len(record))
+        if recap is not None and number > 1:
+            chapter.checkpoint_at(0)
     except (ValueError, TypeError, LookupError) as error:
         raise Damage(f"row {number} is malformed ({error})") from None
     return chapter
