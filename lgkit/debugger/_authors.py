@@ -1,0 +1,76 @@
+"""Work out which of a step's nodes made each change."""
+
+from collections import deque
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from lgkit.debugger._diff import Change
+from lgkit.debugger._equality import same
+from lgkit.debugger._paths import ABSENT, WHOLE, find, is_message
+from lgkit.debugger._tree import Entry
+
+_Write = tuple[str, Any]
+_LOOK_AHEAD = 50
+
+
+def attributed(
+    rows: list[Change], entry: Entry, read_writes: Callable[[Entry], list[_Write]]
+) -> list[Change]:
+    nodes = list(dict.fromkeys(entry.nodes))
+    if entry.kind != "step" or len(nodes) == 1 or not rows:
+        author = nodes[0] if nodes else entry.kind
+        return [row._replace(node=author) for row in rows]
+    updates = read_writes(entry)
+    mutators = [f.node for f in entry.log.findings_at(None) if f.kind == "mutation" and f.node]
+    by_key: dict[Any, _Writers] = {}
+    named = []
+    for row in rows:
+        key = row.keys[:1]
+        if key not in by_key:
+            by_key[key] = _Writers(updates, key)
+        named.append(row._replace(node=by_key[key].of(row) or _joined(mutators or nodes)))
+    return named
+
+
+class _Writers:
+    """What the nodes wrote to one key."""
+
+    def __init__(self, updates: list[_Write], key: tuple[Any, ...]) -> None:
+        # A state that is a single value is written as a whole.
+        self._whole = any(WHOLE in update for _, update in updates)
+        found = ((node, find(update, (WHOLE,) if self._whole else key)) for node, update in updates)
+        self._writes = [(node, value) for node, value in found if value is not ABSENT]
+        self._everyone = _joined(node for node, _ in self._writes)
+        self._items = deque(
+            (node, item)
+            for node, value in self._writes
+            for item in (value if isinstance(value, list) else [value])
+        )
+
+    def of(self, row: Change) -> str:
+        inner = row.keys if self._whole else row.keys[1:]
+        if ", " not in self._everyone or not inner:
+            return self._everyone
+        if type(inner[0]) is int:
+            return self._appender(row.after) if len(inner) == 1 else self._everyone
+        holders = [node for node, value in self._writes if same(find(value, inner), row.after)]
+        return holders[-1] if holders else self._everyone
+
+    def _appender(self, added: Any) -> str:
+        """Items arrive in the order written, so two nodes that add equal ones get one each."""
+        for index, (node, item) in zip(range(_LOOK_AHEAD), self._items, strict=False):
+            if same(item, added) or (is_message(added) and _text_of(item) == added.content):
+                del self._items[index]
+                return node
+        return self._everyone
+
+
+def _text_of(item: Any) -> Any:
+    """A message may have been written as text, a (role, text) pair or a dict."""
+    if isinstance(item, list | tuple) and item:
+        return item[-1]
+    return item if isinstance(item, str) else find(item, ("content",))
+
+
+def _joined(nodes: Iterable[str]) -> str:
+    return ", ".join(dict.fromkeys(nodes))

@@ -1,0 +1,69 @@
+"""Where a run stops."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from lgkit.debugger._paths import parse_path
+from lgkit.debugger._tree import Entry
+
+if TYPE_CHECKING:
+    from lgkit.debugger._level import Level
+
+
+@dataclass(frozen=True, repr=False)
+class Breakpoint:
+    """What `break_on` was given. A run stops when all of it holds."""
+
+    node: str | None = None
+    when: Callable[[Any], object] | None = None
+    changed: str | None = None
+
+    def __str__(self) -> str:
+        parts = []
+        if self.changed is not None:
+            parts.append(f"after {self.node or 'a step'} changed {self.changed}")
+        elif self.node is not None:
+            parts.append(f"before {self.node}")
+        if self.when is not None:
+            name = getattr(self.when, "__name__", "<lambda>")
+            parts.append(f"when {'the condition' if name == '<lambda>' else name} is true")
+        return ", ".join(parts)
+
+    def __repr__(self) -> str:
+        return f"<Breakpoint {self}>"
+
+
+def is_hit(point: Breakpoint, level: "Level", entry: Entry) -> bool:
+    """Tell whether to stop at `entry`, which a run has just reached."""
+    if point.changed is not None:
+        if not _changed(point, level, entry):
+            return False
+    elif point.node is not None and point.node not in entry.next:
+        return False
+    if point.when is None:
+        return True
+    if not holds(point.when, level, entry):
+        return False
+    if point.node or point.changed or entry.previous is None:
+        return True
+    try:
+        return not holds(point.when, level, entry.previous)
+    except Exception:
+        return True
+
+
+def _changed(point: Breakpoint, level: "Level", entry: Entry) -> bool:
+    changes = level.changes_under(entry, parse_path(point.changed or ""))
+    return any(point.node in (None, *(change.node or "").split(", ")) for change in changes)
+
+
+def holds(predicate: Callable[[Any], object], level: "Level", entry: Entry) -> bool:
+    """A predicate that reads a key which no node has written yet is simply not true yet."""
+    try:
+        return bool(predicate(level.state(entry)))
+    except Exception as error:
+        if isinstance(error, KeyError) and error.args and error.args[0] in level.unwritten(entry):
+            return False
+        error.add_note(f"Raised by a condition on the state at #{entry.number}. The run paused.")
+        raise

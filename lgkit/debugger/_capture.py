@@ -1,0 +1,68 @@
+"""Keep what each task prints apart, even when tasks run side by side."""
+
+import sys
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
+
+sink: ContextVar[Callable[[str], bool] | None] = ContextVar("lgkit_sink", default=None)
+"""Takes printed text, and says whether it should reach the real stream too."""
+
+_STREAMS = ("stdout", "stderr")
+
+
+class _Router:
+    def __init__(self, stream: Any) -> None:
+        self.stream = stream
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.stream, name)
+
+    def write(self, text: str) -> int:
+        take = sink.get()
+        if take is None or not isinstance(text, str) or take(text):
+            self.stream.write(text)
+        return len(text)
+
+    def writelines(self, lines: Iterable[str]) -> None:
+        for line in lines:
+            self.write(line)
+
+
+class SharedPatch:
+    """A change to the whole process, which lasts while any step of any debugger needs it."""
+
+    def __init__(self, apply: Callable[[], None], undo: Callable[[], None]) -> None:
+        self._apply, self._undo = apply, undo
+        self._lock = threading.Lock()
+        self._users = 0
+
+    @contextmanager
+    def applied(self) -> Iterator[None]:
+        with self._lock:
+            self._users += 1
+            self._apply()
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._users -= 1
+                if not self._users:
+                    self._undo()
+
+
+def _route() -> None:
+    for name in _STREAMS:
+        if not isinstance(stream := getattr(sys, name), _Router | None):
+            setattr(sys, name, _Router(stream))
+
+
+def _restore() -> None:
+    for name in _STREAMS:
+        if isinstance(stream := getattr(sys, name), _Router):
+            setattr(sys, name, stream.stream)
+
+
+routed_streams = SharedPatch(_route, _restore)

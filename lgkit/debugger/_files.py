@@ -1,0 +1,53 @@
+"""Save a tree to a file, and find the thread to open in a file or a saver."""
+
+import os
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from lgkit._names import suggest
+from lgkit.debugger._session import Session, thread_id_in
+
+
+class Loaded(NamedTuple):
+    """Takes the place of the graph when a debugger opens a file."""
+
+    graph: Any
+    saver: Any
+
+
+def save(session: Session, path: str | os.PathLike[str]) -> None:
+    from lgkit.checkpoint._archive import save_thread
+
+    session.notes.write_branches(session.root.tree)
+    session.write_diagram()
+    session.notes.write_cursor(session.root.cursor)
+    try:
+        save_thread(session.reader.saver, session.reader.thread_id, path)
+    finally:
+        session.notes.write_cursor(None)
+
+
+def load(
+    path: str | os.PathLike[str],
+    graph: Any,
+    thread_id: str | None,
+    config: Mapping[str, Any] | None,
+) -> tuple[Loaded, dict[str, Any]]:
+    from lgkit.checkpoint._archive import load_thread
+
+    config = dict(config or {})
+    wanted = thread_id_in(config) if thread_id is None else str(thread_id)
+    saver, found = load_thread(path, wanted)
+    config["configurable"] = {**(config.get("configurable") or {}), "thread_id": found}
+    return Loaded(graph, saver), config
+
+
+def nothing_to_open(session: Session, thread_id: str | None) -> str:
+    if thread_id is None:
+        return (
+            "There is nothing to debug. Give an input, as in lgkit.debug(graph, {...}), or a "
+            "config with the thread_id of a stored thread."
+        )
+    threads = session.reader.saver.list_threads() if session.native else []
+    hint = f" {suggest(thread_id, threads)}" if threads else ""
+    return f"The graph's checkpointer has no thread {thread_id!r}. Give an input to start it.{hint}"

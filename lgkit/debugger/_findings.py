@@ -1,0 +1,52 @@
+"""Slips that show only when a graph runs."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from lgkit.debugger._equality import same
+from lgkit.debugger._paths import WHOLE
+from lgkit.debugger._tree import Entry, Task
+
+_RECENT = 200
+
+
+def notice_repeats(
+    entry: Entry, earlier: Sequence[Entry], results: Mapping[Task, Any], after: Any
+) -> None:
+    """Find a node that returned a whole list to a reducer that appends it."""
+    state = after if isinstance(after, dict) else {WHOLE: after}
+    lists = [
+        (task, key, written)
+        for task, update in results.items()
+        for key, written in (update or {}).items()
+        if isinstance(written, list) and isinstance(state.get(key), list)
+    ]
+    appended: Counter[str] = Counter()
+    for _, key, written in lists:
+        appended[key] += len(written)
+    for task, key, written in lists:
+        had = len(state[key]) - appended[key]
+        if not 0 < had <= len(written) or not same(state[key][:had], written[:had]):
+            continue
+        # Returning exactly what is there may be chance, as with a node that logs its own name.
+        if had == len(written) and (had == 1 or any(task.node in e.nodes for e in earlier)):
+            continue
+        entry.log.notice(
+            ((task.node, task.id),),
+            "repeated-items",
+            f"{task.node!r} returned the whole of {key!r}, and the reducer appended it, so "
+            f"{had} earlier {'item is' if had == 1 else 'items are'} there twice. "
+            "Return only the new items.",
+        )
+
+
+def loop_in(entries: Sequence[Entry]) -> list[str]:
+    """Return the nodes of the loop that these steps end in, or nothing if there is none."""
+    steps = [" + ".join(dict.fromkeys(entry.nodes)) for entry in entries[-_RECENT:] if entry.nodes]
+    for period in range(1, len(steps) // 2 + 1):
+        span = max(period, len(steps) // 2 - period)
+        if steps[-span:] == steps[-span - period : -period]:
+            return steps[-period:]
+    visits = Counter(steps)
+    return [step for step, times in visits.items() if times > 1]

@@ -1,0 +1,211 @@
+"""A real LangGraph graph, driven through its public API. Imported only when one is debugged."""
+
+import copy
+import inspect
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+from langchain_core.runnables.config import var_child_runnable_config
+from langgraph import errors, types
+
+from lgkit.constants import START
+from lgkit.debugger._flight import Flight, current_flight
+from lgkit.debugger._langgraph_reader import LangGraphReader
+from lgkit.debugger._log import Address, Finding
+from lgkit.debugger._runtime import Runtime, finish
+from lgkit.debugger._shape import Shape, Wiring
+from lgkit.debugger._stored import COPY_OF
+from lgkit.debugger._tree import Branch, Entry
+
+_EDGE_WRITE = "branch:to:"
+
+
+class LangGraphShape(Shape):
+    @cached_property
+    def wiring(self) -> dict[str, Wiring]:
+        builder = self.graph.builder
+        targets: dict[str, list[str]] = {node: [] for node in (START, *builder.nodes)}
+        for source, target in builder.edges:
+            targets[source].append(target)
+        for sources, target in builder.waiting_edges:
+            for source in sources:
+                targets[source].append(f"{sources}{target}")
+        wiring = {}
+        for node, found in targets.items():
+            routers = builder.branches.get(node, {}).values()
+            found += [str(router.ends) for router in routers]
+            action = builder.nodes[node].runnable if node != START else None
+            wiring[node] = Wiring(action, tuple(r.path for r in routers), tuple(sorted(found)))
+        return wiring
+
+    @cached_property
+    def reducers(self) -> dict[str, bool]:
+        names, channels = self.graph.stream_channels_list, self.graph.channels
+        return {name: hasattr(channels[name], "operator") for name in names}
+
+    @property
+    def schema(self) -> Any:
+        return self.graph.builder.state_schema
+
+    @property
+    def counts_steps(self) -> bool:
+        return bool(self.graph.builder.managed)
+
+    @cached_property
+    def findings(self) -> list[Finding]:
+        return []
+
+    def is_async(self) -> bool:
+        """Tell whether a node, router or tool has only an async form."""
+        parts = [part for w in self.wiring.values() for part in (w.action, *w.routers)]
+        parts += [tool for part in parts for tool in getattr(part, "tools_by_name", {}).values()]
+        only_async = any(
+            getattr(part, "func", None) is None
+            and any(
+                inspect.iscoroutinefunction(getattr(part, n, 0)) for n in ("afunc", "coroutine")
+            )
+            for part in parts
+        )
+        return only_async or any(
+            isinstance(child, LangGraphShape) and child.graph is not self.graph and child.is_async()
+            for child in self.subgraphs.values()
+        )
+
+
+class LangGraphRuntime(Runtime):
+    types, errors = types, errors
+    reader: LangGraphReader
+
+    def use(self, graph: Any) -> None:
+        self.shape = shape = LangGraphShape(graph.copy({"checkpointer": self.reader.saver}))
+        self.reader.graph = shape.graph
+        self._async = shape.is_async()
+
+    def locate(self) -> Address:
+        metadata = (var_child_runnable_config.get() or {}).get("metadata") or {}
+        parts = metadata.get("langgraph_checkpoint_ns", "").split("|")
+        named = [(node, task_id) for node, _, task_id in (p.partition(":") for p in parts) if node]
+        if named and not named[0][1]:
+            # A subgraph with `checkpointer=True` drops the id of the task that called it.
+            running = (at[0] for at in list(current_flight.get().running))
+            named[0] = next((task for task in running if task[0] == named[0][0]), named[0])
+        return tuple(task for task in named if task[1] or not task[0].isdecimal())
+
+    def runs_inline(self, due: tuple[str, ...]) -> bool:
+        if len(due) != 1 or due[0] in self.shape.subgraphs or self._async:
+            return False
+        return type(self.shape.wiring[due[0]].action).__name__ == "RunnableCallable"
+
+    def _needs_loop(self) -> bool:
+        return self._async
+
+    def _stream(self, flight: Flight, graph: Any, input: Any, config: Any, **options: Any) -> None:
+        # Recording subgraphs moves even a lone node to a pool.
+        options["subgraphs"] = not flight.inline
+        try:
+            super()._stream(flight, graph, input, config, **options)
+        except (TypeError, NotImplementedError) as error:
+            if flight.loop or self._async or not _asks_for_async(error):
+                raise
+            self._async = True
+            if flight.checkpoints and "interrupt_after" in options:
+                super()._stream(flight, graph, input, config, **options)
+            else:
+                raise
+
+    def _take(self, flight: Flight, chunk: Any) -> None:
+        namespace, mode, data = chunk if len(chunk) == 3 else ((), *chunk)
+        if namespace:
+            flight.check()
+            if mode == "checkpoints":
+                self.reader.record_child(data)
+            return
+        flight.take(mode, data)
+        if mode == "tasks" and "result" in data:
+            flight.task_ended(((data["name"], data["id"]),), data["error"])
+        elif mode == "tasks" and data["id"] not in _finished(flight):
+            flight.task_started(((data["name"], data["id"]),))
+
+    def _aimed_at(self, base: str, config: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+        # Naming the checkpoint would be a replay, which runs the finished tasks again.
+        saver, at = self.reader.saver, self.reader.config("", base)
+
+        def aimed(asked: Mapping[str, Any]) -> Mapping[str, Any]:
+            address = asked["configurable"]
+            return asked if address.get("checkpoint_ns") or address.get("checkpoint_id") else at
+
+        view = copy.copy(saver)
+        view.get_tuple = lambda asked: saver.get_tuple(aimed(asked))
+        view.aget_tuple = lambda asked: saver.aget_tuple(aimed(asked))
+        return self.graph.copy({"checkpointer": view}), config
+
+    def _update(self, config: Mapping[str, Any], edits: list[tuple[Any, str]]) -> str:
+        if not self._async:
+            return super()._update(config, edits)
+        updates = [[types.StateUpdate(*edit) for edit in edits]]
+        made = finish(self.graph.abulk_update_state(config, updates))
+        return str(made["configurable"]["checkpoint_id"])
+
+    def _edit_and_route_again(
+        self, branch: Branch, at: dict[str, Any], entry: Entry, update: Any
+    ) -> str:
+        wiring = self.shape.wiring
+        gotos = self._gotos(entry.router)
+        sources = [node for node in gotos if node in wiring] or [START]
+        routed = [node for node in sources if wiring[node].routers]
+        writer: str | None = (routed or sources)[0]
+        if len(routed) > 1:
+            # A router sees only its own node's write, so the edit has to be there already.
+            marked = self.config(branch, at, **{COPY_OF: entry.id})
+            at, writer = self.reader.config("", self._update(marked, [(update, routed[0])])), None
+        edits = []
+        for node in sources:
+            values = update if node == writer else None
+            goto = gotos.get(node)
+            edits.append((types.Command(update=values, goto=goto) if goto else values, node))
+        return self._update(self.config(branch, at), edits)
+
+    def _gotos(self, entry: Entry) -> dict[str, list[Any]]:
+        """Return the nodes whose edges fired, each with the targets of its `Command(goto=...)`."""
+        if entry.base is None:
+            return {node: [] for node in entry.sources}
+        nodes = {task.id: task.node for task in entry.tasks}
+        writes = self.reader.saver.get_tuple(self.reader.config("", entry.base)).pending_writes
+        handlers = self.graph.node_error_handler_map
+        handled = {task_id for task_id, key, _ in writes if key == "__error_source_node__"}
+        for task_id in handled & nodes.keys():
+            nodes[task_id] = handlers.get(nodes[task_id], nodes[task_id])
+        stand_in = next((nodes[task_id] for task_id in handled & nodes.keys()), None)
+        gotos: dict[str, list[Any]] = {node: [] for node in nodes.values()}
+        for task_id, key, value in writes:
+            node = nodes.get(task_id, stand_in)
+            if node is None or not (isinstance(value, types.Send) or key.startswith(_EDGE_WRITE)):
+                continue
+            target = value or key.removeprefix(_EDGE_WRITE)
+            if self._is_goto(node, getattr(target, "node", target), sent=value is not None):
+                gotos[node].append(target)
+        return gotos
+
+    def _is_goto(self, node: str, target: str, *, sent: bool) -> bool:
+        """LangGraph stores edges, routes and gotos alike. What no edge explains was a goto."""
+        builder = self.graph.builder
+        if node not in builder.nodes or target not in builder.nodes:
+            return False
+        if not sent and (node, target) in builder.edges:
+            return False
+        declared = target in (builder.nodes[node].ends or ())
+        return all(
+            target not in router.ends.values() if router.ends else declared
+            for router in builder.branches.get(node, {}).values()
+        )
+
+
+def _asks_for_async(error: Exception) -> bool:
+    return any(words in str(error).lower() for words in ("synchronous", "sync invocation"))
+
+
+def _finished(flight: Flight) -> set[str]:
+    """LangGraph announces the start of a task even when it keeps the task's earlier result."""
+    tasks = flight.checkpoints[0]["tasks"] if flight.checkpoints else ()
+    return {task["id"] for task in tasks if "result" in task and not task.get("interrupts")}

@@ -1,0 +1,224 @@
+"""A tree with its cursor: the root graph's, or that of one call of a subgraph."""
+
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from lgkit._names import listed, suggest
+from lgkit._preview import preview
+from lgkit.constants import END, START
+from lgkit.debugger._authors import attributed
+from lgkit.debugger._diff import Change, change_at, differences
+from lgkit.debugger._equality import same
+from lgkit.debugger._paths import ABSENT, Keys, fields, find, overlap
+from lgkit.debugger._shape import Shape
+from lgkit.debugger._stored import Reader
+from lgkit.debugger._tree import Attempt, Branch, Entry, Question, Tree, common_ancestor
+from lgkit.draw import Diagram, Edge, Node
+
+_STATES_HELD = 4
+
+
+class Cursor(NamedTuple):
+    branch: Branch
+    entry: Entry
+
+    @property
+    def following(self) -> Entry | None:
+        """What was recorded next on this branch. None at the tip."""
+        line, depth = self.branch.line, self.entry.depth + 1
+        return line[depth] if depth < len(line) else None
+
+    @property
+    def attempt(self) -> Attempt | None:
+        return None if self.following else self.branch.attempt
+
+    @property
+    def next(self) -> tuple[str, ...]:
+        attempt = self.attempt
+        return (attempt and attempt.due()) or self.entry.next
+
+    @property
+    def questions(self) -> tuple[Question, ...]:
+        if following := self.following:
+            return following.asked
+        attempt = self.attempt
+        return attempt.questions if attempt else ()
+
+    @property
+    def status(self) -> str:
+        attempt = self.attempt
+        if attempt and attempt.failed:
+            return "failed"
+        if self.questions:
+            return "interrupted"
+        return "paused" if self.entry.next else "done"
+
+
+def tip_of(branch: Branch) -> Cursor:
+    return Cursor(branch, branch.tip)
+
+
+class Level:
+    cursor: Cursor
+    """Replaced as a whole, so that any thread can read it."""
+
+    def __init__(
+        self,
+        reader: Reader,
+        shape: Shape | None,
+        namespace: str = "",
+        breadcrumb: tuple[str, ...] = (),
+    ) -> None:
+        self.reader, self.shape = reader, shape
+        self.namespace, self.breadcrumb = namespace, breadcrumb
+        self.tree = Tree()
+        self.recorded = False
+        """A subgraph whose parent's step is over can be browsed, and not run."""
+        self.leads_to: Entry | None = None
+        """Where the parent's cursor goes when a recorded subgraph is left."""
+        self.saved_diagram: Diagram | None = None
+        self._values: Callable[[str], Any] = lru_cache(_STATES_HELD)(
+            lambda checkpoint_id: reader.shared_values(namespace, checkpoint_id)
+        )
+        self._last_changes: tuple[Entry, list[Change]] | None = None
+
+    def find(self, ref: Any) -> Cursor:
+        entries, branches = self.tree.entries, self.tree.branches
+        if isinstance(ref, str):
+            name = ref.strip()
+            if name in branches:
+                return tip_of(branches[name])
+            if not name.removeprefix("#").isdecimal():
+                raise ValueError(f"There is no branch {ref!r}. {suggest(ref, branches)}")
+            ref = int(name.removeprefix("#"))
+        if isinstance(ref, dict):
+            entry = self.tree.by_id.get(checkpoint_id_in(ref) or "")
+        elif hasattr(ref, "__index__") and not isinstance(ref, bool):
+            entry = entries[ref] if 0 <= ref < len(entries) else None
+        else:
+            raise TypeError(
+                f"{preview(ref)} is not a ref. Give a number, a branch name or a checkpoint config."
+            )
+        if entry is None:
+            raise ValueError(
+                f"There is no checkpoint {preview(ref, 300)}. The checkpoints are #0 to "
+                f"#{len(entries) - 1}, and the branches are {listed(branches)}."
+            )
+        return self.cursor_at(entry)
+
+    def cursor_at(self, entry: Entry) -> Cursor:
+        branch = self.cursor.branch
+        return Cursor(branch if branch.holds(entry) else entry.lane, entry)
+
+    def config(self, entry: Entry) -> dict[str, Any]:
+        return self.reader.config(self.namespace, entry.id)
+
+    def state(self, entry: Entry) -> Any:
+        return self.reader.values(self.namespace, entry.id)
+
+    def values(self, entry: Entry) -> Any:
+        """Like `state`, but quick, and not to be changed."""
+        return self._values(entry.id)
+
+    def unwritten(self, entry: Entry) -> list[str]:
+        declared = self.shape and self.shape.keys
+        return [key for key in declared or () if key not in self.values(entry)]
+
+    def nodes(self) -> list[str]:
+        named = self.shape.wiring if self.shape else self.diagram().nodes
+        return [node for node in named if node not in (START, END)]
+
+    def require_node(self, node: Any) -> None:
+        if node not in self.nodes():
+            raise ValueError(f"There is no node {preview(node)}. {suggest(node, self.nodes())}")
+
+    def diagram(self) -> Diagram:
+        if self.shape is not None:
+            return self.shape.diagram
+        if self.saved_diagram is None:
+            pairs = dict.fromkeys(edge for entry in self.tree.entries for edge in entry.edges)
+            nodes = {name: Node(name, name) for pair in pairs for name in pair}
+            self.saved_diagram = Diagram(nodes, [Edge(*pair) for pair in pairs])
+        return self.saved_diagram
+
+    def changes(self, entry: Entry) -> list[Change]:
+        """Return what the step, edit or input that made `entry` changed."""
+        last = self._last_changes
+        if last is None or last[0] is not entry:
+            before = self.values(entry.previous) if entry.previous else None
+            after = self.values(entry)
+            if entry.previous is None:
+                before = ABSENT if fields(after) is None else {}
+            rows = attributed(differences(before, after), entry, self._writes)
+            entry.touched = {row.keys: row.node for row in rows}
+            last = self._last_changes = entry, rows
+        return last[1]
+
+    def _writes(self, entry: Entry) -> list[tuple[str, Any]]:
+        return self.reader.writes(self.namespace, entry.base) if entry.base else []
+
+    def touched(self, entry: Entry) -> dict[Keys, str | None]:
+        if entry.touched is None:
+            self.changes(entry)
+        return dict(entry.touched or {})
+
+    def changed_keys(self, entry: Entry) -> tuple[Any, ...]:
+        return tuple(dict.fromkeys(keys[0] for keys in self.touched(entry) if keys))
+
+    def changes_under(self, entry: Entry, path: Keys) -> list[Change]:
+        """Return the changes at `path` or inside it. A larger change is cut down to it."""
+        if any(type(key) is int and key < 0 for key in path):
+            path = _counted_from_start(self.values(entry), path)
+        if not any(overlap(keys, path) for keys in self.touched(entry)):
+            return []
+        rows = []
+        for row in self.changes(entry):
+            if row.keys[: len(path)] == path:
+                rows.append(row)
+            elif overlap(row.keys, path):
+                rest = path[len(row.keys) :]
+                before, after = find(row.before, rest), find(row.after, rest)
+                if not same(before, after):
+                    rows.append(change_at(path, before, after, row.node))
+        return rows
+
+    def changes_between(self, start: Entry, end: Entry) -> list[Change]:
+        """Each row names the last node to write its path, on the way from one to the other."""
+        if end.previous is start:
+            return self.changes(end)
+        rows = differences(self.values(start), self.values(end))
+        shared = common_ancestor(start, end)
+        first = shared.depth + 1 if shared else 0
+        authors: dict[int, str | None] = {}
+        for entry in reversed(start.lineage()[first:] + end.lineage()[first:]):
+            if len(authors) == len(rows):
+                break
+            touched = self.touched(entry)
+            above = {keys[:n]: node for keys, node in touched.items() for n in range(len(keys))}
+            for index, row in enumerate(rows):
+                if index not in authors:
+                    outer = (row.keys[:n] for n in range(len(row.keys), -1, -1))
+                    node = next((touched[k] for k in outer if k in touched), above.get(row.keys))
+                    if node is not None:
+                        authors[index] = node
+        return [row._replace(node=authors.get(index)) for index, row in enumerate(rows)]
+
+    def compare(self, one: Entry, other: Entry) -> tuple[list[Change], int | None]:
+        shared = common_ancestor(one, other)
+        rows = differences(self.values(one), self.values(other), across_branches=True)
+        return rows, shared.number if shared else None
+
+
+def checkpoint_id_in(config: Any) -> str | None:
+    found: str | None = ((config or {}).get("configurable") or {}).get("checkpoint_id")
+    return found
+
+
+def _counted_from_start(values: Any, path: Keys) -> Keys:
+    keys: list[Any] = []
+    for key in path:
+        holder = find(values, tuple(keys))
+        from_end = type(key) is int and key < 0 and isinstance(holder, list | tuple)
+        keys.append(len(holder) + key if from_end else key)
+    return tuple(keys)

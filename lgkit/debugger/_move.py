@@ -1,0 +1,105 @@
+"""What a move returns."""
+
+from collections.abc import Callable
+from functools import cached_property
+from html import escape
+from typing import TYPE_CHECKING
+
+from lgkit._preview import preview, visible
+from lgkit.debugger import _tables
+from lgkit.debugger._diff import Change
+from lgkit.debugger._level import Cursor
+from lgkit.debugger._tracebacks import headline
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+_ROWS_SHOWN = 20
+_NAMES_SHOWN = 8
+_CELL_WIDTH = 60
+
+
+class Move:
+    """The outcome of a move. It displays as one line, and a table of what changed."""
+
+    nodes: tuple[str, ...]
+    """The nodes of the steps taken, in order."""
+    status: str
+
+    def __init__(
+        self,
+        nodes: tuple[str, ...],
+        end: Cursor,
+        line: str,
+        changes: Callable[[], list[Change]],
+    ) -> None:
+        self.nodes, self.status = nodes, end.status
+        self._line, self._changes = line, changes
+
+    @cached_property
+    def diff(self) -> "DataFrame":
+        """What differs between where the cursor was and where it is."""
+        return _tables.diff(self._changes())
+
+    @cached_property
+    def _rows(self) -> list[tuple[str, ...]]:
+        changes = self._changes()
+        rows: list[tuple[str, ...]] = [
+            (
+                visible(row.path),
+                row.change,
+                "" if row.change == "added" else preview(row.before, _CELL_WIDTH),
+                "" if row.change == "removed" else preview(row.after, _CELL_WIDTH),
+                visible(row.node or ""),
+            )
+            for row in changes[:_ROWS_SHOWN]
+        ]
+        if len(changes) > _ROWS_SHOWN:
+            rows.append((f"and {len(changes) - _ROWS_SHOWN:,} more", "", "", "", ""))
+        return [_tables.DIFF_COLUMNS, *rows] if rows else []
+
+    def __repr__(self) -> str:
+        widths = [max(map(len, column)) for column in zip(*self._rows, strict=True)]
+        lines = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in self._rows)
+        return "\n".join([self._line, *lines])
+
+    def _repr_html_(self) -> str:
+        rows = [
+            "<tr>"
+            + "".join(f'<{tag} style="text-align:left">{escape(cell)}</{tag}>' for cell in row)
+            + "</tr>"
+            for index, row in enumerate(self._rows)
+            for tag in ["td" if index else "th"]
+        ]
+        table = rows and (
+            f'<table style="margin:4px 0;table-layout:auto"><thead>{rows[0]}</thead>'
+            f"<tbody>{''.join(rows[1:])}</tbody></table>"
+        )
+        # The classes keep MathJax from reading "$5 or $6" as a formula.
+        return (
+            f'<div class="tex2jax_ignore mathjax_ignore"><div>{escape(self._line)}</div>'
+            f"{table or ''}</div>"
+        )
+
+
+def summary(cursor: Cursor, breadcrumb: tuple[str, ...], nodes: tuple[str, ...] = ()) -> str:
+    place = f"#{cursor.entry.number} on {cursor.branch.name}"
+    if breadcrumb:
+        place += f" in {' › '.join(breadcrumb)}"
+    parts = [f"{cursor.status.capitalize()} at {place}"]
+    if nodes:
+        parts.append(f"ran: {_names(nodes)}")
+    if cursor.next:
+        parts.append(f"next: {_names(cursor.next)}")
+    if cursor.attempt and cursor.attempt.error:
+        parts.append(headline(cursor.attempt.error)[:300])
+    elif questions := cursor.questions:
+        more = f" and {len(questions) - 1} more" if len(questions) > 1 else ""
+        parts.append(f"asks: {preview(questions[0].interrupt.value)}{more}")
+    return visible(" · ".join(parts))
+
+
+def _names(nodes: tuple[str, ...]) -> str:
+    if len(nodes) <= _NAMES_SHOWN:
+        return ", ".join(nodes)
+    return f"{', '.join(nodes[: _NAMES_SHOWN - 2])}, … {nodes[-1]} ({len(nodes)} in all)"

@@ -1,0 +1,161 @@
+"""Run and edit one thread through a graph's public methods, which both runtimes share."""
+
+import asyncio
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Coroutine, Mapping
+from concurrent.futures import CancelledError, TimeoutError
+from contextlib import aclosing, closing, suppress
+from functools import cache
+from types import ModuleType
+from typing import Any
+
+from lgkit.debugger._flight import Flight
+from lgkit.debugger._log import Address
+from lgkit.debugger._shape import Shape
+from lgkit.debugger._stored import AS_NODE, BRANCH, BRANCH_KEY, COPY_OF, Reader
+from lgkit.debugger._tree import Branch, Entry
+from lgkit.debugger._turns import POLL
+
+_ADDRESS_KEYS = ("thread_id", "checkpoint_id", "checkpoint_ns", "checkpoint_map")
+
+
+@cache
+def _spare_loop() -> asyncio.AbstractEventLoop:
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, name="lgkit-debugger-loop", daemon=True).start()
+    return loop
+
+
+def finish(work: Coroutine[Any, Any, Any], flight: Flight | None = None) -> Any:
+    """Wait for a coroutine, which runs on the flight's event loop or else on a spare one."""
+    future = asyncio.run_coroutine_threadsafe(work, (flight and flight.loop) or _spare_loop())
+    try:
+        while not future.done() and not (flight and flight.abandoned):
+            with suppress(TimeoutError, CancelledError):
+                future.exception(POLL)
+        return future.result() if future.done() else None
+    finally:
+        future.cancel()
+
+
+class Runtime(ABC):
+    types: ModuleType
+    errors: ModuleType
+    shape: Shape
+
+    def __init__(self, reader: Reader, config: Mapping[str, Any], context: Any) -> None:
+        self.reader = reader
+        self._config = config
+        self._context = context
+        self._child_shapes: dict[int, Shape] = {}
+
+    @property
+    def graph(self) -> Any:
+        return self.shape.graph
+
+    @property
+    def recursion_limit(self) -> int | None:
+        limit = self._config.get("recursion_limit") or self._own_limit()
+        return int(limit) if limit else None
+
+    def _own_limit(self) -> Any:
+        return (self.graph.config or {}).get("recursion_limit")
+
+    def child_shape(self, graph: Any) -> Shape:
+        if id(graph) not in self._child_shapes:
+            self._child_shapes[id(graph)] = type(self.shape)(graph)
+        return self._child_shapes[id(graph)]
+
+    def config(
+        self, branch: Branch, at: Mapping[str, Any] | None = None, **marks: str
+    ) -> dict[str, Any]:
+        """Return the user's config, for the checkpoint `at` or else for the thread's head."""
+        given = self._config.get("configurable") or {}
+        address = at["configurable"] if at else {"thread_id": self.reader.thread_id}
+        marks |= {BRANCH: branch.name, BRANCH_KEY: branch.key}
+        return {
+            **{key: value for key, value in self._config.items() if key not in _ADDRESS_KEYS},
+            "configurable": {k: v for k, v in given.items() if k not in _ADDRESS_KEYS} | address,
+            "metadata": {**(self._config.get("metadata") or {}), **marks},
+        }
+
+    def copy(self, branch: Branch, namespace: str, entry: Entry) -> str:
+        """Store a copy of a checkpoint from which nothing has run, and return its id."""
+        config = self.config(branch, self.reader.config(namespace, entry.id), **{COPY_OF: entry.id})
+        return self._update(config, [(None, "__copy__")])
+
+    def edit(
+        self, branch: Branch, namespace: str, entry: Entry, update: Any, as_node: str | None
+    ) -> str:
+        at = self.reader.config(namespace, entry.id)
+        if as_node is not None:
+            return self._update(self.config(branch, at, **{AS_NODE: as_node}), [(update, as_node)])
+        return self._edit_and_route_again(branch, at, entry, update)
+
+    def _update(self, config: Mapping[str, Any], edits: list[tuple[Any, str]]) -> str:
+        made = self.graph.bulk_update_state(config, [[self.types.StateUpdate(*e) for e in edits]])
+        return str(made["configurable"]["checkpoint_id"])
+
+    def enter(self, flight: Flight, branch: Branch, entry: Entry | None, input: Any) -> None:
+        """Apply an input, and stop before the first node."""
+        at = self.reader.config("", entry.id) if entry else None
+        self._stream(flight, self.graph, input, self.config(branch, at), interrupt_before="*")
+
+    def step(self, flight: Flight, branch: Branch, base: str, answers: dict[str, Any]) -> None:
+        """Run the tasks at `base` that have not finished."""
+        config = self.config(branch)
+        limit = self.recursion_limit
+        if limit and self.shape.counts_steps:
+            # Each step is a run of its own, which would otherwise get the whole allowance.
+            config["recursion_limit"] = max(limit - branch.tip.steps - 2, 1)
+        graph, input = self.graph, self.types.Command(resume=answers) if answers else None
+        if self.reader.head("") != base:
+            graph, config = self._aimed_at(base, config)
+        self._stream(flight, graph, input, config, interrupt_after="*")
+
+    def _stream(self, flight: Flight, graph: Any, input: Any, config: Any, **options: Any) -> None:
+        options |= {"stream_mode": ["checkpoints", "tasks"], "durability": "sync"}
+        if self._context is not None:
+            options["context"] = self._context
+
+        async def consume() -> None:
+            async with aclosing(graph.astream(input, config, **options)) as chunks:
+                async for chunk in chunks:
+                    self._take(flight, chunk)
+
+        if flight.loop or self._needs_loop():
+            finish(consume(), flight)
+            return
+        with closing(graph.stream(input, config, **options)) as chunks:
+            for chunk in chunks:
+                self._take(flight, chunk)
+
+    def _take(self, flight: Flight, chunk: Any) -> None:
+        flight.take(*chunk)
+
+    def _needs_loop(self) -> bool:
+        return False
+
+    @abstractmethod
+    def use(self, graph: Any) -> None: ...
+
+    @abstractmethod
+    def locate(self) -> Address:
+        """Return the address of the task that is calling."""
+
+    @abstractmethod
+    def runs_inline(self, due: tuple[str, ...]) -> bool:
+        """Tell whether to run a step on the caller's thread, as `invoke` does with a lone node.
+
+        Anything that waits for other threads runs elsewhere, so that an interrupt can leave it.
+        """
+
+    @abstractmethod
+    def _aimed_at(self, base: str, config: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+        """Return the graph and config that carry on from `base` as if it were the head."""
+
+    @abstractmethod
+    def _edit_and_route_again(
+        self, branch: Branch, at: dict[str, Any], entry: Entry, update: Any
+    ) -> str: ...

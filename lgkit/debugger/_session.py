@@ -1,0 +1,187 @@
+"""Everything that one debugger holds, and how it opens a thread."""
+
+from collections.abc import Mapping
+from typing import Any
+from uuid import uuid4
+
+from lgkit._preview import preview
+from lgkit.debugger._book import CallBook
+from lgkit.debugger._breakpoints import Breakpoint
+from lgkit.debugger._code import Code
+from lgkit.debugger._events import CHANGED, Listeners
+from lgkit.debugger._flight import Flight
+from lgkit.debugger._level import Cursor, Level, tip_of
+from lgkit.debugger._log import Log
+from lgkit.debugger._notes import Notes
+from lgkit.debugger._runtime import Runtime
+from lgkit.debugger._stored import Reader, absorb
+from lgkit.debugger._tree import Branch, Entry
+from lgkit.debugger._turns import Turns
+
+
+def compiled(graph: Any) -> Any:
+    if hasattr(graph, "add_node") and hasattr(graph, "compile"):
+        return graph.compile()
+    if not (hasattr(graph, "_blueprint") or (is_langgraph(graph) and hasattr(graph, "builder"))):
+        raise TypeError(
+            f"Cannot debug {preview(graph)}. Give a StateGraph of lgkit or LangGraph, compiled or "
+            "not."
+        )
+    return graph
+
+
+def is_langgraph(thing: Any) -> bool:
+    return any(kind.__module__.startswith("langgraph.") for kind in type(thing).__mro__)
+
+
+def thread_id_in(config: Mapping[str, Any]) -> str | None:
+    given = {**config, **(config.get("configurable") or {})}.get("thread_id")
+    return None if given is None else str(given)
+
+
+class Session:
+    def __init__(
+        self,
+        graph: Any,
+        saver: Any,
+        config: Mapping[str, Any],
+        context: Any,
+        *,
+        reload: bool,
+        reuse_calls: bool,
+    ) -> None:
+        """With no graph, the thread in `saver` can be browsed. With no saver, one is made."""
+        self.listeners = Listeners()
+        self.turns = Turns(self.listeners)
+        self.book = CallBook(reuse=reuse_calls)
+        self.breakpoints: dict[tuple[str, ...], tuple[Breakpoint, ...]] = {}
+        """By breadcrumb."""
+        self.flight: Flight | None = None
+        self.announced: list[str] = []
+        self.runtime: Runtime | None = None
+        self._config, self._context = config, context
+        thread_id = thread_id_in(config) or str(uuid4())
+        self.reader = _reader(graph, saver, thread_id)
+        self.native = not is_langgraph(self.reader.saver)
+        self.code = Code(reload=reload and self.native, announce=self.announced.append)
+        self.notes = Notes(self.reader.saver if self.native else None, thread_id, self.book)
+        self.levels: tuple[Level, ...] = (Level(self.reader, None),)
+        if graph is not None:
+            self.use(graph)
+
+    @property
+    def root(self) -> Level:
+        return self.levels[0]
+
+    @property
+    def level(self) -> Level:
+        """The level that is shown."""
+        return self.levels[-1]
+
+    def use(self, graph: Any) -> None:
+        if is_langgraph(graph) == self.native:
+            ours, theirs = ("lgkit", "LangGraph") if self.native else ("LangGraph", "lgkit")
+            raise TypeError(
+                f"This history was made by {ours}, and a {theirs} graph cannot carry on from it. "
+                f"Build the graph with {ours}, or start again with lgkit.debug(graph, input)."
+            )
+        if self.native:
+            from lgkit.debugger._native import NativeRuntime
+
+            runtime: Runtime = NativeRuntime(self.reader, self._config, self._context, self.code)
+        else:
+            from lgkit.debugger._langgraph import LangGraphRuntime
+
+            runtime = LangGraphRuntime(self.reader, self._config, self._context)
+        runtime.use(graph)
+        self.runtime, self.root.shape = runtime, runtime.shape
+        self.code.replacements.clear()
+
+    def open(self) -> bool:
+        """Read what the thread holds, and go to its head. Tell whether it holds anything."""
+        root = self.root
+        newest = absorb(root.tree, self.reader.frames(), root=True)
+        if newest is None:
+            return False
+        root.cursor = tip_of(newest)
+        self.notes.restore(root)
+        root.saved_diagram = self.notes.diagram(())
+        for entry in root.tree.entries:
+            if entry.kind == "edit" and not entry.edited:
+                entry.edited = root.changed_keys(entry)
+        return True
+
+    def find(self, ref: Any) -> Cursor:
+        """A config may name a checkpoint that was made through the graph's own methods."""
+        level = self.level
+        try:
+            return level.find(ref)
+        except ValueError:
+            if not isinstance(ref, dict) or level.namespace:
+                raise
+        with self.turns.take():
+            absorb(level.tree, self.reader.frames(), root=True)
+        return level.find(ref)
+
+    def require_runtime(self) -> Runtime:
+        if self.runtime is None:
+            raise RuntimeError(
+                "This history was loaded without its graph, so it can only be browsed. "
+                "To run or edit it, call use(graph), or lgkit.load(path, graph)."
+            )
+        return self.runtime
+
+    def new_flight(self, log: Log) -> Flight:
+        return Flight(log, self.book, self.turns, self.listeners)
+
+    def abandon_flight(self) -> None:
+        flight, self.flight = self.flight, None
+        if flight is not None:
+            flight.abandon()
+
+    def remark(self, text: str) -> None:
+        self.turns.last.remark(text)
+
+    def announce_swaps(self) -> None:
+        """Printed, since the move's own line is seen only when it ends a cell."""
+        turn = self.turns.last
+        while self.announced:
+            turn.swaps.append(self.announced.pop(0))
+            if not turn.background:
+                print(turn.swaps[-1])
+
+    def write_diagram(self) -> None:
+        if self.native and self.runtime is not None:
+            self.notes.write_diagram((), self.runtime.shape.diagram)
+
+    def move_to(self, level: Level, cursor: Cursor) -> None:
+        level.cursor = cursor
+        self.listeners.tell(CHANGED)
+
+    def settle(self, level: Level, branch: Branch, entry: Entry | None = None) -> None:
+        """Add an entry, a new branch or both to the tree, and move there."""
+        if entry is not None:
+            level.tree.add(branch, entry)
+        if level.tree.branches.get(branch.name) is not branch and (old := level.tree.adopt(branch)):
+            self.remark(f"The earlier {branch.name!r} is now {old.name!r}.")
+        level.cursor = tip_of(branch)
+        if not level.namespace:
+            self.notes.write_branches(level.tree)
+            if entry is not None:
+                self.notes.write_entry(entry)
+        self.listeners.tell(CHANGED)
+
+
+def _reader(graph: Any, saver: Any, thread_id: str) -> Reader:
+    if saver is None and not isinstance(graph.checkpointer, bool):
+        saver = graph.checkpointer
+    if is_langgraph(graph if saver is None else saver):
+        from langgraph.checkpoint.memory import InMemorySaver as LangGraphSaver
+
+        from lgkit.debugger._langgraph_reader import LangGraphReader
+
+        return LangGraphReader(LangGraphSaver() if saver is None else saver, thread_id)
+    from lgkit.checkpoint.memory import InMemorySaver
+    from lgkit.debugger._native_reader import NativeReader
+
+    return NativeReader(InMemorySaver() if saver is None else saver, thread_id)

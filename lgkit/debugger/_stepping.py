@@ -1,0 +1,137 @@
+"""Take one superstep: along the record when it still holds, else by running the nodes."""
+
+from collections.abc import Callable
+from typing import Any
+
+from lgkit._names import listed, suggest
+from lgkit._preview import preview
+from lgkit.constants import START
+from lgkit.debugger import _forks
+from lgkit.debugger._equality import same
+from lgkit.debugger._flight import Arrival
+from lgkit.debugger._flying import fly
+from lgkit.debugger._level import Cursor, Level
+from lgkit.debugger._session import Session
+from lgkit.debugger._stamps import differ
+from lgkit.debugger._tree import Attempt, Entry, Question
+
+_ID_LENGTH = 32
+
+
+def step(session: Session, level: Level, wanted: Callable[[Arrival], bool] | None = None) -> bool:
+    """Tell whether the cursor has moved on. `wanted` picks a subgraph to stop inside."""
+    if _route_input_again(session, level):
+        return True
+    cursor = level.cursor
+    if following := cursor.following:
+        renewed = renewed_nodes(session, level, following)
+        if not renewed:
+            session.move_to(level, Cursor(cursor.branch, following))
+            return True
+        _forks.fork(session, level, cursor.entry)
+        session.remark(
+            f"New code in {listed(renewed)}: forked {level.cursor.branch.name!r} "
+            f"at #{cursor.entry.number}."
+        )
+    elif not cursor.entry.next or level.recorded:
+        back = f" step_out() returns from {level.breadcrumb[-1]!r}." if level.namespace else ""
+        session.remark(f"Nothing is left to run.{back}")
+        return False
+    elif cursor.status == "interrupted" and not renewed_nodes(session, level, cursor.attempt):
+        session.remark("Answer with resume(value).")
+        return False
+    return fly(session, level, {}, wanted)
+
+
+def renewed_nodes(session: Session, level: Level, work: Entry | Attempt | None) -> list[str]:
+    """Return the nodes whose code is no longer what did this work."""
+    if work is None or level.shape is None or level.recorded:
+        return []
+    return [
+        node
+        for node, recorded in work.code.items()
+        if node != START
+        and differ(recorded, session.code.stamp(level.shape, (*level.breadcrumb, node)))
+    ]
+
+
+def _route_input_again(session: Session, level: Level) -> bool:
+    """The edges from START are code too, and what they chose is stored with the input."""
+    cursor, following = level.cursor, level.cursor.following
+    recorded = cursor.entry.code.get(START)
+    if recorded is None or level.shape is None or (following and following.kind != "step"):
+        return False
+    if not differ(recorded, session.code.stamp(level.shape, (*level.breadcrumb, START))):
+        return False
+    _forks.fork(session, level, cursor.entry, as_node=START)
+    session.remark(f"The way from START is new: forked {level.cursor.branch.name!r}.")
+    return True
+
+
+def resume(session: Session, level: Level, value: Any) -> bool:
+    _forks.require_editable(session, level)
+    cursor = level.cursor
+    questions = cursor.questions or _asked_elsewhere(level, cursor)
+    if not questions:
+        raise RuntimeError(
+            f"There is no question to answer at #{cursor.entry.number}, where the status is "
+            f"{cursor.status!r}. Call step() or run(), or go back to a question."
+        )
+    answers = _answers(questions, value)
+    if cursor.following:
+        _forks.fork(session, level, cursor.entry)
+        session.remark(f"Forked {level.cursor.branch.name!r} for the new answer.")
+    if level.cursor.attempt is None:
+        # This branch has yet to ask, and its questions will have ids of their own.
+        if fly(session, level, {}) or not level.cursor.questions:
+            session.remark("The question was not asked this time, so the answer was not used.")
+            return False
+        answers = _for_new_ids(questions, answers, level.cursor.questions)
+    return fly(session, level, answers)
+
+
+def _asked_elsewhere(level: Level, cursor: Cursor) -> tuple[Question, ...]:
+    """A fork that was made at a question can be answered straight away."""
+    if cursor.following or cursor.attempt:
+        return ()
+    entry: Entry | None = cursor.entry
+    while entry is not None and entry.next == cursor.entry.next:
+        for branch in level.tree.branches.values():
+            if branch.holds(entry) and (questions := Cursor(branch, entry).questions):
+                return questions
+        entry = entry.previous if entry.kind == "edit" else None
+    return ()
+
+
+def _answers(questions: tuple[Question, ...], value: Any) -> dict[str, Any]:
+    pending = {question.interrupt.id: question.interrupt.value for question in questions}
+    if isinstance(value, dict) and value and all(map(_is_id, value)):
+        for key in value:
+            if key not in pending:
+                raise ValueError(f"No pending question has the id {key!r}. {suggest(key, pending)}")
+        return value
+    if len(pending) > 1:
+        shown = ", ".join(f"{key!r} ({preview(asked, 40)})" for key, asked in pending.items())
+        raise ValueError(
+            f"{len(pending)} questions are pending, so answer with {{id: value}}: {shown}."
+        )
+    # The deprecated NodeInterrupt takes no answer, and has no real id.
+    return {key: value for key in pending if _is_id(key)}
+
+
+def _is_id(key: Any) -> bool:
+    return isinstance(key, str) and len(key) == _ID_LENGTH and not key.strip("0123456789abcdef")
+
+
+def _for_new_ids(
+    old: tuple[Question, ...], answers: dict[str, Any], new: tuple[Question, ...]
+) -> dict[str, Any]:
+    unmatched, matched = list(new), {}
+    for question in old:
+        peers = [each for each in unmatched if each.position == question.position]
+        alike = [each for each in peers if same(each.interrupt.value, question.interrupt.value)]
+        if peers:
+            unmatched.remove(twin := (alike or peers)[0])
+            if question.interrupt.id in answers:
+                matched[twin.interrupt.id] = answers[question.interrupt.id]
+    return matched

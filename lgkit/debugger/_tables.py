@@ -1,0 +1,81 @@
+"""The debugger's answers as plain DataFrames, with whole values that are the reader's to change."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from lgkit.debugger._diff import Change
+from lgkit.debugger._equality import copied
+from lgkit.debugger._level import Cursor, Level
+from lgkit.debugger._paths import ABSENT, Keys, fields, find, missing
+from lgkit.debugger._tree import Entry
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+DIFF_COLUMNS = ("path", "change", "before", "after", "node")
+
+
+def table(rows: Iterable[Sequence[Any]], columns: Sequence[Any], index: Any = None) -> "DataFrame":
+    import numpy
+    import pandas
+
+    rows = list(rows)
+    # Filled cell by cell, or pandas would unpack lists and turn None into NaN.
+    cells = numpy.empty((len(rows), len(columns)), dtype=object)
+    for i, row in enumerate(rows):
+        for j, value in enumerate(row):
+            cells[i, j] = copied(value)
+    return pandas.DataFrame(cells, index=index, columns=list(columns), dtype=object)
+
+
+def diff(changes: Iterable[Change]) -> "DataFrame":
+    return table((change[: len(DIFF_COLUMNS)] for change in changes), DIFF_COLUMNS)
+
+
+def history(level: Level) -> "DataFrame":
+    rows = [
+        (e.parent, e.branch, e.nodes, level.changed_keys(e), e.next, e.seconds, e.tokens)
+        for e in level.tree.entries[:]
+    ]
+    columns = ("parent", "branch", "nodes", "changed", "next", "seconds", "tokens")
+    return table(rows, columns).rename_axis("checkpoint")
+
+
+def blame(level: Level, end: Entry, path: Keys) -> "DataFrame":
+    rows = [
+        (entry.number, row.node, row.path, row.change, row.before, row.after)
+        for entry in end.lineage()
+        for row in level.changes_under(entry, path)
+    ]
+    state = level.values(end)
+    declared = len(path) == 1 and path[0] in level.unwritten(end)
+    if not rows and not declared and find(state, path) is ABSENT:
+        raise missing(state, path)
+    return table(rows, ("checkpoint", "node", "path", "change", "before", "after"))
+
+
+def compare(level: Level, one: Entry, other: Entry, labels: Sequence[Any]) -> "DataFrame":
+    changes, diverged_at = level.compare(one, other)
+    frame = table(((row.path, row.before, row.after) for row in changes), ("path", *labels))
+    frame.attrs["diverged_at"] = diverged_at
+    return frame
+
+
+def sweep(level: Level, start: Entry, ends: Mapping[str, Cursor]) -> "DataFrame":
+    own = ("status", "route", "tokens")
+    states = [_named(level.values(end.entry)) for end in ends.values()]
+    keys = list(dict.fromkeys(key for state in states for key in state))
+    rows = []
+    for end, state in zip(ends.values(), states, strict=True):
+        steps = end.entry.lineage()[start.depth + 1 :]
+        route = " → ".join(" + ".join(entry.nodes) for entry in steps if entry.nodes)
+        unfinished = end.attempt.log.calls if end.attempt else ()
+        tokens = sum(e.tokens for e in steps) + sum(call.tokens for _, call in unfinished)
+        rows.append((end.status, route, tokens, *map(state.get, keys)))
+    columns = (*own, *(f"state.{key}" if key in own else key for key in keys))
+    return table(rows, columns, list(ends)).rename_axis("name")
+
+
+def _named(state: Any) -> Mapping[Any, Any]:
+    named = fields(state)
+    return {"state": state} if named is None else named

@@ -1,0 +1,79 @@
+"""A node's exception, with the user's frames only."""
+
+import os
+import sysconfig
+from traceback import StackSummary, TracebackException, walk_tb
+from types import TracebackType
+
+_LGKIT = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_LIBRARIES = (_LGKIT, "<frozen ", sysconfig.get_path("stdlib") + os.sep)
+_RUNTIMES = tuple(
+    f"{os.sep}{name}{os.sep}" for name in ("langgraph", "langchain_core", "langchain")
+)
+
+
+def _is_installed(filename: str) -> bool:
+    return "site-packages" in filename or "dist-packages" in filename
+
+
+def _chosen(filenames: list[str]) -> list[bool]:
+    """Where the user's own code is an installed package, drop only the runtimes' frames."""
+    own = [not (_is_installed(name) or name.startswith(_LIBRARIES)) for name in filenames]
+    if any(own):
+        return own
+    return [
+        _is_installed(name) and not any(part in name for part in (_LGKIT, *_RUNTIMES))
+        for name in filenames
+    ]
+
+
+def user_traceback(error: BaseException) -> TracebackType | None:
+    links = []
+    link = error.__traceback__
+    while link is not None:
+        links.append(link)
+        link = link.tb_next
+    kept = _chosen([frame.f_code.co_filename for frame, _ in walk_tb(error.__traceback__)])
+    for each, keep in zip(reversed(links), reversed(kept), strict=True):
+        if keep:
+            link = TracebackType(link, each.tb_frame, each.tb_lasti, each.tb_lineno)
+    return link
+
+
+def user_text(error: BaseException) -> str:
+    report = TracebackException.from_exception(error)
+    pending = [report]
+    while pending:
+        part = pending.pop()
+        kept = _chosen([frame.filename for frame in part.stack])
+        part.stack = StackSummary(f for f, keep in zip(part.stack, kept, strict=True) if keep)
+        pending += filter(None, [part.__cause__, part.__context__, *(part.exceptions or ())])
+    # LangGraph's note adds only a task id, which differs in every run.
+    return "".join(line for line in report.format() if not line.startswith("During task with"))
+
+
+def headline(error: BaseException) -> str:
+    text = user_text(error)
+    lines = [line for line in text.splitlines() if line[:1].strip()]
+    name = type(error).__name__
+    return next((line for line in reversed(lines) if name in line.partition(":")[0]), name)
+
+
+def post_mortem(error: BaseException | None, status: str) -> None:
+    if error is None and status == "failed":
+        raise RuntimeError("The exception did not outlive its process. step() raises it again.")
+    if error is None:
+        raise RuntimeError(f"Nothing has failed at the cursor: the status is {status!r}.")
+    traceback = user_traceback(error)
+    if traceback is None:
+        raise RuntimeError(f"The runtime raised this outside your code: {headline(error)}")
+    from IPython.core.debugger import Pdb
+
+    debugger = Pdb()  # type: ignore[no-untyped-call]
+    debugger.reset()
+    debugger.interaction(None, traceback)  # type: ignore[no-untyped-call]
+
+
+def is_signal(error: BaseException) -> bool:
+    """Tell a pause or a `Command.PARENT`, of either runtime, from a failure."""
+    return any(kind.__name__ == "GraphBubbleUp" for kind in type(error).__mro__)

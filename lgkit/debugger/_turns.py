@@ -1,0 +1,143 @@
+"""One move at a time, whether it comes from a cell, a click or a coroutine."""
+
+import asyncio
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar, copy_context
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from lgkit.debugger._events import CHANGED, Event, Listeners
+
+_Result = TypeVar("_Result")
+
+POLL = 0.05
+"""Seconds. A wait with no limit would not notice a kernel interrupt on every platform."""
+
+in_node_of: ContextVar["Turns | None"] = ContextVar("lgkit_in_node_of", default=None)
+
+
+@dataclass
+class Turn:
+    """What is known about the move under way."""
+
+    thread: threading.Thread | None = None
+    background: bool = False
+    """Started by a click, so there is no cell to print in."""
+    loop: asyncio.AbstractEventLoop | None = None
+    """The event loop on which nodes must run."""
+    running: bool = False
+    paused: bool = False
+    cancelled: bool = False
+    remarks: list[str] = field(default_factory=list)
+    swaps: list[str] = field(default_factory=list)
+
+    def remark(self, text: str) -> None:
+        if text not in self.remarks:
+            self.remarks.append(text)
+
+
+def in_thread(work: Callable[[], object]) -> None:
+    context = copy_context()
+    threading.Thread(target=context.run, args=(work,), name="lgkit-debugger", daemon=True).start()
+
+
+class Turns:
+    def __init__(self, listeners: Listeners) -> None:
+        self._listeners = listeners
+        self._lock = threading.Lock()
+        self._current: Turn | None = None
+        self._worker: Future[Any] | None = None
+        self.last = Turn()
+        """The move under way, or else the one before."""
+
+    @contextmanager
+    def take(self, turn: Turn | None = None) -> Iterator[Turn]:
+        """Wait for the move under way to end. A move may be made of other moves."""
+        if in_node_of.get() is self:
+            raise RuntimeError("A node cannot move the debugger that is running it.")
+        current = self._current
+        if current is not None and current.thread is threading.current_thread():
+            yield current
+            return
+        while not self._lock.acquire(timeout=POLL):
+            self._refuse_to_block_the_loop()
+        with self._holding(turn or Turn()) as taken:
+            yield taken
+
+    @contextmanager
+    def _holding(self, turn: Turn) -> Iterator[Turn]:
+        try:
+            turn.thread = threading.current_thread()
+            self._current = self.last = turn
+            yield turn
+        finally:
+            turn.running, self._current = False, None
+            self._lock.release()
+            self._listeners.tell(CHANGED)
+
+    def _refuse_to_block_the_loop(self) -> None:
+        current = self._current
+        if current and current.loop and current.loop is asyncio._get_running_loop():
+            raise RuntimeError(
+                "astep, arun or aresume is under way on this event loop, and waiting for it here "
+                "would stop it. Await it first, or call pause()."
+            )
+
+    def start(self, move: Callable[[], object]) -> bool:
+        if not self._lock.acquire(blocking=False):
+            return False
+        self.last = turn = Turn(background=True)
+        result: Future[Any] = Future()
+        self._worker = result
+
+        def work() -> None:
+            try:
+                with self._holding(turn):
+                    value = move()
+            except BaseException as error:
+                self._listeners.tell(Event("error", error=error))
+                result.set_exception(error)
+            else:
+                result.set_result(value)
+
+        in_thread(work)
+        return True
+
+    def wait(self, timeout: float | None) -> Any:
+        worker, left = self._worker, float("inf") if timeout is None else timeout
+        if worker is None:
+            return None
+        try:
+            while not worker.done():
+                if left <= 0:
+                    raise TimeoutError(f"Still running after {timeout} s. pause() stops the run.")
+                with suppress(TimeoutError):
+                    worker.exception(min(POLL, left))
+                left -= POLL
+        except KeyboardInterrupt:
+            self.last.cancelled = True
+            raise
+        if self._worker is worker:
+            self._worker = None
+        return worker.result()
+
+    async def on_this_loop(self, move: Callable[[], _Result]) -> _Result:
+        """Make an ordinary move on another thread, which hands its nodes back to this loop."""
+        turn = Turn(loop=asyncio.get_running_loop())
+
+        def work() -> _Result:
+            with self.take(turn):
+                if turn.cancelled:
+                    raise asyncio.CancelledError
+                return move()
+
+        done = asyncio.ensure_future(asyncio.to_thread(work))
+        try:
+            return await asyncio.shield(done)
+        except asyncio.CancelledError:
+            turn.cancelled = True
+            await asyncio.gather(done, return_exceptions=True)
+            raise
