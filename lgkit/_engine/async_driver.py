@@ -12,6 +12,7 @@ from contextvars import Context, ContextVar
 from functools import partial
 from typing import Any, TypeVar
 
+from lgkit._engine.frames import hide_engine
 from lgkit._engine.requests import (
     FLUSH,
     MOST_THREADS,
@@ -77,6 +78,9 @@ class _Driver:
                 request = flow.send(reply) if error is None else flow.throw(error)
             except StopIteration as stop:
                 return stop.value  # type: ignore[no-any-return]
+            except Exception as escaped:
+                hide_engine(escaped)
+                raise
             if request is FLUSH:
                 return FLUSH  # type: ignore[no-any-return]
             try:

@@ -1,6 +1,5 @@
 """Run one task: its node, then its routers, under the node's policies."""
 
-import os
 import time
 from collections.abc import Mapping
 from contextvars import copy_context
@@ -10,6 +9,7 @@ from typing import Any
 from lgkit._context import running_task
 from lgkit._engine import policies, settings, step
 from lgkit._engine.actions import Action, warn
+from lgkit._engine.frames import hide_engine
 from lgkit._engine.program import Router
 from lgkit._engine.requests import Call, CancelledItself, Flow, Sleep
 from lgkit._engine.task import Task, is_fault
@@ -25,7 +25,6 @@ from lgkit.errors import (
 )
 from lgkit.types import Command
 
-_ENGINE_FOLDER = os.path.dirname(__file__)
 _LEAVING = "__leaving__"
 """The `graph` of a command that has left its subgraph, and now applies to the calling node."""
 
@@ -240,11 +239,4 @@ def _point_at_the_node(task: Task, error: BaseException) -> None:
     note = f"During task with name {task.name!r} and id {task.id!r}"
     if note not in getattr(error, "__notes__", ()):
         error.add_note(note)
-    frames = error.__traceback__
-    while frames and frames.tb_next and _is_ours(frames.tb_frame.f_code.co_filename):
-        frames = frames.tb_next
-    error.__traceback__ = frames
-
-
-def _is_ours(filename: str) -> bool:
-    return filename.startswith(_ENGINE_FOLDER)
+    hide_engine(error)

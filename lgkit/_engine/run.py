@@ -164,25 +164,10 @@ def _place(
     if around:
         around = settings.without_address(around) if separate else around
         inherited = {k: v for k, v in around.items() if k not in ("run_id", "run_name")}
-        if not scope and inherited.get("recursion_limit") == _LANGCHAIN_DEFAULT_LIMIT:
-            del inherited["recursion_limit"]
         config = settings.merge(inherited, config)
-    if given and given.get("recursion_limit") == _LANGCHAIN_DEFAULT_LIMIT and _is_filled_in(given):
-        config["recursion_limit"] = _limit_around(graph, scope)
+    if "recursion_limit" in graph.config and given and settings.has_langchain_limit(given):
+        config["recursion_limit"] = graph.config["recursion_limit"]
     return scope, config
-
-
-_LANGCHAIN_DEFAULT_LIMIT = 25
-
-
-def _is_filled_in(config: Mapping[str, Any]) -> bool:
-    """Tell a config that LangChain completed with its own defaults from one that a user wrote."""
-    return all(key in config for key in ("tags", "metadata", "callbacks", "configurable"))
-
-
-def _limit_around(graph: Executable, scope: "Scope | None") -> int:
-    inherited = scope.task.run.limit if scope else settings.DEFAULT_RECURSION_LIMIT
-    return graph.config.get("recursion_limit", inherited)  # type: ignore[no-any-return]
 
 
 def _saver(graph: Executable, above: Run | None) -> BaseCheckpointSaver | None:

@@ -83,3 +83,9 @@ def may_be_traced(config: Mapping[str, Any], *, is_root: bool) -> bool:
     return bool(config.get("callbacks")) or (
         is_root and "langchain_core.callbacks.manager" in sys.modules
     )
+
+
+def has_langchain_limit(config: Mapping[str, Any]) -> bool:
+    """Tell whether LangChain filled in its own default limit, as it does for `batch` or a chain."""
+    filled_in = all(key in config for key in ("tags", "metadata", "callbacks", "configurable"))
+    return filled_in and config.get("recursion_limit") == 25

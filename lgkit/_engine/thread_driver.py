@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any, TypeVar
 
+from lgkit._engine.frames import hide_engine
 from lgkit._engine.requests import (
     FLUSH,
     MOST_THREADS,
@@ -35,6 +36,9 @@ def drive(flow: Flow[_Result], error: BaseException | None = None) -> _Result:
             request = flow.send(reply) if error is None else flow.throw(error)
         except StopIteration as stop:
             return stop.value  # type: ignore[no-any-return]
+        except Exception as escaped:
+            hide_engine(escaped)
+            raise
         if request is FLUSH:
             return FLUSH  # type: ignore[no-any-return]
         try:

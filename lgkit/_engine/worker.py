@@ -14,6 +14,7 @@ from lgkit._context import running_task
 from lgkit._engine import thread_driver
 from lgkit._engine.actions import Action
 from lgkit._engine.answers import pause_for, question_id, validated
+from lgkit._engine.frames import hide_engine
 from lgkit._engine.requests import Call
 from lgkit.errors import _INVALID_RESUME, is_invalid_resume
 from lgkit.runtime import ExecutionInfo, Runtime
@@ -41,12 +42,8 @@ class Failure(NamedTuple):
 
     @classmethod
     def of(cls, error: Exception) -> "Failure":
-        frames = error.__traceback__
-        while (
-            frames and frames.tb_next and frames.tb_frame.f_globals["__name__"].startswith("lgkit.")
-        ):
-            frames = frames.tb_next
-        text = "".join(traceback.format_exception(type(error), error, frames))
+        hide_engine(error)
+        text = "".join(traceback.format_exception(error))
         pickled = b""
         with suppress(Exception):
             pickled = cloudpickle.dumps((error, type(error), error.args, vars(error)))
