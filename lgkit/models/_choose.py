@@ -6,7 +6,9 @@ from typing import Any
 
 from langchain_core.language_models import BaseChatModel
 
+from lgkit._names import nearest
 from lgkit.models._recorded import RecordedChatModel
+from lgkit.models._request_key import SAMPLING_SETTINGS
 from lgkit.models._scripted import ScriptedChatModel
 
 
@@ -25,6 +27,7 @@ def chat_model(script: Any = None, *, delay: float = 0, **options: Any) -> BaseC
     model is `recorded` in it.
     """
     scripted = ScriptedChatModel(script, delay=delay)
+    _check_options(options)
     real = _real_model(options)
     if path := _setting("LGKIT_RECORDING"):
         return RecordedChatModel(Path(path).expanduser().resolve(), real, options)
@@ -43,6 +46,20 @@ def recorded(path: str | os.PathLike[str], model: BaseChatModel | None = None) -
             "and call bind_tools or with_structured_output on the result."
         )
     return RecordedChatModel(Path(path).expanduser().resolve(), model or _real_model({}), {})
+
+
+def _check_options(options: dict[str, Any]) -> None:
+    """Catch a mistyped option now, and not on the day that a real model is switched on."""
+    if options.keys() <= SAMPLING_SETTINGS:  # These need no slow import to be known.
+        return
+    from langchain_openai import ChatOpenAI
+
+    fields = ChatOpenAI.model_fields
+    known = {"delay", *fields, *(field.alias for field in fields.values() if field.alias)}
+    for name in options.keys() - known - SAMPLING_SETTINGS:
+        match = nearest(name, known)
+        remedy = f"Did you mean {match!r}?" if match else "Put a server's own in extra_body={...}."
+        raise TypeError(f"Neither chat_model nor ChatOpenAI has the option {name!r}. {remedy}")
 
 
 def _setting(name: str) -> str:

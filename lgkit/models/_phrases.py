@@ -62,20 +62,20 @@ def _compile(phrase: str) -> re.Pattern[str]:
             f"The script's phrase {phrase!r} is empty or repeats a blank. Give each blank its own "
             "name, and use ... as the key for anything else."
         )
-    pattern = ""
-    for words, name, kind in zip(pieces[::3], names, pieces[2::3], strict=True):
+    head, *following = [*pieces[::3], tail]
+    pattern = _words(head).removeprefix(r"\s*+")
+    for name, kind, words in zip(names, pieces[2::3], following, strict=True):
         if kind not in (None, "number"):
             raise ValueError(
                 f"The script's phrase {phrase!r} has a blank of kind {kind!r}. "
                 f"Write {{{name}}} or {{{name}:number}}."
             )
-        start = "" if kind or pattern or words else _CLAUSE_START
-        to_the_end = name == names[-1] and not tail
-        value = (
-            _NUMBER if kind else _IN_CLAUSE + ("+" if to_the_end else f"{{1,{_LONGEST_BLANK}}}?")
-        )
-        pattern += f"{start}{_words(words)}(?P<{name}>{value})"
-    return re.compile((pattern + _words(tail)).removeprefix(r"\s*+"), re.IGNORECASE)
+        length = "+" if name == names[-1] and not words else f"{{1,{_LONGEST_BLANK}}}?"
+        blank = f"(?P<{name}>{_NUMBER if kind else _IN_CLAUSE + length}){_words(words)}"
+        start = "" if kind or pattern else _CLAUSE_START
+        # A blank ends at the first sight of the words after it, and is not tried again.
+        pattern += start + (f"(?>{blank})" if words.strip() else blank)
+    return re.compile(pattern, re.IGNORECASE)
 
 
 def _words(text: str) -> str:

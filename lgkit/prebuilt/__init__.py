@@ -11,6 +11,7 @@ from lgkit.prebuilt.tool_node import (
     ToolRuntime,
     tools_condition,
 )
+from lgkit.prebuilt.tool_validator import ValidationNode
 
 __all__ = [
     "InjectedState",
@@ -18,6 +19,7 @@ __all__ = [
     "SwarmState",
     "ToolNode",
     "ToolRuntime",
+    "ValidationNode",
     "add_active_agent_router",
     "create_forward_message_tool",
     "create_handoff_tool",

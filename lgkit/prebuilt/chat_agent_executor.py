@@ -105,7 +105,7 @@ def create_react_agent(
         builder.add_edge(finish, END)
     builder.add_edge(START, first)
     if tool_node.tools_by_name:
-        _Loop(tool_node, first, finish, one_task_each=version == "v2").connect(builder, decider)
+        _Loop(tool_node, first, decider, finish, one_task_each=version == "v2").connect(builder)
     else:
         builder.add_edge(decider, finish)
     return builder.compile(
@@ -124,12 +124,13 @@ class _Loop:
 
     tool_node: ToolNode
     first: str
+    decider: str
     finish: str
     one_task_each: bool
 
-    def connect(self, builder: StateGraph, decider: str) -> None:
-        again = [] if decider == "agent" else [self.first]
-        builder.add_conditional_edges(decider, self.should_continue, ["tools", self.finish, *again])
+    def connect(self, builder: StateGraph) -> None:
+        targets = ["tools", self.finish] + ([] if self.decider == "agent" else [self.first])
+        builder.add_conditional_edges(self.decider, self.should_continue, targets)
         if any(tool.return_direct for tool in self.tool_node.tools_by_name.values()):
             builder.add_conditional_edges("tools", self.route_tool_responses, [self.first, END])
         else:
@@ -141,7 +142,7 @@ class _Loop:
         answered = {m.tool_call_id for m in _trailing_results(messages)}
         calls = [c for c in asking.tool_calls if c["id"] not in answered] if asking else []
         if not calls:
-            return self.first if answered else self.finish
+            return self.first if answered and self.decider != "agent" else self.finish
         if not self.one_task_each and not answered:
             return "tools"
         # A handoff ends this graph at once, so the calls beside it must share its task.

@@ -80,3 +80,11 @@ def test_a_request_key_tells_models_and_settings_apart(server):
         key_of(ScriptedChatModel("two")),
     ]
     assert len(set(keys)) == len(keys)
+
+
+def test_a_mistyped_option_is_refused_even_while_scripted():
+    assert chat_model("Hi", timeout=3, max_retries=0).invoke("x").content == "Hi"
+    with pytest.raises(TypeError, match=r"'dealy'\. Did you mean 'delay'"):
+        chat_model("Hi", dealy=1)
+    with pytest.raises(TypeError, match=r"'dealy'\. Did you mean 'delay'"):
+        ScriptedChatModel("Hi", dealy=1)

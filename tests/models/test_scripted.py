@@ -241,3 +241,16 @@ def test_accents_match_however_they_are_composed():
 def test_a_blank_in_the_middle_of_a_phrase_has_a_longest_length():
     script = {"is {x} here": "yes", ...: "no"}
     assert [say(script, f"is {'a' * n} here") for n in (200, 201)] == ["yes", "no"]
+
+
+@pytest.mark.parametrize(
+    ("phrase", "text", "expected"),
+    [
+        ("compare {a} and {b}", "Compare green tea and rice, please", "green tea|rice"),
+        ("buy {a} {b:number}", "buy green tea 12", "green tea|12"),
+        ("{b:number} boxes of {a}", "I want 12 boxes of tea.", "tea|12"),
+        ("比较{a}和{b}", "请比较绿茶和红茶。", "绿茶|红茶"),
+    ],
+)
+def test_several_blanks(phrase, text, expected):
+    assert say({phrase: "{a}|{b}"}, text) == expected

@@ -289,3 +289,40 @@ def test_an_unanswered_call_in_the_history_is_named():
 def test_bad_arguments(options, error, message):
     with pytest.raises(error, match=message):
         create_react_agent(**{"model": model(), "tools": [double], **options})
+
+
+@pytest.mark.parametrize(("as_node", "last"), [("tools", "no; no"), (None, "no")])
+def test_a_person_answers_in_the_tools_place(lg, as_node, last):
+    def scenario(lg):
+        agent = lg.create_react_agent(
+            model(), [double], interrupt_before=["tools"], checkpointer=lg.InMemorySaver()
+        )
+        calls = lg.run(agent, QUESTION, THREAD)["messages"][-1].tool_calls
+        answers = [ToolMessage("no", tool_call_id=c["id"]) for c in calls]
+        agent.update_state(THREAD, {"messages": answers}, as_node=as_node)
+        return lg.run(agent, None, THREAD)
+
+    assert contents(same(lg, scenario))[-1] == last
+
+
+@pytest.mark.parametrize("hook", [None, lambda state: {"llm_input_messages": state.messages}])
+def test_a_dataclass_state(lg, hook):
+    @dataclass(frozen=True)
+    class State:
+        messages: Annotated[list, lg.add_messages]
+        remaining_steps: lg.RemainingSteps = 25
+
+    agent = create_react_agent(model(), [double], state_schema=State, pre_model_hook=hook)
+    assert contents(lg.run(agent, QUESTION))[-1] == "2; 4"
+
+
+def test_the_old_name_of_the_context_schema_still_works():
+    @dataclass
+    class Context:
+        reply: str
+
+    with pytest.warns(DeprecationWarning, match="context_schema"):
+        agent = create_react_agent(
+            lambda _, run: model(run.context.reply), [], config_schema=Context
+        )
+    assert contents(agent.invoke(QUESTION, context={"reply": "Hi"}))[-1] == "Hi"

@@ -284,3 +284,18 @@ def test_a_script_reads_past_the_handoffs():
             contents(team(script, agents).compile().invoke(QUESTION))[-1]
             == said + "Found long notes"
         )
+
+
+def test_handoff_tools_of_ones_own_can_send_a_task_to_several_workers(lg):
+    def scenario(lg):
+        def assign(task: str):
+            """Assign."""
+            return lg.Command(graph=lg.Command.PARENT, goto=[lg.Send("b", {"messages": [task]})])
+
+        boss = worker(
+            "a", call(assign, task="1") + call(assign, task="2"), [assign], lg, version="v1"
+        )
+        builder = lg.StateGraph(lg.MessagesState).add_node(boss).add_edge(lg.START, "a")
+        return lg.run(builder.add_node(worker("b", "did {question}", lg=lg)).compile(), QUESTION)
+
+    assert contents(same(lg, scenario)) == ["go", "1", "did 1", "2", "did 2"]

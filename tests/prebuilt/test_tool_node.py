@@ -7,7 +7,15 @@ from typing import Annotated, Any
 import pytest
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.messages import HumanMessage, RemoveMessage, ToolMessage
-from langchain_core.tools import BaseTool, InjectedToolArg, InjectedToolCallId, tool
+from langchain_core.runnables import RunnableLambda
+from langchain_core.tools import (
+    BaseTool,
+    InjectedToolArg,
+    InjectedToolCallId,
+    StructuredTool,
+    Tool,
+    tool,
+)
 from pydantic import BaseModel
 
 from lgkit.prebuilt import InjectedState, InjectedStore, ToolNode, ToolRuntime, tools_condition
@@ -373,8 +381,6 @@ def test_callbacks_and_tags_reach_the_tools(lg):
 
 def test_fallbacks_work_as_on_any_runnable(lg):
     def scenario(lg):
-        from langchain_core.runnables import RunnableLambda
-
         fallback = RunnableLambda(
             lambda state: {"messages": [("ai", type(state["error"]).__name__)]}
         )
@@ -406,3 +412,35 @@ def test_signatures(name):
         ]
 
     assert parameters("lgkit") == parameters("langgraph")
+
+
+@pytest.mark.parametrize(
+    ("made", "arguments"),
+    [
+        (Tool("t", lambda text: text, "Plain."), {"__arg1": "x"}),
+        (StructuredTool(name="t", args_schema={"properties": {}}, func=lambda a: a), {"a": "x"}),
+        (RunnableLambda(lambda d: d["a"]).as_tool(name="t", arg_types={"a": str}), {"a": "x"}),
+    ],
+    ids=["one string", "JSON schema", "Runnable"],
+)
+def test_other_kinds_of_tool(lg, made, arguments):
+    result = same(lg, lambda lg: lg.run(lg.line(lg.ToolNode([made])), asking(("t", arguments))))
+    assert contents(result)[-1] == "x"
+
+
+def test_a_parameter_that_is_merely_named_runtime_is_the_models():
+    def film(runtime: int):
+        """Minutes."""
+        return runtime
+
+    assert contents(ToolNode([film]).invoke(asking(("film", {"runtime": 90})))) == ["90"]
+
+
+def test_a_validation_node_checks_and_runs_nothing(lg):
+    def scenario(lg):
+        given = asking(("ratio", {"top": "1", "bottom": 0}), ("Chat", {}), ("ratio", {}))
+        answers = lg.run(lg.line(lg.ValidationNode([ratio, Chat])), given)["messages"][1:]
+        return answers, [message.additional_kwargs.get("is_error") for message in answers]
+
+    answers, marks = same(lg, scenario)
+    assert (answers[0].content, marks) == ('{"top":1,"bottom":0}', [None, True, True])

@@ -3,6 +3,7 @@
 import threading
 
 import pytest
+from langchain_core.messages import ToolMessage
 from pydantic import BaseModel, ValidationError
 
 from lgkit.checkpoint.memory import InMemorySaver
@@ -151,8 +152,6 @@ def test_a_failing_tool_loses_no_history_and_can_be_tried_again(lg):
 
 
 def test_a_graph_inside_a_tool_can_command_the_outer_graph(lg):
-    from langchain_core.messages import ToolMessage
-
     def leave(state):
         update = {"messages": [ToolMessage("left", tool_call_id="c0")]}
         return Command(graph=Command.PARENT, update=update)
