@@ -299,3 +299,14 @@ def test_handoff_tools_of_ones_own_can_send_a_task_to_several_workers(lg):
         return lg.run(builder.add_node(worker("b", "did {question}", lg=lg)).compile(), QUESTION)
 
     assert contents(same(lg, scenario)) == ["go", "1", "did 1", "2", "did 2"]
+
+
+def test_a_tool_that_sends_to_the_parent_keeps_its_update(lg):
+    def assign():
+        """Assign."""
+        task = lg.Send("b", {"messages": ["task"]})
+        return Command(graph=Command.PARENT, goto=[task], update={"messages": ["noted"]})
+
+    builder = StateGraph(MessagesState).add_node(worker("a", call(assign), [assign]))
+    builder.add_edge(START, "a").add_node(worker("b", "done"))
+    assert contents(lg.run(builder.compile(), QUESTION)) == ["go", "noted", "task", "done"]

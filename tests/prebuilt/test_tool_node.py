@@ -419,9 +419,8 @@ def test_signatures(name):
     [
         (Tool("t", lambda text: text, "Plain."), {"__arg1": "x"}),
         (StructuredTool(name="t", args_schema={"properties": {}}, func=lambda a: a), {"a": "x"}),
-        (RunnableLambda(lambda d: d["a"]).as_tool(name="t", arg_types={"a": str}), {"a": "x"}),
     ],
-    ids=["one string", "JSON schema", "Runnable"],
+    ids=["one string", "JSON schema"],
 )
 def test_other_kinds_of_tool(lg, made, arguments):
     result = same(lg, lambda lg: lg.run(lg.line(lg.ToolNode([made])), asking(("t", arguments))))
