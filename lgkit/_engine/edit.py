@@ -201,7 +201,8 @@ def _as_results(run: Run, updates: list[StateUpdate], edits: list[Edit]) -> dict
     """Show an edit as the result of the due task that it stands in for."""
     recorder = run.recorder
     assert recorder
-    if not recorder.checkpoint or recorder.checkpoint.id in recorder.thread.finished:
+    head = recorder.thread.heads.get(recorder.origin.namespace)
+    if head is None or head is not recorder.checkpoint:
         return {}
     open_tasks = [task for task in due_tasks(run) if not task.returned]
     results: dict[TaskKey, Outcome] = {}

@@ -78,11 +78,8 @@ class Reader:
         thread, program, stored = self._thread, self._program, checkpoint.values
         keys = program.keys if program else stored
         values = {key: self._thawer.thaw(key, stored[key]) for key in keys if key in stored}
-        due = checkpoint.agenda.tasks()
-        if program and len(due) > 1:
-            position = program.position
-            due.sort(key=lambda t: position.get(t[0], 0) if isinstance(t[0], str) else -1)
-        tasks = self.tasks(checkpoint, due, subgraphs)
+        due = self._due(checkpoint)
+        tasks = waiting = self.tasks(checkpoint, due, subgraphs)
         outcomes = thread.outcomes_of(checkpoint)
         if as_head and outcomes and program:
             done = {key: outcomes[key] for key, _ in due if _is_done(outcomes.get(key))}
@@ -95,17 +92,27 @@ class Reader:
                 values = step.preview(program, values, pending)
                 values = {key: values[key] for key in keys if key in values}
             if len(done) < len(due):
-                due = [(key, name) for key, name in due if key not in done]
+                pairs = [(task, key in done) for task, (key, _) in zip(tasks, due, strict=True)]
+                tasks = tuple(t._replace(interrupts=()) if over else t for t, over in pairs)
+                waiting = tuple(task for task, over in pairs if not over)
         return StateSnapshot(
             values.get(ROOT) if ROOT in keys else values,
-            tuple([name for _, name in due]),
+            tuple([task.name for task in waiting]),
             _views.config_of(thread.id, checkpoint.origin, checkpoint.id),
             _views.metadata_of(checkpoint),
             _views.iso_time(checkpoint.created),
             _views.parent_config_of(thread.id, checkpoint),
             tasks,
-            tuple([question for task in tasks for question in task.interrupts]),
+            tuple([question for task in waiting for question in task.interrupts]),
         )
+
+    def _due(self, checkpoint: Checkpoint) -> list[tuple[TaskKey, str]]:
+        """Return the `Send`s, then the nodes in the order in which they were added."""
+        due = checkpoint.agenda.tasks()
+        if self._program and len(due) > 1:
+            position = self._program.position
+            due.sort(key=lambda t: position.get(t[0], 0) if isinstance(t[0], str) else -1)
+        return due
 
     def tasks(
         self,

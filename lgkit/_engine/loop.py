@@ -38,12 +38,12 @@ def execute(run: Run, input: Any) -> Flow[Any]:
 
 def _execute(run: Run, input: Any) -> Flow[Any]:
     try:
-        continuing = yield from begin(run, input)
-        if continuing:
+        run.resuming = yield from begin(run, input)
+        if run.resuming:
             run.has_output = True
             run.emit_values()
         report.checkpoint(run)
-        paused = yield from _supersteps(run, continuing)
+        paused = yield from _supersteps(run)
     except GeneratorExit:
         raise
     except BaseException:
@@ -62,7 +62,7 @@ def _execute(run: Run, input: Any) -> Flow[Any]:
     return shown(run.values, run.output_keys) if run.has_output or run.interrupts else None
 
 
-def _supersteps(run: Run, continuing: bool) -> Flow[bool]:
+def _supersteps(run: Run) -> Flow[bool]:
     """Return whether the run is paused."""
     outbox = run.reader.outbox if run.reader else None
     while True:
@@ -77,9 +77,8 @@ def _supersteps(run: Run, continuing: bool) -> Flow[bool]:
             raise GraphDrained(run.control.drain_reason)
         if run.parent and run.is_abandoned():
             raise Closed
-        if run.before and not continuing and _stops_before(run, agenda):
+        if run.before and not run.resuming and _stops_before(run, agenda):
             return True
-        continuing = False
         tasks = due_tasks(run)
         if run.modes:
             for task in as_listed(tasks):
@@ -193,7 +192,7 @@ def _advance(run: Run, tasks: list[Task], unreported: list[Task]) -> Flow[None]:
         checkpoint = recorder.next_checkpoint("loop", run.step + 1, stored, agenda)
         yield from recorder.advance(checkpoint, _outcomes(tasks))
     run.values, run.agenda, run.outcomes, run.answers = values, agenda, NOTHING, None
-    run.step += 1
+    run.step, run.resuming = run.step + 1, False
     wrote_output = _writes_output(run, changed)
     run.has_output |= wrote_output
     if run.modes:
@@ -269,7 +268,8 @@ def _raise_or_pause(run: Run, tasks: list[Task]) -> None:
         if not isinstance(signal, GraphInterrupt):
             raise signal
     run.interrupts = tuple(question for task in as_listed(tasks) for question in task.interrupts)
-    if finished := [task for task in tasks if task.finished and task.writes]:
+    finished = [task for task in tasks if task.finished and task.writes]
+    if finished and not run.parent:
         changed = step.apply(run.reducers, run.values, finished)
         run.values |= changed
         if _writes_output(run, changed):

@@ -51,6 +51,8 @@ class Run:
     """What became of the due tasks in earlier calls."""
     interrupts: tuple[Interrupt, ...] = ()
     has_output = False
+    resuming = False
+    """True during the first superstep of a call that continues earlier work."""
     forked = False
     abandoned = False
 

@@ -1,5 +1,6 @@
 """Combine the configs that reach a run: the enclosing one, the graph's and the call's."""
 
+import re
 import sys
 from collections.abc import Mapping
 from contextvars import ContextVar
@@ -12,6 +13,7 @@ TASK = "__lgkit_task"
 _KNOWN = frozenset(
     {"tags", "metadata", "callbacks", "run_name", "max_concurrency", "recursion_limit", "run_id"}
 )
+_SECRET = r"(?i)api.?key|secret|passw(or)?d|credential|authorization|(^|[_-])token$"
 _ADDRESS = frozenset({"thread_id", "checkpoint_ns", "checkpoint_id", "checkpoint_map"})
 
 
@@ -66,7 +68,7 @@ def without_address(config: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def checkpoint_metadata(config: Mapping[str, Any]) -> dict[str, Any]:
-    """Return the scalars in a config's `metadata` and `configurable`, which history keeps."""
+    """Return the scalars in a config's `metadata` and `configurable`, for history, but no secret."""
     return {
         key: value
         for source in (config.get("configurable"), config.get("metadata"))
@@ -75,6 +77,7 @@ def checkpoint_metadata(config: Mapping[str, Any]) -> dict[str, Any]:
         and type(key) is str
         and key not in _ADDRESS
         and not key.startswith(("__", "langgraph_"))
+        and not (type(value) is str and re.search(_SECRET, key))
     }
 
 

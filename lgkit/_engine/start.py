@@ -130,7 +130,8 @@ def _find_as_subgraph(run: Run, wants_to_continue: bool) -> Flow[bool]:
             yield Block(thread.fetch, (run.namespace, None))
         if remembered := branches.remembered(run, thread):
             recorder.stand_at(remembered)
-            return wants_to_continue
+            paused = bool(remembered.agenda.tasks()) and remembered.id not in thread.finished
+            return wants_to_continue or (paused and parent.run.resuming)
     elif found is not None:
         recorder.stand_at(found)
     return found is not None

@@ -152,7 +152,8 @@ def plan(
     if program.deferred or before.deferred:
         due |= set(before.deferred).difference(ran)
         deferred = tuple(sorted(due & program.deferred))
-        if sends or len(deferred) < len(due):
+        # As in LangGraph, only a node that an edge leads to holds them back; a Send does not.
+        if len(deferred) < len(due):
             due -= program.deferred
     return Agenda(
         tuple(sorted(due)),
@@ -191,6 +192,6 @@ def abandon(agenda: Agenda) -> Agenda:
             if not (target in agenda.nodes and len(arrived) == len(sources))
         ),
         deferred=tuple(name for name in agenda.deferred if name not in agenda.nodes),
-        ran=agenda.ran,
-        ran_sent=agenda.ran_sent,
+        ran=agenda.nodes or agenda.ran,
+        ran_sent=() if agenda.nodes else agenda.ran_sent,
     )

@@ -13,6 +13,9 @@ from tests.compat.differential.observe import first_difference
 from tests.compat.differential.player import Player
 
 
+_ASYNC_PARENT = "LangGraph cannot ask an async router after Command.PARENT"
+
+
 @dataclass
 class Mismatch:
     case: Case
@@ -55,6 +58,8 @@ def compare(case, reference, subject, tally=None):
             ending = _ending(op, expected, theirs)
             if ending:
                 tally[f"ended early: {ending}"] += 1
+                if ending == _ASYNC_PARENT:
+                    break
                 expected, actual = [{"failed": "error" in seen} for seen in (expected, actual)]
             if difference := first_difference(expected, actual):
                 played = replace(case, script=case.script[: number + 1])
@@ -67,6 +72,8 @@ def compare(case, reference, subject, tally=None):
 def _ending(op, seen, player):
     if "unreadable" in seen:
         return "LangGraph cannot read a thread that holds conflicting writes"
+    if seen.get("error") == "TypeError" and "No synchronous function" in str(player.error):
+        return _ASYNC_PARENT
     ran = op.kind not in ("edit", "fork")
     if ran and "error" in seen and failure_raced_with_siblings(player):
         return "a failure raced with its siblings"

@@ -31,16 +31,48 @@ def building_on_a_command_that_no_step_has_stored(op, player):
     return op.kind in ("edit", "command") and player.position(op) in player.commands
 
 
-def continuing_would_repeat_an_answer_in_a_child(op, player):
-    if op.kind not in ("continue", "command") or player.position(op) not in player.plain_answers:
+def continuing_would_repeat_an_answer(op, player):
+    return op.kind in ("continue", "command") and player.position(op) in player.plain_answers
+
+
+def edit_after_sends_would_act_as_an_earlier_node(op, player):
+    if op.kind not in ("edit", "fork") or op.node:
         return False
-    parents = {node.name for node in player.case.graph.nodes if node.child}
-    return bool(parents & set(player.state.next))
+    ran = player.last_to_run(player.history[player.position(op)])
+    return any(task.path[0] == "__pregel_push" for task in ran)
+
+
+def command_would_lose_a_deferred_target(op, player):
+    deferred = {node.name for node in player.case.graph.nodes if node.defer}
+    return op.kind == "command" and op.node in deferred
+
+
+def answering_by_id_in_a_child_without_history(op, player):
+    by_id = op.kind == "answer_one" or (op.kind == "answer" and not player.sequential)
+    return by_id and any(child.checkpointer is False for child in _due_children(op, player))
+
+
+def continuing_would_skip_a_child_that_remembers(op, player):
+    if op.kind in ("turn", "edit", "fork"):
+        return False
+    return any(child.checkpointer is True for child in _due_children(op, player)) and (
+        player.a_remembering_child_has_ended()
+    )
+
+
+def _due_children(op, player):
+    due = {*player.history[player.position(op)].next, op.node}
+    children = [node.child for node in player.case.graph.nodes if node.child and node.name in due]
+    return [*children, *(inner for child in children for inner in child.children)]
 
 
 DIFFERENCES = (
+    answering_by_id_in_a_child_without_history,
+    command_would_lose_a_deferred_target,
+    continuing_would_skip_a_child_that_remembers,
+    edit_after_sends_would_act_as_an_earlier_node,
     building_on_a_command_that_no_step_has_stored,
-    continuing_would_repeat_an_answer_in_a_child,
+    continuing_would_repeat_an_answer,
     edit_would_lose_a_goto_or_send_target,
     going_back_to_a_checkpoint_that_a_command_rewrote,
     streaming_the_checkpoint_that_a_command_rewrites,

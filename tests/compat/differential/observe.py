@@ -41,6 +41,8 @@ def _field(key, value):
 def stream(chunks, op, sequential):
     """Keep all order if one task runs at a time, else the order of steps in each namespace."""
     parts = [_unwrap(chunk, op) for chunk in chunks]
+    for _, mode, data in parts:
+        _sort_due_tasks(data["payload"] if mode == "debug" else data)
     if sequential:
         return plain(parts)
     by_namespace = {}
@@ -60,6 +62,12 @@ def stream(chunks, op, sequential):
         for namespace, steps in by_namespace.items()
     ]
     return sorted(groups, key=repr)
+
+
+def _sort_due_tasks(chunk):
+    if isinstance(chunk, dict) and "next" in chunk:
+        chunk["next"] = sorted(chunk["next"])
+        chunk["tasks"] = sorted(chunk["tasks"], key=lambda task: task["name"])
 
 
 def _unwrap(chunk, op):

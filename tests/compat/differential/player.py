@@ -37,6 +37,25 @@ class Player:
         """Return the index in history, oldest first, that `op` starts from."""
         return max(len(self.history) - 1 - op.back, 0)
 
+    def last_to_run(self, snapshot):
+        """Return the tasks of the last superstep before `snapshot`, looking past edits."""
+        by_id = {checkpoint_id(each.config): each for each in self.history}
+        while parent := by_id.get(checkpoint_id(snapshot.parent_config)):
+            if snapshot.metadata["source"] == "loop":
+                return parent.tasks
+            snapshot = parent
+        return ()
+
+    def a_remembering_child_has_ended(self):
+        """Tell whether the latest call of any `checkpointer=True` subgraph ran to its end."""
+        saved = self.graph.checkpointer.list(THREAD)
+        namespaces = {each.config["configurable"]["checkpoint_ns"] for each in saved}
+        return any(
+            not self._history({"configurable": {"thread_id": "t", "checkpoint_ns": name}})[-1].next
+            for name in namespaces
+            if name and ":" not in name
+        )
+
     def play(self, op, number):
         self.world.outage, self.world.calls = op.outage, []
         config = self.history[self.position(op)].config if op.back else THREAD
