@@ -1,16 +1,14 @@
 """One thread in one file. The file is an ordinary lgkit SQLite database."""
 
 import os
-import shutil
-import tempfile
 from collections.abc import Iterable, Sequence
-from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
 from lgkit._names import listed, suggest
 from lgkit.checkpoint._codec import Codec, DiskCodec, MemoryCodec, UnstorableValue
 from lgkit.checkpoint._copy import Copier
+from lgkit.checkpoint._log.files import new_file
 from lgkit.checkpoint._log.large import Large, LargeValues, set_apart
 from lgkit.checkpoint._log.saver import DurableSaver
 from lgkit.checkpoint._log.sqlite import SqliteBackend
@@ -33,21 +31,8 @@ def save_thread(saver: BaseCheckpointSaver, thread_id: str, path: str | os.PathL
     source = saver._open(str(thread_id))
     if "" not in source.heads:
         raise ValueError(f"Thread {source.id!r} has no checkpoint to save. Run it first.")
-    file = Path(path).expanduser().resolve()
-    _refuse_to_replace_a_database(file)
-    try:
-        with tempfile.TemporaryDirectory(prefix=".lgkit-", dir=file.parent) as folder:
-            draft = Path(folder, file.name)
-            with DurableSaver(SqliteBackend.for_a_draft(draft)) as target:
-                _write(source, target)
-            with draft.open("rb+") as written:
-                os.fsync(written.fileno())
-            with suppress(FileNotFoundError):
-                shutil.copymode(file, draft)
-            draft.replace(file)
-    except OSError as error:
-        message = f"Could not save to {str(file)!r}: {error.strerror}. Choose another place."
-        raise StorageError(message) from error
+    with new_file(path) as draft:
+        _write(source, DurableSaver(draft))
 
 
 def load_thread(
@@ -91,17 +76,6 @@ def _write(source: Thread, saver: DurableSaver) -> None:
 def _whole(thread: Thread, encoded: bytes) -> bytes:
     assert isinstance(thread.codec, LargeValues)
     return thread.codec.content(encoded) if type(encoded) is Large else encoded
-
-
-def _refuse_to_replace_a_database(file: Path) -> None:
-    if not file.is_file():
-        return
-    with closing(SqliteBackend.for_reading(file)) as existing:
-        cause = existing.why_not_replace()
-    if cause:
-        raise StorageError(
-            f"{str(file)!r} {cause}, and saving would replace it. Choose a new name."
-        )
 
 
 def _choose(thread_ids: list[str], wanted: str | None, path: str) -> str:

@@ -3,7 +3,6 @@
 import random
 import sqlite3
 from contextlib import closing, suppress
-from pathlib import Path
 
 import ormsgpack
 import pytest
@@ -27,12 +26,13 @@ def changed(data, at, bits=1):
 @pytest.fixture
 def written(durable):
     counter(durable.saver()).invoke({"n": 0, "until": 2, "value": "x" * 70_000}, on())
-    assert set(durable.rows()) == {"head", -1, 1, 2, 3, 4}
+    assert set(durable.rows()) == {"head", -1, 0, 1, 2, 3, 4}
     return durable
 
 
 def test_a_changed_or_shortened_row_is_named(written):
-    for number, data in written.rows().items():
+    for number in ("head", -1, 1, 3, 4):
+        data = written.rows()[number]
         for damaged in (changed(data, 0), changed(data, len(data) - 1), data[:-1], b""):
             written.put(number, damaged)
             with pytest.raises(StorageError, match=f"Thread 't' .* is damaged: .*{number}"):
@@ -51,6 +51,46 @@ def test_a_missing_row_is_named_and_the_thread_can_be_deleted(written, number):
     assert counter(saver).get_state(on("other")).values == counted(2)
     saver.delete_thread("t")
     assert count(saver, 1) == counted(1)
+
+
+@pytest.mark.parametrize(("number", "intact"), [(3, 2), (4, 3), ("head", 4)])
+def test_the_steps_before_a_changed_byte_can_be_salvaged(written, tmp_path, number, intact):
+    truth, path = history(counter(written.saver())), tmp_path / "salvaged.db"
+    written.put(number, changed(written.rows()[number], 9))
+    with pytest.raises(StorageError, match=r"salvage\(thread_id, path\)"):
+        history(counter(written.saver()))
+    assert written.saver().salvage("t", path) == intact
+    with SqliteSaver(path) as saver:
+        assert counter(saver).invoke(None, on()) == {**counted(2), "value": "x" * 70_000}
+        assert history(counter(saver)) == truth
+
+
+def test_salvage_keeps_a_sound_thread_whole_and_replaces_nothing(sqlite, tmp_path, short_chapters):
+    saver, author = sqlite.saver(), Author(0)
+    author.write(saver, 30)
+    line(saver, put=lambda s: {"value": [f"{n:01000}" for n in range(1100)]}).invoke({}, on("wide"))
+    for thread_id in ("t", "wide"):
+        saver.salvage(thread_id, tmp_path / thread_id)
+        with SqliteSaver(tmp_path / thread_id) as copy:
+            copy._write_note(thread_id, "later", "y" * 70_000)
+            saver._write_note(thread_id, "later", "y" * 70_000)
+            assert told(copy, thread_id) == told(saver, thread_id)
+    with pytest.raises(StorageError, match="exists already"):
+        saver.salvage("t", sqlite.url)
+    with pytest.raises(StorageError, match="no intact checkpoint of thread 'unknown'"):
+        saver.salvage("unknown", tmp_path / "unknown")
+    assert not (tmp_path / "unknown").exists()
+
+
+def test_the_steps_before_a_truncation_can_be_salvaged(tmp_path):
+    path, rescue = tmp_path / "cut.db", tmp_path / "salvaged.db"
+    with SqliteSaver(path) as saver:
+        count(saver, 300)
+    path.write_bytes(path.read_bytes()[:-15_000])
+    with SqliteSaver(path) as saver:
+        assert 100 < saver.salvage("t", rescue) < 302
+    with SqliteSaver(rescue) as saver:
+        assert counter(saver).invoke(None, on()) == counted(300)
 
 
 @pytest.mark.parametrize("overwritten", [False, True])
@@ -232,4 +272,4 @@ def test_no_api_key_reaches_a_saved_file(tmp_path):
     message = r"key 'trail', written by node 'login'.*SecretStr at value\[1\]\['k'\]"
     with pytest.raises(StorageError, match=message):
         save_thread(saver, "t", tmp_path / "run.lgkit")
-    assert list(Path(tmp_path).iterdir()) == []
+    assert list(tmp_path.iterdir()) == []

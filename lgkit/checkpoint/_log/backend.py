@@ -8,6 +8,10 @@ from lgkit.errors import StorageError
 
 Rows: TypeAlias = Sequence[tuple[int, bytes]]
 
+SALVAGE = (
+    "Restore a backup, or call the saver's salvage(thread_id, path) to copy the steps before the "
+    "damage to a new file."
+)
 GONE = (
     "Check that the server is running and that the address and password are right. "
     "Then invoke(None, config) goes on from the last stored step."

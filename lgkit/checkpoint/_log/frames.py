@@ -8,7 +8,7 @@ from hashlib import sha256
 from typing import NamedTuple
 from zlib import crc32
 
-from lgkit.checkpoint._log.backend import Backend
+from lgkit.checkpoint._log.backend import SALVAGE, Backend
 from lgkit.errors import StorageError
 
 FORMAT_VERSION = 1
@@ -27,8 +27,7 @@ def damaged(
     if may_be_deleted:
         cause = f"{cause}, unless the thread was deleted during this call"
     subject = "The list of threads" if thread_id is None else f"Thread {thread_id!r}"
-    remedy = "" if thread_id is None else ", or remove this thread with delete_thread"
-    return StorageError(f"{subject} in {place} is damaged: {cause}. Restore a backup{remedy}.")
+    return StorageError(f"{subject} in {place} is damaged: {cause}. {SALVAGE}")
 
 
 def thread_key(thread_id: str) -> bytes:
@@ -40,7 +39,7 @@ class Head(NamedTuple):
     """Where a thread's log ends. It is what tells a short log from one that lost its end."""
 
     birth: bytes
-    """Sorts by time, and tells a thread from an earlier one with the same id."""
+    """Sorts by time, and tells a thread from an earlier one with the same id. Also row 0."""
     length: int
     checksum: int
     """That of the last row."""
@@ -51,8 +50,8 @@ class Head(NamedTuple):
     thread_id: str
 
     @classmethod
-    def first(cls, thread_id: str) -> "Head":
-        birth = time.time_ns().to_bytes(8, "big") + os.urandom(4)
+    def first(cls, thread_id: str, birth: bytes = b"") -> "Head":
+        birth = birth or time.time_ns().to_bytes(8, "big") + os.urandom(4)
         return cls(birth, 0, crc32(birth), 1, 0, thread_id)
 
     @property
@@ -105,6 +104,10 @@ def unseal(number: int, row: bytes, previous: int) -> bytes:
     if crc32(record, previous) != checksum_of(row):
         raise Damage(f"row {number} fails its checksum")
     return record
+
+
+def read_row(backend: Backend, key: bytes, number: int) -> bytes:
+    return next(read_rows(backend, key, number, number))[1]
 
 
 def read_rows(backend: Backend, key: bytes, first: int, last: int) -> Iterator[tuple[int, bytes]]:

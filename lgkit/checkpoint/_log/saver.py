@@ -1,15 +1,20 @@
 """The saver that every database shares."""
 
+import os
 import threading
 from collections import OrderedDict
+from contextlib import AbstractContextManager, nullcontext
 
 from lgkit.checkpoint._codec import DiskCodec
 from lgkit.checkpoint._log.backend import Backend
+from lgkit.checkpoint._log.files import new_file
 from lgkit.checkpoint._log.frames import Damage, Head, damaged, thread_key
+from lgkit.checkpoint._log.salvage import copy_intact_rows
 from lgkit.checkpoint._log.thread import LogThread
 from lgkit.checkpoint._records import Entry, Note
 from lgkit.checkpoint._thread import Thread
 from lgkit.checkpoint.base import BaseCheckpointSaver
+from lgkit.errors import StorageError
 
 _MOST_THREADS_CACHED = 128
 _MOST_BYTES_CACHED = 64 * 1024 * 1024
@@ -60,6 +65,16 @@ class DurableSaver(BaseCheckpointSaver):
         self._backend.delete(thread_key(str(thread_id)))
         with self._cache_lock:
             self._cached.pop(str(thread_id), None)
+
+    def salvage(self, thread_id: str, path: str | os.PathLike[str]) -> int:
+        """Copy a thread, up to any damage, to a new SQLite file. Return how many checkpoints."""
+        if os.path.lexists(os.path.expanduser(path)):
+            raise StorageError(f"{os.fspath(path)!r} exists already. Salvage to a new file.")
+        with self._remains() as source, new_file(path) as target:
+            return copy_intact_rows(str(thread_id), source, target)
+
+    def _remains(self) -> AbstractContextManager[Backend]:
+        return nullcontext(self._backend)
 
     def setup(self) -> None:
         """Connect, and create the tables. Optional: the first write does so too."""

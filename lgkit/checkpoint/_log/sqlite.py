@@ -8,6 +8,7 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self
 
+from lgkit.checkpoint._log.backend import SALVAGE, Rows
 from lgkit.checkpoint._log.sql import LOG, THREADS, SqlBackend
 from lgkit.errors import StorageError
 
@@ -28,7 +29,7 @@ _REMEDIES = {
         f"Another connection has kept it locked for {_SECONDS_FOR_A_LOCK} s. "
         "Commit or close that connection."
     ),
-    sqlite3.SQLITE_CORRUPT: "The file is damaged or truncated. Restore a backup.",
+    sqlite3.SQLITE_CORRUPT: f"The file is damaged or truncated. {SALVAGE}",
     sqlite3.SQLITE_NOTADB: "It is a file of another kind, or its start is damaged. Check the path.",
     sqlite3.SQLITE_ERROR: "The file's tables are damaged, or not lgkit's. Restore a backup.",
     sqlite3.SQLITE_FULL: _NO_ROOM,
@@ -55,7 +56,7 @@ class SqliteBackend(SqlBackend):
         super().__init__(
             f"SQLite file {path!r}" if path else "SQLite database in memory", sqlite3, connection
         )
-        self.connection, self._path, self._owned = connection, path, owned
+        self.connection, self.path, self._owned = connection, path, owned
         self._settings: tuple[str, ...] = ("journal_mode = WAL",)
         if owned:
             self._settings += ("synchronous = NORMAL",)
@@ -107,7 +108,7 @@ class SqliteBackend(SqlBackend):
 
     def why_not_replace(self) -> str | None:
         """Say what would be lost with the file, if that is more than one saved thread."""
-        if any(os.path.exists(self._path + suffix) for suffix in _JOURNALS):
+        if any(os.path.exists(self.path + suffix) for suffix in _JOURNALS):
             return "is a database in use"
         try:
             if self._table_names(self.connection.cursor()) - {THREADS, LOG}:
@@ -125,8 +126,8 @@ class SqliteBackend(SqlBackend):
             if cursor is not None:
                 yield cursor
                 return
-            target = self._path if writing else _read_only_uri(self._path)
-            with closing(_connect(self._path, target)) as connection:
+            target = self.path if writing else _read_only_uri(self.path)
+            with closing(_connect(self.path, target)) as connection:
                 yield connection.cursor()
 
     def _usual_cursor(self, writing: bool) -> sqlite3.Cursor | None:
@@ -135,7 +136,7 @@ class SqliteBackend(SqlBackend):
         try:
             cursor = connection.cursor()
         except sqlite3.ProgrammingError as error:
-            if self._path and "thread" in str(error):
+            if self.path and "thread" in str(error):
                 return None
             raise
         cursor.row_factory = None
@@ -146,10 +147,10 @@ class SqliteBackend(SqlBackend):
 
     def _look_at_tables(self, cursor: Any) -> None:
         # SQLite itself pads a last page that is cut short, and overwrites a file of one byte.
-        if os.path.isfile(self._path) and os.path.getsize(self._path) % _SMALLEST_PAGE:
+        if os.path.isfile(self.path) and os.path.getsize(self.path) % _SMALLEST_PAGE:
             raise StorageError(
                 f"{self.place} ends in the middle of a page: it is a file of another kind, or it "
-                "is truncated and damaged. Check the path, or restore a backup."
+                f"is truncated and damaged. {SALVAGE}"
             )
         super()._look_at_tables(cursor)
 
@@ -162,7 +163,7 @@ class SqliteBackend(SqlBackend):
             time.sleep(0.005)
             return seconds < _SECONDS_FOR_A_LOCK
         # Even a reader makes files beside the database, which a full or read-only folder refuses.
-        self._cannot_share = tries == 1 and bool(self._path) and _code(error) in _CANNOT_SHARE
+        self._cannot_share = tries == 1 and bool(self.path) and _code(error) in _CANNOT_SHARE
         return self._cannot_share
 
     def _explain(self, error: Exception) -> str:
@@ -173,11 +174,26 @@ class SqliteBackend(SqlBackend):
                     "Make it with sqlite3.connect(':memory:', check_same_thread=False)."
                 )
             return f"{error} Keep the connection open for as long as the graph is used."
-        return _explain(error, self._path)
+        return _explain(error, self.path)
 
     def _disconnect(self) -> None:
         if self._owned:
             self.connection.close()
+
+
+class Remains(SqliteBackend):
+    """A damaged file, in which a row that cannot be reached is missing."""
+
+    def __init__(self, connection: sqlite3.Connection, path: str, *, owned: bool) -> None:
+        super().__init__(connection, path, owned=owned)
+        # Without this, SQLite reads no part of a file that is shorter than its header says.
+        connection.execute("PRAGMA writable_schema = ON")
+
+    def read(self, key: bytes, first: int, last: int) -> Rows:
+        try:
+            return self.connection.execute(self._select_rows, (key, first, last)).fetchall()
+        except (sqlite3.DatabaseError, *self.other_errors):
+            return []
 
 
 def _connect(path: str, target: str) -> sqlite3.Connection:

@@ -10,6 +10,7 @@ from lgkit.checkpoint._log.frames import (
     Head,
     checksum_of,
     damaged,
+    read_row,
     read_rows,
     seal,
     thread_key,
@@ -20,6 +21,7 @@ from lgkit.checkpoint._log.pack import Packer
 from lgkit.checkpoint._log.unpack import unpack
 from lgkit.checkpoint._log.window import Window, WindowedThread
 from lgkit.checkpoint._records import Entry, Note
+from lgkit.errors import StorageError
 
 _SHORTEST_CHAPTER = 256 * 1024
 """In bytes."""
@@ -95,6 +97,8 @@ class LogThread(WindowedThread):
         row, checksum = seal(record, head.checksum)
         head = Head(head.birth, number, checksum, chapter.first_row, packer.parts, self.id)
         stored_head, rows = head.to_bytes(), [*packer.part_rows, (number, row)]
+        if number == 1:
+            rows.insert(0, (0, head.birth))
         appended = self._backend.append(self._key, self._stored_head, stored_head, rows)
         # A backend that lost its connection tries again, and may be refused by its own first try.
         if not appended and dict(self._backend.read(self._key, number, number)).get(number) != row:
@@ -157,9 +161,10 @@ class LogThread(WindowedThread):
             return
         if known and not self._continues(known, head):
             self.lost = True
-            raise Damage(
-                f"its last rows, up to row {known.length}, are gone, as after a restore or a "
-                "failover. The next call goes on from what is left, if that will do"
+            raise StorageError(
+                f"Thread {self.id!r} in {self._backend.place} has gone back in time, as after a "
+                f"restore or a failover: its last rows, up to row {known.length}, are gone. "
+                "Repeat the call to go on from what is left."
             )
         torn, self._torn, window = self._torn, True, self.window
         self._head = known or head._replace(length=0, checksum=head.seed)
@@ -184,10 +189,7 @@ class LogThread(WindowedThread):
         return self._checksum_at(head, known.length) == known.checksum
 
     def _checksum_at(self, head: Head, number: int) -> int:
-        if number == 0:
-            return head.seed
-        ((_, row),) = read_rows(self._backend, self._key, number, number)
-        return checksum_of(row)
+        return checksum_of(read_row(self._backend, self._key, number)) if number else head.seed
 
     def _chapters_before(self, row: int) -> list[Chapter]:
         assert self._head

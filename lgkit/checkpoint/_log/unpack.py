@@ -35,7 +35,9 @@ def unpack(
     try:
         fields = _from_bytes(record)
         if type(fields[0]) is bytes:
-            record = large.fetch(fields[0], _extent(*fields[1:]))
+            digest, *extent = fields
+            large.extents[digest] = _extent(*extent)
+            record = large.fetch(digest, large.extents[digest])
             fields = _from_bytes(record)
         recap, definitions, *body = fields
         if recap is not None:

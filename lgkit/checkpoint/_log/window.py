@@ -55,6 +55,12 @@ class WindowedThread(Thread, ABC):
         """Roughly the bytes that it holds."""
         return sum(c.size + _BYTES_PER_ENTRY * len(c.entries) for c in self.window.chapters)
 
+    def check(self, entry: Entry | Note, version: int | None) -> None:
+        if isinstance(entry, Entry) and entry.checkpoint and entry.checkpoint.id == entry.settled:
+            self.window.check(entry, version)  # Earlier chapters say nothing of a new checkpoint.
+        else:
+            super().check(entry, version)
+
     def add(self, entry: Entry | Note) -> None:
         self.window.add(entry)
         self.version = self.window.version

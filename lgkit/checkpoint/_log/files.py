@@ -1,0 +1,37 @@
+"""Write a SQLite file of one thread, whole or not at all."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+
+from lgkit.checkpoint._log.sqlite import SqliteBackend
+from lgkit.errors import StorageError
+
+
+@contextmanager
+def new_file(path: str | os.PathLike[str]) -> Iterator[SqliteBackend]:
+    """Lend an empty database, which replaces `path` if the block ends without an exception."""
+    file = Path(path).expanduser().resolve()
+    if file.is_file():
+        with closing(SqliteBackend.for_reading(file)) as existing:
+            if cause := existing.why_not_replace():
+                raise StorageError(
+                    f"{str(file)!r} {cause}, and saving would replace it. Choose a new name."
+                )
+    try:
+        with tempfile.TemporaryDirectory(prefix=".lgkit-", dir=file.parent) as folder:
+            draft = Path(folder, file.name)
+            with closing(SqliteBackend.for_a_draft(draft)) as backend:
+                backend.place = f"SQLite file {str(file)!r}"
+                yield backend
+            with draft.open("rb+") as written:
+                os.fsync(written.fileno())
+            with suppress(FileNotFoundError):
+                shutil.copymode(file, draft)
+            draft.replace(file)
+    except OSError as error:
+        message = f"Could not save to {str(file)!r}: {error.strerror}. Choose another place."
+        raise StorageError(message) from error

@@ -1,0 +1,85 @@
+"""Files of every format version stay readable, and a newer version is refused by name."""
+
+import shutil
+import struct
+from contextlib import suppress
+from datetime import UTC, datetime
+from decimal import Decimal
+from pathlib import Path
+from zlib import crc32
+
+import pytest
+from langchain_core.messages import AIMessage, HumanMessage
+
+from lgkit.checkpoint.memory import InMemorySaver
+from lgkit.checkpoint.sqlite import SqliteSaver
+from lgkit.errors import StorageError
+from lgkit.graph import START, MessagesState, StateGraph
+from lgkit.types import Command, Send, interrupt
+from tests.storage.graphs import State, count, counted, counter, history, line, on
+
+VERSION_1 = Path(__file__).with_name("version-1.lgkit")
+VALUE = {
+    "when": datetime(2026, 1, 2, tzinfo=UTC),
+    (1, 2): {Decimal("1.10")},
+    "scan": b"\0" * 70_000,
+}
+
+
+class Case(MessagesState, State):
+    pass
+
+
+def refunds(saver):
+    child = line(None, ask=lambda state: {"value": interrupt({"退款": state["n"]})})
+
+    def greet(state):
+        return {"messages": [AIMessage("您好", id="2")], "value": VALUE, "n": 10**30}
+
+    def refund(task):
+        return {"trail": [child.invoke(task)["value"] if task["n"] else "\ud800"]}
+
+    builder = StateGraph(Case).add_node("问候", greet).add_node("refund", refund)
+    builder.add_edge(START, "问候")
+    builder.add_conditional_edges("问候", lambda _: [Send("refund", {"n": n}) for n in (0, 99)])
+    return builder.compile(checkpointer=saver)
+
+
+def fill(saver):
+    """What the fixture holds. It was written once, with short chapters, and must never change."""
+    refunds(saver).invoke({"messages": [HumanMessage("你好", id="1")]}, on("工单"))
+    saver._write_note("工单", "branches", {"main": 2})
+    count(saver, 8, "loop")
+    edited = counter(saver).update_state(list(saver.list(on("loop")))[3].config, {"until": 6})
+    with suppress(ZeroDivisionError):
+        counter(saver, lambda n: 1 / 0).invoke(None, edited)
+
+
+def test_version_1_is_read_and_continued(tmp_path):
+    memory = InMemorySaver()
+    fill(memory)
+    with SqliteSaver(shutil.copy(VERSION_1, tmp_path)) as saver:
+        assert saver.list_threads() == ["工单", "loop"]
+        assert saver._read_notes("工单") == {"branches": {"main": 2}}
+        assert history(counter(saver), on("loop")) == history(counter(memory), on("loop"))
+        assert "ZeroDivisionError" in str(counter(saver).get_state(on("loop")).tasks[0].error)
+        assert counter(saver).invoke(None, on("loop")) == counted(6)
+        graph = refunds(saver)
+        assert [i.value for i in graph.get_state(on("工单")).interrupts] == [{"退款": 99}]
+        assert graph.invoke(Command(resume="同意"), on("工单")) == {
+            "messages": [HumanMessage("你好", id="1"), AIMessage("您好", id="2")],
+            "n": 10**30,
+            "trail": ["\ud800", "同意"],
+            "value": VALUE,
+        }
+
+
+def test_a_newer_version_is_refused_by_name_and_left_alone(durable):
+    count(durable.saver(), 1)
+    body = b"laid out in some other way"
+    durable.put("head", struct.pack(">IH", crc32(body, 2), 2) + body)
+    before, saver = durable.rows(), durable.saver()
+    for use in (saver.list_threads, lambda: count(saver, 1)):
+        with pytest.raises(StorageError, match=r"format version 2.*up to version 1.*Upgrade"):
+            use()
+    assert durable.rows() == before
