@@ -1,8 +1,7 @@
 """What the tabs list, as bounded text. No value reaches the browser whole."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from itertools import islice
-from os.path import commonprefix
+from itertools import islice, zip_longest
 from typing import Any, TypeVar
 
 from lgkit._preview import preview
@@ -53,7 +52,7 @@ def _parting(one: str, other: str) -> int:
     for start in range(0, max(len(one), len(other)), _STRIDE):
         pair = [text[start : start + _STRIDE] for text in (one, other)]
         if pair[0] != pair[1]:
-            shared = start + len(commonprefix(pair))
+            shared = start + next(i for i, (a, b) in enumerate(zip_longest(*pair)) if a != b)
             return shared - _CONTEXT if shared > 2 * _CONTEXT else 0
     return 0
 

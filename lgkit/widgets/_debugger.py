@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from lgkit.debugger import Debugger
+from lgkit.debugger._debugger import Ref
 from lgkit.widgets._notebook import kernel_shell, progress_bar
 
 if TYPE_CHECKING:
@@ -30,7 +31,7 @@ class NotebookDebugger(Debugger):
             self._panel = Panel(self, shell)
         self._panel.show()
 
-    def sweep(self, updates: Mapping[str, Any], at: Any = None) -> "pandas.DataFrame":
+    def sweep(self, updates: Mapping[str, Any], at: Ref | None = None) -> "pandas.DataFrame":
         shell = kernel_shell()
         unsubscribe = self._subscribe(progress_bar(shell)) if shell else lambda: None
         try:
@@ -67,16 +68,4 @@ def debug(
     )
 
 
-def load(
-    path: str | os.PathLike[str],
-    graph: Any = None,
-    *,
-    thread_id: str | None = None,
-    context: Any = None,
-    reload: bool = True,
-    reuse_calls: bool = False,
-) -> NotebookDebugger:
-    """Open a saved run: to browse it without `graph`, or to continue it with."""
-    return NotebookDebugger.load(
-        path, graph, thread_id=thread_id, context=context, reload=reload, reuse_calls=reuse_calls
-    )
+load = NotebookDebugger.load

@@ -47,14 +47,18 @@ def page(debugger: Debugger) -> str:
 def _recording(debugger: Debugger) -> Json:
     scene = Scene(listed=_LISTED, unasked_rows=_STATE_ROWS)
     view = debugger._view()
-    shared = scene.whole_run(view) | {"tokens": {}, "crumbs": []}
+    shared: Json = scene.whole_run(view) | {"tokens": {}, "crumbs": []}
     tree = shared["tree"]
     last_child = {row.get("parent"): number for number, row in tree.items()}
     frames: Json = {}
+    tips: dict[str, Json] = {}
     parents: dict[int | None, Json] = {}
     for number, row in tree.items():
         parent, described = row.get("parent"), scene.checkpoint(debugger._view(number))
         frames[number] = difference(parents.get(parent, {}), described)
+        # A question or a failure waits at the tip of one branch, though others pass through.
+        for name in (name for name, tip in view.branches.items() if tip == number):
+            tips[name] = difference(described, scene.checkpoint(debugger._view(name)))
         if number in last_child:
             parents[number] = described
         if last_child[parent] == number:
@@ -65,6 +69,7 @@ def _recording(debugger: Debugger) -> Json:
     return {
         "shared": shared,
         "frames": frames,
+        "tips": [tips[name] for name in view.branches],
         "comparisons": [scene.comparison(view, a, b) for a, b in pairs],
         "start": {"at": view.at, "branch": view.branch},
     }

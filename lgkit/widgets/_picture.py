@@ -1,7 +1,6 @@
 """The graph, laid out once, and the marks that show where a run has got to."""
 
 import re
-from typing import Any
 from xml.etree import ElementTree
 
 from lgkit.debugger._view import View
@@ -26,9 +25,8 @@ _STILL_ACCENT = "#3f78f0"
 
 
 class Picture:
-    def __init__(self, drawable: Any) -> None:
-        self.drawable = drawable
-        diagram = Diagram() if drawable is None else Diagram.of(drawable)
+    def __init__(self, diagram: Diagram) -> None:
+        self.diagram = diagram
         self.names = {f"n{index}": name for index, name in enumerate(diagram.nodes)}
         self._edges = {f"e{i}": (edge.source, edge.target) for i, edge in enumerate(diagram.edges)}
         self._corners: dict[str, list[float]] = {}

@@ -19,6 +19,7 @@ _SUMMARY = 160
 _SHORT_TEXT = 40
 _WHOLE_TEXT = 10_000
 _FRAME_ROWS, _FRAME_COLUMNS, _FRAME_CELL = 10, 6, 16
+_UNITS: dict[type, str] = {str: "character", bytes: "byte", dict: "key"}
 
 
 class Places:
@@ -93,8 +94,7 @@ def _size(value: Any) -> str:
     kind, length = type(value).__name__, _length(value)
     if length is None or (isinstance(value, str) and length <= _SHORT_TEXT):
         return kind
-    noun = {str: "character", bytes: "byte", dict: "key"}.get(type(value), "item")
-    return counted(length, noun)
+    return counted(length, _UNITS.get(type(value), "item"))
 
 
 def _is_frame(value: Any) -> bool:

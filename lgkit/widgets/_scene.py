@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 
 from lgkit.debugger._paths import Keys
 from lgkit.debugger._view import View
+from lgkit.draw import Diagram
 from lgkit.widgets import _contents, _words
 from lgkit.widgets._patch import Json, record
 from lgkit.widgets._picture import Picture
@@ -25,7 +26,7 @@ class Scene:
     def __init__(self, *, listed: int = PAGE, unasked_rows: int = 0) -> None:
         self.places = Places()
         self.listed = dict.fromkeys(("messages", "calls", "findings"), listed)
-        self.picture = Picture(None)
+        self.picture = Picture(Diagram())
         self._unasked_rows = unasked_rows
         self._remembered: dict[str, tuple[Hashable, Any]] = {}
 
@@ -37,8 +38,8 @@ class Scene:
 
     def whole_run(self, view: View) -> Json:
         """Return the parts that are the same wherever the cursor is."""
-        if (drawable := view.diagram()) is not self.picture.drawable:
-            self.picture = Picture(drawable)
+        if (diagram := view.diagram()) is not self.picture.diagram:
+            self.picture = Picture(diagram)
         known: Json = self._kept("tree", (view.tree_id, *view.branches), dict)
         for entry in view.entries[len(known) :]:
             known[entry.number] = record(
@@ -63,7 +64,7 @@ class Scene:
         values, listed = view.values(), self.listed
         output = _contents.outputs(view.output(), view.at)
         failures = [
-            {"node": row["node"], "traceback": row["traceback"]}
+            {"node": row["node"], "traceback": row["traceback"], "hint": _words.remedy(view)}
             for row in output
             if row["traceback"] and row["when"] != f"#{view.at}" and view.status == "failed"
         ]
@@ -71,9 +72,12 @@ class Scene:
             index: {"id": asked.id, "at": view.at, "text": _contents.question(asked.value)}
             for index, asked in enumerate(view.interrupts[:_MOST_QUESTIONS])
         }
+        # None stands for the graph's wiring, and for a step that has not finished.
         behind: set[int | None] = {None, *view.line()[: view.entry.depth + 1]}
-        calls = [call for call in view.calls() if call.checkpoint in behind]
         findings = [finding for finding in view.findings() if finding.checkpoint in behind]
+        if view.status in ("paused", "done"):
+            behind.remove(None)
+        calls = [call for call in view.calls() if call.checkpoint in behind]
         return {
             "status": _words.status(view),
             "marks": self.picture.marks(view),

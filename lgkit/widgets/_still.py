@@ -88,7 +88,8 @@ def _lanes(view: Json) -> str:
     for branch in view["branches"]:
         if branch not in shown and branch["name"] != cursor["branch"]:
             continue
-        steps, number = [], branch["tip"]
+        steps: list[str] = []
+        number = branch["tip"]
         while number is not None and len(steps) < _MOST_STEPS:
             row = tree[number]
             own = row["lane"] == branch["name"]

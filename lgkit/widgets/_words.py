@@ -75,6 +75,13 @@ def status(view: View) -> Json:
     return {"kind": view.status, "headline": headline, "details": [d for d in details if d]}
 
 
+def remedy(view: View) -> str:
+    if not view.can_run:
+        return ""
+    mend = "Redefine the function" if view.reloads else "Pass a mended graph to use()"
+    return f"Nothing is lost. {mend}, then press Step: only what failed runs again."
+
+
 def caption(entry: Entry) -> str:
     if entry.kind == "edit":
         return f"edit: {names(entry.edited)}" if entry.edited else "edit"

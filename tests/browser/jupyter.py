@@ -203,6 +203,19 @@ class Notebook:
         if wait:
             self._check_cells()
 
+    def clear(self):
+        """Delete every cell but the first."""
+        self.page.evaluate(
+            f"""() => {{
+                const cells = {_PANEL}.content.model.sharedModel;
+                cells.deleteCellRange(1, cells.cells.length);
+            }}"""
+        )
+
+    def own_errors(self):
+        """The uncaught exceptions that came from a widget's script, and not from Jupyter's."""
+        return [error for error in self.errors if "blob:" in error]
+
     def _check_cells(self):
         cells = self.page.evaluate(f"{_PANEL}.content.model.toJSON().cells")
         for output in (output for cell in cells for output in cell.get("outputs", ())):
@@ -214,7 +227,7 @@ class Notebook:
             f"""async expression => (await {_KERNEL}.requestExecute({{
                 code: "", silent: true, user_expressions: {{it: expression}}
             }}).done).content.user_expressions.it""",
-            f"repr({expression})",
+            f"repr(({expression}))",
         )
         assert reply["status"] == "ok", f"{reply['ename']}: {reply['evalue']}"
         return ast.literal_eval(ast.literal_eval(reply["data"]["text/plain"]))

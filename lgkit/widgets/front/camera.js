@@ -1,7 +1,7 @@
 // Pan and zoom a picture inside a frame.
 
 const LARGEST_FIT = 1.15;
-const SMALLEST_LEGIBLE = 0.55;
+const SMALLEST_LEGIBLE = 0.6;
 const READING_SCALE = 0.9;
 const MARGIN = 10;
 const DRAG_DISTANCE = 4;

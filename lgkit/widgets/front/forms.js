@@ -17,7 +17,12 @@ function field(tag, label, submit) {
 
 /** The second click of a double click would act on whatever the first one led to. */
 function submitButton(classes, label, submit, attributes) {
-  return button(`button.submit.${classes}`, (event) => event.detail < 2 && submit(), attributes, label);
+  return button(
+    `button.submit.${classes}`,
+    (event) => event.detail < 2 && submit(),
+    attributes,
+    label,
+  );
 }
 
 function refusalLine(form, input) {
@@ -27,7 +32,9 @@ function refusalLine(form, input) {
     input.setAttribute("aria-invalid", Boolean(text));
   };
   input.addEventListener("input", () => say(""));
-  const update = watch(["refusal"], ({ refusal }) => say(refusal?.form === form ? refusal.text : ""));
+  const update = watch(["refusal"], ({ refusal }) =>
+    say(refusal?.form === form ? refusal.text : ""),
+  );
   return { element, update };
 }
 
@@ -36,7 +43,8 @@ export function forkForm(act) {
   const label = html("span.lead");
   const places = html("select", {
     "aria-label": "Value to edit",
-    onchange: () => act({ do: "edit", place: places.value === NO_EDIT ? null : Number(places.value) }),
+    onchange: () =>
+      act({ do: "edit", place: places.value === NO_EDIT ? null : Number(places.value) }),
   });
   const go = submitButton("", "Fork", () => {
     const { cursor, editor } = view;
@@ -87,7 +95,8 @@ export function questionForms(act, live) {
     const go = submitButton("primary", "Answer", () => answer({ text: input.value }));
     const input = field("textarea.field", "Answer", go);
     input.placeholder = "text, JSON or a Python literal";
-    const choice = (label, value, title) => submitButton("", label, () => answer({ value }), { title });
+    const choice = (label, value, title) =>
+      submitButton("", label, () => answer({ value }), { title });
     const yesAndNo = [choice("Yes", true, "Answer True"), choice("No", false, "Answer False")];
     refusals.set(question, refusalLine(`question ${question.id}`, input));
     return html(

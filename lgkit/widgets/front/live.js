@@ -52,7 +52,8 @@ function render({ model, el }) {
     const snapshot = model.get("snapshot");
     const patch = model.get("patch");
     if (snapshot.revision > revision) ({ revision, view } = snapshot);
-    if (patch.revision === revision + 1) [revision, view] = [patch.revision, patched(view, patch.view)];
+    if (patch.revision === revision + 1)
+      [revision, view] = [patch.revision, patched(view, patch.view)];
     if (patch.revision > revision) {
       if (!askedToCatchUp) model.send({ do: "catch up" });
       askedToCatchUp = true;

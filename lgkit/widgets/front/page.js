@@ -3,7 +3,9 @@
 import { lineTo, patched } from "./dom.js";
 import { panel } from "./panel.js";
 
-const { shared, frames, comparisons, start } = JSON.parse(document.getElementById("run").text);
+const { shared, frames, tips, comparisons, start } = JSON.parse(
+  document.getElementById("run").text,
+);
 const { tree, branches } = shared;
 const lineOf = (name) => lineTo(tree, branches.find((branch) => branch.name === name).tip);
 const views = new Map();
@@ -21,7 +23,8 @@ function viewAt(at) {
 
 function comparison() {
   const other = branches.find(({ name }) => name !== cursor.branch)?.name;
-  const usual = branches[0].name === cursor.branch ? [cursor.branch, other] : [other, cursor.branch];
+  const usual =
+    branches[0].name === cursor.branch ? [cursor.branch, other] : [other, cursor.branch];
   const [a, b] = pair ?? usual;
   const missing = a === b ? "Choose two different branches." : "This page does not hold that pair.";
   return comparisons.find((it) => it.a === a && it.b === b) ?? { a, b, problem: missing };
@@ -29,8 +32,14 @@ function comparison() {
 
 function show() {
   const line = lineOf(cursor.branch);
-  const can = [cursor.at !== line[0] && ["start", "back"], cursor.at !== line.at(-1) && ["step", "run"]];
-  page.update({ ...viewAt(cursor.at), ...shared, cursor, can: can.flat(), compare: comparison() });
+  const can = [
+    cursor.at !== line[0] && ["start", "back"],
+    cursor.at !== line.at(-1) && ["step", "run"],
+  ];
+  const tip =
+    tips[branches.findIndex(({ name, tip }) => name === cursor.branch && tip === cursor.at)];
+  const view = patched(viewAt(cursor.at), tip ?? {});
+  page.update({ ...view, ...shared, cursor, can: can.flat(), compare: comparison() });
 }
 
 function replay(action) {
@@ -39,7 +48,8 @@ function replay(action) {
   const refs = { start: line[0], back: line[depth - 1], step: line[depth + 1], run: line.at(-1) };
   const ref = action.ref ?? refs[action.do];
   if (typeof ref === "string") cursor = { at: lineOf(ref).at(-1), branch: ref };
-  else if (ref != null) cursor = { at: ref, branch: line.includes(ref) ? cursor.branch : tree[ref].lane };
+  else if (ref != null)
+    cursor = { at: ref, branch: line.includes(ref) ? cursor.branch : tree[ref].lane };
   else if (action.do === "compare") pair = [action.a, action.b];
   else return;
   show();

@@ -23,12 +23,20 @@ export function panel(send, live) {
     send(action);
   };
   const fork = forkForm(act);
-  const [bar, picture, sheets, questions, tree] = [toolbar, graph, tabs, questionForms, timeline].map(
-    (make) => make(act, live),
-  );
+  const [bar, picture, sheets, questions, tree] = [
+    toolbar,
+    graph,
+    tabs,
+    questionForms,
+    timeline,
+  ].map((make) => make(act, live));
   const notice = noticeLine();
   const forms = live ? [notice, questions, fork] : [questions];
-  const side = html("div.side", sheets.element, forms.map((part) => part.element));
+  const side = html(
+    "div.side",
+    sheets.element,
+    forms.map((part) => part.element),
+  );
   const element = html("div", bar.element, html("div.body", picture.element, side), tree.element, {
     class: "lgk",
     role: "group",
@@ -58,7 +66,8 @@ export function panel(send, live) {
       element.setAttribute("aria-busy", waiting);
       for (const part of [bar, picture, ...forms, sheets, tree]) part.update(view, waiting);
       // A control that has just gone must not take the keyboard with it.
-      if (focused && !element.contains(document.activeElement)) element.focus({ preventScroll: true });
+      if (focused && !element.contains(document.activeElement))
+        element.focus({ preventScroll: true });
     },
   };
 }

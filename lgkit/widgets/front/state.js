@@ -51,7 +51,10 @@ export function stateTab(act, live) {
   function draw() {
     const focused = element.querySelector("[data-place]:focus")?.dataset.place;
     const { parts, text } = places[ROOT];
-    fill(element, parts?.length ? inside(ROOT) : html("p.empty", parts ? "The state is empty." : text));
+    fill(
+      element,
+      parts?.length ? inside(ROOT) : html("p.empty", parts ? "The state is empty." : text),
+    );
     element.querySelector(`[data-place="${focused}"]`)?.focus({ preventScroll: true });
   }
 

@@ -5,13 +5,17 @@ import { button, counted, fill, html, list, offer, watch } from "./dom.js";
 const SIGNS = { added: "+", removed: "−", changed: "~" };
 
 function table(headings, rows) {
-  const head = html("tr", headings.map((heading) => html("th", { scope: "col" }, heading)));
+  const head = html(
+    "tr",
+    headings.map((heading) => html("th", { scope: "col" }, heading)),
+  );
   return html("table.table", html("thead", head), html("tbody", rows));
 }
 
 function valueCell(text, classes) {
   const unfold = (event) => event.currentTarget.classList.toggle("lgk-unfolded");
-  const value = text != null && html("div.clamp", { onclick: unfold }, html(`span.${classes}`, text));
+  const value =
+    text != null && html("div.clamp", { onclick: unfold }, html(`span.${classes}`, text));
   return html("td.value", value);
 }
 
@@ -36,12 +40,11 @@ export function diffTab(act, live) {
       "tr",
       html("td.path", path),
       html("td.change", `${SIGNS[change]} ${change}`),
-      valueCell(before, "before"),
+      valueCell(before, `before.${change}`),
       valueCell(after, "after"),
       html("td.writer", node),
     );
-  const hint = "Nothing is lost. Mend the function and press Step: only what failed runs again.";
-  const failure = ({ node, traceback }) =>
+  const failure = ({ node, traceback, hint }) =>
     html("div.callout.bad", html("b", `✗ ${node} failed`), html("pre", traceback), live && hint);
   const draw = ({ diff, failures, findings, cursor }) => {
     const noticed = Object.values(findings.rows).filter((row) => row.checkpoint === cursor.at);
@@ -83,7 +86,10 @@ export function compareTab(act) {
     fill(
       result,
       html("p.parted", "They part after ", checkpointLink(compare.parted, act), "."),
-      html("div.routes", compare.routes.map((nodes, index) => route(labels[index], nodes))),
+      html(
+        "div.routes",
+        compare.routes.map((nodes, index) => route(labels[index], nodes)),
+      ),
       compare.rows.length
         ? table(["path", ...labels], compare.rows.map(row))
         : html("p.empty", "Both end in the same state."),

@@ -4,6 +4,7 @@ import { callsTab, compareTab, diffTab, findingsTab } from "./tables.js";
 import { messagesTab, outputTab } from "./transcript.js";
 
 const total = ({ rows, hidden }) => Object.keys(rows).length + hidden;
+const capped = (count) => (count > 99 ? "99+" : count);
 const TABS = [
   ["Diff", diffTab],
   ["State", stateTab],
@@ -24,10 +25,20 @@ export function tabs(act, live) {
       // After a click with the mouse, the arrow keys should go on stepping.
       if (event.detail) sheet.focus({ preventScroll: true });
     };
-    tab.handle = button("tab", click, { role: "tab" }, html("span", { "data-text": name }, name), badge);
+    tab.handle = button(
+      "tab",
+      click,
+      { role: "tab" },
+      html("span", { "data-text": name }, name),
+      badge,
+    );
     return tab;
   });
-  const strip = html("div.strip", { role: "tablist" }, all.map((tab) => tab.handle));
+  const strip = html(
+    "div.strip",
+    { role: "tablist" },
+    all.map((tab) => tab.handle),
+  );
   let view, current;
 
   function select(chosen) {
@@ -59,9 +70,10 @@ export function tabs(act, live) {
     update(latest) {
       const failed = latest.failures.length && !view?.failures.length;
       view = latest;
-      for (const { badge, count } of all) badge.dataset.count = count?.(view) || "";
+      for (const { badge, count } of all) badge.dataset.count = capped(count?.(view) || "");
       if (failed && current.name !== "Output") select(all[0]);
-      const atEnd = current.followsEnd && sheet.scrollHeight - sheet.scrollTop - sheet.clientHeight < 24;
+      const atEnd =
+        current.followsEnd && sheet.scrollHeight - sheet.scrollTop - sheet.clientHeight < 24;
       current.update(view);
       if (atEnd) sheet.scrollTop = sheet.scrollHeight;
     },

@@ -2,7 +2,7 @@
 
 import { button, fill, html, lineTo, vector, watch } from "./dom.js";
 
-const LANE = 48;
+const LANE = 54;
 const TOP = 20;
 const INSET = 48;
 const [NARROWEST, WIDEST] = [88, 112];
@@ -28,7 +28,9 @@ function dot(number, row, { x, y }, classes, pitch) {
     return vector(`rect.${name}`, box);
   };
   const diamond = (name, grow) =>
-    vector(`path.${name}`, { d: `M${-half - 3 - grow} 0L0 ${-14 - grow}L${half + 3 + grow} 0L0 ${14 + grow}z` });
+    vector(`path.${name}`, {
+      d: `M${-half - 3 - grow} 0L0 ${-14 - grow}L${half + 3 + grow} 0L0 ${14 + grow}z`,
+    });
   const shape = row.edit ? diamond : pill;
   return vector(
     `g.checkpoint.${classes}`,
@@ -90,14 +92,16 @@ export function timeline(act) {
     const span = Math.max(steps, columns.length - 1);
     pitch = Math.max(NARROWEST, Math.min(WIDEST, (room() - 2 * INSET - 1) / span));
     track.style.width = `${span * pitch + 2 * INSET}px`;
-    track.style.height = `${lanes.size * LANE + 6}px`;
+    track.style.height = `${lanes.size * LANE + 2}px`;
     const { x, y } = point(view.cursor.at);
     const [left, top] = [scroller.scrollLeft, scroller.scrollTop];
     if (x - INSET < left) scroller.scrollLeft = x - INSET - pitch;
     else if (x + pitch + INSET > left + room()) scroller.scrollLeft = x + pitch + INSET - room();
-    if (y - TOP < top || y + LANE - TOP > top + scroller.clientHeight) scroller.scrollTop = y - LANE - TOP;
+    if (y - TOP < top || y + LANE - TOP > top + scroller.clientHeight)
+      scroller.scrollTop = y - LANE - TOP;
     // While the whole tree is in sight, the thumb sits under the cursor's checkpoint.
-    const length = scroller.scrollWidth > scroller.clientWidth ? Infinity : (line.length - 1) * pitch;
+    const length =
+      scroller.scrollWidth > scroller.clientWidth ? Infinity : (line.length - 1) * pitch;
     slider.style.marginLeft = `${names.offsetWidth + INSET - 8}px`;
     slider.style.width = `${Math.min(length + 16, room() - INSET - 8)}px`;
     paint();

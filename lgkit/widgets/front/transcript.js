@@ -16,12 +16,17 @@ export function messagesTab(act, live) {
         fresh && html("span.tag.new", "new"),
         live && place != null && editButton(place, `this ${role} message`, act),
       ),
-      html("div.bubble", text, calls.map((call) => html("code.request", `→ ${call}`))),
+      html(
+        "div.bubble",
+        text,
+        calls.map((call) => html("code.request", `→ ${call}`)),
+      ),
     );
   const chat = recent("messages", "message", "The state holds no messages.", bubble, act, live);
   const arriving = html("div.messages");
   const drawArriving = watch(["tokens"], ({ tokens }) => {
-    const typing = ({ node, text }) => bubble({ role: "ai", name: `${node} is writing`, text }, "typing");
+    const typing = ({ node, text }) =>
+      bubble({ role: "ai", name: `${node} is writing`, text }, "typing");
     fill(arriving, Object.values(tokens).map(typing));
   });
   return {
@@ -41,6 +46,9 @@ export function outputTab() {
       traceback && html("div.callout.bad", html("pre", traceback)),
     );
   const draw = ({ output }) =>
-    fill(element, output.length ? output.map(section) : html("p.empty", "This step printed nothing."));
+    fill(
+      element,
+      output.length ? output.map(section) : html("p.empty", "This step printed nothing."),
+    );
   return { element, followsEnd: true, update: watch(["output"], draw) };
 }
