@@ -14,14 +14,14 @@ Place: TypeAlias = tuple[str, ...]
 
 class Code:
     def __init__(self, *, reload: bool, announce: Callable[[str], None]) -> None:
-        self._reload = reload
+        self.reloads = reload
         self._announce = announce
         self.replacements: dict[Place, Any] = {}
         self._in_use: dict[tuple[Place, str], Any] = {}
 
     def resolve(self, shape: Shape | None, place: Place, action: Any, *, router: bool) -> Any:
         given = action if router else self.replacements.get(place, action)
-        latest = _redefinition(given) if self._reload else given
+        latest = _redefinition(given) if self.reloads else given
         # One name may have been defined twice on purpose, for two nodes.
         if latest is given or (shape is not None and _is_part_of(shape, latest)):
             return given

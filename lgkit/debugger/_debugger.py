@@ -146,7 +146,7 @@ class Debugger:
         return self._move(lambda: _running.steps(session, session.level, count))
 
     def run(self, until: str | Predicate | None = None, max_steps: int = MOST_STEPS) -> Move:
-        """Go on to the end, a question, an error, a breakpoint or `until`: a node or a predicate."""
+        """Go on to the end, a question, an error, a breakpoint or `until`, a node or predicate."""
         session, most = self._session, checked_count("max_steps", max_steps, 1)
         if until is not None and not callable(until):
             session.level.require_node(until)

@@ -15,6 +15,8 @@ from lgkit.debugger._turns import POLL, Turns, in_node_of, in_thread
 
 current_flight: ContextVar["Flight"] = ContextVar("lgkit_flight")
 
+_UNWINDING = 2.0
+
 
 class Abandoned(BaseException):
     """Unwinds a run that nobody is waiting for any more."""
@@ -70,9 +72,9 @@ class Flight:
             in_node_of.set(self._turns)
             _capture.sink.set(printed)
             try:
-                with watching(self.log, self._book, locate, self._listeners):
-                    with _capture.routed_streams.applied():
-                        run()
+                watched = watching(self.log, self._book, locate, self._listeners)
+                with watched, _capture.routed_streams.applied():
+                    run()
             except BaseException as error:
                 self.error = error
             finally:
@@ -106,6 +108,9 @@ class Flight:
         with self._changed:
             self.abandoned = True
             self._changed.notify_all()
+            if self._held is not None:
+                # A held run unwinds at once, and stores where it stopped as it does.
+                self._changed.wait_for(lambda: self._over, _UNWINDING)
 
     def check(self) -> None:
         if self.abandoned:
@@ -128,9 +133,10 @@ class Flight:
         self._tell(address)
 
     def task_ended(self, address: Address, error: BaseException | None) -> None:
-        self.check()
+        if self.abandoned:
+            return
         self.running.pop(address, None)
-        if error is not None and not is_signal(error):
+        if isinstance(error, Exception) and not is_signal(error):
             self.failures[address] = error
             self.log.tracebacks[address] = user_text(error)
         else:

@@ -36,8 +36,9 @@ def fly(
     watched = {each.namespace for each in session.levels[1 : -1 if leave else None]}
     session.turns.last.running = True
     began = time.perf_counter()
+    flight = session.flight
     try:
-        if flight := session.flight:
+        if flight is not None:
             flight.watched, flight.wanted = watched, wanted
             flight.release()
         else:
@@ -49,6 +50,7 @@ def fly(
         session.remark("Stopped in the middle of a step, which step() will take again.")
         raise
     finally:
+        _note_the_base(root, flight)
         for each in {attempt, *(other.cursor.attempt for other in (root, *session.levels[1:]))}:
             if each is not None:
                 each.seconds += time.perf_counter() - began
@@ -115,6 +117,16 @@ def _take_off(
     return flight
 
 
+def _note_the_base(root: Level, flight: Flight | None) -> None:
+    """A stream starts with the checkpoint that it runs from, which may be a copy of its own."""
+    attempt = root.cursor.attempt
+    if attempt is not None and flight is not None and flight.checkpoints:
+        first = flight.checkpoints[0]
+        attempt.base = checkpoint_id_in(first["config"]) or attempt.base
+        attempt.tasks = tuple(Task(task["id"], task["name"]) for task in first["tasks"])
+        root.tree.by_id[attempt.base] = root.cursor.entry
+
+
 def _is_known(session: Session, arrival: Arrival) -> bool:
     """A subgraph that is started again first comes to where it was."""
     return any(arrival.checkpoint_id in level.tree.by_id for level in session.levels[1:])
@@ -148,7 +160,7 @@ def _hold(session: Session, runtime: Runtime, arrival: Arrival) -> None:
 
 
 def enter(session: Session, child: Child, level: Level, work: Entry | Attempt | None) -> None:
-    """Show a call of a subgraph, at its newest checkpoint. `work` is the step that made the call."""
+    """Show a call of a subgraph, at its newest checkpoint. `work` is the calling step."""
     parent = session.level
     level.breadcrumb = (*parent.breadcrumb, child.node)
     newest = absorb(level.tree, session.reader.frames(child), root=False)
@@ -185,9 +197,6 @@ def _land(
     for breadcrumb, graph in flight.children.items():
         session.notes.write_diagram(breadcrumb, runtime.child_shape(graph).diagram)
     made = [c for c in flight.checkpoints if checkpoint_id_in(c["parent_config"]) == attempt.base]
-    for chunk in flight.checkpoints:
-        if checkpoint_id_in(chunk["config"]) == attempt.base:
-            attempt.tasks = tuple(Task(task["id"], task["name"]) for task in chunk["tasks"])
     attempt.tasks = attempt.tasks or session.reader.frame("", attempt.base).tasks
     if made:
         entry = _entry(attempt, checkpoint_id_in(made[-1]["config"]) or "", tuple(made[-1]["next"]))

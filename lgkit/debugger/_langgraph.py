@@ -97,6 +97,17 @@ class LangGraphRuntime(Runtime):
             return False
         return type(self.shape.wiring[due[0]].action).__name__ == "RunnableCallable"
 
+    def step(self, flight: Flight, branch: Branch, base: str, answers: dict[str, Any]) -> None:
+        config = self.config(branch)
+        limit = self.recursion_limit
+        if limit and self.shape.counts_steps:
+            # Each step is a run of its own, which would otherwise get the whole allowance.
+            config["recursion_limit"] = max(limit - branch.tip.steps - 2, 1)
+        graph, input = self.graph, self.types.Command(resume=answers) if answers else None
+        if self.reader.head("") != base:
+            graph = self._aimed_at(base)
+        self._stream(flight, graph, input, config, interrupt_after="*")
+
     def _needs_loop(self) -> bool:
         return self._async
 
@@ -127,7 +138,7 @@ class LangGraphRuntime(Runtime):
         elif mode == "tasks" and data["id"] not in _finished(flight):
             flight.task_started(((data["name"], data["id"]),))
 
-    def _aimed_at(self, base: str, config: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+    def _aimed_at(self, base: str) -> Any:
         # Naming the checkpoint would be a replay, which runs the finished tasks again.
         saver, at = self.reader.saver, self.reader.config("", base)
 
@@ -138,7 +149,7 @@ class LangGraphRuntime(Runtime):
         view = copy.copy(saver)
         view.get_tuple = lambda asked: saver.get_tuple(aimed(asked))
         view.aget_tuple = lambda asked: saver.aget_tuple(aimed(asked))
-        return self.graph.copy({"checkpointer": view}), config
+        return self.graph.copy({"checkpointer": view})
 
     def _update(self, config: Mapping[str, Any], edits: list[tuple[Any, str]]) -> str:
         if not self._async:

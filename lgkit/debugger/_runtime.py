@@ -43,6 +43,8 @@ class Runtime(ABC):
     types: ModuleType
     errors: ModuleType
     shape: Shape
+    reopens_questions = False
+    """Whether a finished step can be answered again, with the work done before its question."""
 
     def __init__(self, reader: Reader, config: Mapping[str, Any], context: Any) -> None:
         self.reader = reader
@@ -102,18 +104,6 @@ class Runtime(ABC):
         at = self.reader.config("", entry.id) if entry else None
         self._stream(flight, self.graph, input, self.config(branch, at), interrupt_before="*")
 
-    def step(self, flight: Flight, branch: Branch, base: str, answers: dict[str, Any]) -> None:
-        """Run the tasks at `base` that have not finished."""
-        config = self.config(branch)
-        limit = self.recursion_limit
-        if limit and self.shape.counts_steps:
-            # Each step is a run of its own, which would otherwise get the whole allowance.
-            config["recursion_limit"] = max(limit - branch.tip.steps - 2, 1)
-        graph, input = self.graph, self.types.Command(resume=answers) if answers else None
-        if self.reader.head("") != base:
-            graph, config = self._aimed_at(base, config)
-        self._stream(flight, graph, input, config, interrupt_after="*")
-
     def _stream(self, flight: Flight, graph: Any, input: Any, config: Any, **options: Any) -> None:
         options |= {"stream_mode": ["checkpoints", "tasks"], "durability": "sync"}
         if self._context is not None:
@@ -152,8 +142,8 @@ class Runtime(ABC):
         """
 
     @abstractmethod
-    def _aimed_at(self, base: str, config: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
-        """Return the graph and config that carry on from `base` as if it were the head."""
+    def step(self, flight: Flight, branch: Branch, base: str, answers: dict[str, Any]) -> None:
+        """Run the tasks at `base` that have not finished."""
 
     @abstractmethod
     def _edit_and_route_again(

@@ -69,7 +69,7 @@ def _route_input_again(session: Session, level: Level) -> bool:
 
 
 def resume(session: Session, level: Level, value: Any) -> bool:
-    _forks.require_editable(session, level)
+    runtime, _ = _forks.require_editable(session, level)
     cursor = level.cursor
     questions = cursor.questions or _asked_elsewhere(level, cursor)
     if not questions:
@@ -78,9 +78,14 @@ def resume(session: Session, level: Level, value: Any) -> bool:
             f"{cursor.status!r}. Call step() or run(), or go back to a question."
         )
     answers = _answers(questions, value)
-    if cursor.following:
+    if old := cursor.following:
         _forks.fork(session, level, cursor.entry)
         session.remark(f"Forked {level.cursor.branch.name!r} for the new answer.")
+        reopens = runtime.reopens_questions and not level.namespace
+        if reopens and old.base and not renewed_nodes(session, level, old):
+            level.cursor.branch.attempt = Attempt(
+                old.base, questions=questions, first_questions=questions, code=dict(old.code)
+            )
     if level.cursor.attempt is None:
         # This branch has yet to ask, and its questions will have ids of their own.
         if fly(session, level, {}) or not level.cursor.questions:

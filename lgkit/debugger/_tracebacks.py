@@ -1,6 +1,8 @@
 """A node's exception, with the user's frames only."""
 
 import os
+import re
+import sys
 import sysconfig
 from traceback import StackSummary, TracebackException, walk_tb
 from types import TracebackType
@@ -47,9 +49,19 @@ def user_text(error: BaseException) -> str:
         part = pending.pop()
         kept = _chosen([frame.filename for frame in part.stack])
         part.stack = StackSummary(f for f, keep in zip(part.stack, kept, strict=True) if keep)
+        for frame in part.stack:
+            frame.filename = _cell_name(frame.filename)
         pending += filter(None, [part.__cause__, part.__context__, *(part.exceptions or ())])
-    # LangGraph's note adds only a task id, which differs in every run.
-    return "".join(line for line in report.format() if not line.startswith("During task with"))
+    # The runtimes' note adds only a task id, which differs in every run.
+    text = "".join(line for line in report.format() if not line.startswith("During task with"))
+    return re.sub(r'File "(Cell [^"]*)"', r"\1", text)
+
+
+def _cell_name(filename: str) -> str:
+    """IPython compiles a cell under the name of a file that nobody has seen."""
+    shell = getattr(sys.modules.get("IPython"), "get_ipython", lambda: None)()
+    named = shell and shell.compile.format_code_name(filename)
+    return " ".join(named) if named else filename
 
 
 def headline(error: BaseException) -> str:

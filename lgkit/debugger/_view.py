@@ -33,6 +33,7 @@ class View:
         points = session.breakpoints.get(level.breadcrumb, ())
         self.breakpoints = frozenset(p.node for p in points if p.node is not None)
         self.can_run = session.runtime is not None and not level.recorded
+        self.reloads = session.code.reloads
         flight, depth = session.flight, len(level.breadcrumb)
         addresses = list(flight.running) if flight and self.status == "running" else []
         self.running = tuple(

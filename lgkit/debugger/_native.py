@@ -1,0 +1,153 @@
+"""A graph of lgkit's own, and the engine's hook for what its public methods cannot do."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cached_property
+from typing import Any
+
+from lgkit import errors, types
+from lgkit._engine.edit import LAST
+from lgkit._engine.hook import Hook, TaskInfo, active_hook
+from lgkit._engine.settings import DEFAULT_RECURSION_LIMIT
+from lgkit.constants import START
+from lgkit.debugger._code import Code
+from lgkit.debugger._flight import Arrival, Flight
+from lgkit.debugger._log import Address, Finding
+from lgkit.debugger._native_reader import NativeReader
+from lgkit.debugger._runtime import Runtime
+from lgkit.debugger._shape import Shape, Wiring
+from lgkit.debugger._tree import Branch, Entry
+
+_address: ContextVar[Address] = ContextVar("lgkit_address", default=())
+
+
+class NativeShape(Shape):
+    @cached_property
+    def wiring(self) -> dict[str, Wiring]:
+        blueprint = self.graph._blueprint
+        targets: dict[str, list[str]] = {node: [] for node in (START, *blueprint.nodes)}
+        routers: dict[str, list[Any]] = {node: [] for node in targets}
+        for source, target in blueprint.edges:
+            targets[source].append(target)
+        for join in blueprint.joins:
+            for source in join.sources:
+                targets[source].append(str(join))
+        for router in blueprint.routers:
+            routers[router.source].append(router.action)
+            targets[router.source].append(f"{router.path_map}{router.default}")
+        actions = {name: spec.action for name, spec in blueprint.nodes.items()}
+        return {
+            node: Wiring(actions.get(node), tuple(routers[node]), tuple(sorted(found)))
+            for node, found in targets.items()
+        }
+
+    @cached_property
+    def reducers(self) -> dict[str, bool]:
+        return {name: key.reducer is not None for name, key in self.graph._program.keys.items()}
+
+    @property
+    def schema(self) -> Any:
+        return self.graph._program.schemas.state.declared
+
+    @property
+    def counts_steps(self) -> bool:
+        return any(key.managed for key in self.graph._blueprint.keys.values())
+
+    @cached_property
+    def findings(self) -> list[Finding]:
+        return [Finding(each.kind, None, each.node, each.message) for each in self.graph.check()]
+
+
+class _Swaps(Hook):
+    def __init__(self, code: Code, root: Shape) -> None:
+        self._code, self._root = code, root
+
+    def resolve(self, task: TaskInfo, action: Any, *, router: bool) -> Any:
+        # A part such as "1" counts a second call by the same task.
+        breadcrumb = [part.partition(":")[0] for part in task.namespace if not part.isdecimal()]
+        shape: Shape | None = self._root
+        for node in breadcrumb:
+            shape = shape and shape.subgraphs.get(node)
+        return self._code.resolve(shape, (*breadcrumb, task.node), action, router=router)
+
+
+class _Watch(_Swaps):
+    def __init__(self, code: Code, root: Shape, flight: Flight, steps_left: int | None) -> None:
+        super().__init__(code, root)
+        self.steps_left = steps_left
+        self._flight = flight
+        self._addresses: dict[str, Address] = {}
+
+    def task_started(self, task: TaskInfo) -> None:
+        outer = _address.get() if task.namespace else ()
+        address = self._addresses[task.id] = (*outer, (task.node, task.id))
+        _address.set(address)
+        self._flight.task_started(address)
+
+    def task_ended(self, task: TaskInfo, error: BaseException | None) -> None:
+        self._flight.task_ended(self._addresses[task.id], error)
+
+    def noticed(self, kind: str, tasks: Sequence[TaskInfo], key: str, message: str) -> None:
+        for task in {task.node: task for task in tasks}.values():
+            address = self._addresses.get(task.id, ((task.node, task.id),))
+            self._flight.log.notice(address, kind, message)
+
+    def child_at_checkpoint(self, graph: Any, config: dict[str, Any]) -> None:
+        at = config["configurable"]
+        self._flight.arrive(
+            Arrival(graph, at["checkpoint_ns"], at["checkpoint_id"], _address.get())
+        )
+
+
+@contextmanager
+def _hooked(hook: Hook) -> Iterator[None]:
+    token = active_hook.set(hook)
+    try:
+        yield
+    finally:
+        active_hook.reset(token)
+
+
+class NativeRuntime(Runtime):
+    types, errors = types, errors
+    reopens_questions = True
+    reader: NativeReader
+
+    def __init__(self, reader: Any, config: Mapping[str, Any], context: Any, code: Code) -> None:
+        super().__init__(reader, config, context)
+        self._code = code
+
+    def use(self, graph: Any) -> None:
+        self.shape = NativeShape(graph.copy({"checkpointer": self.reader.saver}))
+        self.reader.key_order = list(self.shape.reducers)
+
+    def locate(self) -> Address:
+        return _address.get()
+
+    def runs_inline(self, due: tuple[str, ...]) -> bool:
+        """The engine itself stops waiting for its threads when it is interrupted."""
+        return True
+
+    def enter(self, flight: Flight, branch: Branch, entry: Entry | None, input: Any) -> None:
+        with _hooked(_Swaps(self._code, self.shape)):
+            super().enter(flight, branch, entry, input)
+
+    def step(self, flight: Flight, branch: Branch, base: str, answers: dict[str, Any]) -> None:
+        left = (self.recursion_limit or DEFAULT_RECURSION_LIMIT) - branch.tip.steps - 1
+        config = self.config(branch, self.reader.config("", base))
+        # With a checkpoint's id, None would replay it. Even an empty map of answers carries on.
+        command: types.Command[Any] = types.Command(resume=answers)
+        with _hooked(_Watch(self._code, self.shape, flight, max(left, 0))):
+            self._stream(flight, self.graph, command, config, interrupt_after="*")
+
+    def _update(self, config: Mapping[str, Any], edits: list[tuple[Any, str]]) -> str:
+        with _hooked(_Swaps(self._code, self.shape)):
+            return super()._update(config, edits)
+
+    def _edit_and_route_again(
+        self, branch: Branch, at: dict[str, Any], entry: Entry, update: Any
+    ) -> str:
+        if entry.router.as_node is not None:
+            return self._update(self.config(branch, at), [(update, entry.router.as_node)])
+        return self._update(self.config(branch, at), [(update, LAST)])
