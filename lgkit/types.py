@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, NamedTuple, TypedDict, TypeVar
 
 from lgkit._context import require_task as _require_task
-from lgkit._policies import CachePolicy, RetryPolicy, TimeoutPolicy, TracePolicy
+from lgkit._policies import CachePolicy, RetryPolicy, TimeoutPolicy, TracePolicy, default_retry_on
 
 if TYPE_CHECKING:
     from datetime import timedelta
@@ -30,6 +30,7 @@ __all__ = [
     "StreamWriter",
     "TimeoutPolicy",
     "TracePolicy",
+    "default_retry_on",
     "interrupt",
 ]
 

@@ -4,6 +4,8 @@ from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from lgkit._engine.actions import is_runnable
+
 if TYPE_CHECKING:
     from lgkit._engine.schema import Key
     from lgkit.types import CachePolicy, RetryPolicy, TimeoutPolicy, TracePolicy
@@ -26,6 +28,13 @@ class NodeSpec(NamedTuple):
     error_handler: Any = None
     trace_policy: "TracePolicy | None" = None
 
+    @property
+    def runnable(self) -> Any:
+        """The action as a LangChain Runnable, for testing it alone."""
+        from langchain_core.runnables import RunnableLambda
+
+        return self.action if is_runnable(self.action) else RunnableLambda(self.action)
+
 
 class RouterSpec(NamedTuple):
     source: str
@@ -34,6 +43,10 @@ class RouterSpec(NamedTuple):
     path_map: Mapping[Hashable, str] | None = None
     """As given, or from a `Literal` return annotation."""
     default: str | None = None
+
+    @property
+    def ends(self) -> Mapping[Hashable, str] | None:
+        return self.path_map
 
 
 class Join(NamedTuple):

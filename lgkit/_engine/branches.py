@@ -11,6 +11,7 @@ from lgkit._engine.run import Run
 from lgkit.checkpoint._records import NOTHING, Checkpoint, Entry, Origin, Outcome, TaskKey, new_id
 from lgkit.checkpoint._thread import Thread
 from lgkit.checkpoint._views import task_id
+from lgkit.errors import InvalidUpdateError
 
 Outcomes = Mapping[TaskKey, Outcome]
 
@@ -58,7 +59,14 @@ def reenter_subgraph(recorder: Recorder, inner: Checkpoint, *, replay: bool) -> 
     """Stand at the root checkpoint from which the run leads straight back to `inner`."""
     thread, chain = recorder.thread, [inner]
     while chain[0].origin.parents:
-        chain.insert(0, thread.checkpoints[list(chain[0].origin.parents.values())[-1]])
+        outer = thread.checkpoints.get(list(chain[0].origin.parents.values())[-1])
+        if outer is None:
+            raise InvalidUpdateError(
+                f"Cannot run from inside {inner.origin.namespace!r}: a graph around it did not "
+                'store that step, having checkpointer=False or durability="exit". '
+                "Run from a checkpoint of the root graph."
+            )
+        chain.insert(0, outer)
     is_current = all(
         c.id not in thread.finished
         and (not c.origin.caller or thread.by_caller[c.origin.caller] is c)
@@ -99,7 +107,8 @@ def remembered(run: Run, thread: Thread) -> Checkpoint | None:
     later = recorder.checkpoint
     on_branch = {later.id, caller_id(thread, later)}
     while parent := thread.checkpoints.get(later.parent_id or ""):
-        if later.source == "loop":
+        replays_parent = later.source == "fork" and later.step == parent.step + 1
+        if not replays_parent:
             on_branch.add(parent.id)
         later = parent
     found = thread.newest_first(run.namespace)

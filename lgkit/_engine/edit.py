@@ -142,7 +142,7 @@ def _act_as_nodes(run: Run, recorder: Recorder, updates: list[StateUpdate]) -> F
     together = any(update.as_node in (None, LAST) for update in updates)
     for position, edit in enumerate(edits):
         task = Task(run, run.program.nodes[edit.name], edit.name)
-        if task.node.routers:
+        if task.node.routers and edit.follows_edges:
             prepare(task)
             seen = step.preview(run.program, run.values, edits if together else [edit])
             edits[position] = edit._replace(routes=(yield from ask_routers(task, seen)))
@@ -172,7 +172,7 @@ def _acting_as(run: Run, as_node: str | None) -> list[str]:
         )
     names = list(dict.fromkeys(agenda.ran + agenda.ran_sent)) or [START]
     for name in names:
-        if name not in nodes:
+        if name.removeprefix(step.HANDLER) not in nodes:
             raise InvalidUpdateError(
                 f"The node {name!r} ran last, but this graph lacks it. Specify as_node. "
                 f"{suggest(name, nodes)}"
@@ -180,7 +180,8 @@ def _acting_as(run: Run, as_node: str | None) -> list[str]:
     return names
 
 
-def _as_edit(run: Run, name: str, values: Any) -> Edit:
+def _as_edit(run: Run, actor: str, values: Any) -> Edit:
+    name = actor.removeprefix(step.HANDLER)
     program, recorder = run.program, run.recorder
     assert recorder
 
@@ -192,9 +193,9 @@ def _as_edit(run: Run, name: str, values: Any) -> Edit:
     gotos = recorder.freeze_targets(name, gotos) or tuple(
         target
         for node, target in run.agenda.gotos
-        if node == name and getattr(target, "node", target) in program.nodes
+        if node == actor and getattr(target, "node", target) in program.nodes
     )
-    return Edit(name, writes, gotos)
+    return Edit(name, writes, gotos, follows_edges=actor == name)
 
 
 def _as_results(run: Run, updates: list[StateUpdate], edits: list[Edit]) -> dict[TaskKey, Outcome]:
@@ -202,7 +203,7 @@ def _as_results(run: Run, updates: list[StateUpdate], edits: list[Edit]) -> dict
     recorder = run.recorder
     assert recorder
     head = recorder.thread.heads.get(recorder.origin.namespace)
-    if head is None or head is not recorder.checkpoint:
+    if head is None or head is not recorder.checkpoint or head.source == "fork":
         return {}
     open_tasks = [task for task in due_tasks(run) if not task.returned]
     results: dict[TaskKey, Outcome] = {}

@@ -20,6 +20,9 @@ class TaskInfo(NamedTuple):
 class Hook:
     """Does nothing; a subclass overrides what it needs."""
 
+    steps_left: int | None = None
+    """What `RemainingSteps` reads in the root graph, since each debugger step is a run."""
+
     def resolve(self, task: TaskInfo, action: Any, *, router: bool) -> Any:
         """Return what to call in place of a node's or router's `action`, as the user gave it."""
         return action

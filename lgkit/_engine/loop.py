@@ -11,13 +11,12 @@ from lgkit._engine.restore import as_listed, due_tasks
 from lgkit._engine.run import Run
 from lgkit._engine.start import begin
 from lgkit._engine.stream import shown
-from lgkit._engine.task import Task
-from lgkit._engine.writes import INTERRUPT
+from lgkit._engine.task import Task, was_cancelled
 from lgkit._names import listed
 from lgkit.checkpoint._records import NOTHING, Agenda, Outcome, TaskKey
 from lgkit.checkpoint._values import Stored
 from lgkit.checkpoint._views import config_of
-from lgkit.constants import START
+from lgkit.constants import INTERRUPT, START
 from lgkit.errors import (
     GraphBubbleUp,
     GraphDrained,
@@ -260,7 +259,7 @@ def _raise_or_pause(run: Run, tasks: list[Task]) -> None:
     failures = [task.failure for task in tasks if task.failure is not None]
     errors = [failure for failure in failures if not isinstance(failure, GraphBubbleUp)]
     # Siblings that were cancelled because of an error must not hide it.
-    for error in sorted(errors, key=lambda error: type(error).__name__ == "CancelledError"):
+    for error in sorted(errors, key=was_cancelled):
         raise error
     if commands := [c for f in failures if isinstance(f, ParentCommand) for c in f.args]:
         raise leaving(commands) if run.parent else ParentCommand(*commands)

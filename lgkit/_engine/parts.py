@@ -10,7 +10,7 @@ from typing import Any
 
 from lgkit._context import running_task
 from lgkit._engine.requests import Call, Flow, Start, Stop, Wait
-from lgkit._engine.task import Part, Scope
+from lgkit._engine.task import Part, Scope, was_cancelled
 from lgkit.checkpoint._records import NOTHING
 from lgkit.checkpoint._values import thaw
 from lgkit.errors import GraphBubbleUp, GraphInterrupt
@@ -48,7 +48,7 @@ def all_parts(parts: Mapping[str, Forms], limit: int | None) -> Flow[list[Any]]:
             flows.append(run_part(name, Call(plain, coroutine, (), NOTHING, context)))
     yield from _run_all(flows, limit)
     raised = [failures[name] for name in names if name in failures]
-    for error in sorted(raised, key=lambda error: type(error).__name__ == "CancelledError"):
+    for error in sorted(raised, key=was_cancelled):
         if not isinstance(error, GraphInterrupt):
             raise error
     if not raised:

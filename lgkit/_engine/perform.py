@@ -187,7 +187,8 @@ def accept(task: Task, result: Any) -> None:
 
 def _report_unknown_key(task: Task, key: str) -> None:
     program = task.run.program
-    if any(key in child.program.keys for child in task.children.values()):
+    computed = getattr(task.node.schema.declared, "model_computed_fields", ())
+    if key in computed or any(key in child.program.keys for child in task.children.values()):
         return
     message = unknown_key_message(program, f"Node {task.name!r}", key)
     if task.run.hook:

@@ -63,6 +63,17 @@ class Node:
         self.routers: list[Router] = []
         self.triggers: tuple[str, ...] = (f"branch:to:{spec.name}",)
 
+    @property
+    def bound(self) -> Any:
+        return self.spec.runnable
+
+    def invoke(self, state: Any, config: Any = None) -> Any:
+        """Run this node alone, as a test would, and return what it returns."""
+        return self.bound.invoke(state, config)
+
+    async def ainvoke(self, state: Any, config: Any = None) -> Any:
+        return await self.bound.ainvoke(state, config)
+
 
 class Program:
     def __init__(self, blueprint: Blueprint, schemas: Schemas, context_schema: Any) -> None:

@@ -21,7 +21,7 @@ def model_of(schema: Schema, name: str) -> Any:
 
 def _acceptable(declared: Any) -> Any:
     """Before Python 3.12, Pydantic takes only the TypedDict of `typing_extensions`."""
-    if not typing.is_typeddict(declared):
+    if not typing_extensions.is_typeddict(declared):
         return declared
     hints = typing.get_type_hints(declared, include_extras=True)
     typed_dict: Any = typing_extensions.TypedDict

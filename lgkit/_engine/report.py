@@ -5,11 +5,12 @@ from typing import Any
 
 from lgkit._engine.history import Reader
 from lgkit._engine.run import Run
+from lgkit._engine.step import HANDLER
 from lgkit._engine.stream import result_in, shown, update_in
 from lgkit._engine.task import Task, is_fault
-from lgkit._engine.writes import INTERRUPT, Writes
+from lgkit._engine.writes import Writes
 from lgkit.checkpoint import _views
-from lgkit.constants import START, TAG_HIDDEN
+from lgkit.constants import INTERRUPT, START, TAG_HIDDEN
 from lgkit.types import Interrupt, PregelTask
 
 
@@ -39,7 +40,7 @@ def ended(task: Task) -> None:
     run, name = task.run, task.name
     if task.handled_error:
         _task_result(task, task.id, name, task.handled_error, [])
-        name = f"__error_handler__{name}"
+        name = HANDLER + name
     if task.finished and "updates" in run.modes:
         chunk = {name: update_in(task.writes, run.output_keys)}
         run.emit("updates", {**chunk, "__metadata__": {"cached": True}} if task.cached else chunk)

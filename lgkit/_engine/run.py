@@ -67,7 +67,11 @@ class Run:
         self.call_path = scope.next_call_path(graph) if scope else ""
         self.namespace = lasting(self.call_path) if graph.checkpointer is True else self.call_path
         self.path = tuple(self.namespace.split("|")) if self.namespace else ()
-        self.saver: BaseCheckpointSaver | None = _saver(graph, above)
+        self.lent_saver: BaseCheckpointSaver | None = _saver(graph, above)
+        """What its subgraphs use, even if it keeps no history itself."""
+        self.saver = None if graph.checkpointer is False else self.lent_saver
+        self.resumable: bool = self.saver is not None and (above is None or above.resumable)
+        """Whether a later call finds this run again. Below a graph without history, none does."""
         self.store: Any = above.store if above and above.store is not None else graph.store
         self.cache: Any = above.cache if above and above.cache is not None else graph.cache
         self.control: RunControl | None = options.control or (above.control if above else None)
@@ -101,6 +105,8 @@ class Run:
 
     @property
     def remaining_steps(self) -> int:
+        if self.hook and self.hook.steps_left is not None and self.parent is None:
+            return self.hook.steps_left
         return self.last_step - self.step - 1
 
     @once
@@ -173,15 +179,13 @@ def _place(
 
 
 def _saver(graph: Executable, above: Run | None) -> BaseCheckpointSaver | None:
-    if graph.checkpointer is False:
-        return None
     if above is None and graph.checkpointer is True:
         raise RuntimeError(
             "checkpointer=True cannot be used for root graphs: it borrows a parent graph's saver. "
             "Pass a saver, such as InMemorySaver()."
         )
     own = graph.checkpointer if isinstance(graph.checkpointer, BaseCheckpointSaver) else None
-    return (above and above.saver) or own
+    return (above and above.lent_saver) or own
 
 
 def _context(schema: Any, given: Any, above: Run | None) -> Any:

@@ -14,7 +14,7 @@ from lgkit._engine.run import Run
 from lgkit._engine.stream import own
 from lgkit._engine.writes import interpret, unknown_key_message
 from lgkit._names import suggest
-from lgkit.checkpoint._records import NOTHING, Agenda, Checkpoint, Entry, Origin
+from lgkit.checkpoint._records import NOTHING, Agenda, Checkpoint, Entry, Origin, new_id
 from lgkit.checkpoint._thread import Thread
 from lgkit.checkpoint._values import thaw
 from lgkit.checkpoint._views import address_of, config_of
@@ -71,6 +71,8 @@ def _find_as_root(run: Run, input: Any, command: Command[Any] | None) -> Flow[bo
     assert run.saver
     thread_id, namespace, checkpoint_id = address = address_of(run.config)
     thread = yield from open_thread(run.saver, address)
+    if ":" not in namespace and namespace not in thread.heads:
+        namespace = ""  # A label of the caller's own, which names no subgraph.
     recorder, version = _recorder(run, thread), thread.version
     run.forked = bool(checkpoint_id or namespace)
     recorder.version = None if run.forked else version
@@ -90,7 +92,8 @@ def _find_as_root(run: Run, input: Any, command: Command[Any] | None) -> Flow[bo
         return True
     recorder.stand_at(found)
     if continuing and checkpoint_id:
-        _warn_of_an_unused_edit(thread, found)
+        if not run.hook:
+            _warn_of_an_unused_edit(thread, found)
         _check_nodes(run, found.agenda)
         run.last_step = found.step + run.limit + 2
         if command is None:
@@ -117,8 +120,8 @@ def _find_as_subgraph(run: Run, wants_to_continue: bool) -> Flow[bool]:
         assert above.checkpoint
         thread, calling = above.thread, caller_id(above.thread, above.checkpoint)
     else:
-        thread = yield from open_thread(run.saver, address_of(run.config))
-        calling = parent.checkpoint_id
+        thread = yield from open_thread(run.saver, address_of(run.config)._replace(namespace=""))
+        calling = new_id()
     recorder = _recorder(run, thread, (calling, run.call_path))
     found = thread.by_caller.get((calling, run.call_path))
     if found is None and (stopped_at := parent.earlier.children.get(run.call_path)):

@@ -14,6 +14,9 @@ from lgkit.checkpoint._records import Agenda, TaskKey
 from lgkit.errors import InvalidUpdateError
 from lgkit.types import Overwrite
 
+HANDLER = "__error_handler__"
+"""Before a node's name, stands for its error handler."""
+
 Reducers = Mapping[str, Callable[[Any, Any], Any] | None]
 
 
@@ -131,14 +134,15 @@ def plan(
     by_send: dict[str, None] = {}
     for result in results:
         name = result.name
-        (by_send if result.was_sent else by_edge)[name] = None
+        actor = name if result.follows_edges else HANDLER + name
+        (by_send if result.was_sent else by_edge)[actor] = None
         if result.follows_edges:
             node = program.nodes[name]
             due.update(node.successors)
             if node.joins:
                 arrivals.append(node)
         for target in result.gotos:
-            gotos.append((name, target))
+            gotos.append((actor, target))
         for target in result.gotos + result.routes:
             if type(target) is str:
                 due.add(target)
@@ -154,7 +158,8 @@ def plan(
         deferred = tuple(sorted(due & program.deferred))
         # As in LangGraph, only a node that an edge leads to holds them back; a Send does not.
         if len(deferred) < len(due):
-            due -= program.deferred
+            released = set(before.nodes).intersection(before.deferred).difference(ran)
+            due -= program.deferred - released
     return Agenda(
         tuple(sorted(due)),
         tuple(sends),

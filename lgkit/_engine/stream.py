@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, get_args
 
 from lgkit._engine.schema import ROOT
-from lgkit._engine.writes import INTERRUPT, Writes
+from lgkit._engine.writes import Writes
 from lgkit._names import suggest
+from lgkit.constants import INTERRUPT
 from lgkit.types import Interrupt, StreamMode
 
 _MODES = get_args(StreamMode)

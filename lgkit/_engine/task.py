@@ -221,7 +221,7 @@ class Task(Scope):
     def _keeper(self) -> "Task":
         """Return the nearest task whose outcome is stored, since only it can remember answers."""
         parent = self.run.parent
-        return self if self.run.recorder or parent is None else parent._keeper()
+        return self if self.run.resumable or parent is None else parent._keeper()
 
     def answer_to(self, asked: str) -> Any:
         keeper = self._keeper()
@@ -269,7 +269,7 @@ class Task(Scope):
             frozen,
             routes,
             gotos,
-            error=_safe_repr(error) if error and is_fault(error) else earlier.error,
+            error=_safe_repr(error) if error and _shows_in_history(error) else earlier.error,
             handled=not self.follows_edges,
             questions=self.questions or earlier.questions,
             answers=self.answers,
@@ -282,6 +282,14 @@ def is_fault(error: BaseException) -> bool:
     """Tell a node's failure from a signal, a cancellation or an answer that did not validate."""
     is_signal = isinstance(error, GraphBubbleUp) or not isinstance(error, Exception)
     return not is_signal and not is_invalid_resume(error)
+
+
+def was_cancelled(error: BaseException) -> bool:
+    return type(error).__name__ == "CancelledError"  # By name, so that asyncio stays unimported.
+
+
+def _shows_in_history(error: BaseException) -> bool:
+    return is_fault(error) or was_cancelled(error)
 
 
 def _safe_repr(error: BaseException) -> str:

@@ -10,11 +10,9 @@ from lgkit._engine.program import Program, Router
 from lgkit._engine.schema import ROOT, has_fields, is_model
 from lgkit._names import listed, nearest, suggest
 from lgkit.checkpoint._records import Sent
-from lgkit.constants import END, START
+from lgkit.constants import END, INTERRUPT, START
 from lgkit.errors import InvalidUpdateError, ParentCommand
 from lgkit.types import Command, Overwrite, Send, TimeoutPolicy
-
-INTERRUPT = "__interrupt__"
 
 Writes: TypeAlias = list[tuple[str, Any]]
 

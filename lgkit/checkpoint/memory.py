@@ -2,10 +2,12 @@
 
 import threading
 import weakref
+from collections.abc import Mapping
+from types import MappingProxyType
 
 from lgkit.checkpoint import _codec, _records
 from lgkit.checkpoint._thread import Thread as _Thread
-from lgkit.checkpoint.base import BaseCheckpointSaver
+from lgkit.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
 
 __all__ = ["InMemorySaver", "MemorySaver"]
 
@@ -39,6 +41,16 @@ class InMemorySaver(BaseCheckpointSaver):
                 self._written[thread.id] = thread
             thread.check(entry, version)
             thread.add(entry)
+
+    @property
+    def storage(self) -> Mapping[str, dict[str, dict[str, CheckpointTuple]]]:
+        """A read-only copy of everything, by thread, namespace and checkpoint id."""
+        found: dict[str, dict[str, dict[str, CheckpointTuple]]] = {}
+        for saved in reversed(list(self.list(None))):
+            at = saved.config["configurable"]
+            namespaces = found.setdefault(at["thread_id"], {})
+            namespaces.setdefault(at["checkpoint_ns"], {})[at["checkpoint_id"]] = saved
+        return MappingProxyType(found)
 
     def list_threads(self) -> list[str]:
         return list(self._written)

@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, Literal, Union, get_args, get_origin
 
-from lgkit._engine.actions import annotations_of, name_of
+from lgkit._engine.actions import annotations_of, name_of, warn
 from lgkit._engine.blueprint import Join
 from lgkit.types import Command, RetryPolicy
 
@@ -14,10 +14,11 @@ def renamed(given: Mapping[str, Any], **new_names: str) -> dict[str, Any]:
     """Accept the keywords that older tutorials use, under their present names."""
     for old in given:
         if old not in new_names:
-            raise TypeError(f"Got an unexpected keyword argument {old!r}. Check its spelling.")
+            warn(f"The keyword argument {old!r} is unknown and has no effect. Check its spelling.")
+            continue
         message = f"`{old}` is deprecated. Use `{new_names[old]}` instead."
         warnings.warn(message, DeprecationWarning, stacklevel=3)
-    return {new_names[old]: value for old, value in given.items()}
+    return {new_names[old]: value for old, value in given.items() if old in new_names}
 
 
 def plain(name: Any) -> str:

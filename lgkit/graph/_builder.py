@@ -74,6 +74,18 @@ class StateGraph(Drawable, Subscriptable):
     def edges(self) -> set[tuple[str, str]]:
         return set(self._draft.edges)
 
+    @property
+    def waiting_edges(self) -> set[tuple[tuple[str, ...], str]]:
+        return set(self._draft.joins)
+
+    @property
+    def branches(self) -> dict[str, dict[str, RouterSpec]]:
+        """The routers, by their node and their name."""
+        found: dict[str, dict[str, RouterSpec]] = {}
+        for router in self._draft.routers:
+            found.setdefault(router.source, {})[router.name] = router
+        return found
+
     def add_node(
         self,
         node: Any,

@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Mapping
 from typing import Any
 
+from lgkit._engine.actions import warn
 from lgkit._engine.loop import execute
 from lgkit._engine.notebook import warn_of_old_code
 from lgkit._engine.program import Executable
@@ -11,8 +12,8 @@ from lgkit._engine.requests import Flow
 from lgkit._engine.run import Options, Run
 from lgkit._engine.schema import ROOT
 from lgkit._engine.stream import Listener, modes_in
-from lgkit._engine.writes import INTERRUPT
 from lgkit.checkpoint.base import BaseCheckpointSaver
+from lgkit.constants import INTERRUPT
 from lgkit.types import GraphOutput
 
 Arguments = Mapping[str, Any]
@@ -22,13 +23,13 @@ def arguments(given: Arguments) -> Arguments:
     """Take a method's `locals()`: its own arguments, and those that `invoke` passes to `stream`."""
     for name in given["kwargs"]:
         if name not in ("subgraphs", "debug"):
-            raise TypeError(
-                f"Got an unexpected keyword argument {name!r}. Settings go in the config, "
+            warn(
+                f"The keyword argument {name!r} has no effect. Settings go in the config, "
                 f'as in {{"configurable": {{{name!r}: ...}}}} or {{"recursion_limit": 10}}.'
             )
     if given["version"] not in ("v1", "v2"):
         raise ValueError(f"version must be 'v1' or 'v2', not {given['version']!r}.")
-    return {**given, **given["kwargs"]}
+    return {**given["kwargs"], **given}
 
 
 def check_services(graph: Executable) -> None:

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any
 from lgkit._engine.blueprint import Blueprint
 
 if TYPE_CHECKING:
+    from lgkit._engine.checks import Problem
+    from lgkit._engine.schema import Key
     from lgkit.draw import Diagram
-    from lgkit.graph._checks import Problem
 
 
 class Drawable:
@@ -17,6 +18,11 @@ class Drawable:
     @property
     def _blueprint(self) -> Blueprint:
         raise NotImplementedError
+
+    @property
+    def channels(self) -> "dict[str, Key]":
+        """The state's keys, each with its reducer."""
+        return {name: key for name, key in self._blueprint.keys.items() if not key.managed}
 
     def get_graph(self, config: Any = None, *, xray: int | bool = False) -> "Diagram":
         """Return the nodes and edges, ready to draw. `xray` opens subgraphs, to that depth."""
@@ -38,7 +44,7 @@ class Drawable:
 
     def check(self) -> "list[Problem]":
         """Return likely mistakes in the graph's shape, without running it."""
-        from lgkit.graph._checks import check
+        from lgkit._engine.checks import check
 
         stops = (self.interrupt_before_nodes, self.interrupt_after_nodes)
         pauses = [n for each in stops for n in (self._blueprint.nodes if each == "*" else each)]

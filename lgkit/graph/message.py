@@ -1,7 +1,10 @@
 """A state that holds a conversation."""
 
 import warnings
-from typing import Annotated, Any, TypedDict
+from typing import Annotated, Any
+
+# Before Python 3.12, Pydantic validates a tool's injected state only with this one.
+from typing_extensions import TypedDict
 
 from lgkit._engine import messages as _messages
 from lgkit._engine.messages import REMOVE_ALL_MESSAGES, add_messages
@@ -10,11 +13,15 @@ from lgkit.graph._builder import StateGraph as _StateGraph
 __all__ = [
     "REMOVE_ALL_MESSAGES",
     "MessageGraph",
+    "Messages",
     "MessagesState",
     "add_messages",
     "input_message_id",
     "push_message",
 ]
+
+Messages = Any
+"""What `add_messages` takes: one message or a list, in any form."""
 
 input_message_id = _messages.input_message_id
 

@@ -12,8 +12,8 @@ import pytest
 from langchain_core.runnables import RunnableLambda
 
 from lgkit._engine.blueprint import NodeSpec, RouterSpec
+from lgkit._engine.routes import conduct_of, router_choice
 from lgkit.constants import END
-from lgkit.graph._routes import conduct_of, router_choice
 from lgkit.types import Command, Send
 
 

@@ -12,7 +12,6 @@ from tests.compat.differential.excuses import excuse, failure_raced_with_sibling
 from tests.compat.differential.observe import first_difference
 from tests.compat.differential.player import Player
 
-
 _ASYNC_PARENT = "LangGraph cannot ask an async router after Command.PARENT"
 
 

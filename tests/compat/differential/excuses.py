@@ -47,9 +47,11 @@ def command_would_lose_a_deferred_target(op, player):
     return op.kind == "command" and op.node in deferred
 
 
-def answering_by_id_in_a_child_without_history(op, player):
+def answer_would_be_lost_in_a_child_without_history(op, player):
     by_id = op.kind == "answer_one" or (op.kind == "answer" and not player.sequential)
-    return by_id and any(child.checkpointer is False for child in _due_children(op, player))
+    again = op.kind == "answer" and player.position(op) in player.plain_answers
+    children = [child for child in _due_children(op, player) if child.checkpointer is False]
+    return any(by_id or (again and (child.before or child.after)) for child in children)
 
 
 def continuing_would_skip_a_child_that_remembers(op, player):
@@ -66,8 +68,16 @@ def _due_children(op, player):
     return [*children, *(inner for child in children for inner in child.children)]
 
 
+def editing_the_replay_of_an_input_would_be_ambiguous(op, player):
+    if op.kind not in ("edit", "fork") or op.node:
+        return False
+    snapshot = player.history[player.position(op)]
+    return snapshot.metadata["source"] == "fork" and snapshot.next == ("__start__",)
+
+
 DIFFERENCES = (
-    answering_by_id_in_a_child_without_history,
+    editing_the_replay_of_an_input_would_be_ambiguous,
+    answer_would_be_lost_in_a_child_without_history,
     command_would_lose_a_deferred_target,
     continuing_would_skip_a_child_that_remembers,
     edit_after_sends_would_act_as_an_earlier_node,

@@ -10,7 +10,7 @@ from itertools import zip_longest
 from types import CodeType
 from typing import Any
 
-from lgkit.graph._flow.values import (
+from lgkit._engine.bytecode.values import (
     NOTHING,
     STATE,
     UNKNOWN,

@@ -6,12 +6,12 @@ from typing import Literal, NamedTuple
 
 from lgkit._engine.actions import annotations_of
 from lgkit._engine.blueprint import Blueprint
+from lgkit._engine.routes import Routes, reached_from
 from lgkit._engine.schema import Schema, has_fields
 from lgkit._engine.subgraphs import subgraph_of
 from lgkit._names import listed, nearest
 from lgkit._preview import visible
 from lgkit.constants import END, START
-from lgkit.graph._routes import Routes, reached_from
 
 
 class Problem(NamedTuple):

@@ -9,8 +9,8 @@ from functools import cache, partial
 from types import CodeType, FunctionType, MethodType
 from typing import Any, cast
 
-from lgkit.graph._flow.frame import Frame
-from lgkit.graph._flow.values import (
+from lgkit._engine.bytecode.frame import Frame
+from lgkit._engine.bytecode.values import (
     COLLECTIONS,
     NOTHING,
     UNKNOWN,

@@ -7,10 +7,8 @@ from inspect import getattr_static
 from typing import Any
 
 from lgkit._engine.blueprint import Blueprint, NodeSpec, RouterSpec
-from lgkit._engine.subgraphs import subgraph_of
-from lgkit.constants import END, START
-from lgkit.graph._flow.reader import Reader
-from lgkit.graph._flow.values import (
+from lgkit._engine.bytecode.reader import Reader
+from lgkit._engine.bytecode.values import (
     NOTHING,
     STATE,
     UNKNOWN,
@@ -22,6 +20,8 @@ from lgkit.graph._flow.values import (
     text_of,
     union,
 )
+from lgkit._engine.subgraphs import subgraph_of
+from lgkit.constants import END, START
 from lgkit.graph._parallel import ParallelNodes
 from lgkit.types import Send
 
