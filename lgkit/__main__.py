@@ -1,0 +1,3 @@
+from lgkit.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,162 @@
+"""The `lgkit` command."""
+
+import argparse
+import io
+import os
+import sys
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from importlib.util import find_spec
+from pathlib import Path
+
+import lgkit
+from lgkit._names import listed, suggest
+from lgkit._preview import visible
+from lgkit.checkpoint._archive import open_file
+from lgkit.errors import StorageError
+
+__all__ = ["main"]
+
+
+class _Refusal(Exception):
+    """A problem that the user can mend, which needs no traceback."""
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command line, and return its exit status."""
+    arguments = list(sys.argv[1:] if argv is None else argv)
+    cut = arguments.index("--") if "--" in arguments and arguments[0] == "workshop" else None
+    options = _parser().parse_args(arguments[:cut])
+    options.for_jupyter = [] if cut is None else arguments[cut + 1 :]
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
+    try:
+        return int(options.run(options))
+    except (_Refusal, OSError, StorageError) as error:
+        print(f"lgkit: {error}", file=sys.stderr)
+        return 1
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="lgkit", description=lgkit.__doc__)
+    parser.add_argument("--version", action="version", version=f"lgkit {lgkit.__version__}")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    workshop = commands.add_parser(
+        "workshop",
+        help="copy the course to a folder and open JupyterLab",
+        description="Copy the course to a folder and open JupyterLab on the tour. "
+        "Notebooks that are already there are left as they are.",
+        epilog="Options after -- go to JupyterLab: lgkit workshop -- --no-browser --port=9000",
+    )
+    workshop.add_argument(
+        "folder",
+        nargs="?",
+        type=_path,
+        help="default: lgkit-workshop, or lgkit-workshop-solutions with --solutions",
+    )
+    workshop.add_argument("--solutions", action="store_true", help="make the teacher's copy")
+    workshop.add_argument("--copy-only", action="store_true", help="do not open JupyterLab")
+    workshop.set_defaults(run=_workshop)
+
+    doctor = commands.add_parser("doctor", help="check the installation and say how to mend it")
+    doctor.add_argument(
+        "--ask-model", action="store_true", help="also send one request to LGKIT_MODEL"
+    )
+    doctor.set_defaults(run=_doctor)
+
+    threads = commands.add_parser("threads", help="list the threads in a file")
+    export = commands.add_parser("export", help="write a thread as one self-contained HTML page")
+    for command, run in ((threads, _threads), (export, _export)):
+        command.add_argument("file", type=_path, help="made by SqliteSaver or the debugger's save")
+        command.set_defaults(run=run)
+    export.add_argument("--thread", help="which one, if the file holds several")
+    export.add_argument("-o", "--output", type=_path, help="default: the file's name, with .html")
+    return parser
+
+
+def _path(text: str) -> Path:
+    return Path(text).expanduser()
+
+
+def _workshop(options: argparse.Namespace) -> int:
+    from lgkit.workshop._doctor import install_command
+    from lgkit.workshop._notebooks import bundled, copy_missing
+
+    if options.copy_only and options.for_jupyter:
+        raise _Refusal("--copy-only starts no JupyterLab, so the options after -- have no use.")
+    default = "lgkit-workshop-solutions" if options.solutions else "lgkit-workshop"
+    folder = (options.folder or Path(default)).resolve()
+    if folder.is_file():
+        raise _Refusal(f"{folder} is a file. Name a folder for the notebooks.")
+    notebooks = bundled()
+    written = copy_missing(folder, solutions=options.solutions)
+    print(f"Copied {len(written)} of {len(notebooks)} notebooks to {folder}")
+    if len(written) < len(notebooks):
+        print("The others are there already, and are untouched. Delete one to get a fresh copy.")
+    if options.copy_only:
+        return 0
+    if find_spec("jupyterlab") is None:
+        raise _Refusal(f"JupyterLab is not installed. Run: {install_command('jupyterlab')}")
+    from jupyterlab.labapp import LabApp
+
+    LabApp.launch_instance(  # type: ignore[no-untyped-call]
+        [
+            f"--ServerApp.root_dir={folder}",
+            f"--LabApp.default_url=/lab/tree/{notebooks[0].name}",
+            # Left alone, JupyterLab fetches news, updates and a list of extensions.
+            "--LabApp.news_url=None",
+            "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
+            "--LabApp.extension_manager=readonly",
+            # Containers run as root. The server still listens on loopback, behind its token.
+            *(["--allow-root"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []),
+            *options.for_jupyter,
+        ]
+    )
+    return 0
+
+
+def _doctor(options: argparse.Namespace) -> int:
+    from lgkit.workshop._doctor import examine
+
+    print(f"lgkit {lgkit.__version__} on Python {sys.version.split()[0]} ({sys.executable})")
+    faults = 0
+    for subject, seen, remedy in examine(ask_model=options.ask_model):
+        text = "\n".join(filter(None, [seen, remedy])).replace("\n", "\n" + " " * 18)
+        print(f"{'FAULT' if remedy else 'ok':<6}{subject:<12}{text}")
+        faults += bool(remedy)
+    print(f"{faults} to mend." if faults else "All is well.")
+    return 1 if faults else 0
+
+
+def _threads(options: argparse.Namespace) -> int:
+    rows = []
+    with open_file(options.file) as saver:
+        for thread in map(saver._open, saver.list_threads()):
+            if head := thread.find("", None):
+                saved = f"{datetime.fromtimestamp(head.created, UTC):%Y-%m-%d %H:%M:%S}"
+                asks = any(task.questions for task in thread.outcomes_of(head).values())
+                waiting = "yes" if asks else "no"
+                # The id comes last, since Chinese text is wider than its length.
+                rows.append(f"{saved}  {head.step:>6}  {waiting:<7}  {visible(thread.id)}")
+    heading = f"{'SAVED (UTC)':<19}  {'STEP':>6}  {'WAITING':<7}  THREAD"
+    print("\n".join([heading, *rows]) if rows else f"{options.file} holds no lgkit threads.")
+    return 0
+
+
+def _export(options: argparse.Namespace) -> int:
+    with open_file(options.file) as saver:
+        threads = saver.list_threads()
+    if not threads:
+        raise _Refusal(f"{options.file} holds no lgkit threads.")
+    if options.thread is None and len(threads) > 1:
+        raise _Refusal(f"Choose one of the file's threads with --thread: {listed(threads)}.")
+    thread = threads[0] if options.thread is None else options.thread
+    if thread not in threads:
+        raise _Refusal(f"{options.file} has no thread {thread!r}. {suggest(thread, threads)}")
+    page = options.output or options.file.with_suffix(".html")
+    if page.exists() and (page.suffix.lower() != ".html" or page.samefile(options.file)):
+        raise _Refusal(f"{page} exists and is not a page. Choose another name with --output.")
+    lgkit.load(options.file, thread_id=thread).to_html(page)
+    print(f"Wrote {page}")
+    return 0

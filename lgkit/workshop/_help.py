@@ -1,0 +1,46 @@
+"""The three calls that a learner makes: check, hint and solution."""
+
+import inspect
+from typing import Any
+
+from lgkit._names import suggest
+from lgkit.workshop._exercises import EXERCISES
+from lgkit.workshop._expect import describe
+from lgkit.workshop._notebooks import solved
+from lgkit.workshop._report import Point, Report
+from lgkit.workshop._trial import Exercise, Stumble
+
+
+def check(exercise: str, *work: Any) -> Report:
+    """Run the learner's work, and report what is right, what is wrong and where to look."""
+    found = _find(exercise)
+    wanted = list(inspect.signature(found.points).parameters)
+    if len(work) != len(wanted):
+        raise TypeError(f'Call it as check("{found.number}", {", ".join(wanted)}).')
+    points: list[Point] = []
+    try:
+        for point in found.points(*work):
+            points.append(point)
+    except Stumble as stumble:
+        points.append(stumble.point)
+    except Exception as error:
+        points.append(Point(False, "Your code runs", describe(error), "the exercise's cell"))
+    return Report(found.number, tuple(points))
+
+
+def hint(exercise: str) -> None:
+    """Print a nudge towards the solution."""
+    print(_find(exercise).hint)
+
+
+def solution(exercise: str) -> None:
+    """Print the exercise's cell with its solution filled in."""
+    print(solved(_find(exercise).number))
+
+
+def _find(exercise: object) -> Exercise:
+    number = str(exercise).strip()
+    if number not in EXERCISES:
+        lesson = [name for name in EXERCISES if name.split(".")[0] == number.split(".")[0]]
+        raise ValueError(f"There is no exercise {number!r}. {suggest(number, lesson or EXERCISES)}")
+    return EXERCISES[number]

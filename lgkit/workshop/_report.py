@@ -1,0 +1,69 @@
+"""What a check says: each point that is right or wrong, and where to look."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from html import escape
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from lgkit.debugger import Debugger
+
+Replay = Callable[[], "Debugger"]
+_REPLAY = "add .debug() after the check, and step through the run that went wrong"
+
+
+@dataclass(frozen=True)
+class Point:
+    passed: bool
+    claim: str
+    found: str = ""
+    look: str | Replay = ""
+    """Where to look, in words; or the run to look at."""
+
+
+@dataclass(frozen=True, repr=False)
+class Report:
+    """The outcome of `check`. It is true when every point passed."""
+
+    exercise: str
+    _points: tuple[Point, ...]
+
+    @property
+    def passed(self) -> bool:
+        return all(point.passed for point in self._points)
+
+    def debug(self) -> "Debugger":
+        """Open the first run that went wrong in the debugger."""
+        for point in self._points:
+            if not point.passed and callable(point.look):
+                return point.look()
+        raise LookupError(f"No run of a graph failed in this check.\n{self!r}")
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+    def __repr__(self) -> str:
+        return "\n".join(self._lines())
+
+    def _repr_html_(self) -> str:
+        title, *rest = (escape(line) for line in self._lines())
+        colour = "#2e9e5b" if self.passed else "#e39b17"
+        return (
+            f'<div style="border-left: 4px solid {colour}; padding: 4px 12px; line-height: 1.6; '
+            f'white-space: pre-wrap"><b>{title}</b><br>{"<br>".join(rest)}</div>'
+        )
+
+    def _lines(self) -> list[str]:
+        right = sum(point.passed for point in self._points)
+        verdict = "passed" if self.passed else f"not yet ({right} of {len(self._points)} right)"
+        lines = [f"Exercise {self.exercise}: {verdict}"]
+        looks: list[str] = []
+        for point in self._points:
+            lines.append(f"{'✓' if point.passed else '✗'} {point.claim}")
+            if not point.passed:
+                lines += [f"     {line}" for line in point.found.splitlines()]
+                looks.append(_REPLAY if callable(point.look) else point.look)
+        if not self.passed:
+            lines += [f"Where to look: {look}" for look in filter(None, looks)][:1]
+            lines.append(f'Stuck? Run hint("{self.exercise}"), or solution("{self.exercise}").')
+        return lines

@@ -1,0 +1,132 @@
+"""What the checks are made of: run a learner's graph, and compare what it did."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from lgkit._preview import preview
+from lgkit.checkpoint.memory import InMemorySaver
+from lgkit.store.memory import InMemoryStore
+from lgkit.types import Command
+from lgkit.workshop._expect import describe
+from lgkit.workshop._report import Point, Replay
+
+if TYPE_CHECKING:
+    from lgkit.debugger import Debugger
+
+Points = Iterator[Point]
+
+# Ends a learner's endless loop quickly; no exercise needs half as many steps.
+_MOST_STEPS = 40
+
+
+@dataclass(frozen=True)
+class Exercise:
+    number: str
+    hint: str
+    points: Callable[..., Points]
+
+
+def exercise(number: str, hint: str) -> Callable[[Callable[..., Points]], Exercise]:
+    return lambda points: Exercise(number, hint, points)
+
+
+class Stumble(Exception):
+    """The learner's work failed in a way that leaves nothing further to check."""
+
+    def __init__(self, point: Point) -> None:
+        self.point = point
+
+
+def same(claim: str, got: object, wanted: object, look: str | Replay = "") -> Point:
+    found = f"Expected {preview(wanted, limit=200)}, but got {preview(got, limit=200)}."
+    return Point(bool(got == wanted), claim, found, look)
+
+
+def returns(claim: str, function: Callable[..., Any], state: object, wanted: object) -> Point:
+    look = f"call it yourself: {getattr(function, '__name__', 'function')}({state!r})"
+    return same(claim, function(state), wanted, look)
+
+
+def thread(name: str, **settings: object) -> dict[str, Any]:
+    return {"configurable": {"thread_id": name, **settings}}
+
+
+@dataclass(frozen=True)
+class Outcome:
+    route: list[str]
+    state: dict[str, Any]
+    due: tuple[str, ...]
+    paused: bool
+    look: Replay
+
+    def took(self, claim: str, *route: str) -> Point:
+        taken, wanted = (" → ".join(nodes) or "no node" for nodes in (self.route, route))
+        found = f"Expected the route {wanted}, but it was {taken}."
+        return Point(self.route == list(route), claim, found, self.look)
+
+    def has(self, claim: str, **wanted: object) -> Point:
+        got = {key: self.state[key] for key in wanted if key in self.state}
+        return self.same(claim, got, wanted)
+
+    def asks(self, claim: str) -> Point:
+        found = f"It did not pause, and ended with {preview(self.state, limit=200)}."
+        return Point(self.paused, claim, found, self.look)
+
+    def same(self, claim: str, got: object, wanted: object) -> Point:
+        return same(claim, got, wanted, self.look)
+
+
+class Trial:
+    """A learner's graph, compiled afresh, so that a check touches none of their threads."""
+
+    def __init__(self, graph: Any, **options: Any) -> None:
+        builder = getattr(graph, "builder", graph)
+        if not hasattr(builder, "add_node"):
+            found = f"It was given {preview(graph, limit=200)}."
+            raise Stumble(Point(False, "The check is given a graph or its builder", found))
+        options.update(checkpointer=InMemorySaver(), store=InMemoryStore())
+        try:
+            self._graph = builder.compile(**options)
+        except Exception as error:
+            look = "draw the builder, by making it the last line of a cell"
+            raise Stumble(Point(False, "The graph compiles", describe(error), look)) from error
+        self._builder = builder
+        self._inputs: dict[str, list[object]] = {}
+
+    def start(self, input: dict[str, Any], name: str | None = None, **settings: object) -> Outcome:
+        """Send an input to a new thread, or as the next turn of a named one."""
+        name = name or f"trial {len(self._inputs)}"
+        self._config = {**thread(name, **settings), "recursion_limit": _MOST_STEPS}
+        self._so_far = self._inputs.setdefault(name, [])
+        return self._run(input)
+
+    def answer(self, value: object) -> Outcome:
+        """Answer the question of the latest thread."""
+        return self._run(Command(resume=value))
+
+    def _run(self, input: object) -> Outcome:
+        self._so_far.append(input)
+        look = partial(_replay, self._builder, self._config, *self._so_far)
+        try:
+            chunks = list(self._graph.stream(input, self._config, stream_mode="updates"))
+        except Exception as error:
+            raise Stumble(Point(False, "The graph runs", describe(error), look)) from error
+        route = [node for chunk in chunks for node in chunk if not node.startswith("__")]
+        snapshot = self._graph.get_state(self._config)
+        return Outcome(route, snapshot.values, snapshot.next, bool(snapshot.interrupts), look)
+
+
+def _replay(builder: Any, config: dict[str, Any], first: object, *later: object) -> "Debugger":
+    from lgkit.widgets import debug
+
+    debugger = debug(builder.compile(store=InMemoryStore()), first, config)
+    debugger.run(max_steps=_MOST_STEPS)
+    for input in later:
+        if not isinstance(input, Command):
+            debugger.send(input)
+        elif debugger.interrupts:
+            debugger.resume(input.resume)
+        debugger.run(max_steps=_MOST_STEPS)
+    return debugger

@@ -1,0 +1,95 @@
+"""Each check passes on its solution, and fails on the blank and on plausible wrong answers."""
+
+import json
+import re
+import textwrap
+
+import nbformat
+import pytest
+
+from lgkit.workshop._exercises import EXERCISES
+from lgkit.workshop._notebooks import blanked, bundled, exercise_of, learners_copy
+from tests.workshop.refresh import execute
+from tests.workshop.wrong_answers import WRONG
+
+notebooks = pytest.mark.parametrize("path", bundled(), ids=lambda path: path.stem)
+lessons = pytest.mark.parametrize("path", bundled()[1:], ids=lambda path: path.stem)
+
+
+def read(path):
+    return nbformat.read(path, as_version=4)
+
+
+def exercises(notebook):
+    return {exercise_of(cell.source): cell for cell in notebook.cells if exercise_of(cell.source)}
+
+
+def report(cell):
+    return cell.outputs[-1].data["text/plain"]
+
+
+def answered(source, answer):
+    answer = textwrap.dedent(answer).strip()
+    blank = re.compile(r"^( *)\.\.\.  # your code here$", re.M)
+    return blank.sub(lambda found: textwrap.indent(answer, found[1]), blanked(source))
+
+
+def test_every_exercise_has_a_cell_a_check_and_a_wrong_answer():
+    in_notebooks = [number for path in bundled() for number in exercises(read(path))]
+    assert len(bundled()) == 13
+    assert in_notebooks == list(WRONG)
+    assert set(in_notebooks) == set(EXERCISES)
+
+
+@lessons
+def test_the_committed_solutions_pass(path):
+    """nbval holds the committed outputs to what the code gives today."""
+    found = exercises(read(path))
+    assert len(found) >= 2
+    for number, cell in found.items():
+        assert report(cell).startswith(f"Exercise {number}: passed\n")
+
+
+@lessons
+def test_the_learners_copy_runs_and_fails_every_check(path):
+    notebook = nbformat.reads(learners_copy(path), as_version=4)
+    nbformat.validate(notebook)
+    assert not any(cell.get("outputs") or "SOLUTION" in cell.source for cell in notebook.cells)
+    for number, cell in exercises(execute(notebook)).items():
+        assert report(cell).startswith(f"Exercise {number}: not yet")
+
+
+@lessons
+def test_wrong_answers_fail_for_the_right_reason(path):
+    notebook = read(path)
+    cells, attempts = [], []
+    for cell in notebook.cells:
+        for claim, answer in WRONG.get(exercise_of(cell.source), {}).items():
+            cells.append(nbformat.v4.new_code_cell(answered(cell.source, answer)))
+            attempts.append((claim, cells[-1]))
+        cells.append(cell)
+    notebook.cells = cells
+    execute(notebook)
+    for claim, cell in attempts:
+        assert re.search(f"^✗ .*{re.escape(claim)}", report(cell), re.M), report(cell)
+    # A learner who then mends the cell and runs it again must pass.
+    assert all(": passed\n" in report(cell) for cell in exercises(notebook).values())
+
+
+@notebooks
+def test_committed_outputs_read_well_without_a_kernel(path):
+    notebook = read(path)
+    code = [cell for cell in notebook.cells if cell.cell_type == "code"]
+    outputs = [output for cell in code for output in cell.outputs]
+    assert [cell.execution_count for cell in code] == list(range(1, len(code) + 1))
+    assert not [o for o in outputs if o.output_type == "error" or o.get("name") == "stderr"]
+    assert set(notebook.metadata) == {"kernelspec", "language_info"}
+    unwanted = r"/tmp/|site-packages|ipykernel_\d|widget-view|No \w+ this time|script has no reply"
+    assert not re.findall(f"{unwanted}|{re.escape(str(path.parents[1]))}/", json.dumps(outputs))
+    assert path.stat().st_size < 250_000
+
+
+@notebooks
+def test_links_lead_to_notebooks(path):
+    text = "\n".join(cell.source for cell in read(path).cells)
+    assert set(re.findall(r"\]\((.+?)\)", text)) <= {other.name for other in bundled()}

@@ -1,0 +1,169 @@
+"""For each exercise, answers that a learner might well give, and the point that each must fail."""
+
+WRONG = {
+    "1.1": {
+        "'SNOW again?'": """
+            wet = any(word in state["question"] for word in ("weather", "rain", "snow"))
+            return {"topic": "weather" if wet else "chat"}""",
+        "and no other key": 'return {**state, "topic": "weather"}',
+    },
+    "1.2": {
+        "goes to hours alone": """
+            desks.add_edge(START, "sort")
+            desks.add_conditional_edges("sort", by_topic, {"weather": "weather", "chat": "chat",
+                                                           "hours": "chat"})""",
+    },
+    "1.3": {
+        "Each node runs once": """
+            store.add_node("in_stock", lambda s: {"found": [p for p in s["found"] if p["stock"]]})
+            store.add_edge("within_budget", "in_stock").add_edge("in_stock", "recommend")""",
+    },
+    "2.1": {"total is the sum": "items: Annotated[list, operator.add]\ntotal: int\nlast: str"},
+    "2.2": {
+        "The oldest items fall out": "return (old + update)[:3]",
+        "The old list is left alone": "old.extend(update)\nreturn old[-3:]",
+    },
+    "2.3": {"The graph runs": "total: int\nquantity: int = 1\nshipping: int = 5"},
+    "3.1": {
+        "A good last attempt": """
+            if state["retries"] >= 2:
+                return "give up"
+            return "good" if state["score"] >= 7 else "retry" """,
+    },
+    "3.2": {
+        "There is no fourth ring": """
+            courier.add_conditional_edges("ring", lambda s: "hand_over" if s["opened"]
+                                          else "leave_card" if s["rings"] > 3 else "ring")""",
+        "The graph runs": 'courier.add_edge("ring", "ring")',
+    },
+    "3.3": {
+        "'Do not publish'": """
+            said = state["verdict"].lower()
+            return next((word for word in ("publish", "reject") if word in said), "human")""",
+    },
+    "4.1": {
+        "Two calls give two": "return run_tool(state)",
+        "the id of its own call": """
+            calls = state["messages"][-1].tool_calls
+            results = [by_name[c["name"]].invoke(c["args"]) for c in calls]
+            return {"messages": [ToolMessage(r, tool_call_id=calls[0]["id"]) for r in results]}""",
+    },
+    "4.2": {
+        "Both tools run": """
+            bound = model.bind_tools(tools)
+            builder.add_node("agent", lambda s: {"messages": [bound.invoke(s["messages"])]})
+            builder.add_node("tools", ToolNode(tools)).add_edge(START, "agent")
+            builder.add_conditional_edges("agent", tools_condition)""",
+    },
+    "4.3": {
+        "and nothing else": """
+            for token, _ in graph.stream({"messages": question}, stream_mode="messages"):
+                yield token.content""",
+        "several pieces": 'yield graph.invoke({"messages": question})["messages"][-1].content',
+    },
+    "5.1": {"the state keeps 8": "return old + update"},
+    "5.2": {
+        "ship runs once": """
+            warehouse.add_edge(START, "pick").add_edge("pick", "pack").add_edge(START, "charge")
+            warehouse.add_edge("pack", "ship").add_edge("charge", "ship")""",
+        "Neither waits": """
+            warehouse.add_edge(START, "charge").add_edge("charge", "pick")
+            warehouse.add_edge("pick", "pack").add_edge("pack", "ship")""",
+    },
+    "5.3": {
+        "The graph runs": 'return [Send("quote", {"supplier": s}) for s in state["suppliers"]]',
+        "Only the suppliers in": """
+            return [Send("quote", {**state, "supplier": name}) for name in UNIT_PRICES]""",
+    },
+    "6.1": {"After 'no'": 'return {"approved": state["amount"] <= 500 or interrupt("OK?")}'},
+    "6.2": {
+        "After False the charges": """
+            agreed = interrupt("Pay now?")
+            charges.append(state["amount"])
+            return {"outcome": "paid" if agreed else "cancelled"}""",
+    },
+    "6.3": {
+        "After 301 it asks again": """
+            answer = interrupt("How much?")
+            if not isinstance(answer, int):
+                answer = interrupt("A number, please.")
+            return {"amount": answer}""",
+    },
+    "7.1": {
+        "Your code runs": """
+            values = graph.get_state({"configurable": {"thread_id": thread}}).values
+            return [message.content for message in values["messages"]]""",
+    },
+    "7.2": {"A restart carries on": "return counter.compile(checkpointer=InMemorySaver())"},
+    "7.3": {
+        "Another customer": """
+            saved = store.get(("customers",), "wishes")
+            products = [*(saved.value["products"] if saved else []), product]
+            store.put(("customers",), "wishes", {"products": products})
+            return {"messages": [("ai", ", ".join(products))]}""",
+    },
+    "8.1": {
+        "Twelve mugs cost": 'trip.fork(2, {"quantity": 12}, name="twelve")\ntrip.run()',
+        "called only once": 'trip.fork(0, {"request": "12 mugs"}, name="twelve")\ntrip.run()',
+    },
+    "8.2": {
+        "starts before price": 'survey.sweep({str(n): {"quantity": n} for n in range(15, 26)})',
+        "most is the largest": """
+            table = survey.sweep({str(n): {"quantity": n} for n in range(15, 26)}, at=1)
+            most = int(table[table["total"] > 200].index[0])""",
+    },
+    "8.3": {"before double": "return graph.invoke(None, graph.update_state(thread, update))"},
+    "9.1": {"A camera is": 'return {"replacement": warehouse.invoke({"product": state["item"]})}'},
+    "9.2": {"calls and results are not": "return worker.invoke(state)"},
+    "9.3": {
+        "The next turn follows": """
+            if "broken" in state["messages"][-1].content:
+                return Command(goto="workshop")""",
+    },
+    "10.1": {
+        "The answer 5000": """
+            paid = interrupt("How much?") if state["amount"] > 500 else state["amount"]
+            return {"paid": paid, "answer": "Done."}""",
+    },
+    "10.2": {"PERSON": 'return "human" if "person" in state["question"] else state["intent"]'},
+    "10.3": {
+        "whose node failed": """
+            found = {t: desk.get_state({"configurable": {"thread_id": t}}) for t in threads}
+            return {t: next((i.value for i in s.interrupts), "?") for t, s in found.items()
+                    if s.next}""",
+    },
+    "11.1": {
+        "The next ticket starts": """
+            def rewrite(state):
+                return {"retries": state.get("retries", 0) + 1}""",
+    },
+    "11.2": {
+        "A poor advice answer": """
+            def back_to_desk(state):
+                return state.get("desk", "delivery")""",
+    },
+    "11.3": {
+        "Nothing is paid": """
+            def pick_desk(state):
+                large = state["intent"] == "refund" and state["amount"] > 500
+                return "approval" if large and "approved" not in state else state["intent"]""",
+    },
+    "11.4": {
+        "the next large refund asks": """
+            def open_ticket(state):
+                fresh = {"escalated": False, "retries": 0, "approved": False}
+                return {**triage(state["question"]), **fresh}""",
+    },
+    "11.5": {"The customer is told": 'def human(state):\n    return {"escalated": True}'},
+    "12.1": {
+        "Your code runs": """
+            builder.add_conditional_edges(START, lambda state: state["topic"], {"buy": "sales"},
+                                          default="human")""",
+    },
+    "12.2": {"gives 404": 'return {"status": snapshot.values.get("outcome", "waiting")}'},
+    "12.3": {
+        "A second decision": """
+            if not (await orders.aget_state(config)).values:
+                raise HTTPException(409)""",
+    },
+}
