@@ -68,7 +68,7 @@ def without_address(config: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def checkpoint_metadata(config: Mapping[str, Any]) -> dict[str, Any]:
-    """Return the scalars in a config's `metadata` and `configurable`, for history, but no secret."""
+    """Return what history keeps of `metadata` and `configurable`: scalars, but no secret."""
     return {
         key: value
         for source in (config.get("configurable"), config.get("metadata"))
