@@ -1,9 +1,11 @@
 """Provoke an error on purpose, show it, and let the notebook run on."""
 
 import re
+import textwrap
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+_COLUMNS = 88
 _TASK_ID = re.compile(r" and id '[\w-]+'$")
 
 
@@ -22,7 +24,8 @@ def expect(kind: type[Exception]) -> Iterator[None]:
     try:
         yield
     except kind as error:
-        print(describe(error))
+        # A notebook would break a long line in the middle of a word.
+        print(*(textwrap.fill(line, _COLUMNS) for line in describe(error).splitlines()), sep="\n")
     else:
         # A real model, or a learner's edit, may well avoid the error.
         print(f"No {kind.__name__} this time.")

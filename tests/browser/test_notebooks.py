@@ -1,16 +1,49 @@
 """The course, as `lgkit workshop` hands it out, in real JupyterLab."""
 
 import pytest
-from playwright.sync_api import expect
 
 from lgkit.workshop._notebooks import bundled, copy_missing
+from tests.browser.hands import Hands, expect
 
 
-@pytest.mark.parametrize("path", bundled(), ids=lambda path: path.stem)
-def test_a_notebook_runs_top_to_bottom_and_shows_its_panels(server, open_notebook, path):
+@pytest.fixture
+def run_lesson(server, open_notebook):
     copy_missing(server.root, solutions=False)
-    notebook = open_notebook(path.name)
-    notebook.run_all()
-    expect(notebook.panel().get_by_role("button", name="Step")).to_be_visible()
+
+    def run_lesson(name):
+        notebook = open_notebook(name)
+        notebook.run_all()
+        return notebook
+
+    return run_lesson
+
+
+@pytest.mark.parametrize("name", [path.name for path in bundled()])
+def test_a_notebook_runs_top_to_bottom_and_shows_its_panel(run_lesson, name):
+    notebook = run_lesson(name)
+    expect(Hands(notebook.panel()).status).to_contain_text(" at #")
     expect(notebook.page.get_by_text("Error displaying widget")).to_have_count(0)
     assert notebook.errors == []
+
+
+def test_the_tours_instructions_can_be_followed_with_the_mouse(run_lesson):
+    hands = Hands(run_lesson("00-tour.ipynb").panel())
+    for number in (1, 2, 3):
+        hands.press("Step", f"at #{number}")
+    hands.checkpoint(1).click()
+    hands.sees("Paused at #1")
+    hands.field("Value to edit").select_option(label="product")
+    hands.field("New value").fill('"laptop"')
+    hands.press("Fork", "at #4")
+    hands.press("Run", "Done at #6")
+    expect(hands.tab("Compare")).to_contain_text("we have 52")
+    expect(hands.sheet).to_contain_text("the laptop is sold out")
+
+
+def test_lesson_six_can_be_answered_both_ways_with_the_mouse(run_lesson):
+    hands = Hands(run_lesson("06-person-in-the-loop.ipynb").panel())
+    hands.press("Run", "Interrupted at #0")
+    hands.press("Yes", "next: place")
+    hands.press("Run", "Done at #2")
+    hands.press("Start", "at #0")
+    hands.press("No", "next: cancel")

@@ -6,37 +6,43 @@ from typing import Any, TypedDict
 from lgkit.checkpoint.memory import InMemorySaver
 from lgkit.graph import START, StateGraph
 from lgkit.types import Command, interrupt
-from lgkit.workshop._trial import Points, Trial, exercise, same, thread
+from lgkit.workshop._report import Point
+from lgkit.workshop._trial import Points, Trial, exercise, returns, same, thread
 
 _LARGE_REFUND = {"question": "Please refund 899."}
 _PARCEL = {"question": "Where is my parcel?"}
 _CABLE = {"question": "Which cable?"}
 
 
+class _Claim(TypedDict):
+    amount: int
+    paid: int
+    answer: str
+
+
 @exercise("10.1", "interrupt returns the manager's sum. min() caps it.")
-def partial_refunds(builder: Any) -> Points:
-    trial = Trial(builder)
-    yield trial.start({"question": "Please refund 120."}).has("120 is paid at once", paid=120)
-    yield trial.start(_LARGE_REFUND).asks("899 waits for the manager")
+def partial_refunds(node: Any) -> Points:
+    trial = Trial(StateGraph(_Claim).add_node("refund", node).add_edge(START, "refund"))
+    yield trial.start({"amount": 120}).has("120 is paid at once", paid=120)
+    yield trial.start({"amount": 899}).asks("899 waits for the manager")
     for answer, paid in [(300, 300), (0, 0), (5000, 899)]:
-        trial.start(_LARGE_REFUND)
+        trial.start({"amount": 899, "paid": 0})
         run = trial.answer(answer)
         yield run.has(f"The answer {answer} pays {paid}", paid=paid)
-    yield run.same("The customer gets an answer", bool(run.state["answer"]), True)
+    told = bool(run.state.get("answer"))
+    yield Point(told, "The customer gets an answer", "The node wrote none.", run.look)
 
 
 @exercise("10.2", "Look for the two words first. Otherwise do what by_intent does.")
-def ask_for_a_person(builder: Any) -> Points:
-    trial = Trial(builder)
-    for question in ("Get me a PERSON.", "转人工", "Please refund 120, or get me a person."):
-        run = trial.start({"question": question})
-        yield run.took(f"{question!r} goes to a person", "classify", "human")
-    run = trial.start({"question": "Please refund 120."})
-    yield run.took("Other tickets go where they did", "classify", "refund")
-
-
-class _Claim(TypedDict):
-    amount: int
+def ask_for_a_person(router: Any) -> Points:
+    for question, intent, node in [
+        ("Get me a PERSON.", "advice", "human"),
+        ("转人工", "advice", "human"),
+        ("Refund 120, or get me a person.", "refund", "human"),
+        ("Where is my parcel?", "delivery", "delivery"),
+    ]:
+        state = {"question": question, "intent": intent}
+        yield returns(f"{question!r} goes to {node}", router, state, node)
 
 
 def _decide(state: _Claim) -> None:
