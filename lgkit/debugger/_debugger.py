@@ -258,7 +258,8 @@ class Debugger:
             session.use(compiled(graph))
             session.abandon_flight()
             session.levels = session.levels[:1]
-            session.write_diagram()
+            if session.native:
+                session.write_shape()
 
     def post_mortem(self) -> None:
         """Open IPython's debugger in the frame where the failed node raised."""

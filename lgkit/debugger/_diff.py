@@ -85,6 +85,9 @@ class _Walk:
     def _aligned(self, before: list[Any], after: list[Any]) -> Iterator[_Pair]:
         """Yield (index, before, after). A removed item has the index that it had."""
         start, old_end, new_end = 0, len(before), len(after)
+        if old_end == new_end == 1 and not is_message(after[0]):
+            yield 0, before[0], after[0]
+            return
         if old_end <= new_end and same(before, after[:old_end]):
             start = old_end
         while start < min(old_end, new_end) and same(before[start], after[start]):

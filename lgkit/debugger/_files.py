@@ -19,12 +19,21 @@ def save(session: Session, path: str | os.PathLike[str]) -> None:
     from lgkit.checkpoint._archive import save_thread
 
     session.notes.write_branches(session.root.tree)
-    session.write_diagram()
+    session.write_shape()
     session.notes.write_cursor(session.root.cursor)
     try:
-        save_thread(session.reader.saver, session.reader.thread_id, path)
+        save_thread(_as_own_saver(session), session.reader.thread_id, path)
     finally:
         session.notes.write_cursor(None)
+
+
+def _as_own_saver(session: Session) -> Any:
+    reader: Any = session.reader
+    if session.native:
+        return reader.saver
+    from lgkit.debugger._langgraph_files import exported
+
+    return exported(reader, session.notes.saver._read_notes(reader.thread_id))
 
 
 def load(

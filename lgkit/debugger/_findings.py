@@ -19,7 +19,7 @@ def notice_repeats(
     lists = [
         (task, key, written)
         for task, update in results.items()
-        for key, written in (update or {}).items()
+        for key, written in (update if isinstance(update, dict) else {WHOLE: update}).items()
         if isinstance(written, list) and isinstance(state.get(key), list)
     ]
     appended: Counter[str] = Counter()

@@ -15,8 +15,6 @@ from lgkit.debugger._turns import POLL, Turns, in_node_of, in_thread
 
 current_flight: ContextVar["Flight"] = ContextVar("lgkit_flight")
 
-_UNWINDING = 2.0
-
 
 class Abandoned(BaseException):
     """Unwinds a run that nobody is waiting for any more."""
@@ -108,9 +106,6 @@ class Flight:
         with self._changed:
             self.abandoned = True
             self._changed.notify_all()
-            if self._held is not None:
-                # A held run unwinds at once, and stores where it stopped as it does.
-                self._changed.wait_for(lambda: self._over, _UNWINDING)
 
     def check(self) -> None:
         if self.abandoned:

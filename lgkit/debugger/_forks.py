@@ -74,7 +74,7 @@ def checked_update(runtime: Runtime, shape: Shape, state: Any, update: Any) -> A
         raise TypeError(f"An update is a dict of state keys, not {preview(update)}.")
     for key in named:
         if key not in shape.keys:
-            raise ValueError(f"The state has no key {preview(key)}. {suggest(key, shape.keys)}")
+            raise ValueError(f"The state has no key {key!r}. {suggest(key, shape.keys)}")
     update = {key: _own_overwrite(runtime, copied(value)) for key, value in named.items()}
     if hasattr(shape.schema, "model_validate"):
         stored = {
@@ -168,5 +168,6 @@ def send(session: Session, cursor: Cursor | None, input: Any) -> None:
             )
     if cursor and at_tip and cursor.next:
         session.remark(f"The new input takes the place of {', '.join(dict.fromkeys(cursor.next))}.")
-    session.write_diagram()
+    if session.native:
+        session.write_shape()
     session.settle(root, branch, entry)

@@ -15,7 +15,7 @@ from lgkit.debugger._langgraph_reader import LangGraphReader
 from lgkit.debugger._log import Address, Finding
 from lgkit.debugger._runtime import Runtime, finish
 from lgkit.debugger._shape import Shape, Wiring
-from lgkit.debugger._stored import COPY_OF
+from lgkit.debugger._stored import COPY_OF, marks_of
 from lgkit.debugger._tree import Branch, Entry
 
 _EDGE_WRITE = "branch:to:"
@@ -137,6 +137,15 @@ class LangGraphRuntime(Runtime):
             flight.task_ended(((data["name"], data["id"]),), data["error"])
         elif mode == "tasks" and data["id"] not in _finished(flight):
             flight.task_started(((data["name"], data["id"]),))
+
+    def copy(self, branch: Branch, namespace: str, entry: Entry) -> str:
+        made = super().copy(branch, namespace, entry)
+        # LangGraph leaves the config's metadata out of a copy, and the branch's name with it.
+        saver, marks = self.reader.saver, marks_of(branch) | {COPY_OF: entry.id}
+        found = saver.get_tuple(self.reader.config(namespace, made))
+        under = found.parent_config or self.reader.config(namespace, "")
+        saver.put(under, found.checkpoint, {**marks, **found.metadata}, {})
+        return made
 
     def _aimed_at(self, base: str) -> Any:
         # Naming the checkpoint would be a replay, which runs the finished tasks again.

@@ -15,7 +15,7 @@ class LangGraphReader(Reader):
 
     def __init__(self, saver: Any, thread_id: str) -> None:
         self.saver, self.thread_id = saver, thread_id
-        self._recorded: dict[Child, dict[str, Frame]] = {}
+        self.recorded: dict[Child, dict[str, Frame]] = {}
 
     def record_child(self, chunk: dict[str, Any]) -> None:
         """Keep a subgraph's checkpoint. LangGraph can list only those of subgraphs it can find."""
@@ -24,11 +24,11 @@ class LangGraphReader(Reader):
         if child := _call_of(namespace, metadata):
             tasks = tuple(Task(task["id"], task["name"]) for task in chunk["tasks"])
             frame = Frame(address["checkpoint_id"], _id_of(chunk["parent_config"]), metadata, tasks)
-            self._recorded.setdefault(child, {})[frame.id] = frame
+            self.recorded.setdefault(child, {})[frame.id] = frame
 
     def frames(self, child: Child | None = None) -> list[Frame]:
-        if child in self._recorded:
-            return list(self._recorded[child].values())
+        if child in self.recorded:
+            return list(self.recorded[child].values())
         namespace = child.namespace if child else ""
         frames = map(_frame_of, self.graph.get_state_history(self._head_config(namespace)))
         return [f for f in frames if _call_of(namespace, f.metadata) == child][::-1]
@@ -57,7 +57,7 @@ class LangGraphReader(Reader):
         return self.values(namespace, checkpoint_id)
 
     def writes(self, namespace: str, checkpoint_id: str) -> list[tuple[str, Any]]:
-        for frames in self._recorded.values():
+        for frames in self.recorded.values():
             if checkpoint_id in frames:
                 writes = self.saver.get_tuple(self.config(namespace, checkpoint_id)).pending_writes
                 return [
@@ -70,8 +70,8 @@ class LangGraphReader(Reader):
         return [(t.name, {WHOLE: t.result} if single else t.result or {}) for t in in_order]
 
     def children(self, namespace: str, checkpoint_id: str) -> list[Child]:
-        recorded = [child for child in list(self._recorded) if child.caller == checkpoint_id]
-        if recorded or any(checkpoint_id in frames for frames in list(self._recorded.values())):
+        recorded = [child for child in list(self.recorded) if child.caller == checkpoint_id]
+        if recorded or any(checkpoint_id in frames for frames in list(self.recorded.values())):
             return recorded
         tasks = self.graph.get_state(self.config(namespace, checkpoint_id)).tasks
         return [
@@ -85,8 +85,12 @@ def _id_of(config: Any) -> str | None:
     return config["configurable"]["checkpoint_id"] if config else None
 
 
+def is_state(channel: str) -> bool:
+    return channel == WHOLE or not channel.startswith(_NOT_STATE)
+
+
 def _state_in(channels: Iterable[tuple[str, Any]]) -> dict[str, Any]:
-    return {key: value for key, value in channels if not key.startswith(_NOT_STATE)}
+    return {key: value for key, value in channels if is_state(key)}
 
 
 def _call_of(namespace: str, metadata: Any) -> Child | None:

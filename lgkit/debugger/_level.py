@@ -131,7 +131,7 @@ class Level:
 
     def require_node(self, node: Any) -> None:
         if node not in self.nodes():
-            raise ValueError(f"There is no node {preview(node)}. {suggest(node, self.nodes())}")
+            raise ValueError(f"There is no node {node!r}. {suggest(node, self.nodes())}")
 
     def diagram(self) -> Diagram:
         if self.shape is not None:

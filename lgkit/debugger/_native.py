@@ -10,9 +10,11 @@ from lgkit import errors, types
 from lgkit._engine.edit import LAST
 from lgkit._engine.hook import Hook, TaskInfo, active_hook
 from lgkit._engine.settings import DEFAULT_RECURSION_LIMIT
+from lgkit.checkpoint._thread import Thread
+from lgkit.checkpoint.base import BaseCheckpointSaver
 from lgkit.constants import START
 from lgkit.debugger._code import Code
-from lgkit.debugger._flight import Arrival, Flight
+from lgkit.debugger._flight import Arrival, Flight, current_flight
 from lgkit.debugger._log import Address, Finding
 from lgkit.debugger._native_reader import NativeReader
 from lgkit.debugger._runtime import Runtime
@@ -100,6 +102,28 @@ class _Watch(_Swaps):
         )
 
 
+class _Guarded(BaseCheckpointSaver):
+    """A node that outlives a kernel interrupt must not store its step under a later one."""
+
+    def __init__(self, saver: BaseCheckpointSaver) -> None:
+        self._saver = saver
+        vars(self)["_blocking"] = saver._blocking
+
+    def _open(self, thread_id: str) -> Thread:
+        return self._saver._open(thread_id)
+
+    def _commit(self, thread: Thread, entry: Any, version: int | None) -> None:
+        if flight := current_flight.get(None):
+            flight.check()
+        self._saver._commit(thread, entry, version)
+
+    def list_threads(self) -> list[str]:
+        return self._saver.list_threads()
+
+    def delete_thread(self, thread_id: str) -> None:
+        self._saver.delete_thread(thread_id)
+
+
 @contextmanager
 def _hooked(hook: Hook) -> Iterator[None]:
     token = active_hook.set(hook)
@@ -119,7 +143,7 @@ class NativeRuntime(Runtime):
         self._code = code
 
     def use(self, graph: Any) -> None:
-        self.shape = NativeShape(graph.copy({"checkpointer": self.reader.saver}))
+        self.shape = NativeShape(graph.copy({"checkpointer": _Guarded(self.reader.saver)}))
         self.reader.key_order = list(self.shape.reducers)
 
     def locate(self) -> Address:

@@ -14,27 +14,35 @@ from lgkit.debugger._paths import is_message
 from lgkit.debugger._tree import Attempt, Branch, Entry, Tree
 from lgkit.draw import Diagram
 
+LANGGRAPH_NOTE = "langgraph"
+"""Marks a thread that was copied from a LangGraph saver."""
+
 _DEEPEST = 30
 _LONGEST_PREVIEW = 2_000
 
 
 class Notes:
-    """Only lgkit's savers hold notes. With any other, `saver` is None and nothing is written."""
+    """Only lgkit's savers hold notes, so those of a LangGraph thread get a saver of their own."""
+
+    saved_cursor: Cursor | None = None
+    """Where the cursor was when the tree was saved to a file."""
 
     def __init__(self, saver: Any, thread_id: str, book: CallBook) -> None:
-        self._saver, self._thread_id, self._book = saver, thread_id, book
+        self.saver, self._thread_id, self._book = saver, thread_id, book
         self._author = uuid4().hex[:8]
         """Messages are numbered by each debugger that has worked on the thread."""
         self._messages_written = 0
         self._replies_written: set[str] = set()
         self._names_written: dict[str, str] = {}
         self._diagrams: dict[str, Any] = {}
+        self.keys: list[str] = []
+        """The state's keys, in the order in which they were declared."""
 
     def _write(self, name: str, value: Any) -> None:
-        self._saver._write_note(self._thread_id, f"debugger/{name}", value)
+        self.saver._write_note(self._thread_id, f"debugger/{name}", value)
 
     def write_branches(self, tree: Tree) -> None:
-        for branch in tree.branches.values() if self._saver else ():
+        for branch in tree.branches.values():
             if self._names_written.get(branch.key) != branch.name:
                 self._write(f"branch/{branch.key}", {"name": branch.name, "at": branch.tip.id})
                 self._names_written[branch.key] = branch.name
@@ -44,21 +52,24 @@ class Notes:
 
     def write_diagram(self, breadcrumb: tuple[str, ...], diagram: Diagram) -> None:
         name = json.dumps(breadcrumb)
-        if self._saver and self._diagrams.get(name) != (data := diagram.to_json()):
+        if self._diagrams.get(name) != (data := diagram.to_json()):
             self._write(f"diagram/{name}", data)
             self._diagrams[name] = data
+
+    def write_keys(self, keys: list[str]) -> None:
+        if keys != self.keys:
+            self._write("keys", keys)
+            self.keys = keys
 
     def diagram(self, breadcrumb: tuple[str, ...]) -> Diagram | None:
         data = self._diagrams.get(json.dumps(breadcrumb))
         return Diagram.from_json(data) if data else None
 
     def write_entry(self, entry: Entry) -> None:
-        if self._saver:
-            self._write(f"entry/{entry.id}", self._work(entry) | {"edited": list(entry.edited)})
+        self._write(f"entry/{entry.id}", self._work(entry) | {"edited": list(entry.edited)})
 
     def write_attempt(self, attempt: Attempt) -> None:
-        if self._saver:
-            self._write(f"attempt/{attempt.base}", self._work(attempt) | {"failed": attempt.failed})
+        self._write(f"attempt/{attempt.base}", self._work(attempt) | {"failed": attempt.failed})
 
     def _work(self, work: Entry | Attempt) -> dict[str, Any]:
         log = work.log
@@ -108,12 +119,13 @@ class Notes:
     def restore(self, root: Level) -> None:
         """Complete a tree that was read from the checkpoints."""
         notes: dict[str, dict[str, Any]] = {}
-        for name, value in self._saver._read_notes(self._thread_id).items() if self._saver else ():
+        for name, value in self.saver._read_notes(self._thread_id).items():
             if name.startswith("debugger/"):
                 kind, _, key = name.removeprefix("debugger/").partition("/")
                 notes.setdefault(kind, {})[key] = value
         tree, reading = root.tree, _Reading(notes.get("messages", {}), self._book)
         self._diagrams = notes.get("diagram", {})
+        self.keys = notes.get("keys", {}).get("", [])
         self._restore_names(tree, notes.get("branch", {}))
         for entry in tree.entries:
             if data := notes.get("entry", {}).get(entry.id):
@@ -128,9 +140,6 @@ class Notes:
         for branch in tree.branches.values():
             if branch.key == key and (found := tree.by_id.get(checkpoint_id)):
                 self.saved_cursor = Cursor(branch, found)
-
-    saved_cursor: Cursor | None = None
-    """Where the cursor was when the tree was saved to a file."""
 
     def _restore_names(self, tree: Tree, notes: dict[str, Any]) -> None:
         unnamed: dict[str, Branch] = {branch.key: branch for branch in tree.branches.values()}

@@ -13,7 +13,7 @@ from typing import Any
 from lgkit.debugger._flight import Flight
 from lgkit.debugger._log import Address
 from lgkit.debugger._shape import Shape
-from lgkit.debugger._stored import AS_NODE, BRANCH, BRANCH_KEY, COPY_OF, Reader
+from lgkit.debugger._stored import AS_NODE, COPY_OF, Reader, marks_of
 from lgkit.debugger._tree import Branch, Entry
 from lgkit.debugger._turns import POLL
 
@@ -75,7 +75,7 @@ class Runtime(ABC):
         """Return the user's config, for the checkpoint `at` or else for the thread's head."""
         given = self._config.get("configurable") or {}
         address = at["configurable"] if at else {"thread_id": self.reader.thread_id}
-        marks |= {BRANCH: branch.name, BRANCH_KEY: branch.key}
+        marks |= marks_of(branch)
         return {
             **{key: value for key, value in self._config.items() if key not in _ADDRESS_KEYS},
             "configurable": {k: v for k, v in given.items() if k not in _ADDRESS_KEYS} | address,

@@ -5,6 +5,7 @@ from typing import Any
 from uuid import uuid4
 
 from lgkit._preview import preview
+from lgkit.checkpoint.memory import InMemorySaver
 from lgkit.debugger._book import CallBook
 from lgkit.debugger._breakpoints import Breakpoint
 from lgkit.debugger._code import Code
@@ -12,7 +13,8 @@ from lgkit.debugger._events import CHANGED, Listeners
 from lgkit.debugger._flight import Flight
 from lgkit.debugger._level import Cursor, Level, tip_of
 from lgkit.debugger._log import Log
-from lgkit.debugger._notes import Notes
+from lgkit.debugger._native_reader import NativeReader
+from lgkit.debugger._notes import LANGGRAPH_NOTE, Notes
 from lgkit.debugger._runtime import Runtime
 from lgkit.debugger._stored import Reader, absorb
 from lgkit.debugger._tree import Branch, Entry
@@ -61,10 +63,13 @@ class Session:
         self.runtime: Runtime | None = None
         self._config, self._context = config, context
         thread_id = thread_id_in(config) or str(uuid4())
-        self.reader = _reader(graph, saver, thread_id)
+        copied = saver is not None and bool(saver._read_note(thread_id, LANGGRAPH_NOTE))
+        self.reader = _reader(graph, saver, thread_id, copied=copied)
         self.native = not is_langgraph(self.reader.saver)
         self.code = Code(reload=reload and self.native, announce=self.announced.append)
-        self.notes = Notes(self.reader.saver if self.native else None, thread_id, self.book)
+        self.made_by_langgraph = copied or not self.native
+        holder = self.reader.saver if self.native else saver or InMemorySaver()
+        self.notes = Notes(holder, thread_id, self.book)
         self.levels: tuple[Level, ...] = (Level(self.reader, None),)
         if graph is not None:
             self.use(graph)
@@ -79,11 +84,15 @@ class Session:
         return self.levels[-1]
 
     def use(self, graph: Any) -> None:
-        if is_langgraph(graph) == self.native:
-            ours, theirs = ("lgkit", "LangGraph") if self.native else ("LangGraph", "lgkit")
+        if is_langgraph(graph) != self.made_by_langgraph:
+            ours = "LangGraph" if self.made_by_langgraph else "lgkit"
             raise TypeError(
-                f"This history was made by {ours}, and a {theirs} graph cannot carry on from it. "
-                f"Build the graph with {ours}, or start again with lgkit.debug(graph, input)."
+                f"This history was made by {ours}, so only a graph built with {ours} can carry on "
+                "from it. To change over, start again with lgkit.debug(graph, input)."
+            )
+        if self.native and self.made_by_langgraph:
+            raise TypeError(
+                "To run a saved LangGraph history, open it with lgkit.load(path, graph)."
             )
         if self.native:
             from lgkit.debugger._native import NativeRuntime
@@ -105,6 +114,8 @@ class Session:
             return False
         root.cursor = tip_of(newest)
         self.notes.restore(root)
+        if isinstance(self.reader, NativeReader) and self.runtime is None:
+            self.reader.key_order = self.notes.keys
         root.saved_diagram = self.notes.diagram(())
         for entry in root.tree.entries:
             if entry.kind == "edit" and not entry.edited:
@@ -127,7 +138,7 @@ class Session:
         if self.runtime is None:
             raise RuntimeError(
                 "This history was loaded without its graph, so it can only be browsed. "
-                "To run or edit it, call use(graph), or lgkit.load(path, graph)."
+                "To run or edit it, open it with lgkit.load(path, graph)."
             )
         return self.runtime
 
@@ -150,9 +161,10 @@ class Session:
             if not turn.background:
                 print(turn.swaps[-1])
 
-    def write_diagram(self) -> None:
-        if self.native and self.runtime is not None:
+    def write_shape(self) -> None:
+        if self.runtime is not None:
             self.notes.write_diagram((), self.runtime.shape.diagram)
+            self.notes.write_keys(list(self.runtime.shape.reducers))
 
     def move_to(self, level: Level, cursor: Cursor) -> None:
         level.cursor = cursor
@@ -172,8 +184,12 @@ class Session:
         self.listeners.tell(CHANGED)
 
 
-def _reader(graph: Any, saver: Any, thread_id: str) -> Reader:
-    if saver is None and not isinstance(graph.checkpointer, bool):
+def _reader(graph: Any, saver: Any, thread_id: str, *, copied: bool) -> Reader:
+    if copied and is_langgraph(graph):
+        from lgkit.debugger._langgraph_files import imported
+
+        saver = imported(saver, thread_id)
+    elif saver is None and not isinstance(graph.checkpointer, bool):
         saver = graph.checkpointer
     if is_langgraph(graph if saver is None else saver):
         from langgraph.checkpoint.memory import InMemorySaver as LangGraphSaver
@@ -181,7 +197,5 @@ def _reader(graph: Any, saver: Any, thread_id: str) -> Reader:
         from lgkit.debugger._langgraph_reader import LangGraphReader
 
         return LangGraphReader(LangGraphSaver() if saver is None else saver, thread_id)
-    from lgkit.checkpoint.memory import InMemorySaver
-    from lgkit.debugger._native_reader import NativeReader
 
     return NativeReader(InMemorySaver() if saver is None else saver, thread_id)

@@ -16,6 +16,10 @@ COPY_OF = "lgkit_copy_of"
 AS_NODE = "lgkit_as_node"
 
 
+def marks_of(branch: Branch) -> dict[str, str]:
+    return {BRANCH: branch.name, BRANCH_KEY: branch.key}
+
+
 class Frame(NamedTuple):
     """A stored checkpoint without its values, and what became of the tasks due there."""
 

@@ -129,10 +129,14 @@ class Turns:
         turn = Turn(loop=asyncio.get_running_loop())
 
         def work() -> _Result:
-            with self.take(turn):
-                if turn.cancelled:
-                    raise asyncio.CancelledError
-                return move()
+            try:
+                with self.take(turn):
+                    if turn.cancelled:
+                        raise KeyboardInterrupt
+                    return move()
+            except KeyboardInterrupt:
+                # Raised in a task, it would stop the whole event loop.
+                raise asyncio.CancelledError from None
 
         done = asyncio.ensure_future(asyncio.to_thread(work))
         try:
