@@ -192,6 +192,8 @@ class Controls:
             view = self._debugger._view()
             if view.status != "running" or self._tokens_at != (view.tree_id, view.at):
                 self._tokens, self._tokens_at = {}, (view.tree_id, view.at)
+            if view.status != "running":
+                self._progress = None
             # The first event after a move's function returns is that the next move may start.
             if (ticket := vars(self._ending).pop("ticket", None)) is not None:
                 self._ended.append(ticket)

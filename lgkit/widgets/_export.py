@@ -21,7 +21,7 @@ _PAGE = """<!doctype html>
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <title>lgkit run</title>
 <style>
-:root {{ color-scheme: light dark; --lgk-height: clamp(390px, 100vh - 300px, 800px); }}
+:root {{ color-scheme: light dark; --lgk-height: clamp(390px, 100vh - 390px, 800px); }}
 main {{ max-width: 1280px; margin: 24px auto; padding: 0 8px; }}
 {styles}
 </style>

@@ -203,7 +203,8 @@ def test_running_the_cell_again_lets_go_of_the_old_debugger(lab, debug):
     lab.run("import gc, weakref\nold = weakref.ref(dbg)")
     lab.run_cell(-2)
     Hands(lab.panel()).press("Step", "Paused at #1")
-    assert lab.value("old() is None or old()._panel.closed") is True
+    lab.run("get_ipython().displayhook.flush()\ngc.collect();")
+    assert lab.value("old() is None") is True
 
 
 def test_markup_stays_text(lab, debug):
@@ -275,6 +276,10 @@ def test_it_fits_a_narrow_window_and_follows_the_theme(lab, debug):
     for control in hands.panel.locator("button:visible, select, textarea, input").all():
         box = control.bounding_box()
         assert room["x"] <= box["x"] <= room["x"] + room["width"] - box["width"]
+    lab.page.set_viewport_size({"width": 980, "height": 1000})
+    lab.page.wait_for_function("document.querySelector('.lgk').clientWidth > 760")
+    assert hands.panel.get_by_role("tablist").evaluate("e => e.scrollWidth - e.clientWidth") == 0
+    expect(hands.panel.locator(".lgk-pannable")).to_have_count(0)
     lab.theme("Dark")
     expect(hands.panel).to_have_css("background-color", "rgb(17, 17, 17)")
     lab.theme("Light")

@@ -16,14 +16,15 @@ def test_a_reloaded_page_is_live_and_a_saved_notebook_shows_its_last_view(
     notebook = open_notebook(name, app=app)
     notebook.run_all()
     saved = notebook.page.locator(".lgk-still")
-    Hands(notebook.panel()).press("Step", "Paused at #1")
-    notebook.save()
-    notebook.page.reload()
-    Hands(notebook.panel()).press("Step", "Paused at #2")
-    assert notebook.value("dbg.state['n']") == 4
+    for at in (1, 2):
+        Hands(notebook.panel()).press("Step", f"Paused at #{at}")
     expect(saved).to_contain_text("Paused at #2")
     expect(saved).to_be_hidden()
     notebook.save()
+    notebook.page.reload()
+    Hands(notebook.panel()).sees("Paused at #2")
+    Hands(notebook.panel()).press("Step", "Done at #3")
+    assert notebook.value("dbg.state['n']") == -4
     notebook.close()
 
     # A copy that differs is untrusted, like any download.

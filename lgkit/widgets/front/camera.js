@@ -7,7 +7,7 @@ const MARGIN = 10;
 const DRAG_DISTANCE = 4;
 
 export function camera(frame) {
-  let picture, subject, size, scale, x, y, chosen, dragged;
+  let picture, subject, size, large, scale, x, y, chosen, dragged;
 
   const fitting = () =>
     Math.min(
@@ -44,7 +44,7 @@ export function camera(frame) {
 
   function settle() {
     if (!picture || !frame.clientWidth) return;
-    if (!chosen) scale = fitting() < SMALLEST_LEGIBLE ? READING_SCALE : fitting();
+    if (!chosen) scale = large && fitting() < SMALLEST_LEGIBLE ? READING_SCALE : fitting();
     place();
     reveal(subject);
   }
@@ -85,8 +85,9 @@ export function camera(frame) {
     reveal,
     zoom,
     fit: () => zoom(0),
-    show(svg) {
-      picture = svg;
+    /** A picture that is not `isLarge` opens whole, however small that makes it. */
+    show(svg, isLarge) {
+      [picture, large] = [svg, isLarge];
       if (!svg) return;
       size = svg.viewBox.baseVal;
       Object.assign(svg.style, { width: `${size.width}px`, height: `${size.height}px` });

@@ -3,6 +3,8 @@
 import { camera } from "./camera.js";
 import { button, fill, html, vector, watch } from "./dom.js";
 
+const FEW_NODES = 14;
+
 function parsedPicture(svg) {
   const root = new DOMParser().parseFromString(svg, "image/svg+xml").documentElement;
   const parts = new Map();
@@ -74,7 +76,7 @@ export function graph(act, live) {
       node.querySelector("title").append("\nClick to set or clear a breakpoint");
       markNode(node);
     }
-    lens.show(root);
+    lens.show(root, frame.querySelectorAll(".node").length > FEW_NODES);
   });
   const drawMarks = watch(["picture", "marks"], ({ marks }) => {
     for (const id of Object.keys({ ...marked, ...marks })) {

@@ -41,7 +41,11 @@ export function stateTab(act, live) {
     const row = html(
       "div.entry",
       openable ? button("key", () => toggle(place), attributes, key) : html("span.key", key),
-      html(changed ? "span.text.touched" : "span.text", { title: text }, html("span", text)),
+      html(
+        changed && !open ? "span.text.touched" : "span.text",
+        { title: text },
+        html("span", text),
+      ),
       html("span.size", changed && html("b", "changed · "), size),
       live && editButton(place, key, act),
     );

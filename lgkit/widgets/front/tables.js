@@ -23,11 +23,6 @@ function remainder(count, method) {
   return count > 0 && html("p.aside", `${counted(count, "more row")}: see `, html("code", method));
 }
 
-/** A message whose names are in backticks, with those names as code. */
-export function worded(message) {
-  return message.split(/`([^`]+)`/).map((part, index) => (index % 2 ? html("code", part) : part));
-}
-
 function checkpointLink(number, act) {
   const go = () => act({ do: "goto", ref: number });
   return number != null && button("link", go, { title: `Go to #${number}` }, `#${number}`);
@@ -55,7 +50,7 @@ export function diffTab(act, live) {
         ? table(["path", "change", "before", "after", "node"], diff.rows.map(row))
         : !failures.length && html("p.empty", "This step changed nothing."),
       remainder(diff.more, "diff()"),
-      noticed.map(({ message }) => html("div.callout", worded(message))),
+      noticed.map(({ message }) => html("div.callout", message)),
     );
   };
   return { element, update: watch(["diff", "failures", "findings", "cursor"], draw) };
@@ -75,6 +70,7 @@ export function compareTab(act) {
   const draw = ({ compare, branches }) => {
     choice.hidden = branches.length < 2;
     if (choice.hidden || !compare) {
+      if (!choice.hidden) queueMicrotask(() => act({ do: "comparing", on: true }));
       const text = choice.hidden ? "Fork a branch, then compare the two here." : "Comparing…";
       return fill(result, html("p.empty", text));
     }
@@ -141,7 +137,7 @@ export function findingsTab(act, live) {
     html(
       "div.callout",
       html("div.heading", html("b", kind), node, checkpointLink(checkpoint, act)),
-      worded(message),
+      message,
     );
   return recent("findings", "finding", "Nothing suspicious so far.", finding, act, live);
 }

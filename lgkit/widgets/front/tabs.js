@@ -42,8 +42,8 @@ export function tabs(act, live) {
   let view, current;
 
   function select(chosen) {
-    if (chosen.name === "Compare" || current?.name === "Compare") {
-      act({ do: "comparing", on: chosen.name === "Compare" });
+    if (current?.name === "Compare" && chosen !== current) {
+      queueMicrotask(() => act({ do: "comparing", on: false }));
     }
     current = chosen;
     for (const tab of all) {

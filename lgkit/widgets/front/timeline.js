@@ -4,8 +4,9 @@ import { button, fill, html, lineTo, vector, watch } from "./dom.js";
 
 const LANE = 54;
 const TOP = 20;
-const INSET = 48;
-const [NARROWEST, WIDEST] = [88, 112];
+const CORNER = 12;
+const INSET = 50;
+const [NARROWEST, WIDEST] = [92, 116];
 
 function clipped(text, room) {
   let width = 0;
@@ -14,10 +15,12 @@ function clipped(text, room) {
   return kept.length === letters.length ? text : `${kept.slice(0, -1).join("")}…`;
 }
 
-function link(from, to, classes, pitch) {
-  const bend = pitch / 2;
-  const d = `M${from.x} ${from.y}C${from.x + bend} ${from.y} ${to.x - bend} ${to.y} ${to.x} ${to.y}`;
-  return vector(`path.wire.${classes}`, { d });
+/** It changes lanes in the gap between two columns, where there is no caption to cross. */
+function link(from, to, classes) {
+  const gap = (from.x + to.x) / 2;
+  const turn = Math.sign(to.y - from.y) * CORNER;
+  const down = `H${gap - CORNER}q${CORNER} 0 ${CORNER} ${turn}V${to.y - turn}q0 ${turn} ${CORNER} ${turn}`;
+  return vector(`path.wire.${classes}`, { d: `M${from.x} ${from.y}${turn ? down : ""}H${to.x}` });
 }
 
 function dot(number, row, { x, y }, classes, pitch) {
@@ -40,7 +43,7 @@ function dot(number, row, { x, y }, classes, pitch) {
     shape("ring", row.edit ? 4 : 3.5),
     shape("bead", 0),
     vector("text.number", { y: 4 }, String(number)),
-    vector("text.caption", { y: 28 }, clipped(row.label, pitch - 4)),
+    vector("text.caption", { y: 28 }, clipped(row.label, pitch - 10)),
   );
 }
 
@@ -68,7 +71,7 @@ export function timeline(act) {
       const row = view.tree[number];
       const kind = !onLine.has(number) ? "" : row.depth > here ? "ahead" : "behind";
       if (row.parent != null) {
-        wires[kind ? "push" : "unshift"](link(point(row.parent), point(number), kind, pitch));
+        wires[kind ? "push" : "unshift"](link(point(row.parent), point(number), kind));
       }
       const classes = number === view.cursor.at ? `${kind}.cursor` : kind;
       dots.push(dot(number, row, point(number), classes, pitch));
@@ -77,8 +80,8 @@ export function timeline(act) {
       if (!ahead) continue;
       const to = { x: point(tip).x + pitch, y: TOP + lanes.get(name) * LANE };
       const classes = name === view.cursor.branch ? "due.ahead" : "due";
-      wires.push(link(point(tip), to, classes, pitch));
-      const caption = vector("text.caption", { y: 28 }, clipped(ahead, pitch - 4));
+      wires.push(link(point(tip), to, classes));
+      const caption = vector("text.caption", { y: 28 }, clipped(ahead, pitch - 10));
       const place = { transform: `translate(${to.x} ${to.y})` };
       const circle = vector("circle", { r: 10 });
       dots.push(vector(`g.ghost.${classes}`, place, vector("title", ahead), circle, caption));
@@ -99,9 +102,8 @@ export function timeline(act) {
     else if (x + pitch + INSET > left + room()) scroller.scrollLeft = x + pitch + INSET - room();
     if (y - TOP < top || y + LANE - TOP > top + scroller.clientHeight)
       scroller.scrollTop = y - LANE - TOP;
-    // While the whole tree is in sight, the thumb sits under the cursor's checkpoint.
-    const length =
-      scroller.scrollWidth > scroller.clientWidth ? Infinity : (line.length - 1) * pitch;
+    // While the whole branch is in sight, the thumb sits under the cursor's checkpoint.
+    const length = (line.length - 1) * pitch;
     slider.style.marginLeft = `${names.offsetWidth + INSET - 8}px`;
     slider.style.width = `${Math.min(length + 16, room() - INSET - 8)}px`;
     paint();
