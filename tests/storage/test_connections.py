@@ -118,6 +118,24 @@ def test_a_sqlite_connection(sqlite, options):
         SqliteSaver(connection)
 
 
+def test_a_sqlite_connection_that_is_always_in_a_transaction(sqlite):
+    if sys.version_info >= (3, 12):
+        connection = sqlite.connect(autocommit=False)
+    else:
+        connection = sqlite.connect(
+            factory=type("Later", (sqlite3.Connection,), {"autocommit": False})
+        )
+    with closing(connection), pytest.raises(ValueError, match="Leave that option out"):
+        SqliteSaver(connection)
+
+
+def test_two_savers_share_a_connection(durable):
+    options = {"check_same_thread": False} if durable.kind == "sqlite" else {}
+    with closing(durable.connect(**options)) as connection, ThreadPoolExecutor(4) as pool:
+        runs = pool.map(lambda i: count(SAVERS[durable.kind](connection), 20, i), range(4))
+        assert list(runs) == [counted(20)] * 4
+
+
 def test_a_node_may_write_to_the_savers_sqlite_connection(sqlite):
     with closing(sqlite3.connect(sqlite.url)) as connection:
         connection.execute("CREATE TABLE orders (n)")

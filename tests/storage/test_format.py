@@ -6,6 +6,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from decimal import Decimal
 from pathlib import Path
+from typing import Annotated
 from zlib import crc32
 
 import pytest
@@ -14,7 +15,7 @@ from langchain_core.messages import AIMessage, HumanMessage
 from lgkit.checkpoint.memory import InMemorySaver
 from lgkit.checkpoint.sqlite import SqliteSaver
 from lgkit.errors import StorageError
-from lgkit.graph import START, MessagesState, StateGraph
+from lgkit.graph import START, StateGraph, add_messages
 from lgkit.types import Command, Send, interrupt
 from tests.storage.graphs import State, count, counted, counter, history, line, on
 
@@ -26,8 +27,8 @@ VALUE = {
 }
 
 
-class Case(MessagesState, State):
-    pass
+class Case(State):
+    messages: Annotated[list, add_messages]
 
 
 def refunds(saver):

@@ -155,7 +155,7 @@ def test_the_cache_of_threads_is_bounded(sqlite, monkeypatch):
     saver = sqlite.saver()
     for thread in range(200):
         saver._write_note(thread, "text", "x" * 10_000)
-    assert len(saver._cached) == 128
-    monkeypatch.setattr("lgkit.checkpoint._log.saver._MOST_BYTES_CACHED", 100_000)
+    assert len(saver._cache._threads) == 128
+    monkeypatch.setattr("lgkit.checkpoint._log.cache._MOST_BYTES", 100_000)
     assert saver._read_note(0, "text") == "x" * 10_000
-    assert len(saver._cached) < 10
+    assert 5 < len(saver._cache._threads) <= 10

@@ -1,12 +1,11 @@
 """The saver that every database shares."""
 
 import os
-import threading
-from collections import OrderedDict
 from contextlib import AbstractContextManager, nullcontext
 
 from lgkit.checkpoint._codec import DiskCodec
 from lgkit.checkpoint._log.backend import Backend
+from lgkit.checkpoint._log.cache import ThreadCache
 from lgkit.checkpoint._log.files import new_file
 from lgkit.checkpoint._log.frames import Damage, Head, damaged, thread_key
 from lgkit.checkpoint._log.salvage import copy_intact_rows
@@ -16,41 +15,23 @@ from lgkit.checkpoint._thread import Thread
 from lgkit.checkpoint.base import BaseCheckpointSaver
 from lgkit.errors import StorageError
 
-_MOST_THREADS_CACHED = 128
-_MOST_BYTES_CACHED = 64 * 1024 * 1024
-
 
 class DurableSaver(BaseCheckpointSaver):
     def __init__(self, backend: Backend) -> None:
-        self._backend = backend
-        self._codec = DiskCodec()
-        self._cached: OrderedDict[str, LogThread] = OrderedDict()
-        self._cache_lock = threading.Lock()
+        self._backend, codec = backend, DiskCodec()
+        self._cache = ThreadCache(lambda thread_id: LogThread(thread_id, backend, codec))
 
     def _open(self, thread_id: str) -> Thread:
         while True:
-            with self._cache_lock:
-                thread = self._cached.get(thread_id)
-                if thread is None or thread.lost:
-                    thread = LogThread(thread_id, self._backend, self._codec)
-                    self._cached[thread_id] = thread
-                self._cached.move_to_end(thread_id)
+            thread = self._cache.get(thread_id)
             thread.refresh()
             if not thread.lost:
-                self._trim_cache()
                 return thread
 
     def _commit(self, thread: Thread, entry: Entry | Note, version: int | None) -> None:
         assert isinstance(thread, LogThread)
         thread.commit(entry, version)
-
-    def _trim_cache(self) -> None:
-        """A run keeps its thread, cached or not. The last one stays whatever it weighs."""
-        with self._cache_lock:
-            cached = self._cached
-            excess = sum(thread.weight for thread in cached.values()) - _MOST_BYTES_CACHED
-            while len(cached) > _MOST_THREADS_CACHED or (excess > 0 and len(cached) > 1):
-                excess -= cached.popitem(last=False)[1].weight
+        self._cache.grown.add(thread.id)
 
     def list_threads(self) -> list[str]:
         """Return the id of every thread, oldest first."""
@@ -63,8 +44,7 @@ class DurableSaver(BaseCheckpointSaver):
 
     def delete_thread(self, thread_id: str) -> None:
         self._backend.delete(thread_key(str(thread_id)))
-        with self._cache_lock:
-            self._cached.pop(str(thread_id), None)
+        self._cache.drop(str(thread_id))
 
     def salvage(self, thread_id: str, path: str | os.PathLike[str]) -> int:
         """Copy a thread, up to any damage, to a new SQLite file. Return how many checkpoints."""
@@ -83,8 +63,7 @@ class DurableSaver(BaseCheckpointSaver):
     def close(self) -> None:
         """Close the connections that the saver opened. One that you passed in stays open."""
         self._backend.close()
-        with self._cache_lock:
-            self._cached.clear()
+        self._cache.clear()
 
     def __exit__(self, *exception: object) -> None:
         self.close()

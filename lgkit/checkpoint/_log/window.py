@@ -11,7 +11,7 @@ from lgkit.checkpoint._log.frames import Damage
 from lgkit.checkpoint._records import Checkpoint, Entry, Note
 from lgkit.checkpoint._thread import Thread
 
-_BYTES_PER_ENTRY = 1200
+_BYTES_PER_ENTRY = 1600
 
 
 class Window(Thread):
