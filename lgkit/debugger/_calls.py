@@ -111,7 +111,7 @@ def _model_name(serialized: Any, rest: dict[str, Any]) -> str:
 
 
 _watcher: ContextVar[_Watcher | None] = ContextVar("lgkit_watcher", default=None)
-register_configure_hook(_watcher, inheritable=True)  # type: ignore[arg-type]
+register_configure_hook(_watcher, inheritable=True)
 
 
 class _Reuse(BaseCache):

@@ -5,7 +5,7 @@ import weakref
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, Self
 
-from lgkit._preview import preview
+from lgkit._preview import preview, visible
 from lgkit.debugger import _files, _forks, _running, _stepping, _subgraphs, _tables, _tracebacks
 from lgkit.debugger._breakpoints import Breakpoint
 from lgkit.debugger._events import CHANGED, Event
@@ -371,18 +371,21 @@ class Debugger:
     def _move(self, act: Callable[[], object], *, steps: bool = True, forks: bool = False) -> Move:
         session = self._session
         with session.turns.take() as turn:
-            starts = {level: level.cursor.entry for level in session.levels}
-            known = len(session.level.tree.entries)
+            starts = {each: (each.cursor.entry, len(each.tree.entries)) for each in session.levels}
             try:
                 act()
             finally:
                 session.announce_swaps()
             level = session.level
             end = level.cursor.entry
-            start = starts.get(level, end)
+            start, known = starts.get(level, (end, end.number + 1))
             if forks:
                 start = (end.previous or end) if end.number >= known else end
             taken = end.lineage()[start.depth + 1 :] if steps else []
-            nodes = tuple(node for entry in taken for node in entry.nodes)
-            line = " · ".join([summary(level.cursor, level.breadcrumb, nodes), *turn.remarks])
-            return Move(nodes, level.cursor, line, lambda: level.changes_between(start, end))
+            replayed = tuple(node for e in taken if e.number < known for node in e.nodes)
+            ran = tuple(node for e in taken if e.number >= known for node in e.nodes)
+            said = summary(level.cursor, level.breadcrumb, replayed, ran)
+            line = " · ".join([said, *map(visible, turn.remarks)])
+            return Move(
+                replayed + ran, level.cursor, line, lambda: level.changes_between(start, end)
+            )

@@ -124,5 +124,5 @@ def _message_id(item: Any) -> Any:
 def _mark(item: Any) -> Hashable:
     """Items with equal marks are taken for the same item, and then compared in full."""
     if type(item) in SCALARS and item == item:
-        return type(item), item
+        return type(item).__name__, item
     return _message_id(item) or preview(item, 300)

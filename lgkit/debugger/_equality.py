@@ -67,7 +67,7 @@ def _parts(a: Any, b: Any) -> list[tuple[Any, Any]] | None:
 
 def _attributes(a: Any, b: Any) -> list[tuple[Any, Any]] | None:
     """An object with no `==` of its own differs from its copy, so look at what it holds."""
-    if type(a).__eq__ is object.__eq__:
+    if not any("__eq__" in vars(kind) for kind in type(a).__mro__[:-1]):
         return [(a.__reduce_ex__(2)[1:3], b.__reduce_ex__(2)[1:3])]
     return None
 

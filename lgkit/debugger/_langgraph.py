@@ -1,9 +1,7 @@
 """A real LangGraph graph, driven through its public API. Imported only when one is debugged."""
 
 import copy
-import inspect
 from collections.abc import Mapping
-from functools import cached_property
 from typing import Any
 
 from langchain_core.runnables.config import var_child_runnable_config
@@ -12,65 +10,13 @@ from langgraph import errors, types
 from lgkit.constants import START
 from lgkit.debugger._flight import Flight, current_flight
 from lgkit.debugger._langgraph_reader import LangGraphReader
-from lgkit.debugger._log import Address, Finding
+from lgkit.debugger._langgraph_shape import LangGraphShape
+from lgkit.debugger._log import Address
 from lgkit.debugger._runtime import Runtime, finish
-from lgkit.debugger._shape import Shape, Wiring
 from lgkit.debugger._stored import COPY_OF, marks_of
 from lgkit.debugger._tree import Branch, Entry
 
 _EDGE_WRITE = "branch:to:"
-
-
-class LangGraphShape(Shape):
-    @cached_property
-    def wiring(self) -> dict[str, Wiring]:
-        builder = self.graph.builder
-        targets: dict[str, list[str]] = {node: [] for node in (START, *builder.nodes)}
-        for source, target in builder.edges:
-            targets[source].append(target)
-        for sources, target in builder.waiting_edges:
-            for source in sources:
-                targets[source].append(f"{sources}{target}")
-        wiring = {}
-        for node, found in targets.items():
-            routers = builder.branches.get(node, {}).values()
-            found += [str(router.ends) for router in routers]
-            action = builder.nodes[node].runnable if node != START else None
-            wiring[node] = Wiring(action, tuple(r.path for r in routers), tuple(sorted(found)))
-        return wiring
-
-    @cached_property
-    def reducers(self) -> dict[str, bool]:
-        names, channels = self.graph.stream_channels_list, self.graph.channels
-        return {name: hasattr(channels[name], "operator") for name in names}
-
-    @property
-    def schema(self) -> Any:
-        return self.graph.builder.state_schema
-
-    @property
-    def counts_steps(self) -> bool:
-        return bool(self.graph.builder.managed)
-
-    @cached_property
-    def findings(self) -> list[Finding]:
-        return []
-
-    def is_async(self) -> bool:
-        """Tell whether a node, router or tool has only an async form."""
-        parts = [part for w in self.wiring.values() for part in (w.action, *w.routers)]
-        parts += [tool for part in parts for tool in getattr(part, "tools_by_name", {}).values()]
-        only_async = any(
-            getattr(part, "func", None) is None
-            and any(
-                inspect.iscoroutinefunction(getattr(part, n, 0)) for n in ("afunc", "coroutine")
-            )
-            for part in parts
-        )
-        return only_async or any(
-            isinstance(child, LangGraphShape) and child.graph is not self.graph and child.is_async()
-            for child in self.subgraphs.values()
-        )
 
 
 class LangGraphRuntime(Runtime):
@@ -103,7 +49,8 @@ class LangGraphRuntime(Runtime):
         if limit and self.shape.counts_steps:
             # Each step is a run of its own, which would otherwise get the whole allowance.
             config["recursion_limit"] = max(limit - branch.tip.steps - 2, 1)
-        graph, input = self.graph, self.types.Command(resume=answers) if answers else None
+        graph = self.graph
+        input: Any = types.Command(resume=answers) if answers else None
         if self.reader.head("") != base:
             graph = self._aimed_at(base)
         self._stream(flight, graph, input, config, interrupt_after="*")
@@ -126,8 +73,8 @@ class LangGraphRuntime(Runtime):
                 raise
 
     def _take(self, flight: Flight, chunk: Any) -> None:
-        namespace, mode, data = chunk if len(chunk) == 3 else ((), *chunk)
-        if namespace:
+        *namespace, mode, data = chunk
+        if any(namespace):
             flight.check()
             if mode == "checkpoints":
                 self.reader.record_child(data)

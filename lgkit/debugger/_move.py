@@ -82,15 +82,19 @@ class Move:
         )
 
 
-def summary(cursor: Cursor, breadcrumb: tuple[str, ...], nodes: tuple[str, ...] = ()) -> str:
+def summary(
+    cursor: Cursor,
+    breadcrumb: tuple[str, ...],
+    replayed: tuple[str, ...] = (),
+    ran: tuple[str, ...] = (),
+) -> str:
     place = f"#{cursor.entry.number} on {cursor.branch.name}"
     if breadcrumb:
         place += f" in {' › '.join(breadcrumb)}"
     parts = [f"{cursor.status.capitalize()} at {place}"]
-    if nodes:
-        parts.append(f"ran: {_names(nodes)}")
-    if cursor.next:
-        parts.append(f"next: {_names(cursor.next)}")
+    for label, nodes in (("replayed", replayed), ("ran", ran), ("next", cursor.next)):
+        if nodes:
+            parts.append(f"{label}: {_names(nodes)}")
     if cursor.attempt and cursor.attempt.error:
         parts.append(headline(cursor.attempt.error)[:300])
     elif questions := cursor.questions:

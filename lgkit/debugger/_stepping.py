@@ -29,10 +29,8 @@ def step(session: Session, level: Level, wanted: Callable[[Arrival], bool] | Non
             session.move_to(level, Cursor(cursor.branch, following))
             return True
         _forks.fork(session, level, cursor.entry)
-        session.remark(
-            f"New code in {listed(renewed)}: forked {level.cursor.branch.name!r} "
-            f"at #{cursor.entry.number}."
-        )
+        cause = "" if session.announced else f", for the new code in {listed(renewed)}"
+        session.remark(f"Forked {level.cursor.branch.name!r} at #{cursor.entry.number}{cause}.")
     elif not cursor.entry.next or level.recorded:
         back = f" step_out() returns from {level.breadcrumb[-1]!r}." if level.namespace else ""
         session.remark(f"Nothing is left to run.{back}")

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from lgkit._preview import preview, visible
 from lgkit.debugger._diff import Change
 from lgkit.debugger._equality import copied
 from lgkit.debugger._level import Cursor, Level
@@ -12,10 +13,16 @@ from lgkit.debugger._tree import Entry
 if TYPE_CHECKING:
     from pandas import DataFrame
 
+_CELL_WIDTH = 80
 DIFF_COLUMNS = ("path", "change", "before", "after", "node")
 
 
-def table(rows: Iterable[Sequence[Any]], columns: Sequence[Any], index: Any = None) -> "DataFrame":
+def table(
+    rows: Iterable[Sequence[Any]],
+    columns: Sequence[Any],
+    index: Any = None,
+    index_name: str | None = None,
+) -> "DataFrame":
     import numpy
     import pandas
 
@@ -25,7 +32,27 @@ def table(rows: Iterable[Sequence[Any]], columns: Sequence[Any], index: Any = No
     for i, row in enumerate(rows):
         for j, value in enumerate(row):
             cells[i, j] = copied(value)
-    return pandas.DataFrame(cells, index=index, columns=list(columns), dtype=object)
+    frame = pandas.DataFrame(cells, index=index, columns=list(columns), dtype=object)
+    frame.index.name = index_name
+    # Set on the object, so that the frame stays a plain DataFrame.
+    object.__setattr__(frame, "_repr_html_", lambda: _html(frame))
+    return frame
+
+
+def _html(frame: "DataFrame") -> str | None:
+    """pandas would show a message as its `str`, and fail on a value whose `repr` does."""
+    import pandas
+
+    shown = pandas.DataFrame(frame, dtype=object).map(_shown)
+    with pandas.option_context("display.max_colwidth", _CELL_WIDTH + 1):
+        html: str | None = shown._repr_html_()  # type: ignore[operator]
+    return html and f'<div class="tex2jax_ignore mathjax_ignore">{html}</div>'
+
+
+def _shown(value: Any) -> str:
+    if isinstance(value, str):
+        return visible(value[:_CELL_WIDTH]) + ("…" if len(value) > _CELL_WIDTH else "")
+    return f"{value:.6g}" if type(value) is float else preview(value, _CELL_WIDTH)
 
 
 def diff(changes: Iterable[Change]) -> "DataFrame":
@@ -38,7 +65,7 @@ def history(level: Level) -> "DataFrame":
         for e in level.tree.entries[:]
     ]
     columns = ("parent", "branch", "nodes", "changed", "next", "seconds", "tokens")
-    return table(rows, columns).rename_axis("checkpoint")
+    return table(rows, columns, index_name="checkpoint")
 
 
 def blame(level: Level, end: Entry, path: Keys) -> "DataFrame":
@@ -73,7 +100,7 @@ def sweep(level: Level, start: Entry, ends: Mapping[str, Cursor]) -> "DataFrame"
         tokens = sum(e.tokens for e in steps) + sum(call.tokens for _, call in unfinished)
         rows.append((end.status, route, tokens, *map(state.get, keys)))
     columns = (*own, *(f"state.{key}" if key in own else key for key in keys))
-    return table(rows, columns, list(ends)).rename_axis("name")
+    return table(rows, columns, list(ends), "name")
 
 
 def _named(state: Any) -> Mapping[Any, Any]:

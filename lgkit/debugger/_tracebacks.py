@@ -81,7 +81,7 @@ def post_mortem(error: BaseException | None, status: str) -> None:
         raise RuntimeError(f"The runtime raised this outside your code: {headline(error)}")
     from IPython.core.debugger import Pdb
 
-    debugger = Pdb()  # type: ignore[no-untyped-call]
+    debugger = Pdb()
     debugger.reset()
     debugger.interaction(None, traceback)  # type: ignore[no-untyped-call]
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import count
 from typing import Any, Literal, NamedTuple
 from uuid import uuid4
@@ -97,7 +98,7 @@ class Entry:
     def branch(self) -> str:
         return self.lane.name
 
-    @property
+    @cached_property
     def nodes(self) -> tuple[str, ...]:
         return tuple(task.node for task in self.tasks)
 
@@ -105,7 +106,7 @@ class Entry:
     def tokens(self) -> int:
         return sum(call.tokens for _, call in self.log.calls)
 
-    @property
+    @cached_property
     def router(self) -> "Entry":
         """The entry whose nodes chose what is due here: this one, or the one that was edited."""
         entry = self
@@ -113,12 +114,12 @@ class Entry:
             entry = entry.previous
         return entry
 
-    @property
+    @cached_property
     def sources(self) -> tuple[str, ...]:
         router = self.router
         return tuple(dict.fromkeys(router.nodes)) or (router.as_node or START,)
 
-    @property
+    @cached_property
     def edges(self) -> tuple[tuple[str, str], ...]:
         """Each pair of a node that ran and one that is due. A picture marks those that it has."""
         targets = dict.fromkeys(self.next or (END,))

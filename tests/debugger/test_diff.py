@@ -148,6 +148,7 @@ def test_awkward_values_in_a_state_are_diffed_and_shown(own):
     assert list(move.diff["path"]) == ["profile['a.b']", "profile.c.n", "profile.l"]
     assert "Hostile" in repr(move)
     assert "Hostile" in move._repr_html_()
+    assert "Hostile" in move.diff._repr_html_()
     assert list(dbg.blame("profile['a.b']")["node"]) == ["one", "two"]
 
 
@@ -171,3 +172,12 @@ def test_a_path_reads_back_as_it_was_written(keys):
 
 def test_a_typed_path_may_be_untidy():
     assert parse_path(' 订单 . items[ 0 ]["a.b"] ') == ("订单", "items", 0, "a.b")
+
+
+def test_a_table_displays_messages_as_a_chat_and_markup_as_text(rt):
+    graph = chain(rt, rt.MessagesState, bot=lambda s: {"messages": [AIMessage("<img src=x>")]})
+    dbg = Debugger(graph, {"messages": []})
+    dbg.step()
+    assert "ai: &lt;img src=x&gt;" in dbg.diff()._repr_html_()
+    assert "<td>bot</td>" in dbg.blame()._repr_html_()
+    assert "<th>checkpoint</th>" in dbg.history()._repr_html_()

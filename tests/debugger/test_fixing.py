@@ -67,7 +67,9 @@ def test_a_rebuilt_graph_runs_from_the_first_changed_node(rt):
     dbg.run()
     dbg.use(line(rt, a=logs("a", ran), b=logs("B", ran), c=logs("c", ran)))
     dbg.goto(0)
-    assert "New code in 'b'" in repr(dbg.run())
+    assert "replayed: a · ran: b, c · Forked 'fork-1' at #1, for the new code in 'b'" in repr(
+        dbg.run()
+    )
     assert (ran[3:], dbg.branches) == (["B", "c"], {"main": 3, "fork-1": 5})
 
 
