@@ -66,6 +66,9 @@ class Thread:
     def outcomes_of(self, checkpoint: Checkpoint) -> Mapping[TaskKey, Outcome]:
         return self.outcomes.get(checkpoint.id, NOTHING)
 
+    def fetch(self, namespace: str, checkpoint_id: str | None) -> None:
+        """Do now the I/O that it takes to read this checkpoint, or to run from it."""
+
     def find(self, namespace: str, checkpoint_id: str | None) -> Checkpoint | None:
         if checkpoint_id is None:
             return self.heads.get(namespace)
