@@ -1,5 +1,6 @@
 """Take one superstep: along the record when it still holds, else by running the nodes."""
 
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -14,8 +15,6 @@ from lgkit.debugger._level import Cursor, Level
 from lgkit.debugger._session import Session
 from lgkit.debugger._stamps import differ
 from lgkit.debugger._tree import Attempt, Entry, Question
-
-_ID_LENGTH = 32
 
 
 def step(session: Session, level: Level, wanted: Callable[[Arrival], bool] | None = None) -> bool:
@@ -123,7 +122,7 @@ def _answers(questions: tuple[Question, ...], value: Any) -> dict[str, Any]:
 
 
 def _is_id(key: Any) -> bool:
-    return isinstance(key, str) and len(key) == _ID_LENGTH and not key.strip("0123456789abcdef")
+    return isinstance(key, str) and re.fullmatch("[0-9a-f]{32}", key) is not None
 
 
 def _for_new_ids(

@@ -2,8 +2,9 @@
 
 from lgkit._names import suggest
 from lgkit.debugger import _stepping
+from lgkit.debugger._attempts import enter
 from lgkit.debugger._flight import Arrival
-from lgkit.debugger._flying import enter, fly
+from lgkit.debugger._flying import fly
 from lgkit.debugger._level import Cursor, Level, tip_of
 from lgkit.debugger._session import Session
 from lgkit.debugger._stored import Child

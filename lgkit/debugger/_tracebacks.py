@@ -68,7 +68,8 @@ def headline(error: BaseException) -> str:
     text = user_text(error)
     lines = [line for line in text.splitlines() if line[:1].strip()]
     name = type(error).__name__
-    return next((line for line in reversed(lines) if name in line.partition(":")[0]), name)
+    line = next((line for line in reversed(lines) if name in line.partition(":")[0]), name)
+    return line[line.index(name) :]
 
 
 def post_mortem(error: BaseException | None, status: str) -> None:

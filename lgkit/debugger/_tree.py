@@ -36,6 +36,8 @@ class Attempt:
     questions: tuple[Question, ...] = ()
     first_questions: tuple[Question, ...] = ()
     failed: bool = False
+    all_returned: bool = False
+    """It failed after its tasks had returned, over what they wrote."""
     error: BaseException | None = None
     seconds: float = 0.0
     log: Log = field(default_factory=Log)

@@ -4,6 +4,7 @@ import sys
 import traceback
 
 import pytest
+from pydantic import BaseModel
 
 from lgkit.debugger import Debugger
 from tests.debugger.graphs import (
@@ -52,11 +53,11 @@ def test_only_the_failed_task_runs_again_even_after_a_fork(rt):
     assert (dbg.state["log"], ran) == (["a", "b"], ["a"])
 
 
-def test_a_failure_of_no_single_task_is_shown_and_can_be_fixed(own):
-    dbg = Debugger(side_by_side(own, a=lambda s: {"n": 1}, b=lambda s: {"n": 2}), {"n": 0})
+def test_a_failure_of_no_single_task_is_shown_and_can_be_fixed(rt):
+    dbg = Debugger(side_by_side(rt, a=lambda s: {"n": 1}, b=lambda s: {"n": 2}), {"n": 0})
     assert (dbg.step().status, dbg.next) == ("failed", ("a", "b"))
     assert "InvalidUpdateError" in dbg._view().output()[0].traceback
-    dbg.replace("b", logs("b"))
+    dbg.use(side_by_side(rt, a=lambda s: {"n": 1}, b=logs("b")))
     dbg.step()
     assert dbg.state == {"n": 1, "log": ["b"]}
 
@@ -217,3 +218,29 @@ def test_the_graphs_own_checks_are_findings(rt):
     builder = rt.StateGraph(Sum).add_node("a", logs("a")).add_node("island", logs("island"))
     dbg = Debugger(builder.add_edge(START, "a"), {"n": 0})
     assert rows(dbg.findings(), "kind", "checkpoint", "node") == [("unreachable", None, "island")]
+
+
+class Count(BaseModel):
+    n: int = 0
+
+
+def test_a_value_that_the_next_node_cannot_read_is_kept_and_can_be_edited(own):
+    dbg = Debugger(chain(own, Count, a=lambda s: {"n": "x"}, b=lambda s: None), {"n": 1})
+    dbg.run()
+    assert (dbg.at, dbg.status, dbg.next, dbg.state) == (1, "failed", ("b",), {"n": "x"})
+    dbg.fork(update={"n": 2})
+    assert dbg.run().status == "done"
+
+
+def test_langgraph_says_that_it_cannot_reload(real):
+    code = cell("def node(s): return 1 / 0")
+    dbg = Debugger(line(real, node=code["node"]), {"n": 0})
+    cell("def node(s): return None", code)
+    assert "call use(graph)" in repr(dbg.step())
+
+
+def test_on_langgraph_the_node_that_wrote_an_unreadable_value_runs_again(real):
+    dbg = Debugger(chain(real, Count, a=lambda s: {"n": "x"}, b=lambda s: None), {"n": 1})
+    assert (dbg.run().status, dbg.next) == ("failed", ("a",))
+    dbg.use(chain(real, Count, a=lambda s: {"n": 2}, b=lambda s: None))
+    assert (dbg.run().status, dbg.state) == ("done", {"n": 2})
