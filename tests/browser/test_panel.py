@@ -199,11 +199,12 @@ def test_two_panels_keep_apart_and_a_second_view_keeps_up(lab, debug):
 
 
 def test_running_the_cell_again_lets_go_of_the_old_debugger(lab, debug):
-    debug('maths(), {"n": 1}')
+    # As a cell's result, IPython itself would keep it in `Out`.
+    lab.run('dbg = lgkit.debug(maths(), {"n": 1})\ndisplay(dbg)')
     lab.run("import gc, weakref\nold = weakref.ref(dbg)")
     lab.run_cell(-2)
     Hands(lab.panel()).press("Step", "Paused at #1")
-    lab.run("get_ipython().displayhook.flush()\ngc.collect();")
+    lab.run("gc.collect();")
     assert lab.value("old() is None") is True
 
 
