@@ -20,9 +20,9 @@ from lgkit._engine.bytecode.values import (
     text_of,
     union,
 )
+from lgkit._engine.parallel import ParallelNodes
 from lgkit._engine.subgraphs import subgraph_of
 from lgkit.constants import END, START
-from lgkit.graph._parallel import ParallelNodes
 from lgkit.types import Send
 
 

@@ -146,7 +146,7 @@ class StateGraph(Drawable, Subscriptable):
         **options: Any,
     ) -> Self:
         """Add one node that runs `functions` at once and returns `merge` of their results."""
-        from lgkit.graph._parallel import ParallelNodes
+        from lgkit._engine.parallel import ParallelNodes
 
         return self.add_node(name, ParallelNodes(name, functions, merge), **options)
 
