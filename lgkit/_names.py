@@ -25,4 +25,9 @@ def suggest(name: object, choices: Iterable[object]) -> str:
     if not choices:
         return "There is nothing to choose from yet."
     match = nearest(name, choices)
+    if (word := str(name).strip("_ ").upper()) in (
+        "END",
+        "START",
+    ) and f"__{word.lower()}__" in choices:
+        return f"Use the constant {word} from lgkit.graph, without quotes."
     return (f"Did you mean {match!r}? " if match else "") + f"The choices are {listed(choices)}."

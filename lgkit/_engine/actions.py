@@ -19,7 +19,7 @@ _INJECTED = {
 
 
 class Action:
-    __slots__ = ("coroutine", "injected", "name", "plain", "source")
+    __slots__ = ("coroutine", "injected", "is_simple", "name", "plain", "source")
 
     def __init__(self, source: Any, *, takes_error: bool = False) -> None:
         self.source = source
@@ -35,6 +35,8 @@ class Action:
         else:
             self.plain, self.coroutine = (None, source) if _is_async(source) else (source, None)
             self.injected = _injected(source, takes_error)
+        self.is_simple = self.plain is not None and not self.injected
+        """A plain function of the state alone."""
 
 
 def as_action(given: Any, role: str) -> Any:

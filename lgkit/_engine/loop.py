@@ -2,6 +2,7 @@
 
 import time
 from contextvars import copy_context
+from operator import attrgetter
 from typing import Any
 
 from lgkit._engine import report, settings, step
@@ -24,6 +25,8 @@ from lgkit.errors import (
     GraphRecursionError,
     ParentCommand,
 )
+
+_is_finished = attrgetter("finished")
 
 
 def execute(run: Run, input: Any) -> Flow[Any]:
@@ -125,8 +128,7 @@ def _superstep(run: Run, tasks: list[Task]) -> Flow[bool]:
             unreported += waiting
         elif waiting:
             yield from _in_parallel(run, waiting, unreported, len(tasks) == 1)
-        complete = all(task.finished for task in tasks)
-        if complete:
+        if all(map(_is_finished, tasks)):
             yield from _advance(run, tasks, unreported)
             return True
     except GeneratorExit:
@@ -192,11 +194,10 @@ def _advance(run: Run, tasks: list[Task], unreported: list[Task]) -> Flow[None]:
         yield from recorder.advance(checkpoint, _outcomes(tasks))
     run.values, run.agenda, run.outcomes, run.answers = values, agenda, NOTHING, None
     run.step, run.resuming = run.step + 1, False
-    wrote_output = _writes_output(run, changed)
-    run.has_output |= wrote_output
+    run.has_output = run.has_output or _writes_output(run, changed)
     if run.modes:
         _report(unreported)
-        if wrote_output:
+        if _writes_output(run, changed):
             run.emit_values()
         report.checkpoint(run)
 
@@ -244,7 +245,7 @@ def _keep_what_is_done(
     recorder = run.recorder
     if recorder and not recorder.failed and tasks[0].step > run.step:
         outcomes = _outcomes(tasks)
-        if isinstance(error, Exception) and all(task.finished for task in tasks):
+        if isinstance(error, Exception) and all(map(_is_finished, tasks)):
             # The writes cannot be applied together, so replaying them could only fail again.
             outcomes = {
                 key: done._replace(writes=None, routes=None, gotos=())

@@ -48,7 +48,7 @@ def perform(task: Task, alone: bool) -> Flow[bool]:
     try:
         if hook:
             task.context.run(hook.task_started, task.info)
-        if run.span or policies.needs_tap(task):
+        if run.span or run.taps_models or (task.timeout and policies.needs_tap(task)):
             from lgkit._engine import tracing
 
             yield from tracing.traced_task(task, _work(task, alone))
@@ -67,6 +67,7 @@ def perform(task: Task, alone: bool) -> Flow[bool]:
         interrupted = task.failure is not None and not isinstance(task.failure, Exception)
         context = task.context.copy() if interrupted else task.context
         context.run(hook.task_ended, task.info, task.failure)
+    task.release()
     return task.failure is None or isinstance(task.failure, GraphBubbleUp)
 
 
@@ -86,7 +87,7 @@ def _work(task: Task, alone: bool) -> Flow[Any]:
                 if node.spec.cache_policy and not task.cached and task.follows_edges:
                     yield from policies.remember(task)
             if node.routers and task.follows_edges:
-                task.routes = yield from _routes(task, alone)
+                task.routes = yield from ask_routers(task, _seen_by_routers(task, alone))
             task.finished = True
             return result
         except GraphInterrupt as pause:
@@ -122,6 +123,8 @@ def _node_result(task: Task) -> Flow[Any]:
     elif run.hook:
         action = _current(task, action, router=False)
     try:
+        if _needs_no_driver(task, action) and not (task.timeout or run.graph.executor):
+            return task.context.run(action.plain, state)  # type: ignore[arg-type]
         call = _call(task, action, state)
         if task.timeout:
             call = policies.timed(task, call, task.timeout)
@@ -137,6 +140,11 @@ def _node_result(task: Task) -> Flow[Any]:
         if signal.args[0].graph != _LEAVING:
             raise
         return [Command(update=c.update, goto=c.goto) for c in signal.args]
+
+
+def _needs_no_driver(task: Task, action: Action) -> bool:
+    """The thread driver would only call it on the spot, so the trip there and back is saved."""
+    return action.is_simple and not task.run.asynchronous
 
 
 def _call(task: Task, action: Action, state: Any) -> Call:
@@ -174,7 +182,7 @@ def accept(task: Task, result: Any) -> None:
         writes, gotos = interpret(program, name, result, known, None)
     else:
         # A subgraph returns all of its keys, and its private ones are no slip.
-        on_unknown = None if task.node.is_subgraph else partial(_report_unknown_key, task)
+        on_unknown = None if task.node.is_subgraph else partial(_report_unknown_key, task, result)
         writes, gotos = interpret(program, name, result, program.keys, on_unknown)
         if task.pushed:
             pushed: Command[Any] = Command(update=task.pushed)
@@ -185,7 +193,9 @@ def accept(task: Task, result: Any) -> None:
     task.writes, task.gotos, task.returned = writes, gotos, True
 
 
-def _report_unknown_key(task: Task, key: str) -> None:
+def _report_unknown_key(task: Task, result: Any, key: str) -> None:
+    if isinstance(result, dict) and key in result:
+        task.undeclared = {**task.undeclared, key: result[key]}
     program = task.run.program
     computed = getattr(task.node.schema.declared, "model_computed_fields", ())
     if key in computed or any(key in child.program.keys for child in task.children.values()):
@@ -197,15 +207,14 @@ def _report_unknown_key(task: Task, key: str) -> None:
         warn(message)
 
 
-def _routes(task: Task, alone: bool) -> Flow[Targets]:
+def _seen_by_routers(task: Task, alone: bool) -> dict[str, Any]:
+    """Return the state with the task's own writes, and none of its siblings'."""
     run = task.run
     if not alone:
-        values = step.preview(run.program, run.values, [task])
-    else:
-        if task.changed is None:
-            task.changed = step.apply(run.reducers, run.values, [task])
-        values = run.values | task.changed
-    return (yield from ask_routers(task, values))
+        return step.preview(run.program, run.values, [task])
+    if task.changed is None:
+        task.changed = step.apply(run.reducers, run.values, [task])
+    return run.values | task.changed
 
 
 def ask_routers(task: Task, values: Mapping[str, Any]) -> Flow[Targets]:
@@ -213,8 +222,15 @@ def ask_routers(task: Task, values: Mapping[str, Any]) -> Flow[Targets]:
     routes: Targets = ()
     for router in task.node.routers:
         action = _current(task, router.action, router=True) if run.hook else router.action
-        call = _call(task, action, router.schema.read(values, run.remaining_steps))
-        chosen = (yield from _traced_route(task, router, call)) if task.span else (yield call)
+        state = router.schema.read(values, run.remaining_steps)
+        if task.undeclared and type(state) is dict:
+            state.update(task.undeclared)
+        if task.span:
+            chosen = yield from _traced_route(task, router, _call(task, action, state))
+        elif _needs_no_driver(task, action):
+            chosen = task.context.run(action.plain, state)  # type: ignore[arg-type]
+        else:
+            chosen = yield _call(task, action, state)
         routes += routed(run.program, task.name, router, chosen)
     return run.recorder.freeze_targets(task.name, routes) if run.recorder else routes
 

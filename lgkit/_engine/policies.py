@@ -66,7 +66,7 @@ def remember(task: Task) -> Flow[None]:
 def needs_tap(task: Task) -> bool:
     """Tell whether anything depends on what models and tools do inside the task."""
     watches_progress = task.timeout is not None and task.timeout.idle_timeout is not None
-    return watches_progress or "messages" in task.run.modes or "tools" in task.run.modes
+    return watches_progress or task.run.taps_models
 
 
 def timed(task: Task, call: Call, timeout: TimeoutPolicy) -> Call:

@@ -7,6 +7,7 @@ from lgkit._engine.actions import Action, annotations_of
 from lgkit._engine.blueprint import Blueprint, Join, NodeSpec, RouterSpec
 from lgkit._engine.schema import Schema, has_fields
 from lgkit._names import suggest
+from lgkit.checkpoint._records import Agenda
 from lgkit.constants import END, START
 
 if TYPE_CHECKING:
@@ -96,6 +97,8 @@ class Program:
             self._attach_join(join)
         for router in blueprint.routers:
             self._attach_router(router)
+        self.agendas: dict[tuple[str, tuple[str, ...]], Agenda] = {}
+        """What follows a node that ran alone, by its name and its routes."""
         self.called: dict[str, Executable] = {}
         """The subgraph that each node was last seen to call."""
         self.redefined: list[Any] = []

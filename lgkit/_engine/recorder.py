@@ -11,7 +11,7 @@ from lgkit._engine.messages import add_messages
 from lgkit._engine.program import Program
 from lgkit._engine.requests import Block, Flow
 from lgkit._engine.step import Result
-from lgkit._engine.writes import Dispatch, Targets, Writes, writer
+from lgkit._engine.writes import Dispatch, Targets, Writes, only_names, writer
 from lgkit.checkpoint._codec import UnstorableValue, uncopyable_types
 from lgkit.checkpoint._records import (
     NOTHING,
@@ -34,7 +34,8 @@ from lgkit.types import Overwrite, TimeoutPolicy
 StoredWrites = tuple[tuple[str, Stored, bool], ...]
 
 _APPENDING = (operator.add, operator.iadd, operator.concat, add_messages)
-_SELF_CONTAINED = frozenset({type(None), bool, int, float, str, bytes})
+_NUMBERS = frozenset({type(None), bool, int, float})
+_SELF_CONTAINED = _NUMBERS | {str, bytes}
 _warned: WeakKeyDictionary[BaseCheckpointSaver, set[tuple[str, type]]] = WeakKeyDictionary()
 
 
@@ -94,9 +95,9 @@ class Recorder:
         for key, value in writes:
             overwrites = type(value) is Overwrite
             value = value.value if overwrites else value
-            frozen.append(
-                (key, self.freeze(node, repr(key), value, self._base(key, value)), overwrites)
-            )
+            if type(value) not in _NUMBERS:
+                value = self.freeze(node, repr(key), value, self._base(key, value))
+            frozen.append((key, value, overwrites))
         return tuple(frozen)
 
     def _base(self, key: str, value: Any) -> Stored:
@@ -107,6 +108,8 @@ class Recorder:
         return earlier
 
     def freeze_targets(self, node: str, targets: Targets) -> Targets:
+        if only_names(targets):
+            return targets
         return tuple([t if type(t) is str else self._freeze_send(node, t) for t in targets])
 
     def _freeze_send(self, node: str, send: Dispatch) -> Dispatch:
@@ -259,6 +262,8 @@ def _unstorable(node: str, what: str, error: UnstorableValue) -> UnstorableValue
 
 
 def stored_targets(targets: Targets) -> Targets:
+    if only_names(targets):
+        return targets
     return tuple([t if type(t) is str else t.stored for t in targets])
 
 

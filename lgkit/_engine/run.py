@@ -42,20 +42,6 @@ class Options(NamedTuple):
 
 
 class Run:
-    recorder: Recorder | None = None
-    answers: Answers | None = None
-    """For the first superstep only."""
-    span: "Span | None" = None
-    input: Any = None
-    outcomes: Mapping[TaskKey, Outcome] = NOTHING
-    """What became of the due tasks in earlier calls."""
-    interrupts: tuple[Interrupt, ...] = ()
-    has_output = False
-    resuming = False
-    """True during the first superstep of a call that continues earlier work."""
-    forked = False
-    abandoned = False
-
     def __init__(self, graph: Executable, config: Mapping[str, Any] | None, options: Options):
         self.graph = graph
         self.program = program = graph._program
@@ -67,7 +53,7 @@ class Run:
         self.call_path = scope.next_call_path(graph) if scope else ""
         self.namespace = lasting(self.call_path) if graph.checkpointer is True else self.call_path
         self.path = tuple(self.namespace.split("|")) if self.namespace else ()
-        self.lent_saver: BaseCheckpointSaver | None = _saver(graph, above)
+        self.lent_saver: BaseCheckpointSaver | None = _saver(graph, above, self.config)
         """What its subgraphs use, even if it keeps no history itself."""
         self.saver = None if graph.checkpointer is False else self.lent_saver
         self.resumable: bool = self.saver is not None and (above is None or above.resumable)
@@ -89,6 +75,7 @@ class Run:
         )
         self.listeners += [listener] if listener else []
         self.modes = frozenset(mode for each in self.listeners for mode in each.modes)
+        self.taps_models = not self.modes.isdisjoint(("messages", "tools"))
         self.state_keys: str | tuple[str, ...] = ROOT if program.is_root else tuple(program.keys)
         self.output_keys = options.output_keys or self.state_keys
         self.reducers = {
@@ -102,6 +89,17 @@ class Run:
         self.step = -2
         """The number of the checkpoint that the run stands at."""
         self.last_step = 0
+        self.recorder: Recorder | None = None
+        self.span: Span | None = None
+        self.input: Any = None
+        self.answers: Answers | None = None
+        """For the first superstep only."""
+        self.outcomes: Mapping[TaskKey, Outcome] = NOTHING
+        """What became of the due tasks in earlier calls."""
+        self.resuming = False
+        """True during the first superstep of a call that continues earlier work."""
+        self.interrupts: tuple[Interrupt, ...] = ()
+        self.has_output = self.forked = self.abandoned = False
 
     @property
     def remaining_steps(self) -> int:
@@ -178,14 +176,18 @@ def _place(
     return scope, config
 
 
-def _saver(graph: Executable, above: Run | None) -> BaseCheckpointSaver | None:
+def _saver(
+    graph: Executable, above: Run | None, config: Mapping[str, Any]
+) -> BaseCheckpointSaver | None:
     if above is None and graph.checkpointer is True:
         raise RuntimeError(
             "checkpointer=True cannot be used for root graphs: it borrows a parent graph's saver. "
             "Pass a saver, such as InMemorySaver()."
         )
     own = graph.checkpointer if isinstance(graph.checkpointer, BaseCheckpointSaver) else None
-    return (above and above.lent_saver) or own
+    if above is None:
+        return own
+    return above.lent_saver or (own if "thread_id" in config["configurable"] else None)
 
 
 def _context(schema: Any, given: Any, above: Run | None) -> Any:

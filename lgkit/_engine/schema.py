@@ -53,7 +53,10 @@ class Schema:
     def read(self, values: Mapping[str, Any], remaining_steps: int) -> Any:
         if self.is_root:
             return values.get(ROOT)
-        state = {name: values[name] for name in self.stored if name in values}
+        state = {}
+        for name in self.stored:  # On Python 3.11, half the cost of a comprehension.
+            if name in values:
+                state[name] = values[name]
         for name, managed in self._managed:
             state[name] = managed(remaining_steps)
         return state if self.is_dict else self.build(state)
@@ -77,8 +80,11 @@ def is_model(declared: Any) -> bool:
 def has_fields(declared: Any) -> bool:
     """Tell a state class from a type such as `dict`, `str` or a message."""
     kind = _class_of(declared)
-    return isinstance(kind, type) and any(
-        getattr(base, "__annotations__", None) for base in kind.__mro__[:-1]
+    is_a_graph = hasattr(kind, "get_graph")  # A common slip for the state's own class.
+    return (
+        isinstance(kind, type)
+        and not is_a_graph
+        and any(getattr(base, "__annotations__", None) for base in kind.__mro__[:-1])
     )
 
 

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 from lgkit._engine.messages import add_messages
 from lgkit._engine.program import Program
-from lgkit._engine.writes import Targets, Writes, writer
+from lgkit._engine.writes import Targets, Writes, only_names, writer
 from lgkit._names import listed
 from lgkit.checkpoint._records import Agenda, TaskKey
 from lgkit.errors import InvalidUpdateError
@@ -16,6 +16,8 @@ from lgkit.types import Overwrite
 
 HANDLER = "__error_handler__"
 """Before a node's name, stands for its error handler."""
+
+_MOST_AGENDAS_KEPT = 1024
 
 Reducers = Mapping[str, Callable[[Any, Any], Any] | None]
 
@@ -61,17 +63,15 @@ def apply(
     overwrites: dict[str, Any] = {}
     for result in results:
         for key, value in result.writes:
-            if type(value) is Overwrite:
-                if key in overwrites:
-                    raise _conflict(key, results, "Use only one Overwrite for a key in a step.")
-                overwrites[key] = value.value
-    for result in results:
-        for key, value in result.writes:
             reducer = reducers[key]
             if reducer is None and key in changed:
                 remedy = "Give it a reducer, such as Annotated[list, operator.add]."
                 raise _conflict(key, results, remedy)
-            if reducer is None or (key not in changed and key not in values):
+            if type(value) is Overwrite:
+                if key in overwrites:
+                    raise _conflict(key, results, "Use only one Overwrite for a key in a step.")
+                overwrites[key] = value.value
+            elif reducer is None or (key not in changed and key not in values):
                 changed[key] = value
             elif key not in overwrites:
                 try:
@@ -126,6 +126,20 @@ def plan(
     program: Program, before: Agenda, results: Sequence[RoutedResult], ran: Iterable[str]
 ) -> Agenda:
     """Return what is due after `results`. The nodes in `ran` have used up their triggers."""
+    if len(results) == 1 and not before.joins and not before.deferred:
+        # Then the answer depends on the node and its routes alone, and checkpoints can share it.
+        only = results[0]
+        if only_names(only.routes) and only.follows_edges and not (only.gotos or only.was_sent):
+            known, key = program.agendas, (only.name, only.routes)
+            if key not in known and len(known) < _MOST_AGENDAS_KEPT:
+                known[key] = _plan(program, before, results, ran)
+            return known.get(key) or _plan(program, before, results, ran)
+    return _plan(program, before, results, ran)
+
+
+def _plan(
+    program: Program, before: Agenda, results: Sequence[RoutedResult], ran: Iterable[str]
+) -> Agenda:
     due: set[str] = set()
     sends: list[Any] = []
     gotos: list[tuple[str, Any]] = []

@@ -1,6 +1,7 @@
 """One node's turn in a superstep, as the node's own code sees it."""
 
 import time
+from collections.abc import Mapping
 from contextvars import Context
 from typing import TYPE_CHECKING, Any
 
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from lgkit._engine.tracing import Span
 
 _NOT_STARTED = Outcome()
+_NO_CONTEXT = Context()
 
 
 class Scope:
@@ -76,32 +78,16 @@ class Part(Scope):
 
 
 class Task(Scope):
-    writes: Writes = []  # noqa: RUF012 - replaced, never changed
+    # Only a few tasks ever change these.
     pushed: tuple[tuple[str, Any], ...] = ()
     """Writes made by `push_message` while the node runs."""
-    gotos: Targets = ()
-    routes: Targets = ()
-    returned = False
-    finished = False
-    ended = False
-    follows_edges = True
-    """False when an error handler has taken the node's place."""
+    undeclared: Mapping[str, Any] = NOTHING
+    """Returned keys that the state lacks. As in LangGraph, the node's routers still see them."""
     cached = False
-    failure: BaseException | None = None
-    """Why the task did not finish: an error, or a signal such as a pause."""
-    handled_error: BaseException | None = None
-    frozen: StoredWrites = ()
     questions: tuple[Question, ...] = ()
-    changed: dict[str, Any] | None = None
-    """The writes after their reducers, if a router has already needed them."""
-    earlier = _NOT_STARTED
     attempt = 1
-    first_attempt_time: float | None = None
     last_progress = 0.0
-    span: "Span | None" = None
-    tap: "Tap | None" = None
     cache_key: tuple[tuple[str, ...], str] | None = None
-    context: Context
 
     def __init__(self, run: Run, node: Node, key: TaskKey, send: Dispatch | None = None) -> None:
         self.run = run
@@ -113,6 +99,29 @@ class Task(Scope):
         self.timeout = (send and send.timeout) or node.spec.timeout
         self.step = run.step + 1
         self._start = run.recorder and run.recorder.checkpoint
+        self.context: Context = _NO_CONTEXT
+        self.first_attempt_time: float | None = None
+        self.earlier = _NOT_STARTED
+        self.writes: Writes = []
+        self.frozen: StoredWrites = ()
+        self.changed: dict[str, Any] | None = None
+        """The writes after their reducers, if a router has already needed them."""
+        self.gotos: Targets = ()
+        self.routes: Targets = ()
+        self.returned = self.finished = self.ended = False
+        self.follows_edges = True
+        """False when an error handler has taken the node's place."""
+        self.handled_error: BaseException | None = None
+        self.failure: BaseException | None = None
+        """Why the task did not finish: an error, or a signal such as a pause."""
+        self.has_more_to_keep = False
+        """Whether it has answers or subgraph calls."""
+        self.span: Span | None = None
+        self.tap: Tap | None = None
+
+    def release(self) -> None:
+        """Let go of the context, which refers back to the task, so that no cycle is left."""
+        self.context = _NO_CONTEXT
 
     @property
     def task(self) -> "Task":  # type: ignore[override]
@@ -143,6 +152,7 @@ class Task(Scope):
     @once
     def answers(self) -> dict[str, Any]:
         """Stored answers by question id; live ones if no graph up to the root keeps history."""
+        self.has_more_to_keep = True
         return dict(self.earlier.answers)
 
     @once
@@ -156,6 +166,7 @@ class Task(Scope):
 
     @once
     def children(self) -> dict[str, Run]:
+        self.has_more_to_keep = True
         return {}
 
     @once
@@ -252,11 +263,11 @@ class Task(Scope):
 
     def outcome(self) -> Outcome:
         """Return what history keeps of this task."""
-        earlier, used = self.earlier, self.__dict__
+        earlier = self.earlier
         frozen = self.frozen if self.returned else None
         routes = stored_targets(self.routes) if self.finished else None
         gotos = stored_targets(self.gotos) if self.gotos else ()
-        plain = earlier is _NOT_STARTED and "answers" not in used and "children" not in used
+        plain = earlier is _NOT_STARTED and not self.has_more_to_keep
         if self.finished and self.follows_edges and plain:
             return Outcome(frozen, routes, gotos)
         error = self.handled_error or self.failure

@@ -30,6 +30,13 @@ Targets: TypeAlias = tuple[Any, ...]
 """Node names and `Dispatch`es."""
 
 
+def only_names(targets: Targets) -> bool:
+    for target in targets:  # noqa: SIM110 - a generator would cost more than the test
+        if type(target) is not str:
+            return False
+    return True
+
+
 def interpret(
     program: Program,
     node: str,
@@ -40,7 +47,9 @@ def interpret(
     """Return the writes to `known` keys and the `goto` targets in a node's result."""
     gotos: list[Any] = []
     pairs: Iterable[tuple[str, Any]]
-    if isinstance(result, Command | Send) or (
+    if type(result) is dict and not program.is_root:
+        pairs = result.items()
+    elif isinstance(result, Command | Send) or (
         isinstance(result, list | tuple) and any(isinstance(r, Command | Send) for r in result)
     ):
         pairs = _commanded(program, node, result, gotos)
@@ -57,7 +66,7 @@ def interpret(
                 value = value.value
         elif type(value) is dict and len(value) == 1 and "__overwrite__" in value:
             value = Overwrite(value["__overwrite__"])
-        if keys[key].holds_messages:
+        elif keys[key].holds_messages:
             value = _messages(node, key, value)
         writes.append((key, value))
     return writes, targets_of(program, f"Command(goto=...) of {node!r}", gotos) if gotos else ()
@@ -139,8 +148,12 @@ def _not_an_update(program: Program, node: str, update: Any) -> InvalidUpdateErr
     remedy = f"Give a dict with some of the keys {listed(program.keys)}."
     if hasattr(update, "__await__"):
         remedy = "It is awaitable: define the node with `async def`, and await it there."
+    elif chats := [name for name, key in program.keys.items() if key.holds_messages]:
+        remedy += f" A message goes in as {{{chats[0]!r}: [message]}}."
     source = "as the input" if node == START else f"from node {node!r}"
-    return InvalidUpdateError(f"Expected dict, got {preview(update)} {source}. {remedy}")
+    return InvalidUpdateError(
+        f"Expected dict, got the {type(update).__name__} {preview(update)} {source}. {remedy}"
+    )
 
 
 def unknown_key_message(program: Program, node: str, key: str) -> str:

@@ -1,5 +1,6 @@
 """What a thread's history is made of: names and stored values, never code."""
 
+import itertools
 import os
 import time
 from collections.abc import Mapping
@@ -123,12 +124,28 @@ class Note(NamedTuple):
     value: Stored
 
 
-_last_tick = 0
+class _Ids:
+    """Makes version 7 UUIDs: a millisecond, this process's random bits, and a counter."""
+
+    def __init__(self) -> None:
+        self.reseed()
+
+    def reseed(self) -> None:
+        self._noise = os.urandom(3).hex()
+        self._counter = itertools.count(int.from_bytes(os.urandom(6)) >> 2 | 1 << 47)
+        self._stamp = 0, ""
+
+    def __call__(self) -> str:
+        now = time.time_ns() // 1_000_000
+        millisecond, prefix = self._stamp
+        if now > millisecond:
+            digits = f"{now:012x}"
+            prefix = f"{digits[:8]}-{digits[8:]}-7{self._noise[:3]}-8{self._noise[3:]}-"
+            self._stamp = now, prefix
+        return f"{prefix}{next(self._counter):x}"
 
 
-def new_id() -> str:
-    """Return a version 7 UUID, so that ids sort by time."""
-    global _last_tick
-    tick = _last_tick = max(time.time_ns() * 4096 // 1_000_000, _last_tick + 1)
-    stamp, noise = f"{tick:015x}", os.urandom(8).hex()
-    return f"{stamp[:8]}-{stamp[8:12]}-7{stamp[12:]}-8{noise[:3]}-{noise[4:]}"
+new_id = _Ids()
+"""Ids from one process sort by time."""
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=new_id.reseed)

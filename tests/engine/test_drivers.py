@@ -5,9 +5,12 @@ import contextvars
 import subprocess
 import sys
 import threading
+import uuid
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from lgkit.checkpoint._records import new_id
 from lgkit.checkpoint.memory import InMemorySaver
 from lgkit.graph import START, StateGraph
 from lgkit.types import Send
@@ -133,3 +136,12 @@ def test_a_traceback_leads_quickly_to_the_users_code():
     with pytest.raises(ZeroDivisionError) as caught:
         line(lambda s: 1 / 0).invoke({}, THREAD)
     assert [entry.name for entry in caught.traceback[1:]] == ["invoke", "<lambda>"]
+
+
+def test_checkpoint_ids_are_uuids_that_sort_by_time_and_never_repeat():
+    with ThreadPoolExecutor(4) as pool:
+        batches = list(pool.map(lambda _: [new_id() for _ in range(5000)], range(4)))
+    assert len({each for batch in batches for each in batch}) == 20_000
+    ids = [new_id() for _ in range(5000)]
+    assert ids == sorted(ids)
+    assert uuid.UUID(ids[0]).version == 7
