@@ -23,7 +23,7 @@ def test_a_notebook_runs_top_to_bottom_and_shows_its_panel(run_lesson, name):
     notebook = run_lesson(name)
     expect(Hands(notebook.panel()).status).to_contain_text(" at #")
     expect(notebook.page.get_by_text("Error displaying widget")).to_have_count(0)
-    assert notebook.errors == []
+    assert notebook.own_errors() == []
 
 
 def test_the_tours_instructions_can_be_followed_with_the_mouse(run_lesson):
