@@ -5,7 +5,7 @@ from contextvars import copy_context
 from operator import attrgetter
 from typing import Any
 
-from lgkit._engine import report, settings, step
+from lgkit._engine import in_place, report, settings, step
 from lgkit._engine.perform import leaving, perform, prepare
 from lgkit._engine.requests import FLUSH, Call, Closed, Flow, Start, Stop, Wait
 from lgkit._engine.restore import as_listed, due_tasks
@@ -15,7 +15,6 @@ from lgkit._engine.stream import shown
 from lgkit._engine.task import Task, was_cancelled
 from lgkit._names import listed
 from lgkit.checkpoint._records import NOTHING, Agenda, Outcome, TaskKey
-from lgkit.checkpoint._values import Stored
 from lgkit.checkpoint._views import config_of
 from lgkit.constants import INTERRUPT, START
 from lgkit.errors import (
@@ -188,8 +187,8 @@ def _advance(run: Run, tasks: list[Task], unreported: list[Task]) -> Flow[None]:
     agenda = step.plan(run.program, run.agenda, tasks, run.agenda.nodes)
     if recorder := run.recorder:
         stored = recorder.values_after(run.values, changed, tasks, [t.frozen for t in tasks])
-        if run.hook or _may_stop(run, tasks, agenda):
-            stored = _with_edits_in_place(run, tasks, values, stored)
+        if run.hook or in_place.may_stop(run, tasks, agenda):
+            stored = in_place.with_edits(run, tasks, values, stored)
         checkpoint = recorder.next_checkpoint("loop", run.step + 1, stored, agenda)
         yield from recorder.advance(checkpoint, _outcomes(tasks))
     run.values, run.agenda, run.outcomes, run.answers = values, agenda, NOTHING, None
@@ -209,34 +208,6 @@ def _writes_output(run: Run, changed: dict[str, Any]) -> bool:
 
 def _outcomes(tasks: list[Task]) -> dict[TaskKey, Outcome]:
     return {task.key: task.outcome() for task in tasks if task.ended}
-
-
-def _may_stop(run: Run, tasks: list[Task], agenda: Agenda) -> bool:
-    """Tell whether the checkpoint being made is, as far as can be known, this call's last."""
-    if not (agenda.nodes or agenda.sends) or run.step + 1 >= run.last_step:
-        return True
-    if run.control and run.control.drain_requested:
-        return True
-    if run.before and _stops_before(run, agenda):
-        return True
-    return bool(run.after) and any(task.name in run.after for task in tasks)
-
-
-def _with_edits_in_place(
-    run: Run, tasks: list[Task], values: dict[str, Any], stored: dict[str, Stored]
-) -> dict[str, Stored]:
-    assert run.recorder
-    edited = run.recorder.edited_in_place(tasks[-1].name, values, stored)
-    if run.hook:
-        suspects = [task.info for task in tasks if task.name != START]
-        names = " or ".join(dict.fromkeys(repr(info.node) for info in suspects))
-        for key in edited if suspects else ():
-            message = (
-                f"Node {names} changed {key!r} in place, without returning the change. "
-                "Build a new value and return it, so that reducers and history see it."
-            )
-            run.hook.noticed("mutation", suspects, key, message)
-    return stored | edited if edited else stored
 
 
 def _keep_what_is_done(
@@ -268,6 +239,7 @@ def _raise_or_pause(run: Run, tasks: list[Task]) -> None:
         if not isinstance(signal, GraphInterrupt):
             raise signal
     run.interrupts = tuple(question for task in as_listed(tasks) for question in task.interrupts)
+    in_place.warn_of_lost_edits(run, tasks)
     finished = [task for task in tasks if task.finished and task.writes]
     if finished and not run.parent:
         changed = step.apply(run.reducers, run.values, finished)

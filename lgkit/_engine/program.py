@@ -1,5 +1,6 @@
 """A graph frozen for running: everything that a superstep looks up, worked out once."""
 
+import inspect
 from collections.abc import Hashable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
@@ -90,6 +91,8 @@ class Program:
         }
         self.position = {name: position for position, name in enumerate(specs)}
         self.deferred = frozenset(name for name, spec in specs.items() if spec.defer)
+        self.asking = frozenset(name for name, spec in specs.items() if _asks(spec.action))
+        """Nodes that call `interrupt` themselves."""
         for source, target in blueprint.edges:
             if target != END:
                 self.nodes[source].successors.append(target)
@@ -116,6 +119,11 @@ class Program:
         unannotated = not has_fields(annotations_of(spec.action)[0])
         schema = node.schema if unannotated else self.schemas.seen_by(spec.action)
         node.routers.append(Router(Action(spec.action), schema, spec.path_map, spec.default))
+
+
+def _asks(action: Any) -> bool:
+    code = getattr(inspect.unwrap(action), "__code__", None) if inspect.isroutine(action) else None
+    return code is not None and "interrupt" in code.co_names + code.co_freevars
 
 
 def _no_action(state: Any) -> None:

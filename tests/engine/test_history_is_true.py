@@ -38,6 +38,25 @@ def test_an_edit_in_place_is_kept_at_a_breakpoint():
     assert graph.invoke(None, THREAD)["log"] == ["in", "sly"]
 
 
+def test_an_edit_in_place_is_kept_when_a_later_node_asks():
+    def ask(state):
+        state["log"].append("asking")
+        return {"n": interrupt("?")}
+
+    graph = line(lambda s: s["log"].append("sly"), ask)
+    graph.invoke({"log": []}, THREAD)
+    assert graph.invoke(Command(resume=1), THREAD)["log"] == ["sly", "asking"]
+
+
+def test_an_edit_in_place_that_an_unforeseen_pause_would_lose_is_named():
+    def helper():
+        return interrupt("?")
+
+    graph = line(lambda s: s["log"].append("sly"), lambda s: {"n": helper()})
+    with pytest.warns(UserWarning, match="'log' in place before the run paused at 'b'"):
+        graph.invoke({"log": []}, THREAD)
+
+
 def test_editing_a_result_or_a_snapshot_changes_nothing_stored():
     graph = line(lambda s: {"log": [{"k": 1}]})
     graph.invoke({}, THREAD)["log"][0]["k"] = 2
