@@ -126,7 +126,12 @@ def _superstep(run: Run, tasks: list[Task]) -> Flow[bool]:
             yield from perform(waiting[0], len(tasks) == 1)
             unreported += waiting
         elif waiting:
-            yield from _in_parallel(run, waiting, unreported, len(tasks) == 1)
+            try:
+                yield from _in_parallel(run, waiting, unreported, len(tasks) == 1)
+            except Closed:
+                if all(map(_is_finished, tasks)):
+                    yield from _advance(run, tasks, unreported)
+                raise
         if all(map(_is_finished, tasks)):
             yield from _advance(run, tasks, unreported)
             return True

@@ -119,6 +119,9 @@ class Task(Scope):
         self.span: Span | None = None
         self.tap: Tap | None = None
 
+    def __deepcopy__(self, memo: object) -> "Task":
+        return self  # It is in the node's config, which programs copy.
+
     def release(self) -> None:
         """Let go of the context, which refers back to the task, so that no cycle is left."""
         self.context = _NO_CONTEXT

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextvars
+import copy
 import subprocess
 import sys
 import threading
@@ -145,3 +146,18 @@ def test_checkpoint_ids_are_uuids_that_sort_by_time_and_never_repeat():
     ids = [new_id() for _ in range(5000)]
     assert ids == sorted(ids)
     assert uuid.UUID(ids[0]).version == 7
+
+
+def test_leaving_a_stream_ends_the_step_once_its_running_tasks_have():
+    first_read = threading.Event()
+    graph = side_by_side(lambda s: {"log": ["a"]}, lambda s: first_read.wait(60) and {"log": ["b"]})
+    chunks = graph.stream({}, THREAD)
+    assert next(chunks) == {"a": {"log": ["a"]}}
+    first_read.set()
+    chunks.close()
+    assert graph.get_state(THREAD)[:2] == ({"log": ["a", "b"]}, ())
+
+
+def test_a_node_can_copy_its_config():
+    graph = line(lambda s, config: {"value": copy.deepcopy(config)["configurable"]["thread_id"]})
+    assert graph.invoke({}, THREAD)["value"] == "t"
