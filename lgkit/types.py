@@ -120,6 +120,11 @@ class Interrupt:
     id: str = "placeholder-id"
     response_schema: dict[str, Any] | None = field(default=None, kw_only=True)
 
+    @property
+    def interrupt_id(self) -> str:
+        """The name that `id` had before LangGraph 0.6."""
+        return self.id
+
 
 class StateUpdate(NamedTuple):
     """One edit for `bulk_update_state`."""

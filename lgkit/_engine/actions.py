@@ -42,7 +42,10 @@ class Action:
 def as_action(given: Any, role: str) -> Any:
     """Check what was given as `role`, and turn the other Runnable-likes into Runnables."""
     is_generator = inspect.isgeneratorfunction(given) or inspect.isasyncgenfunction(given)
-    if isinstance(given, dict) or is_generator:
+    is_map = isinstance(given, dict) and all(
+        callable(part) or is_runnable(part) or isinstance(part, dict) for part in given.values()
+    )
+    if is_map or is_generator:
         from langchain_core.runnables import RunnableLambda, RunnableParallel
 
         return RunnableLambda(given) if is_generator else RunnableParallel(given)

@@ -152,7 +152,7 @@ def _act_as_nodes(run: Run, recorder: Recorder, updates: list[StateUpdate]) -> F
 
 def _ran(agenda: Agenda, before: Agenda, due: bool = False) -> Agenda:
     """An edit does not change which nodes ran last."""
-    if due and (before.nodes or before.sends):
+    if due and before.nodes:
         return agenda._replace(ran=before.nodes, ran_sent=())
     edited = set(agenda.ran)
     kept = tuple(goto for goto in before.gotos if goto[0] not in edited)
@@ -208,6 +208,8 @@ def _as_results(run: Run, updates: list[StateUpdate], edits: list[Edit]) -> dict
     open_tasks = [task for task in due_tasks(run) if not task.returned]
     results: dict[TaskKey, Outcome] = {}
     for edit, update in zip(edits, updates, strict=False):
+        if not _has_an_effect(run, edit):
+            continue
         for task in open_tasks:
             if (
                 task.name == edit.name
@@ -218,6 +220,13 @@ def _as_results(run: Run, updates: list[StateUpdate], edits: list[Edit]) -> dict
                 results[task.key] = task.earlier._replace(writes=writes, edited=True)
                 break
     return results
+
+
+def _has_an_effect(run: Run, edit: Edit) -> bool:
+    blueprint = run.program.blueprint
+    targets = [*edit.gotos, *edit.routes, *(to for at, to in blueprint.edges if at == edit.name)]
+    joins = any(edit.name in join.sources for join in blueprint.joins)
+    return bool(edit.writes) or joins or any(target != END for target in targets)
 
 
 def _store(

@@ -1,6 +1,6 @@
 """Work out what an input means, and bring a run to the checkpoint that it starts from."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Container, Iterable, Mapping
 from typing import Any
 
 from lgkit._engine import branches, settings, step
@@ -47,6 +47,12 @@ def begin(run: Run, input: Any) -> Flow[bool]:
             raise RuntimeError(
                 "Cannot use Command(resume=...) without a checkpointer. Compile with one, or say "
                 "where to go on: Command(goto=node, update=state, resume=answer)."
+            )
+        if recorder and not (recorder.checkpoint or command.goto or run.parent):
+            warn(
+                f"Nothing is paused on the thread {recorder.thread.id!r}, which has never run, so "
+                "this Command(resume=...) starts it from the beginning. Check the thread_id; an "
+                "InMemorySaver also forgets its threads when it is made again."
             )
         run.answers = Answers(command.resume, run.outcomes)
         continuing = continuing or not recorder
@@ -200,11 +206,30 @@ def _own_input(run: Run, input: Any) -> Any:
     known = program.schemas.input.stored
     if not isinstance(input, Mapping):
         input = dict(interpret(program, START, input, known, None)[0])
+    if not run.parent:
+        _warn_of_mistyped_keys(input, program.keys, known)
     return {
         key: _messages(run, key, value) if program.keys[key].holds_messages else own(value)
         for key, value in input.items()
         if key in known
     }
+
+
+def _warn_of_mistyped_keys(
+    given: Collection[str], keys: Container[str], known: Iterable[str]
+) -> None:
+    """Extra keys in an input are common and harmless, unless one looks like a key left out."""
+    for key in given:
+        if key in keys:
+            continue
+        from difflib import get_close_matches
+
+        absent = {name.casefold(): name for name in known if name not in given}
+        for match in get_close_matches(str(key).strip().casefold(), absent, n=1, cutoff=0.85):
+            warn(
+                f"The input has the key {key!r}, which the state lacks, so it is dropped. "
+                f"Did you mean {absent[match]!r}?"
+            )
 
 
 def _messages(run: Run, key: str, value: Any) -> Any:

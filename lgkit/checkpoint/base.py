@@ -1,6 +1,7 @@
 """What every saver offers, on top of the four operations in which savers differ."""
 
 import builtins
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from itertools import islice
@@ -13,6 +14,8 @@ from lgkit.checkpoint._values import thaw as _thaw
 __all__ = ["BaseCheckpointSaver", "Checkpoint", "CheckpointMetadata", "CheckpointTuple"]
 
 _Result = TypeVar("_Result")
+_LANGGRAPH_WRITERS = ("put", "aput", "put_writes", "aput_writes", "get_next_version")
+_READERS = ("get", "aget", "get_tuple", "aget_tuple", "list", "alist")
 
 
 class Checkpoint(TypedDict):
@@ -37,10 +40,28 @@ class CheckpointTuple(NamedTuple):
 
 
 class BaseCheckpointSaver(ABC):
-    """Keeps the history of threads. Use it in annotations; it is not meant for subclassing."""
+    """Keeps the history of threads. Use it in annotations; it is not meant for subclassing.
+
+    `get`, `get_tuple` and `list` are for callers. A graph does not read through them.
+    """
 
     _blocking: ClassVar[bool] = True
     """Whether `_open` and `_commit` wait on I/O, and so must stay off an event loop."""
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if unused := [name for name in _LANGGRAPH_WRITERS if hasattr(cls, name)]:
+            raise TypeError(
+                f"{cls.__name__} defines {', '.join(unused)}, which lgkit never calls: it stores "
+                "history in its own format, and takes no custom savers. Use a saver from "
+                'lgkit.checkpoint; to watch what is saved, use stream_mode="checkpoints".'
+            )
+        if unused := [name for name in _READERS if name in vars(cls)]:
+            warnings.warn(
+                f"{cls.__name__} overrides {', '.join(unused)}, which a graph never calls: it "
+                "reads history in lgkit's own format. Only your own calls will reach your code.",
+                stacklevel=3,
+            )
 
     @abstractmethod
     def _open(self, thread_id: str) -> _Thread:

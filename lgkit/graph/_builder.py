@@ -62,6 +62,14 @@ class StateGraph(Drawable, Subscriptable):
         self._cells: dict[Any, object] = {}
         """The run of the notebook cell that added each node and router."""
 
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name):
+            hint = ""
+            if not name.startswith("_") and hasattr(CompiledStateGraph, name):
+                hint = f" Compile it first: builder.compile().{name}"
+            raise AttributeError(f"{type(self).__name__} has no attribute {name!r}.{hint}")
+
     @property
     def _blueprint(self) -> Blueprint:
         return self._draft
@@ -109,7 +117,10 @@ class StateGraph(Drawable, Subscriptable):
             raise RuntimeError(f"Node {node!r} has no function. Call add_node({node!r}, function).")
         if not isinstance(node, str):
             if action is not None:
-                raise TypeError(f"A node's name must be a string, not {type(node).__name__}.")
+                raise TypeError(
+                    f"A node's name must be a string, not {type(node).__name__}. "
+                    'The name goes first: add_node("name", function).'
+                )
             node, action = name_of(node), node
         name = _arguments.plain(node)
         check_name(name)
@@ -195,6 +206,11 @@ class StateGraph(Drawable, Subscriptable):
         `path_map` translates its result into names, and `default` takes what the map lacks.
         """
         source = _arguments.plain(source)
+        if isinstance(path, Mapping) and any(isinstance(to, str) for to in path.values()):
+            raise TypeError(
+                f"The router after {source!r} is missing. It goes before the path map: "
+                f"add_conditional_edges({source!r}, router, {{...}})."
+            )
         path = as_action(path, f"The router after {source!r}")
         name = name_of(path).replace("<lambda>", "condition")
         spec = RouterSpec(

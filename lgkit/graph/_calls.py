@@ -39,6 +39,11 @@ def check_services(graph: Executable) -> None:
     remedy = "Pass a saver such as InMemorySaver(), with the parentheses."
     if type(saver).__module__.startswith("langgraph"):
         remedy = "This one is LangGraph's: import it from lgkit.checkpoint instead."
+    elif isinstance(saver, type):
+        raise TypeError(
+            f"Invalid checkpointer provided: the class {saver.__name__}. "
+            f"Make one, with parentheses: {saver.__name__}(...)."
+        )
     elif hasattr(saver, "__enter__") or hasattr(saver, "__aenter__"):
         remedy = "Open it first: `with SqliteSaver.from_conn_string(path) as saver:`."
     raise TypeError(f"Invalid checkpointer provided: {type(saver).__name__}. {remedy}")

@@ -73,8 +73,13 @@ class RunnableLike:
     def __getattr__(self, name: str) -> Any:
         if name in _BORROWED:
             return getattr(self._as_runnable(), name)
+        hint = ""
+        if name.startswith("draw_"):
+            hint = f". Write graph.get_graph().{name}()."
+        elif name.startswith(("add_", "remove_", "set_")) or name == "compile":
+            hint = f". It is compiled already: call {name} on the builder."
         raise AttributeError(
-            f"{type(self).__name__!r} object has no attribute {name!r}", name=name, obj=self
+            f"{type(self).__name__!r} object has no attribute {name!r}{hint}", name=name, obj=self
         )
 
     def __dir__(self) -> list[str]:

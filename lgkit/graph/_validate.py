@@ -30,6 +30,11 @@ def validate(blueprint: Blueprint, breakpoints: Iterable[str]) -> None:
 
     def require(name: str, role: str, also: str | None) -> None:
         if name not in nodes and name != also:
+            if also and str(name).strip("_ ").casefold() == also.strip("_"):
+                raise ValueError(
+                    f"{role} unknown node {name!r}. Write the constant "
+                    f"{also.strip('_').upper()}, without quotes; it comes from lgkit.graph."
+                )
             choices = [*nodes, also] if also else list(nodes)
             raise ValueError(
                 f"{role} unknown node {name!r}. {suggest(name, choices)} "

@@ -9,6 +9,7 @@ from typing import Annotated, Any, Generic, get_args, get_origin, get_type_hints
 from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import BaseTool, InjectedToolArg
 from langchain_core.tools.base import _DirectlyInjectedToolArg, get_all_basemodel_annotations
+from pydantic import ValidationError
 from pydantic_core import core_schema
 from typing_extensions import TypeVar
 
@@ -96,6 +97,15 @@ class Injections:
                     name, getattr(marker, "field", None), runtime.state, messages_key
                 )
         return arguments
+
+    def misfit(self, error: ValidationError) -> ValueError:
+        """Word a fault in the injected arguments, which the model can do nothing about."""
+        faults = "; ".join(f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
+        return ValueError(
+            f"What the graph gives the tool {self._tool_name!r} does not fit its annotation "
+            f"({faults}). Write that key first, mark it NotRequired in the state's class, or "
+            "annotate the parameter as Annotated[dict, InjectedState]."
+        )
 
     def _store(self, name: str, runtime: ToolRuntime[Any, Any]) -> Any:
         if runtime.store is None:

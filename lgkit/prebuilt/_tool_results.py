@@ -1,5 +1,6 @@
 """Check what tools return, and turn it into a node's update."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -12,6 +13,7 @@ from langchain_core.messages import (
     ToolMessage,
     convert_to_messages,
 )
+from langchain_core.tools.base import TOOL_MESSAGE_BLOCK_TYPES
 
 from lgkit.graph.message import REMOVE_ALL_MESSAGES
 from lgkit.types import Command
@@ -38,6 +40,16 @@ class Shape:
             return []
         written = getattr(written, "value", written)  # An Overwrite.
         return convert_to_messages(written if isinstance(written, list) else [written])
+
+
+def msg_content_output(output: Any) -> str | list[Any]:
+    """Return what a model can be sent: text and content blocks as they are, the rest as JSON."""
+    is_blocks = isinstance(output, list) and all(
+        isinstance(item, dict) and item.get("type") in TOOL_MESSAGE_BLOCK_TYPES for item in output
+    )
+    if isinstance(output, str) or is_blocks:
+        return output  # type: ignore[no-any-return]
+    return json.dumps(output, ensure_ascii=False, default=str)
 
 
 def check(output: Any, call: ToolCall, shape: Shape) -> None:

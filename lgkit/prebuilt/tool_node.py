@@ -27,7 +27,7 @@ from lgkit.prebuilt._tool_errors import (
     error_policy,
     report_bad_arguments,
 )
-from lgkit.prebuilt._tool_results import Result, Shape
+from lgkit.prebuilt._tool_results import Result, Shape, msg_content_output
 from lgkit.runtime import Runtime
 from lgkit.types import Command
 
@@ -43,6 +43,7 @@ __all__ = [
     "ToolInvocationError",
     "ToolNode",
     "ToolRuntime",
+    "msg_content_output",
     "tools_condition",
 ]
 
@@ -212,9 +213,13 @@ def _run_tool(
         return [c if c.graph == Command.PARENT else replace(c, graph=None) for c in signal.args]
     except ValidationError as error:
         faults = [e for e in error.errors() if not (e["loc"] and e["loc"][0] in injections)]
-        if is_invalid_resume(error) or not faults:
+        if is_invalid_resume(error):
             raise
+        if not faults:
+            raise injections.misfit(error) from error
         raise ToolInvocationError(call["name"], error, call["args"], faults) from error
+    if isinstance(output, ToolMessage):
+        output.content = msg_content_output(output.content)
     _tool_results.check(output, call, shape)
     return output
 

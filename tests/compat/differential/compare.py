@@ -12,7 +12,11 @@ from tests.compat.differential.excuses import excuse, failure_raced_with_sibling
 from tests.compat.differential.observe import first_difference
 from tests.compat.differential.player import Player
 
-_ASYNC_PARENT = "LangGraph cannot ask an async router after Command.PARENT"
+_ASYNC_PARENT = "`Command.PARENT` reaches a node that has an async router"
+_UNREADABLE = "Reading a thread after two nodes wrote one key"
+_RACE = "A sync sibling finishes after a node has failed"
+ENDINGS = (_ASYNC_PARENT, _UNREADABLE, _RACE)
+"""Why a script can end early, each named by its row in docs/langgraph.md."""
 
 
 @dataclass
@@ -70,10 +74,10 @@ def compare(case, reference, subject, tally=None):
 
 def _ending(op, seen, player):
     if "unreadable" in seen:
-        return "LangGraph cannot read a thread that holds conflicting writes"
+        return _UNREADABLE
     if seen.get("error") == "TypeError" and "No synchronous function" in str(player.error):
         return _ASYNC_PARENT
     ran = op.kind not in ("edit", "fork")
     if ran and "error" in seen and failure_raced_with_siblings(player):
-        return "a failure raced with its siblings"
+        return _RACE
     return None

@@ -1,10 +1,12 @@
 """Operations that are left out, each by a rule that looks only at LangGraph's thread.
 
-Every rule in DIFFERENCES is a row of docs/langgraph.md, and has its own test beside this folder.
+The docstring of each rule in DIFFERENCES names its row in docs/langgraph.md, and test_excuses.py
+shows what each runtime does there.
 """
 
 
 def edit_would_lose_a_goto_or_send_target(op, player):
+    """`update_state` after `Command(goto=...)` or `Send`"""
     if op.kind not in ("edit", "fork") or op.node in ("__end__", "__copy__"):
         return False
     nodes = player.case.graph.nodes
@@ -19,23 +21,37 @@ def edit_would_lose_a_goto_or_send_target(op, player):
 
 
 def going_back_to_a_checkpoint_that_a_command_rewrote(op, player):
+    """`invoke(Command(update=...))` or `goto=...` on a saved thread"""
     return bool(op.back) and player.position(op) in player.commands
 
 
 def streaming_the_checkpoint_that_a_command_rewrites(op, player):
+    """The `checkpoints` and `debug` streams of such a command"""
     rewritten = op.kind == "command" or op.writes or player.position(op) in player.commands
     return bool(rewritten and {"checkpoints", "debug"} & set(op.modes))
 
 
 def building_on_a_command_that_no_step_has_stored(op, player):
+    """An edit after such a command, before a step has ended"""
     return op.kind in ("edit", "command") and player.position(op) in player.commands
 
 
 def continuing_would_repeat_an_answer(op, player):
-    return op.kind in ("continue", "command") and player.position(op) in player.plain_answers
+    """`invoke(None, ...)` while a subgraph waits on its second question"""
+    by_id = op.kind == "answer_one" and _due_children(op, player)
+    no_plain_answer = by_id or op.kind in ("continue", "command")
+    return bool(no_plain_answer) and player.position(op) in player.plain_answers
+
+
+def answering_by_id_would_miss_a_hidden_question(op, player):
+    """`get_state` after `invoke(Command(goto=...))`, before the step has ended"""
+    by_id = op.kind == "answer_one" or (op.kind == "answer" and not player.sequential)
+    target = player.commands.get(player.position(op))
+    return by_id and any(n.name == target and (n.asks or n.child) for n in player.case.graph.nodes)
 
 
 def edit_after_sends_would_act_as_an_earlier_node(op, player):
+    """`update_state` without `as_node`, after a step of `Send`s"""
     if op.kind not in ("edit", "fork") or op.node:
         return False
     ran = player.last_to_run(player.history[player.position(op)])
@@ -43,11 +59,13 @@ def edit_after_sends_would_act_as_an_earlier_node(op, player):
 
 
 def command_would_lose_a_deferred_target(op, player):
+    """`invoke(Command(goto=...))` to a deferred node"""
     deferred = {node.name for node in player.case.graph.nodes if node.defer}
     return op.kind == "command" and op.node in deferred
 
 
 def answer_would_be_lost_in_a_child_without_history(op, player):
+    """An answer by id to a subgraph with `checkpointer=False`"""
     by_id = op.kind == "answer_one" or (op.kind == "answer" and not player.sequential)
     again = op.kind == "answer" and player.position(op) in player.plain_answers
     children = [child for child in _due_children(op, player) if child.checkpointer is False]
@@ -55,6 +73,7 @@ def answer_would_be_lost_in_a_child_without_history(op, player):
 
 
 def continuing_would_skip_a_child_that_remembers(op, player):
+    """Continuing into a `checkpointer=True` subgraph whose last call has ended"""
     if op.kind in ("turn", "edit", "fork"):
         return False
     return any(child.checkpointer is True for child in _due_children(op, player)) and (
@@ -63,19 +82,31 @@ def continuing_would_skip_a_child_that_remembers(op, player):
 
 
 def _due_children(op, player):
+    if not player.history:
+        return []
     due = {*player.history[player.position(op)].next, op.node}
     children = [node.child for node in player.case.graph.nodes if node.child and node.name in due]
     return [*children, *(inner for child in children for inner in child.children)]
 
 
 def editing_the_replay_of_an_input_would_be_ambiguous(op, player):
+    """`update_state` without `as_node`, on the replay of an input"""
     if op.kind not in ("edit", "fork") or op.node:
         return False
     snapshot = player.history[player.position(op)]
     return snapshot.metadata["source"] == "fork" and snapshot.next == ("__start__",)
 
 
+def going_back_would_recall_another_branch(op, player):
+    """Replay into a `checkpointer=True` subgraph, on a thread with several branches"""
+    if op.kind != "replay" or not player.case.graph.remembers:
+        return False
+    return not player.has_one_line_to(player.position(op))
+
+
 DIFFERENCES = (
+    answering_by_id_would_miss_a_hidden_question,
+    going_back_would_recall_another_branch,
     editing_the_replay_of_an_input_would_be_ambiguous,
     answer_would_be_lost_in_a_child_without_history,
     command_would_lose_a_deferred_target,

@@ -1,5 +1,7 @@
 """Run a case's operations on one runtime, and say what can be seen after each."""
 
+from itertools import pairwise
+
 from tests.compat.differential import observe
 from tests.compat.differential.build import World, build, update_for
 from tests.compat.runtimes import THREAD, collect
@@ -45,6 +47,14 @@ class Player:
                 return parent.tasks
             snapshot = parent
         return ()
+
+    def has_one_line_to(self, position):
+        """Tell whether each checkpoint up to `position` follows from the one made before it."""
+        return all(
+            checkpoint_id(later.parent_config) == checkpoint_id(earlier.config)
+            and later.metadata["source"] != "fork"
+            for earlier, later in pairwise(self.history[: position + 1])
+        )
 
     def a_remembering_child_has_ended(self):
         """Tell whether the latest call of any `checkpointer=True` subgraph ran to its end."""

@@ -1,0 +1,103 @@
+"""Details that tutorials lean on, and the places where a ported one behaves otherwise."""
+
+import asyncio
+import operator
+from typing import Annotated, TypedDict
+
+import pytest
+from langchain_core.messages import AIMessage
+from langchain_core.runnables import RunnableLambda
+
+from tests.compat.runtimes import END, THREAD, collect, history
+
+BLOCKS = [{"type": "text", "text": "a"}]
+
+
+@pytest.mark.parametrize(
+    "result, content",
+    [
+        (["a", "中"], '["a", "中"]'),
+        (("a", "b"), '["a", "b"]'),
+        (["b", *BLOCKS], '["b", {"type": "text", "text": "a"}]'),
+        (BLOCKS, BLOCKS),
+        ([], []),
+    ],
+)
+def test_a_tools_list_is_json_unless_it_is_content_blocks(lg, result, content):
+    def search():
+        """Search."""
+        return result
+
+    asking = AIMessage("", tool_calls=[{"name": "search", "args": {}, "id": "1"}])
+    graph = lg.graph("t", lg.MessagesState, t=lg.ToolNode([search]))
+    assert graph.invoke({"messages": [asking]})["messages"][-1].content == content
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_an_interrupts_id_has_its_older_name(lg):
+    (pause,) = lg.saved("a", a=lg.asking("?")).invoke({"x": 0}, THREAD)["__interrupt__"]
+    assert pause.interrupt_id == pause.id
+
+
+@pytest.mark.parametrize("edges, result", [("a", None), ("a>b", {})])
+def test_an_empty_edit_is_a_result_only_if_it_leads_on(lg, edges, result):
+    graph = lg.saved(edges, a=lg.asking("?"))
+    graph.invoke({"x": 0}, THREAD)
+    graph.update_state(THREAD, None, as_node="a")
+    assert history(graph)[1].tasks[0].result == result
+
+
+@pytest.mark.parametrize(
+    "run",
+    [
+        lambda graph: graph.batch([{"x": 0}])[0],
+        lambda graph: (RunnableLambda(dict) | graph).invoke({"x": 0}),
+        lambda graph: asyncio.run(collect(graph.astream_events({"x": 0}, version="v2"))),
+    ],
+)
+def test_langchains_limit_of_25_applies_under_its_methods(lg, run):
+    builder = lg.builder("a", a=lambda s: {"x": s["x"] + 1})
+    builder.add_conditional_edges("a", lambda s: "a" if s["x"] < 30 else END)
+    with pytest.raises(lg.GraphRecursionError, match="25"):
+        run(builder.compile())
+    if lg.package == "lgkit":
+        assert run(builder.compile(recursion_limit=40))
+
+
+def test_a_send_does_not_hold_back_a_deferred_node(lg):
+    steps = {}
+
+    def note(state, config):
+        steps[config["metadata"]["langgraph_node"]] = config["metadata"]["langgraph_step"]
+
+    builder = lg.builder("a>late", late={"action": note, "defer": True}, sent=note)
+    builder.add_conditional_edges("a", lambda s: [lg.Send("sent", {})]).compile().invoke({"x": 0})
+    assert steps == {"late": 2, "sent": 2}
+
+
+class Loose(TypedDict):
+    items: Annotated[list, operator.add, "a note"]
+    best: Annotated[int, max]
+
+
+def test_a_reducer_may_be_a_builtin_or_come_before_a_note(kit):
+    graph = kit.graph("a", Loose, a=lambda s: {"items": [2], "best": 1})
+    assert graph.invoke({"items": [1], "best": 3}) == {"items": [1, 2], "best": 3}
+
+
+def test_a_node_may_return_sends(kit):
+    assert kit.graph("a", a=lambda s: [kit.Send("b", {})], b={}).invoke({"x": 0})["log"] == ["b"]
+
+
+def test_a_bare_message_from_a_node_is_refused(kit):
+    with pytest.raises(kit.InvalidUpdateError, match="messages"):
+        kit.graph("a", kit.MessagesState, a=lambda s: AIMessage("hi")).invoke({"messages": []})
+
+
+def test_secrets_stay_out_of_checkpoint_metadata(kit):
+    graph = kit.saved("a")
+    configurable = {"thread_id": "t", "api_key": "sk-1", "user": "me"}
+    graph.invoke({"x": 0}, {"configurable": configurable, "metadata": {"password": "sk-2"}})
+    metadata = graph.get_state(THREAD).metadata
+    assert metadata["user"] == "me"
+    assert "sk-" not in repr(metadata)
