@@ -8,6 +8,7 @@ from lgkit._preview import preview
 from lgkit.debugger._diff import Change
 from lgkit.debugger._log import Call, Finding, Output
 from lgkit.debugger._paths import Keys, children, is_message
+from lgkit.widgets._memo import Memo
 from lgkit.widgets._patch import Json, record
 from lgkit.widgets._places import Places
 from lgkit.widgets._words import block, cost, counted, line, prose
@@ -63,7 +64,9 @@ def latest(items: Sequence[_Item], count: int, describe: Callable[[_Item], Json]
     return {"rows": rows, "hidden": hidden}
 
 
-def messages(values: Any, changed: Collection[Keys], count: int, places: Places) -> Json:
+def messages(
+    values: Any, changed: Collection[Keys], count: int, places: Places, memo: Memo
+) -> Json:
     chats = {
         key: value
         for key, value in islice(children(values) or (), _MOST_ROWS)
@@ -86,7 +89,11 @@ def messages(values: Any, changed: Collection[Keys], count: int, places: Places)
             place=places.number(keys),
         )
 
-    return latest(range(len(chat)), count, describe)
+    def remembered(index: int) -> Json:
+        return memo.row((key, index, (key, index) in fresh), chat[index], describe, index)
+
+    memo.next_round()
+    return latest(range(len(chat)), count, remembered)
 
 
 def _speech(message: Any) -> tuple[str, Any] | None:

@@ -8,6 +8,7 @@ from typing import Any
 
 from lgkit._preview import preview
 from lgkit.debugger._paths import ABSENT, Keys, children, find, format_path, is_a
+from lgkit.widgets._memo import Memo
 from lgkit.widgets._patch import Json, record
 from lgkit.widgets._typed import written
 from lgkit.widgets._words import block, counted, line
@@ -28,6 +29,7 @@ class Places:
     def __init__(self) -> None:
         self._numbers: dict[Keys, int] = {(): ROOT}
         self._paths: list[Keys] = [()]
+        self._memo = Memo()
         self.opened: dict[int, int] = {}
         """How many parts of each open place to show."""
 
@@ -44,13 +46,16 @@ class Places:
         """Describe the open places, and open others, outermost first, up to `unasked` rows."""
         touched = {keys[:depth] for keys in changed for depth in range(1, len(keys) + 1)}
         rows: Json = {}
+        self._memo.next_round()
         waiting: deque[tuple[Keys, Any]] = deque([((), values)])
         while waiting:
             keys, value = waiting.popleft()
             number, parts = self.number(keys), children(value)
             count = self.opened.get(number, 0) if keys else self.opened.get(ROOT, _MOST_KEYS)
             count = count or max(0, min(_PAGE, unasked - len(rows) - len(waiting)))
-            row = rows[number] = _row(keys, value, parts is not None)
+            row = rows[number] = dict(
+                self._memo.row(number, value, _row, keys, value, parts is not None)
+            )
             if keys in touched:
                 row["changed"] = True
             if count and parts is not None:

@@ -3,10 +3,12 @@
 from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
 
+from lgkit.debugger._log import Call
 from lgkit.debugger._paths import Keys
 from lgkit.debugger._view import View
 from lgkit.draw import Diagram
 from lgkit.widgets import _contents, _words
+from lgkit.widgets._memo import Memo
 from lgkit.widgets._patch import Json, record
 from lgkit.widgets._picture import Picture
 from lgkit.widgets._places import Places
@@ -28,6 +30,7 @@ class Scene:
         self.listed = dict.fromkeys(("messages", "calls", "findings"), listed)
         self.picture = Picture(Diagram())
         self._unasked_rows = unasked_rows
+        self._message_rows, self._call_rows = Memo(), Memo()
         self._remembered: dict[str, tuple[Hashable, Any]] = {}
 
     def _kept(self, name: str, key: Hashable, make: Callable[[], _Part]) -> _Part:
@@ -90,7 +93,9 @@ class Scene:
             "messages": self._kept(
                 "messages",
                 (*here, listed["messages"]),
-                lambda: _contents.messages(values, changed, listed["messages"], self.places),
+                lambda: _contents.messages(
+                    values, changed, listed["messages"], self.places, self._message_rows
+                ),
             ),
             "calls": self._calls(calls),
             "findings": _contents.latest(findings, listed["findings"], _contents.finding),
@@ -99,18 +104,12 @@ class Scene:
             "questions": questions,
         }
 
-    def _calls(self, calls: list[Any]) -> Json:
-        before = self._remembered.get("calls", (None, {}))[1]
-        now: Json = {}
+    def _calls(self, calls: list[Call]) -> Json:
+        def describe(call: Call) -> Json:
+            key = call.checkpoint, call.node, call.name, call.seconds, id(call.output)
+            return self._call_rows.row(key, call.input, _contents.call, call)
 
-        def describe(call: Any) -> Json:
-            key = call.checkpoint, call.seconds, id(call.input), id(call.output)
-            # Holding the call keeps its ids from being used again.
-            now[key] = before.get(key) or (call, _contents.call(call))
-            row: Json = now[key][1]
-            return row
-
-        self._remembered["calls"] = None, now
+        self._call_rows.next_round()
         return _contents.latest(calls, self.listed["calls"], describe)
 
     def editor(self, view: View, chosen: Keys | None) -> Json:

@@ -72,6 +72,23 @@ def test_a_step_sends_only_what_changed():
     assert browser.choose("earlier", part="messages")["messages"]["hidden"] == 71
 
 
+def test_a_view_does_not_depend_on_the_way_to_it():
+    dbg = lgkit.debug(samples.support(), samples.TICKET)
+    dbg.run()
+    dbg.resume(True)
+    dbg.run()
+    dbg.edit("messages[1].content", "Edited")
+    browser = Browser(dbg)
+
+    def shown(view):
+        rows = [*view["messages"]["rows"].values(), *view["calls"]["rows"].values()]
+        rows += view["state"].values()
+        return [{k: v for k, v in row.items() if k not in ("place", "parts")} for row in rows]
+
+    for at in (3, 4, 2, 3, 0, 4):
+        assert shown(browser.move("goto", ref=at)) == shown(Browser(dbg).view)
+
+
 class Awkward:
     def __eq__(self, other):
         raise TypeError("no ==")
