@@ -132,7 +132,10 @@ def _find_as_subgraph(run: Run, wants_to_continue: bool) -> Flow[bool]:
     found = thread.by_caller.get((calling, run.call_path))
     if found is None and (stopped_at := parent.earlier.children.get(run.call_path)):
         recorder.stand_at(thread.checkpoints[stopped_at])
-        yield from branches.reopen(recorder)
+        # A subgraph that remembers can be paused at a checkpoint that an earlier call made.
+        still_there = thread.heads.get(run.namespace) is recorder.checkpoint
+        if run.root.forked or not (run.graph.checkpointer is True and still_there):
+            yield from branches.reopen(recorder)
         return True
     if found is None and run.graph.checkpointer is True:
         if run.saver._blocking:
@@ -140,10 +143,15 @@ def _find_as_subgraph(run: Run, wants_to_continue: bool) -> Flow[bool]:
         if remembered := branches.remembered(run, thread):
             recorder.stand_at(remembered)
             paused = bool(remembered.agenda.tasks()) and remembered.id not in thread.finished
-            return wants_to_continue or (paused and parent.run.resuming)
+            return wants_to_continue or (paused and parent.run.resuming and not _replays(run.root))
     elif found is not None:
         recorder.stand_at(found)
     return found is not None
+
+
+def _replays(root: Run) -> bool:
+    checkpoint = root.recorder.checkpoint if root.recorder else None
+    return root.forked and checkpoint is not None and checkpoint.source == "fork"
 
 
 def _load(run: Run, recorder: Recorder, checkpoint: Checkpoint, continuing: bool) -> None:

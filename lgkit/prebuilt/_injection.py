@@ -103,8 +103,8 @@ class Injections:
         faults = "; ".join(f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
         return ValueError(
             f"What the graph gives the tool {self._tool_name!r} does not fit its annotation "
-            f"({faults}). Write that key first, mark it NotRequired in the state's class, or "
-            "annotate the parameter as Annotated[dict, InjectedState]."
+            f"({faults}). Correct the value or the annotation; a key that may be unset needs "
+            "NotRequired in the state's class."
         )
 
     def _store(self, name: str, runtime: ToolRuntime[Any, Any]) -> Any:

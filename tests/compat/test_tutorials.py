@@ -75,6 +75,24 @@ def test_a_send_does_not_hold_back_a_deferred_node(lg):
     assert steps == {"late": 2, "sent": 2}
 
 
+def test_a_replay_does_not_continue_the_pause_of_an_abandoned_turn(lg):
+    child = lg.builder("i", i=lambda s: lg.interrupt(s["x"])).compile(checkpointer=True)
+    graph = lg.saved("s", s=child)
+    graph.invoke({"x": 1}, THREAD)
+    graph.invoke({"x": 2}, THREAD)
+    second = graph.get_state(THREAD).config
+    assert graph.invoke(None, second)["__interrupt__"][0].value == 2
+
+
+def test_an_edit_after_skipping_sends_acts_as_their_sender(lg):
+    builder = lg.builder("a", w={}).add_conditional_edges("a", lambda s: [lg.Send("w", {})])
+    graph = lg.save(builder, interrupt_before=["w"])
+    graph.invoke({"x": 0}, THREAD)
+    graph.update_state(THREAD, None, as_node=END)
+    graph.update_state(THREAD, {"x": 1})
+    assert graph.get_state(THREAD).next == ("w",)
+
+
 class Loose(TypedDict):
     items: Annotated[list, operator.add, "a note"]
     best: Annotated[int, max]
@@ -101,3 +119,30 @@ def test_secrets_stay_out_of_checkpoint_metadata(kit):
     metadata = graph.get_state(THREAD).metadata
     assert metadata["user"] == "me"
     assert "sk-" not in repr(metadata)
+
+
+def test_a_child_that_remembers_keeps_its_grandchilds_place_after_an_edit(lg):
+    def note(state, config):
+        return {"x": config["metadata"]["langgraph_step"]}
+
+    inner = lg.builder("v", v=note).compile(interrupt_before=["v"])
+    child = lg.builder("q", q=inner).compile(checkpointer=True, interrupt_before=["q"])
+    graph = lg.saved("s", s=child)
+    graph.invoke({"x": 0}, THREAD)
+    graph.update_state(THREAD, None)
+    graph.invoke(None, THREAD)
+    assert graph.invoke(None, THREAD)["x"] == 1
+
+
+def test_async_durability_stores_a_step_before_the_next(kit):
+    graph = kit.saved("a>b", b=lambda s: {"x": graph.get_state(THREAD).next})
+    assert graph.invoke({"x": 0}, THREAD, durability="async")["x"] == ("b",)
+
+
+def test_snapshots_share_list_items_within_one_history_call_only(kit):
+    graph = kit.saved("a>b")
+    graph.invoke({"log": [{"n": 1}]}, THREAD)
+    *_, earlier, later = history(graph)
+    assert earlier.values["log"][0] is later.values["log"][0]
+    later.values["log"][0]["n"] = 2
+    assert history(graph)[-1].values["log"][0] == {"n": 1}
