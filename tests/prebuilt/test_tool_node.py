@@ -237,7 +237,7 @@ def test_what_cannot_be_injected_is_named_and_not_blamed_on_the_model():
     node = ToolNode([who, keep])
     with pytest.raises(KeyError, match=r"'who' needs the state key 'user'.*'users'"):
         node.invoke({**asking(("who", {})), "users": "x"})
-    with pytest.raises(ValueError, match=r"user\n.*valid string"):
+    with pytest.raises(ValueError, match=r"'who'.*user: .*valid string"):
         node.invoke({**asking(("who", {})), "user": 3})
     with pytest.raises(ValueError, match="'keep' needs a store"):
         node.invoke(asking(("keep", {})))
