@@ -11,6 +11,8 @@ from lgkit.debugger._level import Level, checkpoint_id_in, tip_of
 from lgkit.debugger._log import Log
 from lgkit.debugger._runtime import Runtime
 from lgkit.debugger._session import Session
+from lgkit.debugger._shape import Shape
+from lgkit.debugger._stamps import differ
 from lgkit.debugger._stored import Child, Frame, absorb, attempt_at
 from lgkit.debugger._tracebacks import user_text, user_traceback
 from lgkit.debugger._tree import Attempt, Entry, Question, Task
@@ -26,9 +28,10 @@ def begin(session: Session, runtime: Runtime, level: Level) -> Attempt:
         )
     attempt, head = branch.attempt, None
     earlier_calls = attempt.log.calls if attempt else []
-    if attempt and attempt.failed and attempt.all_returned and not session.native:
-        # The writes were at fault, and LangGraph would only apply the same ones again.
+    if attempt and attempt.failed and not runtime.can_retry(attempt):
         attempt = None
+    if attempt and attempt.due():
+        _mention_kept_results(session, level, shape, attempt)
     if attempt is None or namespace:
         head = session.reader.head(namespace)
     # A subgraph can carry on only from its newest checkpoint.
@@ -52,6 +55,16 @@ def begin(session: Session, runtime: Runtime, level: Level) -> Attempt:
                 "Build the graph again and call use(graph)."
             )
     return attempt
+
+
+def _mention_kept_results(session: Session, level: Level, shape: Shape, attempt: Attempt) -> None:
+    for node in dict.fromkeys(task.node for task in attempt.tasks if task.id in attempt.finished):
+        stamp = session.code.stamp(shape, (*level.breadcrumb, node))
+        if node not in attempt.due() and differ(attempt.code.get(node), stamp):
+            session.remark(
+                f"{node!r} had finished, and keeps the result of its old code. "
+                f"To run it again, goto({level.cursor.entry.number}) and step()."
+            )
 
 
 def hold(session: Session, runtime: Runtime, arrival: Arrival) -> None:
@@ -134,6 +147,9 @@ def land(
     elif flight.error is not None and answers and runtime.errors.is_invalid_resume(flight.error):
         attempt.log.tracebacks.clear()
         raise flight.error
+    if runtime.reopens_questions:
+        # A step that is answered again keeps the results of the tasks that had not asked.
+        attempt.finished |= session.reader.frame("", attempt.base).finished
     _stall(runtime, attempt, flight)
     session.notes.write_attempt(attempt)
     if not (attempt.failed or attempt.questions):

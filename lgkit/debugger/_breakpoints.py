@@ -1,7 +1,7 @@
 """Where a run stops."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, is_dataclass
 from typing import TYPE_CHECKING, Any
 
 from lgkit.debugger._paths import parse_path
@@ -58,10 +58,32 @@ def _changed(point: Breakpoint, level: "Level", entry: Entry) -> bool:
     return any(point.node in (None, *(change.node or "").split(", ")) for change in changes)
 
 
+class _Record(dict[str, Any]):
+    """Where nodes write `state.n`, a predicate may too."""
+
+    _declared: Collection[str] = ()
+
+    def __init__(self, values: dict[str, Any], declared: list[str]) -> None:
+        super().__init__(values)
+        self._declared = declared
+
+    def __getattribute__(self, name: str) -> Any:
+        if name in super().__getattribute__("_declared"):
+            return self[name]
+        return super().__getattribute__(name)
+
+
 def holds(predicate: Callable[[Any], object], level: "Level", entry: Entry) -> bool:
     """A predicate that reads a key which no node has written yet is simply not true yet."""
+    state, shape = level.state(entry), level.shape
+    if (
+        shape
+        and shape.keys
+        and (is_dataclass(shape.schema) or hasattr(shape.schema, "model_fields"))
+    ):
+        state = _Record(state, shape.keys)
     try:
-        return bool(predicate(level.state(entry)))
+        return bool(predicate(state))
     except Exception as error:
         if isinstance(error, KeyError) and error.args and error.args[0] in level.unwritten(entry):
             return False

@@ -38,7 +38,8 @@ class _Watcher(BaseCallbackHandler):
         self, log: Log, book: CallBook, locate: Callable[[], Address], listeners: Listeners
     ) -> None:
         self.book = book
-        self.reused_ids: set[str] = set()
+        self.reused_usage: dict[str | None, Any] = {}
+        """By the id of each reply that came from the record."""
         self._log, self._locate, self._listeners = log, locate, listeners
         self._started: dict[UUID, _Started] = {}
 
@@ -74,7 +75,10 @@ class _Watcher(BaseCallbackHandler):
         reply = response.generations[0][0]
         if not isinstance(reply, ChatGeneration):
             self._end(run_id, reply.text)
-        elif reply.message.id in self.reused_ids:
+        elif reply.message.id in self.reused_usage:
+            if usage := self.reused_usage[reply.message.id]:
+                # LangChain adds a cost to a cached reply, which would show as a difference.
+                vars(reply.message)["usage_metadata"] = usage
             self._end(run_id, self.book.kept(reply.message), reused=True)
         else:
             usage = getattr(reply.message, "usage_metadata", None) or {}
@@ -128,7 +132,7 @@ class _Reuse(BaseCache):
         for reply in replies:
             # With its old id, a reducer would take the reply for an edit of the earlier one.
             reply.id = str(uuid4())
-            watcher.reused_ids.add(reply.id)
+            watcher.reused_usage[reply.id] = copied(getattr(reply, "usage_metadata", None))
         return [ChatGeneration(message=reply) for reply in replies]
 
     def update(self, prompt: str, llm_string: str, return_val: Sequence[Generation]) -> None:

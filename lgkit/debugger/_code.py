@@ -1,10 +1,12 @@
 """Which code a node runs now: the graph's own, a redefinition, or a replacement."""
 
+import copy
 import inspect
 from collections.abc import Callable
 from types import FunctionType
 from typing import Any, TypeAlias
 
+from lgkit.debugger._paths import is_a
 from lgkit.debugger._shape import Shape
 from lgkit.debugger._stamps import describe, stamp
 
@@ -21,16 +23,34 @@ class Code:
 
     def resolve(self, shape: Shape | None, place: Place, action: Any, *, router: bool) -> Any:
         given = action if router else self.replacements.get(place, action)
+        if self.reloads and is_a(given, "lgkit.prebuilt.tool_node", "ToolNode"):
+            return self._with_new_tools(place, given)
         latest = _redefinition(given) if self.reloads else given
         # One name may have been defined twice on purpose, for two nodes.
         if latest is given or (shape is not None and _is_part_of(shape, latest)):
             return given
-        earlier = self._in_use.get((place, given.__name__), given)
-        self._in_use[place, given.__name__] = latest
-        if earlier is not latest and describe(earlier) != describe(latest):
-            role = "The router of" if router else "Node"
-            self._announce(f"{role} {place[-1]!r} now runs the new {latest.__name__}().")
+        self._swap("The router of" if router else "Node", place, given.__name__, given, latest)
         return latest
+
+    def _swap(self, role: str, place: Place, name: str, given: Any, latest: Any) -> None:
+        earlier = self._in_use.get((place, name), given)
+        self._in_use[place, name] = latest
+        if earlier is not latest and describe(earlier) != describe(latest):
+            self._announce(f"{role} {place[-1]!r} now runs the new {name}().")
+
+    def _with_new_tools(self, place: Place, node: Any) -> Any:
+        tools = node.tools_by_name
+        in_use = [_function_of(tool) for tool in tools.values()]
+        renewed = []
+        for name, tool in tools.items():
+            latest = _redefined_tool(tool)
+            if latest is not tool and _function_of(latest) not in in_use:
+                self._swap("Node", place, name, tool, latest)
+                renewed.append(latest)
+        if renewed:
+            node = copy.copy(node)
+            node._add(renewed)
+        return node
 
     def stamp(self, shape: Shape, place: Place) -> str:
         return stamp(self._describe(shape, place, ()))
@@ -63,6 +83,26 @@ def _redefinition(action: Any) -> Any:
     # Given as `retry(f)`, the bare `f` would lose its wrapper.
     wrapper_lost = plain is not action and not hasattr(latest, "__wrapped__")
     return action if wrapper_lost or inspect.unwrap(latest) is plain else latest
+
+
+def _function_of(tool: Any) -> Any:
+    return getattr(tool, "func", None) or getattr(tool, "coroutine", None)
+
+
+def _redefined_tool(tool: Any) -> Any:
+    """A tool is a top-level function under `@tool`, or was made from a plain one."""
+    function = _function_of(tool)
+    if not isinstance(function, FunctionType) or function.__qualname__ != function.__name__:
+        return tool
+    named: Any = getattr(inspect.unwrap(function), "__globals__", {}).get(function.__name__)
+    if is_a(named, "langchain_core.tools.base", "BaseTool"):
+        return named if named.name == tool.name else tool
+    latest = _redefinition(function)
+    if latest is function:
+        return tool
+    waits = inspect.iscoroutinefunction(latest)
+    parts = {"func": None, "coroutine": latest} if waits else {"func": latest, "coroutine": None}
+    return tool.model_copy(update=parts)
 
 
 def _is_part_of(shape: Shape, function: Any) -> bool:

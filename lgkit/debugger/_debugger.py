@@ -3,6 +3,7 @@
 import os
 import weakref
 from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any, Self
 
 from lgkit._preview import preview, visible
@@ -313,7 +314,7 @@ class Debugger:
 
     def sweep(self, updates: Mapping[str, Any], at: Ref | None = None) -> "DataFrame":
         """Fork and run each update, past any breakpoints. The cursor stays where it is."""
-        with self._session.turns.take():
+        with self._session.turns.take(), self._session.caught_up():
             session, start = self._outside("sweep"), self._at(at).entry
             try:
                 return _tables.sweep(session.root, start, _running.sweep(session, start, updates))
@@ -370,7 +371,7 @@ class Debugger:
 
     def _move(self, act: Callable[[], object], *, steps: bool = True, forks: bool = False) -> Move:
         session = self._session
-        with session.turns.take() as turn:
+        with session.turns.take() as turn, session.caught_up() if steps else nullcontext():
             starts = {each: (each.cursor.entry, len(each.tree.entries)) for each in session.levels}
             try:
                 act()

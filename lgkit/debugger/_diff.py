@@ -7,7 +7,7 @@ from itertools import islice, zip_longest
 from typing import Any, NamedTuple
 
 from lgkit._preview import preview
-from lgkit.debugger._equality import SCALARS, same, same_kind
+from lgkit.debugger._equality import SCALARS, relabelled, same, same_kind
 from lgkit.debugger._frames import frame_differences
 from lgkit.debugger._paths import ABSENT, Keys, fields, format_path, is_a, is_message, is_sequence
 
@@ -66,7 +66,7 @@ class _Walk:
         return whole if len(found) > _MOST_ROWS else found
 
     def _inside(self, keys: Keys, before: Any, after: Any) -> list[_Row] | None:
-        if type(before) in SCALARS:
+        if type(before) in SCALARS or relabelled(before, after):
             return None
         if is_a(before, "pandas", "DataFrame"):
             return frame_differences(keys, before, after)

@@ -2,6 +2,8 @@
 
 import copy
 import pickle
+from collections import OrderedDict
+from datetime import datetime
 from types import FunctionType, ModuleType
 from typing import Any
 
@@ -42,6 +44,19 @@ def same_kind(a: Any, b: Any) -> bool:
     return type(a) is type(b) or type(a).__qualname__ == type(b).__qualname__
 
 
+def relabelled(a: Any, b: Any) -> bool:
+    """Tell whether two values of one kind differ in a way that their contents do not show."""
+    if isinstance(a, OrderedDict):
+        return [key for key in a if key in b] != [key for key in b if key in a]
+    if type(a) is datetime or is_a(a, "pandas", "Timestamp"):
+        return bool(a.utcoffset() != b.utcoffset())
+    if is_a(a, "pandas", "Series"):
+        return not same([a.name, *a.index.names], [b.name, *b.index.names])
+    if is_a(a, "pandas", "DataFrame"):
+        return not same([*a.columns.names, *a.index.names], [*b.columns.names, *b.index.names])
+    return False
+
+
 def _parts(a: Any, b: Any) -> list[tuple[Any, Any]] | None:
     """Return the pairs that remain to be compared, or None if a difference has been found."""
     if is_sequence(a):
@@ -49,6 +64,8 @@ def _parts(a: Any, b: Any) -> list[tuple[Any, Any]] | None:
             return None
         parts = [(x, y) for x, y in zip(a, b, strict=True) if x is not y]
         return [] if len(parts) > _LONG and _same_pickle(a, b) else parts
+    if relabelled(a, b):
+        return None
     named, others = fields(a), fields(b)
     if named is not None and others is not None:
         return [(named[k], others[k]) for k in named] if named.keys() == others.keys() else None

@@ -105,6 +105,8 @@ def edit(
     state = level.state(start)
     if shape.keys is not None and keys and keys[0] not in shape.keys:
         raise missing(dict.fromkeys(shape.keys), keys[:1])
+    if len(keys) == 1 and shape.keys is not None and shape.holds_messages(keys[0]):
+        value = _messages(value if isinstance(value, list) else [value])
     edited = replaced(state, keys, _like(find(state, keys), value))
     if shape.keys is None:
         update = runtime.types.Overwrite(edited) if shape.reducers[WHOLE] else edited

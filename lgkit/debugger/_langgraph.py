@@ -14,9 +14,10 @@ from lgkit.debugger._langgraph_shape import LangGraphShape
 from lgkit.debugger._log import Address
 from lgkit.debugger._runtime import Runtime, finish
 from lgkit.debugger._stored import COPY_OF, marks_of
-from lgkit.debugger._tree import Branch, Entry
+from lgkit.debugger._tree import Attempt, Branch, Entry
 
 _EDGE_WRITE = "branch:to:"
+_SIGNALS = ("__error__", "__error_source_node__", "__interrupt__", "__resume__")
 
 
 class LangGraphRuntime(Runtime):
@@ -54,6 +55,19 @@ class LangGraphRuntime(Runtime):
         if self.reader.head("") != base:
             graph = self._aimed_at(base)
         self._stream(flight, graph, input, config, interrupt_after="*")
+
+    def can_retry(self, attempt: Attempt) -> bool:
+        """LangGraph would apply faulty writes again, and not ask a router that had raised."""
+        if attempt.all_returned:
+            return False
+        unfinished = {f"{t.node}:{t.id}" for t in attempt.tasks if t.id not in attempt.finished}
+        places = [("", attempt.base)] + [
+            (child.namespace, [*frames][-1])
+            for child, frames in self.reader.recorded.items()
+            if child.namespace.partition("|")[0] in unfinished
+        ]
+        stored = (self.reader.saver.get_tuple(self.reader.config(*place)) for place in places)
+        return not any(_failed_after_writing(each.pending_writes) for each in stored if each)
 
     def _needs_loop(self) -> bool:
         return self._async
@@ -166,6 +180,11 @@ class LangGraphRuntime(Runtime):
             target not in router.ends.values() if router.ends else declared
             for router in builder.branches.get(node, {}).values()
         )
+
+
+def _failed_after_writing(writes: list[tuple[str, str, Any]]) -> bool:
+    failed = {task_id for task_id, key, _ in writes if key == "__error__"}
+    return any(task_id in failed and key not in _SIGNALS for task_id, key, _ in writes)
 
 
 def _asks_for_async(error: Exception) -> bool:

@@ -46,6 +46,9 @@ class LangGraphShape(Shape):
         names, channels = self.graph.stream_channels_list, self.graph.channels
         return {name: hasattr(channels[name], "operator") for name in names}
 
+    def reducer_of(self, key: str) -> Any:
+        return getattr(self.graph.channels[key], "operator", None)
+
     @property
     def schema(self) -> Any:
         return self.graph.builder.state_schema

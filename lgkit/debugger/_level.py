@@ -10,6 +10,7 @@ from lgkit.constants import END, START
 from lgkit.debugger._authors import attributed
 from lgkit.debugger._diff import Change, change_at, differences
 from lgkit.debugger._equality import same
+from lgkit.debugger._footprint import Footprint, author, is_item
 from lgkit.debugger._paths import ABSENT, Keys, fields, find, overlap
 from lgkit.debugger._shape import Shape
 from lgkit.debugger._stored import Reader
@@ -151,26 +152,38 @@ class Level:
             if entry.previous is None:
                 before = ABSENT if fields(after) is None else {}
             rows = attributed(differences(before, after), entry, self._writes)
-            entry.touched = {row.keys: row.node for row in rows}
+            entry.footprint = Footprint(rows, after)
             last = self._last_changes = entry, rows
         return last[1]
 
     def _writes(self, entry: Entry) -> list[tuple[str, Any]]:
         return self.reader.writes(self.namespace, entry.base) if entry.base else []
 
-    def touched(self, entry: Entry) -> dict[Keys, str | None]:
-        if entry.touched is None:
+    def footprint(self, entry: Entry) -> Footprint:
+        if entry.footprint is None:
             self.changes(entry)
-        return dict(entry.touched or {})
+        assert entry.footprint is not None
+        return entry.footprint
 
     def changed_keys(self, entry: Entry) -> tuple[Any, ...]:
-        return tuple(dict.fromkeys(keys[0] for keys in self.touched(entry) if keys))
+        return tuple(dict.fromkeys(keys[0] for keys in self.footprint(entry).paths if keys))
 
     def changes_under(self, entry: Entry, path: Keys) -> list[Change]:
         """Return the changes at `path` or inside it. A larger change is cut down to it."""
+        footprint, given, old_path = self.footprint(entry), path, path
         if any(type(key) is int and key < 0 for key in path):
-            path = _counted_from_start(self.values(entry), path)
-        if not any(overlap(keys, path) for keys in self.touched(entry)):
+            path = _counted_from_start(self.values(entry), given)
+            old_path = _counted_from_start(self.values(entry.previous or entry), given)
+        origin = footprint.earlier(path)
+        is_new = origin == path and footprint.writer(path) is not None
+        if entry.previous and origin != old_path and not is_new:
+            # Items came or went beside it, so the path now leads to another one.
+            before = find(self.values(entry.previous), given)
+            after = find(self.values(entry), given)
+            node = footprint.writer(path) or ", ".join(footprint.movers(path))
+            shown = old_path if after is ABSENT else path
+            return [] if same(before, after) else [change_at(shown, before, after, node)]
+        if not any(overlap(keys, path) for keys in footprint.paths):
             return []
         rows = []
         for row in self.changes(entry):
@@ -190,19 +203,17 @@ class Level:
         rows = differences(self.values(start), self.values(end))
         shared = common_ancestor(start, end)
         first = shared.depth + 1 if shared else 0
-        authors: dict[int, str | None] = {}
-        for entry in reversed(start.lineage()[first:] + end.lineage()[first:]):
-            if len(authors) == len(rows):
-                break
-            touched = self.touched(entry)
-            above = {keys[:n]: node for keys, node in touched.items() for n in range(len(keys))}
-            for index, row in enumerate(rows):
-                if index not in authors:
-                    outer = (row.keys[:n] for n in range(len(row.keys), -1, -1))
-                    node = next((touched[k] for k in outer if k in touched), above.get(row.keys))
-                    if node is not None:
-                        authors[index] = node
-        return [row._replace(node=authors.get(index)) for index, row in enumerate(rows)]
+        if not rows:
+            return rows
+        ours, theirs = ([*map(self.footprint, e.lineage()[first:])] for e in (end, start))
+        named = []
+        for row in rows:
+            # A removed item has the index that it had at the start.
+            removed = row.change == "removed" and is_item(row, self.values(end))
+            back, forth = (theirs, ours) if removed else (ours, theirs)
+            node = author(row.keys, reversed(back), forth)
+            named.append(row._replace(node=node or author(row.keys[:1], reversed(ours), theirs)))
+        return named
 
     def compare(self, one: Entry, other: Entry) -> tuple[list[Change], int | None]:
         shared = common_ancestor(one, other)

@@ -48,6 +48,9 @@ class NativeShape(Shape):
     def reducers(self) -> dict[str, bool]:
         return {name: key.reducer is not None for name, key in self.graph._program.keys.items()}
 
+    def reducer_of(self, key: str) -> Any:
+        return self.graph._program.keys[key].reducer
+
     @property
     def schema(self) -> Any:
         return self.graph._program.schemas.state.declared

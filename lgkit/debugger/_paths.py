@@ -145,7 +145,9 @@ def replaced(root: Any, keys: Keys, new: Any) -> Any:
 
 def _with_child(holder: Any, key: Any, new: Any) -> Any:
     if is_a(holder, "pydantic.main", "BaseModel"):
-        return type(holder).model_validate({**dict(holder), key: new}, by_name=True)
+        # Validating may rewrite the other fields, and it forgets private attributes.
+        checked = type(holder).model_validate({**dict(holder), key: new}, by_name=True)
+        return holder.model_copy(update={key: getattr(checked, key)})
     if isinstance(holder, tuple):
         if hasattr(holder, "_replace"):
             return holder._replace(**{key: new})

@@ -14,7 +14,7 @@ from lgkit.debugger._flight import Flight
 from lgkit.debugger._log import Address
 from lgkit.debugger._shape import Shape
 from lgkit.debugger._stored import AS_NODE, COPY_OF, Reader, marks_of
-from lgkit.debugger._tree import Branch, Entry
+from lgkit.debugger._tree import Attempt, Branch, Entry
 from lgkit.debugger._turns import POLL
 
 _ADDRESS_KEYS = ("thread_id", "checkpoint_id", "checkpoint_ns", "checkpoint_map")
@@ -123,6 +123,10 @@ class Runtime(ABC):
 
     def _take(self, flight: Flight, chunk: Any) -> None:
         flight.take(*chunk)
+
+    def can_retry(self, attempt: Attempt) -> bool:
+        """Tell whether a failed step can carry on, or has to be taken again as a whole."""
+        return True
 
     def _needs_loop(self) -> bool:
         return False

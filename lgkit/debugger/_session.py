@@ -1,6 +1,7 @@
 """Everything that one debugger holds, and how it opens a thread."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from typing import Any
 from uuid import uuid4
 
@@ -61,6 +62,7 @@ class Session:
         self.flight: Flight | None = None
         self.announced: list[str] = []
         self.runtime: Runtime | None = None
+        self._own_head: str | None = None
         self._config, self._context = config, context
         thread_id = thread_id_in(config) or str(uuid4())
         copied = saver is not None and bool(saver._read_note(thread_id, LANGGRAPH_NOTE))
@@ -133,6 +135,28 @@ class Session:
         with self.turns.take():
             absorb(level.tree, self.reader.frames(), root=True)
         return level.find(ref)
+
+    @contextmanager
+    def caught_up(self) -> Iterator[None]:
+        """First take in what others have added to the thread, so that nothing is built over it."""
+        if self.runtime is not None and not self.level.namespace:
+            head = self.reader.head("")
+            if head != self._own_head and head not in self.root.tree.by_id:
+                self._catch_up()
+        try:
+            yield
+        finally:
+            # A move that failed may have left a checkpoint that takes no number.
+            with suppress(Exception):
+                self._own_head = self.reader.head("")
+
+    def _catch_up(self) -> None:
+        tree = self.root.tree
+        known = len(tree.entries)
+        absorb(tree, self.reader.frames(), root=True)
+        if len(tree.entries) > known:
+            self.remark(f"The thread went on outside the debugger, to #{len(tree.entries) - 1}.")
+            self.listeners.tell(CHANGED)
 
     def require_runtime(self) -> Runtime:
         if self.runtime is None:

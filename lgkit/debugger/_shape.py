@@ -36,6 +36,14 @@ class Shape(ABC):
         """None when the state is a single value."""
         return None if WHOLE in self.reducers else list(self.reducers)
 
+    def holds_messages(self, key: str) -> bool:
+        reducer = self.reducer_of(key)
+        name = getattr(getattr(reducer, "func", reducer), "__name__", "")
+        return name.endswith("add_messages")
+
+    @abstractmethod
+    def reducer_of(self, key: str) -> Any: ...
+
     def stops(self, ran: Iterable[str], due: Iterable[str]) -> str | None:
         """Return the breakpoint given to `compile` that lies between these nodes, if any."""
         sides = (

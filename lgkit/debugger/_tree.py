@@ -8,8 +8,8 @@ from typing import Any, Literal, NamedTuple
 from uuid import uuid4
 
 from lgkit.constants import END, START
+from lgkit.debugger._footprint import Footprint
 from lgkit.debugger._log import Log
-from lgkit.debugger._paths import Keys
 
 FIRST_BRANCH = "main"
 
@@ -81,7 +81,7 @@ class Entry:
     log: Log = field(default_factory=Log)
     code: Mapping[str, str] = field(default_factory=dict)
     """A stamp of each node's code, as it ran."""
-    touched: Mapping[Keys, str | None] | None = None
+    footprint: Footprint | None = None
     """The changed paths and their writers, once somebody has asked."""
     used: bool = False
     """Whether tasks have run from the stored checkpoint, so that another run needs a copy."""
