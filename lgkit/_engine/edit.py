@@ -203,7 +203,7 @@ def _as_results(run: Run, updates: list[StateUpdate], edits: list[Edit]) -> dict
     recorder = run.recorder
     assert recorder
     head = recorder.thread.heads.get(recorder.origin.namespace)
-    if head is None or head is not recorder.checkpoint or head.source == "fork":
+    if head is None or head is not recorder.checkpoint:
         return {}
     open_tasks = [task for task in due_tasks(run) if not task.returned]
     results: dict[TaskKey, Outcome] = {}

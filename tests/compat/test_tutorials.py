@@ -84,6 +84,14 @@ def test_a_replay_does_not_continue_the_pause_of_an_abandoned_turn(lg):
     assert graph.invoke(None, second)["__interrupt__"][0].value == 2
 
 
+def test_an_edit_of_a_copy_shows_as_its_tasks_result(lg):
+    graph = lg.saved("a", a=lg.asking("?"))
+    graph.invoke({"x": 0}, THREAD)
+    graph.update_state(THREAD, None, as_node="__copy__")
+    graph.update_state(THREAD, {"x": 1}, as_node="a")
+    assert history(graph)[-2].tasks[0].result == {"x": 1}
+
+
 def test_an_edit_after_skipping_sends_acts_as_their_sender(lg):
     builder = lg.builder("a", w={}).add_conditional_edges("a", lambda s: [lg.Send("w", {})])
     graph = lg.save(builder, interrupt_before=["w"])

@@ -8,14 +8,21 @@ from traceback import format_exception
 
 from tests.compat.clock import VirtualLoop
 from tests.compat.differential.cases import Case, describe, source
-from tests.compat.differential.excuses import excuse, failure_raced_with_siblings
+from tests.compat.differential.excuses import (
+    a_subgraph_was_cancelled,
+    excuse,
+    failure_raced_with_siblings,
+    one_node_had_two_triggers,
+)
 from tests.compat.differential.observe import first_difference
 from tests.compat.differential.player import Player
 
 _ASYNC_PARENT = "`Command.PARENT` reaches a node that has an async router"
 _UNREADABLE = "Reading a thread after two nodes wrote one key"
 _RACE = "A sync sibling finishes after a node has failed"
-ENDINGS = (_ASYNC_PARENT, _UNREADABLE, _RACE)
+_TWO_TRIGGERS = "`update_state` without `as_node`, after a join and an edge led to one node at once"
+_CANCELLED = "A failure cancels an async subgraph that is running one node"
+ENDINGS = (_ASYNC_PARENT, _CANCELLED, _TWO_TRIGGERS, _UNREADABLE, _RACE)
 """Why a script can end early, each named by its row in docs/langgraph.md."""
 
 
@@ -61,7 +68,7 @@ def compare(case, reference, subject, tally=None):
             ending = _ending(op, expected, theirs)
             if ending:
                 tally[f"ended early: {ending}"] += 1
-                if ending == _ASYNC_PARENT:
+                if ending in (_ASYNC_PARENT, _TWO_TRIGGERS):
                     break
                 expected, actual = [{"failed": "error" in seen} for seen in (expected, actual)]
             if difference := first_difference(expected, actual):
@@ -77,7 +84,12 @@ def _ending(op, seen, player):
         return _UNREADABLE
     if seen.get("error") == "TypeError" and "No synchronous function" in str(player.error):
         return _ASYNC_PARENT
+    ambiguous = "error" in seen and "Ambiguous update" in str(player.error)
+    if ambiguous and one_node_had_two_triggers(op, player):
+        return _TWO_TRIGGERS
     ran = op.kind not in ("edit", "fork")
     if ran and "error" in seen and failure_raced_with_siblings(player):
         return _RACE
+    if ran and "error" in seen and a_subgraph_was_cancelled(player.state):
+        return _CANCELLED
     return None

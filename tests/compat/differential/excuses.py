@@ -43,6 +43,13 @@ def continuing_would_repeat_an_answer(op, player):
     return bool(no_plain_answer) and player.position(op) in player.plain_answers
 
 
+def an_answer_that_a_failure_left_unused_would_go_astray(op, player):
+    """An answer by id, after a plain answer that the node failed before taking"""
+    if op.kind != "answer_one" or player.position(op) not in player.plain_answers:
+        return False
+    return any(task.error for task in player.state.tasks)
+
+
 def answering_by_id_would_miss_a_hidden_question(op, player):
     """`get_state` after `invoke(Command(goto=...))`, before the step has ended"""
     by_id = op.kind == "answer_one" or (op.kind == "answer" and not player.sequential)
@@ -65,11 +72,12 @@ def command_would_lose_a_deferred_target(op, player):
 
 
 def answer_would_be_lost_in_a_child_without_history(op, player):
-    """An answer by id to a subgraph with `checkpointer=False`"""
+    """An answer by id, or a second one, to a subgraph with `checkpointer=False`"""
     by_id = op.kind == "answer_one" or (op.kind == "answer" and not player.sequential)
     again = op.kind == "answer" and player.position(op) in player.plain_answers
     children = [child for child in _due_children(op, player) if child.checkpointer is False]
-    return any(by_id or (again and (child.before or child.after)) for child in children)
+    direct = player.case.graph.children
+    return any(by_id or (again and (c.before or c.after or c not in direct)) for c in children)
 
 
 def continuing_would_skip_a_child_that_remembers(op, player):
@@ -94,6 +102,8 @@ def editing_the_replay_of_an_input_would_be_ambiguous(op, player):
     if op.kind not in ("edit", "fork") or op.node:
         return False
     snapshot = player.history[player.position(op)]
+    while snapshot.metadata["source"] == "update" and snapshot.parent_config:
+        snapshot = player.parent_of(snapshot)
     return snapshot.metadata["source"] == "fork" and snapshot.next == ("__start__",)
 
 
@@ -105,6 +115,7 @@ def going_back_would_recall_another_branch(op, player):
 
 
 DIFFERENCES = (
+    an_answer_that_a_failure_left_unused_would_go_astray,
     answering_by_id_would_miss_a_hidden_question,
     going_back_would_recall_another_branch,
     editing_the_replay_of_an_input_would_be_ambiguous,
@@ -129,6 +140,20 @@ def excuse(op, player):
     """Return the name of the rule that leaves `op` out, or None."""
     rules = (nothing_to_answer, *DIFFERENCES)
     return next((rule.__name__ for rule in rules if rule(op, player)), None)
+
+
+def one_node_had_two_triggers(op, player):
+    """LangGraph counts a node once for a join and once for another edge."""
+    names = {task.name for task in player.last_to_run(player.history[player.position(op)])}
+    return len(names) == 1 and names <= {target for _, target in player.case.graph.joins}
+
+
+def a_subgraph_was_cancelled(snapshot):
+    return any(
+        "CancelledError" in repr(task.error) or a_subgraph_was_cancelled(task.state)
+        for task in snapshot.tasks
+        if task.state
+    )
 
 
 def failure_raced_with_siblings(player):

@@ -39,10 +39,13 @@ class Player:
         """Return the index in history, oldest first, that `op` starts from."""
         return max(len(self.history) - 1 - op.back, 0)
 
+    def parent_of(self, snapshot):
+        wanted = checkpoint_id(snapshot.parent_config)
+        return next((s for s in self.history if checkpoint_id(s.config) == wanted), None)
+
     def last_to_run(self, snapshot):
         """Return the tasks of the last superstep before `snapshot`, looking past edits."""
-        by_id = {checkpoint_id(each.config): each for each in self.history}
-        while parent := by_id.get(checkpoint_id(snapshot.parent_config)):
+        while parent := self.parent_of(snapshot):
             if snapshot.metadata["source"] == "loop":
                 return parent.tasks
             snapshot = parent

@@ -7,7 +7,7 @@ import pytest
 
 from tests.compat.differential.compare import ENDINGS
 from tests.compat.differential.excuses import DIFFERENCES
-from tests.compat.runtimes import END, THREAD, before, history, questions
+from tests.compat.runtimes import END, PATIENCE, THREAD, before, history, questions
 
 IN = {"x": 0}
 PAGE = Path(__file__).parents[3] / "docs" / "langgraph.md"
@@ -137,6 +137,33 @@ def test_editing_the_replay_of_an_input_would_be_ambiguous(lg):
     check(lg, edit, lgkit=("a",), langgraph="InvalidUpdateError")
 
 
+def test_an_edit_after_one_node_had_two_triggers(lg):
+    graph = lg.save(lg.builder("a>b>c").add_edge(["a"], "b"), interrupt_before=["c"])
+    graph.invoke(IN, THREAD)
+
+    def edit():
+        return graph.get_state(graph.update_state(THREAD, {"x": 1})).next
+
+    check(lg, edit, lgkit=("c",), langgraph="InvalidUpdateError")
+
+
+def test_an_answer_that_a_failure_left_unused_would_go_astray(lg):
+    outage = []
+
+    def node(state):
+        if outage:
+            raise outage.pop()
+        return lg.asking("first?", "second?")(state)
+
+    graph = lg.saved("a", a=node)
+    (pause,) = graph.invoke(IN, THREAD)["__interrupt__"]
+    outage.append(ConnectionError())
+    with pytest.raises(ConnectionError):
+        graph.invoke(lg.Command(resume="stale"), THREAD)
+    log = graph.invoke(lg.Command(resume={pause.id: "yes"}), THREAD)["log"]
+    check(lg, lambda: log, lgkit=[], langgraph=["yes", "stale"])
+
+
 def test_a_command_to_the_parent_meets_an_async_router(lg):
     async def route(state):
         return END
@@ -147,6 +174,24 @@ def test_a_command_to_the_parent_meets_an_async_router(lg):
     check(
         lg, lambda: asyncio.run(graph.ainvoke(IN))["log"], lgkit=["up", "z"], langgraph="TypeError"
     )
+
+
+def test_a_failure_cancels_a_subgraph(lg):
+    started = asyncio.Event()
+
+    async def endless(state):
+        started.set()
+        await asyncio.sleep(PATIENCE)
+
+    async def broken(state):
+        await started.wait()
+        raise ConnectionError
+
+    graph = lg.saved("s b", s=lg.graph("i", i=endless), b=broken)
+    with pytest.raises(ConnectionError):
+        asyncio.run(graph.ainvoke(IN, THREAD))
+    (inner,) = graph.get_state(THREAD, subgraphs=True).tasks[0].state.tasks
+    check(lg, lambda: "CancelledError" in repr(inner.error), lgkit=True, langgraph=False)
 
 
 def test_reading_a_thread_that_holds_a_conflict(lg):

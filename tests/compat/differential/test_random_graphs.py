@@ -1,9 +1,10 @@
 """Random graphs and scripts give the same results, streams and history on both runtimes.
 
-COMPAT_EXAMPLES=5000 pytest tests/compat/differential
+COMPAT_EXAMPLES=5000 pytest tests/compat/differential -s
 """
 
 import os
+from collections import Counter
 
 import pytest
 from hypothesis import HealthCheck, given, seed, settings
@@ -17,6 +18,13 @@ from tests.compat.runtimes import Api
 pytest.importorskip("langgraph")
 
 LANGGRAPH = Api("langgraph")
+
+
+@pytest.fixture(scope="module")
+def tally():
+    counts = Counter()
+    yield counts
+    print(*(f"\n{count:6} {name}" for name, count in sorted(counts.items())))
 
 
 @st.composite
@@ -33,8 +41,9 @@ def cases(draw):
     suppress_health_check=list(HealthCheck),
 )
 @given(cases())
-def test_lgkit_agrees_with_langgraph(case):
-    if mismatch := compare(case, LANGGRAPH, Api("lgkit")):
+def test_lgkit_agrees_with_langgraph(tally, case):
+    tally["cases"] += 1
+    if mismatch := compare(case, LANGGRAPH, Api("lgkit"), tally):
         pytest.fail(str(mismatch), pytrace=False)
 
 
