@@ -146,7 +146,10 @@ def _act_as_nodes(run: Run, recorder: Recorder, updates: list[StateUpdate]) -> F
             prepare(task)
             seen = step.preview(run.program, run.values, edits if together else [edit])
             edits[position] = edit._replace(routes=(yield from ask_routers(task, seen)))
-    agenda = step.plan(run.program, before, edits, ())
+    # A deferred node whose turn had come waits anew if the edit leads to it again.
+    again = step.plan(run.program, Agenda(), edits, ()).deferred
+    still_due = tuple(name for name in before.nodes if name not in again)
+    agenda = step.plan(run.program, before._replace(nodes=still_due), edits, ())
     yield from _store(run, recorder, edits, _ran(agenda, before), _as_results(run, updates, edits))
 
 

@@ -92,6 +92,14 @@ def test_an_edit_of_a_copy_shows_as_its_tasks_result(lg):
     assert history(graph)[-2].tasks[0].result == {"x": 1}
 
 
+def test_an_edit_that_leads_to_a_deferred_node_makes_it_wait_anew(lg):
+    graph = lg.save(lg.builder("late b", late={"defer": True}), interrupt_after=["b"])
+    graph.invoke({"x": 0}, THREAD)
+    assert graph.get_state(THREAD).next == ("late",)
+    graph.update_state(THREAD, None, as_node="__start__")
+    assert graph.get_state(THREAD).next == ("b",)
+
+
 def test_an_edit_after_skipping_sends_acts_as_their_sender(lg):
     builder = lg.builder("a", w={}).add_conditional_edges("a", lambda s: [lg.Send("w", {})])
     graph = lg.save(builder, interrupt_before=["w"])

@@ -80,7 +80,9 @@ def compare(case, reference, subject, tally=None):
 
 
 def _ending(op, seen, player):
-    if "unreadable" in seen:
+    # LangGraph's get_state leaves out the task of an input's goto, and so misses the conflict.
+    hidden = "error" in seen and player.commands and "only one value" in str(player.error)
+    if "unreadable" in seen or hidden:
         return _UNREADABLE
     if seen.get("error") == "TypeError" and "No synchronous function" in str(player.error):
         return _ASYNC_PARENT

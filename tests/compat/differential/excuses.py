@@ -76,7 +76,8 @@ def answer_would_be_lost_in_a_child_without_history(op, player):
     by_id = op.kind == "answer_one" or (op.kind == "answer" and not player.sequential)
     again = op.kind == "answer" and player.position(op) in player.plain_answers
     children = [child for child in _due_children(op, player) if child.checkpointer is False]
-    direct = player.case.graph.children
+    # A second answer does arrive if the child is the only one to ask, and is not nested.
+    direct = [node.child for node in player.case.graph.nodes if not node.asks]
     return any(by_id or (again and (c.before or c.after or c not in direct)) for c in children)
 
 
