@@ -115,7 +115,19 @@ def going_back_would_recall_another_branch(op, player):
     return not player.has_one_line_to(player.position(op))
 
 
+def skipping_would_apply_another_branchs_edit(op, player):
+    """`update_state(old, None, as_node=END)`, where an edit once stood in for a due node"""
+    if op.kind != "fork" or op.node != "__end__":
+        return False
+    old = player.history[player.position(op)]
+    edits = [each for each in player.history if each.metadata["source"] == "update"]
+    return any(task.result is not None for task in old.tasks) and any(
+        player.parent_of(edit) is old for edit in edits
+    )
+
+
 DIFFERENCES = (
+    skipping_would_apply_another_branchs_edit,
     an_answer_that_a_failure_left_unused_would_go_astray,
     answering_by_id_would_miss_a_hidden_question,
     going_back_would_recall_another_branch,

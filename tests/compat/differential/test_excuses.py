@@ -164,6 +164,15 @@ def test_an_answer_that_a_failure_left_unused_would_go_astray(lg):
     check(lg, lambda: log, lgkit=[], langgraph=["yes", "stale"])
 
 
+def test_skipping_would_apply_another_branchs_edit(lg):
+    graph = lg.saved("a", a=lg.asking("?"))
+    graph.invoke(IN, THREAD)
+    pause = graph.get_state(THREAD).config
+    graph.update_state(THREAD, {"log": ["edit"]}, as_node="a")
+    skipped = graph.update_state(pause, None, as_node=END)
+    check(lg, lambda: graph.get_state(skipped).values["log"], lgkit=[], langgraph=["edit"])
+
+
 def test_a_command_to_the_parent_meets_an_async_router(lg):
     async def route(state):
         return END
