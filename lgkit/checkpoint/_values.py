@@ -52,7 +52,7 @@ class StoredDict:
         self.entries = entries
 
 
-Stored: TypeAlias = "None | bool | int | float | str | Encoded | StoredList | StoredDict"
+Stored: TypeAlias = "bool | int | float | str | Encoded | StoredList | StoredDict | None"
 """Plain scalars are immutable already, and stand for themselves."""
 
 
