@@ -77,17 +77,23 @@ def checkpoint(run: Run) -> None:
         "values": shown(run.values, run.state_keys),
         "metadata": _views.metadata_of(stored),
         "next": [task.name for task in tasks],
-        "tasks": [_checkpoint_task(task) for task in tasks],
+        "tasks": [_checkpoint_task(run, task) for task in tasks],
     }
     _event(run, "checkpoint", stored.step, payload)
 
 
-def _checkpoint_task(task: PregelTask) -> dict[str, Any]:
+def _checkpoint_task(run: Run, task: PregelTask) -> dict[str, Any]:
     payload: dict[str, Any] = {"id": task.id, "name": task.name}
     if task.error:
         return {**payload, "error": task.error, "state": task.state}
-    if task.result:
-        payload["result"] = task.result
+    result, keys = task.result, run.output_keys
+    if result and not run.program.is_root:
+        if isinstance(keys, str):
+            result = result.get(keys)
+        else:
+            result = {key: value for key, value in result.items() if key in keys}
+    if result:
+        payload["result"] = result
     return {**payload, "interrupts": tuple(map(_as_dict, task.interrupts)), "state": task.state}
 
 

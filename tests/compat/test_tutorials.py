@@ -100,6 +100,13 @@ def test_an_edit_that_leads_to_a_deferred_node_makes_it_wait_anew(lg):
     assert graph.get_state(THREAD).next == ("b",)
 
 
+def test_a_checkpoint_chunk_shows_a_finished_tasks_output_keys_only(lg):
+    graph = lg.saved("a b", a=lambda s: {"log": ["a"], "x": 1}, b=lg.asking("?"))
+    graph.invoke({"x": 0}, THREAD)
+    first, *_ = graph.stream(None, THREAD, stream_mode="checkpoints", output_keys=["x"])
+    assert first["tasks"][0]["result"] == {"x": 1}
+
+
 def test_an_edit_after_skipping_sends_acts_as_their_sender(lg):
     builder = lg.builder("a", w={}).add_conditional_edges("a", lambda s: [lg.Send("w", {})])
     graph = lg.save(builder, interrupt_before=["w"])
