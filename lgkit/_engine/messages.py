@@ -2,10 +2,13 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache, partial
+from functools import cache, lru_cache, partial
+from operator import attrgetter
 from typing import Any, Literal
 
 REMOVE_ALL_MESSAGES = "__remove_all__"
+
+_id_of = attrgetter("id")
 
 
 @cache
@@ -29,8 +32,20 @@ def _identified(item: Any) -> Any:
     return message
 
 
+def _are_whole_messages(items: list[Any]) -> bool:
+    return all(map(_is_whole_message, set(map(type, items)))) and None not in map(_id_of, items)
+
+
+@lru_cache(maxsize=64)
+def _is_whole_message(kind: type) -> bool:
+    kinds = _langchain()
+    return issubclass(kind, kinds.BaseMessage) and not issubclass(kind, kinds.BaseMessageChunk)
+
+
 def _as_messages(value: Any) -> list[Any]:
     kinds = _langchain()
+    if type(value) is list and _are_whole_messages(value):
+        return value.copy()
     return [
         kinds.message_chunk_to_message(m) if isinstance(m, kinds.BaseMessageChunk) else m
         for m in map(_identified, value if isinstance(value, list) else [value])
@@ -74,7 +89,7 @@ def add_messages(
 
 def _merge(merged: list[Any], new: list[Any]) -> list[Any]:
     removal = _langchain().RemoveMessage
-    positions = {message.id: position for position, message in enumerate(merged)}
+    positions = dict(zip(map(_id_of, merged), range(len(merged)), strict=True))
     removed = set()
     for message in new:
         if not isinstance(message, removal):
@@ -114,7 +129,7 @@ class MessageAppender:
             self._ids |= ids
         else:
             self._last = _merge(_as_messages([] if left is None else left), new)
-            self._ids = {message.id for message in self._last}
+            self._ids = set(map(_id_of, self._last))
         return self._last.copy()
 
     def _is_last(self, left: Any) -> bool:

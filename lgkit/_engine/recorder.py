@@ -3,6 +3,7 @@
 import operator
 import time
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -11,6 +12,7 @@ from lgkit._engine.messages import add_messages
 from lgkit._engine.program import Program
 from lgkit._engine.requests import Block, Flow
 from lgkit._engine.step import Result
+from lgkit._engine.unchanged import LoadedMessages
 from lgkit._engine.writes import Dispatch, Targets, Writes, only_names, writer
 from lgkit.checkpoint._codec import UnstorableValue, uncopyable_types
 from lgkit.checkpoint._records import (
@@ -65,9 +67,15 @@ class Recorder:
         self.failed = False
         """A commit has failed, so whether the thread has moved on is unknown."""
         self._unsaved: Checkpoint | None = None
+        self._loaded: dict[str, LoadedMessages] = {}
 
     def stand_at(self, checkpoint: Checkpoint) -> None:
         self.checkpoint, self.values = checkpoint, checkpoint.values
+
+    def note_loaded(self, live: Mapping[str, Any]) -> None:
+        for key, value in live.items():
+            if self.program.keys[key].holds_messages:
+                self._loaded[key] = LoadedMessages(self.values.get(key), value)
 
     def freeze(self, node: str, what: str, value: Any, earlier: Stored = None) -> Stored:
         """Store one value. `what` is a key's repr, or words for where the value was given."""
@@ -189,11 +197,19 @@ class Recorder:
         found = {}
         for key, value in live.items():
             earlier = stored.get(key)
+            if key in self._loaded and self._only_appended(key, earlier, value):
+                continue
             if type(value) not in _SELF_CONTAINED or key not in stored:
                 now = self.freeze(node, repr(key), value, earlier)
                 if now is not earlier or key not in stored:
                     found[key] = now
         return found
+
+    def _only_appended(self, key: str, stored: Stored, messages: Any) -> bool:
+        later = self._loaded[key].appended(stored, messages)
+        with suppress(UnstorableValue):  # The full comparison then names it.
+            return later is not None and self.thread.codec.encode_each(later[0]) == later[1]
+        return False
 
     def next_checkpoint(
         self,
@@ -233,8 +249,10 @@ class Recorder:
         settled = self.checkpoint.id if outcomes and self.checkpoint else None
         if self.until_exit:
             self._unsaved = checkpoint
-        else:
+        elif self.saver._blocking:
             yield from self.commit(Entry(settled, outcomes, checkpoint))
+        else:
+            self._commit(Entry(settled, outcomes, checkpoint))
         self.checkpoint, self.values = checkpoint, checkpoint.values
 
     def settle(self, outcomes: Mapping[TaskKey, Outcome]) -> Flow[None]:
@@ -246,11 +264,14 @@ class Recorder:
             )
 
     def commit(self, entry: Entry) -> Flow[None]:
-        self.failed = True
         if self.saver._blocking:
-            yield Block(self.saver._commit, (self.thread, entry, self.version))
+            yield Block(self._commit, (entry,))
         else:
-            self.saver._commit(self.thread, entry, self.version)
+            self._commit(entry)
+
+    def _commit(self, entry: Entry) -> None:
+        self.failed = True
+        self.saver._commit(self.thread, entry, self.version)
         self.failed = False
         if self.version is not None:
             self.version += 1

@@ -49,7 +49,6 @@ class Run:
         scope, self.config = _place(graph, config)
         self.parent: Task | None = scope.task if scope else None
         above = self.parent.run if self.parent else None
-        self.root: Run = above.root if above else self
         self.call_path = scope.next_call_path(graph) if scope else ""
         self.namespace = lasting(self.call_path) if graph.checkpointer is True else self.call_path
         self.path = tuple(self.namespace.split("|")) if self.namespace else ()
@@ -100,6 +99,10 @@ class Run:
         """True during the first superstep of a call that continues earlier work."""
         self.interrupts: tuple[Interrupt, ...] = ()
         self.has_output = self.forked = self.abandoned = False
+
+    @property
+    def root(self) -> "Run":
+        return self.parent.run.root if self.parent else self
 
     @property
     def remaining_steps(self) -> int:

@@ -158,6 +158,7 @@ def _load(run: Run, recorder: Recorder, checkpoint: Checkpoint, continuing: bool
     thread = recorder.thread
     run.step = checkpoint.step
     run.values = live_values(run.program, checkpoint, thread)
+    recorder.note_loaded(run.values)
     if not continuing:
         run.agenda = step.abandon(checkpoint.agenda)
         return

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from contextvars import Context
 from typing import TYPE_CHECKING, Any
 
@@ -114,6 +115,7 @@ class Task(Scope):
         self.handled_error: BaseException | None = None
         self.failure: BaseException | None = None
         """Why the task did not finish: an error, or a signal such as a pause."""
+        self._has_config = False
         self.has_more_to_keep = False
         """Whether it has answers or subgraph calls."""
         self.span: Span | None = None
@@ -123,8 +125,12 @@ class Task(Scope):
         return self  # It is in the node's config, which programs copy.
 
     def release(self) -> None:
-        """Let go of the context, which refers back to the task, so that no cycle is left."""
+        """Let go of what refers back to the task, so that the state is freed when the run ends."""
         self.context = _NO_CONTEXT
+        if self._has_config:
+            self._has_config = False
+            with suppress(AttributeError):
+                del self.full_config
 
     @property
     def task(self) -> "Task":  # type: ignore[override]
@@ -174,6 +180,7 @@ class Task(Scope):
 
     @once
     def full_config(self) -> dict[str, Any]:
+        self._has_config = True
         run, namespace = self.run, self.namespace
         config: dict[str, Any] = {**run.config, "callbacks": None}
         config.pop("run_id", None)

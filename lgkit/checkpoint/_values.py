@@ -37,9 +37,12 @@ class StoredList:
             link = link.parent
         items: list[Encoded] = []
         for link in reversed(chain):
-            items[link.keep :] = link.tail
-            for index, item in link.changes:
-                items[index] = item
+            if link.keep < len(items):
+                del items[link.keep :]
+            items += link.tail
+            if link.changes:
+                for index, item in link.changes:
+                    items[index] = item
         return items
 
 

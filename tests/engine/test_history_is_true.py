@@ -57,6 +57,28 @@ def test_an_edit_in_place_that_an_unforeseen_pause_would_lose_is_named():
         graph.invoke({"log": []}, THREAD)
 
 
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda messages: setattr(messages[3], "content", "edited"),
+        lambda messages: messages[3].additional_kwargs.update(n=True),
+        lambda messages: setattr(messages[3], "extra", 1),
+        lambda messages: setattr(messages[-1], "content", "edited"),
+        lambda messages: messages.insert(0, messages.pop(5)),
+        lambda messages: messages.append(AIMessage("more")),
+        lambda messages: messages.remove(messages[-1]),
+    ],
+)
+def test_an_edit_in_place_to_a_long_conversation_reaches_the_last_checkpoint(edit):
+    edits = [edit, lambda messages: None]
+    graph = line(lambda s: edits.pop()(s["messages"]), schema=MessagesState)
+    opening = [AIMessage(str(i), additional_kwargs={"n": 1}) for i in range(40)]
+    graph.invoke({"messages": opening}, THREAD)
+    result = graph.invoke({"messages": "next"}, THREAD)
+    assert repr(graph.get_state(THREAD).values) == repr(result)
+    assert repr(past(graph, "messages")[1]) == repr(opening)
+
+
 def test_editing_a_result_or_a_snapshot_changes_nothing_stored():
     graph = line(lambda s: {"log": [{"k": 1}]})
     graph.invoke({}, THREAD)["log"][0]["k"] = 2
