@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
+from itertools import groupby
 from typing import Any
 
 from lgkit.debugger._diff import Change
@@ -27,6 +28,9 @@ class Footprint:
                     continue
             self._written[row.keys] = row.node
         self._above = {row.keys[:n]: row.node for row in rows for n in range(len(row.keys))}
+        self.moves_items = bool(self._removed) or any(
+            min(added) + len(added) < len(find(after, at)) for at, added in self._added.items()
+        )
 
     def writer(self, path: Keys) -> str | None:
         """Return the node that wrote at, around or inside a path of the state after the step."""
@@ -72,6 +76,26 @@ def _moved(key: Any, gone: dict[int, Any], come: dict[int, Any]) -> Any:
     for new in come:
         index += new <= index
     return index
+
+
+class _Stretch(Footprint):
+    """Steps that moved no item, taken as one, so that a long run is not searched for each row."""
+
+    def __init__(self, steps: Iterable[Footprint]) -> None:
+        super().__init__((), None)
+        self._steps = list(steps)
+        self._last_at = {k: n for n, step in enumerate(self._steps) for k in step._written}
+        self._last_inside = {k: n for n, step in enumerate(self._steps) for k in step._above}
+
+    def writer(self, path: Keys) -> str | None:
+        around = (self._last_at.get(path[:n], -1) for n in range(len(path) + 1))
+        last = max(self._last_inside.get(path, -1), *around)
+        return self._steps[last].writer(path) if last >= 0 else None
+
+
+def condensed(steps: Iterable[Footprint]) -> list[Footprint]:
+    runs = groupby(steps, lambda step: step.moves_items)
+    return [step for moves, run in runs for step in (run if moves else [_Stretch(run)])]
 
 
 def author(path: Keys, back: Iterable[Footprint], forth: Iterable[Footprint]) -> str | None:

@@ -10,7 +10,7 @@ from lgkit.constants import END, START
 from lgkit.debugger._authors import attributed
 from lgkit.debugger._diff import Change, change_at, differences
 from lgkit.debugger._equality import same
-from lgkit.debugger._footprint import Footprint, author, is_item
+from lgkit.debugger._footprint import Footprint, author, condensed, is_item
 from lgkit.debugger._paths import ABSENT, Keys, fields, find, overlap
 from lgkit.debugger._shape import Shape
 from lgkit.debugger._stored import Reader
@@ -205,7 +205,7 @@ class Level:
         first = shared.depth + 1 if shared else 0
         if not rows:
             return rows
-        ours, theirs = ([*map(self.footprint, e.lineage()[first:])] for e in (end, start))
+        ours, theirs = (condensed(map(self.footprint, e.lineage()[first:])) for e in (end, start))
         named = []
         for row in rows:
             # A removed item has the index that it had at the start.
