@@ -22,7 +22,8 @@ _UNREADABLE = "Reading a thread after two nodes wrote one key"
 _RACE = "A sync sibling finishes after a node has failed"
 _TWO_TRIGGERS = "`update_state` without `as_node`, after a join and an edge led to one node at once"
 _CANCELLED = "A failure cancels an async subgraph that is running one node"
-ENDINGS = (_ASYNC_PARENT, _CANCELLED, _TWO_TRIGGERS, _UNREADABLE, _RACE)
+_NONE_RAN = "`update_state` without `as_node`, on the replay of an edit that no node preceded"
+ENDINGS = (_NONE_RAN, _ASYNC_PARENT, _CANCELLED, _TWO_TRIGGERS, _UNREADABLE, _RACE)
 """Why a script can end early, each named by its row in docs/langgraph.md."""
 
 
@@ -68,7 +69,7 @@ def compare(case, reference, subject, tally=None):
             ending = _ending(op, expected, theirs)
             if ending:
                 tally[f"ended early: {ending}"] += 1
-                if ending in (_ASYNC_PARENT, _TWO_TRIGGERS):
+                if ending in (_ASYNC_PARENT, _TWO_TRIGGERS, _NONE_RAN):
                     break
                 expected, actual = [{"failed": "error" in seen} for seen in (expected, actual)]
             if difference := first_difference(expected, actual):
@@ -89,6 +90,8 @@ def _ending(op, seen, player):
     ambiguous = "error" in seen and "Ambiguous update" in str(player.error)
     if ambiguous and one_node_had_two_triggers(op, player):
         return _TWO_TRIGGERS
+    if ambiguous and not player.last_to_run(player.history[player.position(op)]):
+        return _NONE_RAN
     ran = op.kind not in ("edit", "fork")
     if ran and "error" in seen and failure_raced_with_siblings(player):
         return _RACE

@@ -173,6 +173,19 @@ def test_skipping_would_apply_another_branchs_edit(lg):
     check(lg, lambda: graph.get_state(skipped).values["log"], lgkit=[], langgraph=["edit"])
 
 
+def test_an_edit_on_the_replay_of_an_edit_that_no_node_preceded(lg):
+    graph = lg.saved("a", a=lg.asking("?"))
+    graph.invoke(IN, THREAD)
+    edited = graph.update_state(history(graph)[0].config, {"x": 1})
+    graph.invoke(IN, THREAD)
+    graph.invoke(None, edited)
+
+    def edit():
+        return graph.get_state(graph.update_state(THREAD, {"x": 2})).next
+
+    check(lg, edit, lgkit=("a",), langgraph="InvalidUpdateError")
+
+
 def test_a_command_to_the_parent_meets_an_async_router(lg):
     async def route(state):
         return END
