@@ -169,6 +169,7 @@ def chat_held(subject: Subject) -> Metrics:
     with subject.saver("memory") as saver:
         graph, text = subject.chat(steps, saver)
         graph.invoke({"n": steps - 1, "messages": []}, {"configurable": {"thread_id": "warm"}})
+        gc.collect()  # Empties Python's free lists, whose tuples would go uncounted.
         tracemalloc.start()
         graph.invoke({"n": 0, "messages": []}, CONFIG)
         gc.collect()

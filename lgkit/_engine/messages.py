@@ -121,16 +121,28 @@ class MessageAppender:
 
     def __call__(self, left: Any, right: Any) -> Any:
         new = _as_messages(right)
-        ids = {message.id for message in new}
-        removal = _langchain().RemoveMessage
-        only_new = len(ids) == len(new) and not any(isinstance(m, removal) for m in new)
-        if only_new and self._ids.isdisjoint(ids) and self._is_last(left):
-            self._last += new
-            self._ids |= ids
-        else:
+        if not (self._is_last(left) and self._append(new)):
             self._last = _merge(_as_messages([] if left is None else left), new)
             self._ids = set(map(_id_of, self._last))
         return self._last.copy()
+
+    def grow(self, own: list[Any], right: Any) -> Any:
+        """Like a call, but may change `own`: the last result, which nothing else has seen."""
+        new = _as_messages(right)
+        if not self._append(new):
+            return self(own, new)
+        own += new
+        return own
+
+    def _append(self, new: list[Any]) -> bool:
+        ids = {message.id for message in new}
+        removal = _langchain().RemoveMessage
+        only_new = len(ids) == len(new) and not any(isinstance(m, removal) for m in new)
+        if not (only_new and self._ids.isdisjoint(ids)):
+            return False
+        self._last += new
+        self._ids |= ids
+        return True
 
     def _is_last(self, left: Any) -> bool:
         with suppress(Exception):  # Only an item swapped in place gets its `==` called.

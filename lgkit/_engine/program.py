@@ -54,6 +54,8 @@ class Router(NamedTuple):
 class Node:
     def __init__(self, spec: NodeSpec, schemas: Schemas) -> None:
         self.name = spec.name
+        self.as_targets = (spec.name,)
+        """Shared by every stored outcome of a router that chose this node."""
         self.spec = spec
         self.action = Action(spec.action)
         self.schema = schemas.seen_by(spec.action, spec.input_schema)

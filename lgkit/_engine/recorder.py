@@ -163,10 +163,12 @@ class Recorder:
                 values[key] = stored
         for key, value in changed.items():
             if keys[key].reducer is not None:
-                values[key] = self._reduced(key, before.get(key), value, results)
+                values[key] = self._reduced(key, before.get(key), value, results, values.get(key))
         return values
 
-    def _reduced(self, key: str, before: Any, value: Any, results: Sequence[Result]) -> Stored:
+    def _reduced(
+        self, key: str, before: Any, value: Any, results: Sequence[Result], last_write: Stored
+    ) -> Stored:
         earlier, reducer = self.values.get(key), self.program.keys[key].reducer
         if reducer in _APPENDING and type(value) is list and isinstance(earlier, StoredList):
             written = [w for result in results for name, w in result.writes if name == key]
@@ -175,6 +177,8 @@ class Recorder:
                 returned = [i for w in written for i in (w if type(w) is list else [w])]
                 if len(value) == earlier.length + len(returned):
                     tail = tuple(self.thread.freezer.freeze_each(value[earlier.length :]))
+                    if isinstance(last_write, StoredList) and last_write.tail == tail:
+                        tail = last_write.tail
                     return StoredList(earlier, earlier.length, (), tail) if tail else earlier
                 if reducer is add_messages:
                     return self._merged_messages(earlier, before, value, returned)

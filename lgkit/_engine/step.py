@@ -3,10 +3,11 @@
 Both are pure. They touch no clock, thread or storage.
 """
 
+import operator
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Protocol
 
-from lgkit._engine.messages import add_messages
+from lgkit._engine.messages import MessageAppender, add_messages
 from lgkit._engine.program import Program
 from lgkit._engine.writes import Targets, Writes, only_names, writer
 from lgkit._names import listed
@@ -18,8 +19,10 @@ HANDLER = "__error_handler__"
 """Before a node's name, stands for its error handler."""
 
 _MOST_AGENDAS_KEPT = 1024
+_FEW_RESULTS = 8
 
-Reducers = Mapping[str, Callable[[Any, Any], Any] | None]
+Reducer = Callable[[Any, Any], Any]
+Reducers = Mapping[str, Reducer | None]
 
 
 class Result(Protocol):
@@ -61,6 +64,8 @@ def apply(
     """Return the new value of each key that was written."""
     changed: dict[str, Any] = {}
     overwrites: dict[str, Any] = {}
+    if len(results) > _FEW_RESULTS:
+        reducers = {key: reducer and _for_many_writes(reducer) for key, reducer in reducers.items()}
     for result in results:
         for key, value in result.writes:
             reducer = reducers[key]
@@ -85,12 +90,36 @@ def apply(
     return changed | overwrites if overwrites else changed
 
 
+def _for_many_writes(reducer: Reducer) -> Reducer:
+    """Return `reducer` for one step. A known one copies the value once, not for every write."""
+    if isinstance(reducer, MessageAppender):
+        return _copying_once(reducer, reducer.grow, lambda current, value: True)
+    if reducer is operator.add:
+        return _copying_once(reducer, operator.iadd, lambda a, b: type(a) is type(b) is list)
+    if reducer is operator.or_:
+        return _copying_once(reducer, operator.ior, lambda a, b: type(a) is type(b) in (dict, set))
+    return reducer
+
+
+def _copying_once(
+    reducer: Reducer, in_place: Reducer, makes_a_copy: Callable[[Any, Any], bool]
+) -> Reducer:
+    own: Any = object()
+
+    def reduce(current: Any, value: Any) -> Any:
+        nonlocal own
+        if not makes_a_copy(current, value):
+            return reducer(current, value)
+        own = in_place(own, value) if current is own else reducer(current, value)
+        return own
+
+    return reduce
+
+
 def preview(
     program: Program, values: Mapping[str, Any], results: Sequence[Result]
 ) -> dict[str, Any]:
     """Return the state after `results`, with no trace of a reducer that works in place."""
-    import operator
-
     seen = dict(values)
     for key in {key for result in results for key, _ in result.writes if key in seen}:
         if program.keys[key].reducer not in (None, operator.add, operator.or_, add_messages):

@@ -164,10 +164,10 @@ def unknown_key_message(program: Program, node: str, key: str) -> str:
 
 def routed(program: Program, node: str, router: Router, chosen: Any) -> Targets:
     """Return the targets that a router's result stands for."""
-    if router.path_map is None and type(chosen) is str and chosen in program.nodes:
-        return (
-            targets_of(program, _router(node, router), [chosen]) if chosen == START else (chosen,)
-        )
+    if type(chosen) is str:
+        name = chosen if router.path_map is None else router.path_map.get(chosen, START)
+        if name in program.nodes and name != START:
+            return program.nodes[name].as_targets
     choices = chosen if isinstance(chosen, list | tuple) else [chosen]
     targets = [c if isinstance(c, Send) else _mapped(program, node, router, c) for c in choices]
     return targets_of(program, _router(node, router), targets)

@@ -20,8 +20,11 @@ class Thread:
         self.outcomes: dict[str, Mapping[TaskKey, Outcome]] = {}
         self.first_pauses: dict[str, Mapping[TaskKey, Outcome]] = {}
         """A checkpoint's outcomes as they were when it first asked a question."""
-        self.finished: set[str] = set()
-        """Checkpoints whose superstep has ended, or has passed to an amended copy."""
+        self.finished: dict[str, None] = {}
+        """Checkpoints whose superstep has ended, or has passed to an amended copy.
+
+        A set would take up to four times the room.
+        """
         self.notes: dict[str, Stored] = {}
         self.version = 0
         """Counts the entries of the root graph. A writer names the one that it built on."""
@@ -50,14 +53,14 @@ class Thread:
             earlier = self.outcomes.get(settled)
             self.outcomes[settled] = merged = {**earlier, **outcomes} if earlier else outcomes
             if checkpoint is not None and checkpoint.source == "loop" and checkpoint.id != settled:
-                self.finished.add(settled)
+                self.finished[settled] = None
             elif any(outcome.questions for outcome in merged.values()):
                 self.first_pauses.setdefault(settled, merged)
         origin = (checkpoint or self.checkpoints[settled or ""]).origin
         if checkpoint is not None:
             self.heads[origin.namespace] = checkpoint
             if checkpoint.amends_parent:
-                self.finished.add(checkpoint.parent_id or "")
+                self.finished[checkpoint.parent_id or ""] = None
             if origin.caller is not None:
                 self.by_caller[origin.caller] = checkpoint
         if not origin.namespace:
