@@ -1,8 +1,8 @@
 """Merge chat messages by id. LangChain is imported on first use."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cache, lru_cache, partial
+from itertools import repeat
 from operator import attrgetter
 from typing import Any, Literal
 
@@ -121,9 +121,10 @@ class MessageAppender:
 
     def __call__(self, left: Any, right: Any) -> Any:
         new = _as_messages(right)
-        if not (self._is_last(left) and self._append(new)):
-            self._last = _merge(_as_messages([] if left is None else left), new)
-            self._ids = set(map(_id_of, self._last))
+        if not self._is_last(left):
+            self._start_from(_as_messages([] if left is None else left))
+        if not self._append(new):
+            self._start_from(_merge(self._last.copy(), new))
         return self._last.copy()
 
     def grow(self, own: list[Any], right: Any) -> Any:
@@ -134,20 +135,24 @@ class MessageAppender:
         own += new
         return own
 
+    def _start_from(self, messages: list[Any]) -> None:
+        self._last, self._ids = messages, set(map(_id_of, messages))
+
     def _append(self, new: list[Any]) -> bool:
-        ids = {message.id for message in new}
-        removal = _langchain().RemoveMessage
-        only_new = len(ids) == len(new) and not any(isinstance(m, removal) for m in new)
-        if not (only_new and self._ids.isdisjoint(ids)):
+        ids, removal = set(map(_id_of, new)), _langchain().RemoveMessage
+        if len(ids) < len(new) or not self._ids.isdisjoint(ids):
+            return False
+        if any(map(isinstance, new, repeat(removal))):
             return False
         self._last += new
         self._ids |= ids
         return True
 
     def _is_last(self, left: Any) -> bool:
-        with suppress(Exception):  # Only an item swapped in place gets its `==` called.
+        try:  # Only an item swapped in place gets its `==` called.
             return type(left) is list and left == self._last
-        return False
+        except Exception:
+            return False
 
 
 def input_message_id(run_id: Any, key: str, index: int) -> str:

@@ -4,6 +4,7 @@ import operator
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from itertools import chain
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -14,7 +15,7 @@ from lgkit._engine.requests import Block, Flow
 from lgkit._engine.step import Result
 from lgkit._engine.unchanged import LoadedMessages
 from lgkit._engine.writes import Dispatch, Targets, Writes, only_names, writer
-from lgkit.checkpoint._codec import UnstorableValue, uncopyable_types
+from lgkit.checkpoint._codec import Encoded, UnstorableValue, uncopyable_types
 from lgkit.checkpoint._records import (
     NOTHING,
     Agenda,
@@ -129,7 +130,9 @@ class Recorder:
     def _warn_if_shared(self, node: str, what: str, stored: Stored) -> None:
         parts: Iterable[Any] = [stored]
         if isinstance(stored, StoredList):
-            parts = [*stored.tail, *(item for _, item in stored.changes)]
+            parts = stored.tail
+            if stored.changes:
+                parts = [*parts, *(item for _, item in stored.changes)]
         for part in parts:
             for kind in () if type(part) is bytes else uncopyable_types(part):
                 warned = _warned.setdefault(self.saver, set())
@@ -152,7 +155,7 @@ class Recorder:
         before: Mapping[str, Any],
         changed: Mapping[str, Any],
         results: Sequence[Result],
-        frozen: Iterable[StoredWrites],
+        frozen: Sequence[StoredWrites],
     ) -> dict[str, Stored]:
         """Return the stored state after a step that took `before` to `changed`."""
         if not changed:
@@ -163,22 +166,28 @@ class Recorder:
                 values[key] = stored
         for key, value in changed.items():
             if keys[key].reducer is not None:
-                values[key] = self._reduced(key, before.get(key), value, results, values.get(key))
+                values[key] = self._reduced(key, before.get(key), value, results, frozen)
         return values
 
     def _reduced(
-        self, key: str, before: Any, value: Any, results: Sequence[Result], last_write: Stored
+        self,
+        key: str,
+        before: Any,
+        value: Any,
+        results: Sequence[Result],
+        frozen: Sequence[StoredWrites],
     ) -> Stored:
         earlier, reducer = self.values.get(key), self.program.keys[key].reducer
         if reducer in _APPENDING and type(value) is list and isinstance(earlier, StoredList):
             written = [w for result in results for name, w in result.writes if name == key]
             in_step = type(before) is list and (len(before) == earlier.length or before is value)
-            if in_step and not any(type(w) is Overwrite for w in written):
+            if in_step and Overwrite not in map(type, written):
                 returned = [i for w in written for i in (w if type(w) is list else [w])]
                 if len(value) == earlier.length + len(returned):
-                    tail = tuple(self.thread.freezer.freeze_each(value[earlier.length :]))
-                    if isinstance(last_write, StoredList) and last_write.tail == tail:
-                        tail = last_write.tail
+                    added = value[earlier.length :]
+                    as_returned = all(map(operator.is_, added, returned))
+                    tail = _written_items(key, frozen) if as_returned else None
+                    tail = tail or tuple(self.thread.freezer.freeze_each(added))
                     return StoredList(earlier, earlier.length, (), tail) if tail else earlier
                 if reducer is add_messages:
                     return self._merged_messages(earlier, before, value, returned)
@@ -279,6 +288,22 @@ class Recorder:
         self.failed = False
         if self.version is not None:
             self.version += 1
+
+
+def _written_items(key: str, frozen: Sequence[StoredWrites]) -> tuple[Encoded, ...] | None:
+    """Return the items that a step's writes to `key` were stored as, if all were encoded."""
+    parts: list[Sequence[Encoded]] = []
+    for writes in frozen:
+        for name, stored, _ in writes:
+            if name != key:
+                continue
+            if isinstance(stored, StoredList):
+                parts.append(stored.items() if stored.parent else stored.tail)
+            elif isinstance(stored, bytes):
+                parts.append((stored,))
+            else:
+                return None
+    return tuple(parts[0] if len(parts) == 1 else chain.from_iterable(parts))
 
 
 def _unstorable(node: str, what: str, error: UnstorableValue) -> UnstorableValue:

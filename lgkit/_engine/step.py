@@ -160,9 +160,11 @@ def plan(
         only = results[0]
         if only_names(only.routes) and only.follows_edges and not (only.gotos or only.was_sent):
             known, key = program.agendas, (only.name, only.routes)
-            if key not in known and len(known) < _MOST_AGENDAS_KEPT:
-                known[key] = _plan(program, before, results, ran)
-            return known.get(key) or _plan(program, before, results, ran)
+            if (agenda := known.get(key)) is None:
+                agenda = _plan(program, before, results, ran)
+                if len(known) < _MOST_AGENDAS_KEPT:
+                    known[key] = agenda
+            return agenda
     return _plan(program, before, results, ran)
 
 
