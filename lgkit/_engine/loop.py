@@ -219,7 +219,7 @@ def _keep_what_is_done(
     run: Run, tasks: list[Task], unreported: list[Task], error: BaseException | None
 ) -> Flow[None]:
     recorder = run.recorder
-    if recorder and not recorder.failed and tasks[0].step > run.step:
+    if recorder and not recorder.failed and recorder.checkpoint is tasks[0].start:
         outcomes = _outcomes(tasks)
         if isinstance(error, Exception) and all(map(_is_finished, tasks)):
             # The writes cannot be applied together, so replaying them could only fail again.

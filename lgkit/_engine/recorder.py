@@ -261,12 +261,12 @@ class Recorder:
         """Store `checkpoint`, with the outcomes of the tasks that led to it."""
         settled = self.checkpoint.id if outcomes and self.checkpoint else None
         if self.until_exit:
-            self._unsaved = checkpoint
+            self._unsaved = self.checkpoint = checkpoint
+            self.values = checkpoint.values
         elif self.saver._blocking:
-            yield from self.commit(Entry(settled, outcomes, checkpoint))
+            yield Block(self._commit, (Entry(settled, outcomes, checkpoint), checkpoint))
         else:
-            self._commit(Entry(settled, outcomes, checkpoint))
-        self.checkpoint, self.values = checkpoint, checkpoint.values
+            self._commit(Entry(settled, outcomes, checkpoint), checkpoint)
 
     def settle(self, outcomes: Mapping[TaskKey, Outcome]) -> Flow[None]:
         """Store all that is left as the run ends, and the outcomes of an unfinished superstep."""
@@ -282,12 +282,15 @@ class Recorder:
         else:
             self._commit(entry)
 
-    def _commit(self, entry: Entry) -> None:
+    def _commit(self, entry: Entry, move_to: Checkpoint | None = None) -> None:
+        """Moves on here, since a run that is cancelled meanwhile goes no further than this call."""
         self.failed = True
         self.saver._commit(self.thread, entry, self.version)
         self.failed = False
         if self.version is not None:
             self.version += 1
+        if move_to is not None:
+            self.checkpoint, self.values = move_to, move_to.values
 
 
 def _written_items(key: str, frozen: Sequence[StoredWrites]) -> tuple[Encoded, ...] | None:

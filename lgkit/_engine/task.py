@@ -99,7 +99,7 @@ class Task(Scope):
         self.was_sent = send is not None
         self.timeout = (send and send.timeout) or node.spec.timeout
         self.step = run.step + 1
-        self._start = run.recorder and run.recorder.checkpoint
+        self.start = run.recorder and run.recorder.checkpoint
         self.context: Context = _NO_CONTEXT
         self.first_attempt_time: float | None = None
         self.earlier = _NOT_STARTED
@@ -138,12 +138,12 @@ class Task(Scope):
 
     @once
     def id(self) -> str:
-        start = self._start
+        start = self.start
         return task_id((start.task_seed or start.id) if start else self.checkpoint_id, self.key)
 
     @once
     def checkpoint_id(self) -> str:
-        return self._start.id if self._start else self.run.unsaved_checkpoint_id(self.step)
+        return self.start.id if self.start else self.run.unsaved_checkpoint_id(self.step)
 
     @once
     def namespace(self) -> str:

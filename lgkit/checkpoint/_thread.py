@@ -47,19 +47,24 @@ class Thread:
             self.notes[entry.name] = entry.value
             return
         settled, outcomes, checkpoint = entry
+        if settled is not None and settled in self.outcomes:
+            outcomes = {**self.outcomes[settled], **outcomes}
+        origin = (checkpoint or self.checkpoints[settled or ""]).origin
+        ends = checkpoint is not None and checkpoint.source == "loop" and checkpoint.id != settled
+        asks = not ends and any(outcome.questions for outcome in outcomes.values())
+        amends = checkpoint is not None and not ends and checkpoint.amends_parent
+        # No calls from here on: Python delivers Ctrl-C at one, and half an entry must not show.
         if checkpoint is not None:
             self.checkpoints[checkpoint.id] = checkpoint
         if settled is not None:
-            earlier = self.outcomes.get(settled)
-            self.outcomes[settled] = merged = {**earlier, **outcomes} if earlier else outcomes
-            if checkpoint is not None and checkpoint.source == "loop" and checkpoint.id != settled:
+            self.outcomes[settled] = outcomes
+            if ends:
                 self.finished[settled] = None
-            elif any(outcome.questions for outcome in merged.values()):
-                self.first_pauses.setdefault(settled, merged)
-        origin = (checkpoint or self.checkpoints[settled or ""]).origin
+            elif asks and settled not in self.first_pauses:
+                self.first_pauses[settled] = outcomes
         if checkpoint is not None:
             self.heads[origin.namespace] = checkpoint
-            if checkpoint.amends_parent:
+            if amends:
                 self.finished[checkpoint.parent_id or ""] = None
             if origin.caller is not None:
                 self.by_caller[origin.caller] = checkpoint

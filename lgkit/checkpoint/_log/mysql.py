@@ -1,14 +1,16 @@
 """The dialect of MySQL and MariaDB, for PyMySQL."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from lgkit._names import suggest
 from lgkit.checkpoint._log.backend import GONE, require_driver
 from lgkit.checkpoint._log.sql import LOG, THREADS, SqlBackend, in_a_transaction
+
+_Result = TypeVar("_Result")
 
 _DISCONNECTIONS = {0, 1053, 1927, 2003, 2006, 2013, 4031}
 _DEADLOCK = 1213
@@ -58,8 +60,7 @@ class MySQLBackend(SqlBackend):
             place = f"MySQL database {database!r} at {source.unix_socket or source.host}"
         super().__init__(place, pymysql, self._connection)
 
-    @contextmanager
-    def _cursor(self, writing: bool) -> Iterator[Any]:
+    def _lend_cursor(self, use: Callable[[Any], _Result], writing: bool) -> _Result:
         with self._lock:
             if self._connection is None or not self._connection.open:
                 if self._connect is None:
@@ -70,7 +71,7 @@ class MySQLBackend(SqlBackend):
             if connection.server_status & _IN_TRANSACTION:
                 raise in_a_transaction(self.place)
             try:
-                yield _HexCursor(connection.cursor(self._driver.cursors.Cursor))
+                return use(_HexCursor(connection.cursor(self._driver.cursors.Cursor)))
             except BaseException as error:
                 # After an interrupt, the answer to a query may be left unread.
                 if not isinstance(error, Exception) or _code(error) in _DISCONNECTIONS:

@@ -1,12 +1,13 @@
 """PostgreSQL's dialect, for psycopg 3."""
 
 import inspect
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 from lgkit.checkpoint._log.backend import GONE, require_driver
 from lgkit.checkpoint._log.sql import LOG, THREADS, SqlBackend, in_a_transaction
+
+_Result = TypeVar("_Result")
 
 _DEFAULTS = {
     # A pooler such as PgBouncer may not keep prepared statements.
@@ -54,26 +55,10 @@ class PostgresBackend(SqlBackend):
         place = f"PostgreSQL database {database!r}" if database else "PostgreSQL"
         super().__init__(f"{place} at {host}" if host else place, psycopg, self._given)
 
-    @contextmanager
-    def _cursor(self, writing: bool) -> Iterator[Any]:
-        with self._borrow() as connection:
-            if connection.info.transaction_status.name in ("INTRANS", "INERROR"):
-                raise in_a_transaction(self.place)
-            autocommit = connection.autocommit
-            connection.autocommit = True
-            try:
-                with connection.cursor(row_factory=self._driver.rows.tuple_row) as cursor:
-                    yield cursor
-            finally:
-                if connection.info.transaction_status.name == "IDLE":
-                    connection.autocommit = autocommit
-
-    @contextmanager
-    def _borrow(self) -> Iterator[Any]:
+    def _lend_cursor(self, use: Callable[[Any], _Result], writing: bool) -> _Result:
         if self._pool is not None:
             with self._pool.connection() as connection:
-                yield connection
-            return
+                return self._use_on(connection, use)
         with self._lock:
             if self._connection is None or self._connection.broken:
                 self._disconnect()
@@ -81,7 +66,22 @@ class PostgresBackend(SqlBackend):
             if self._unfinished:
                 self._connection.rollback()
                 self._unfinished = False
-            yield self._connection
+            return self._use_on(self._connection, use)
+
+    def _use_on(self, connection: Any, use: Callable[[Any], _Result]) -> _Result:
+        if connection.info.transaction_status.name in ("INTRANS", "INERROR"):
+            raise in_a_transaction(self.place)
+        autocommit = connection.autocommit
+        connection.autocommit = True
+        try:
+            with connection.cursor(row_factory=self._driver.rows.tuple_row) as cursor:
+                return use(cursor)
+        finally:
+            status = connection.info.transaction_status.name
+            if status == "IDLE":
+                connection.autocommit = autocommit
+            elif status == "ACTIVE":  # After an interrupt, the answer to a query is left unread.
+                connection.pgconn.finish()
 
     def _should_retry(self, error: Exception, tries: int, seconds: float) -> bool:
         # After a restart, each connection that was open fails once.

@@ -97,6 +97,11 @@ class RedisBackend:
             remedy = next((text for kind, text in remedies.items() if isinstance(error, kind)), "")
             message = f"Could not {action} {self.place}: {str(error).rstrip('.')}. {remedy}"
             raise StorageError(message.rstrip()) from error
+        except KeyboardInterrupt:
+            # An answer may be left unread, and the next command would take it for its own.
+            if pool := getattr(self._client, "connection_pool", None):
+                pool.disconnect(inuse_connections=False)
+            raise
 
 
 def _name(key: bytes) -> str:

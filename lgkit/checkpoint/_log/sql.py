@@ -5,7 +5,7 @@ import threading
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, suppress
+from contextlib import suppress
 from typing import Any, ClassVar, TypeVar
 from weakref import WeakValueDictionary
 
@@ -55,8 +55,11 @@ class SqlBackend(ABC):
         )
 
     @abstractmethod
-    def _cursor(self, writing: bool) -> AbstractContextManager[Any]:
-        """Lend a cursor to this thread alone, outside any transaction. Rows are tuples."""
+    def _lend_cursor(self, use: Callable[[Any], _Result], writing: bool) -> _Result:
+        """Call `use` with a cursor of this thread alone, outside any transaction. Rows are tuples.
+
+        Not a context manager: Ctrl-C can leave one suspended, with the lock in its hand.
+        """
 
     @abstractmethod
     def _should_retry(self, error: Exception, tries: int, seconds: float) -> bool:
@@ -130,15 +133,16 @@ class SqlBackend(ABC):
 
     def _run(self, work: Callable[[Any], _Result], writing: bool) -> _Result:
         """Call `work`. When `writing`, do so in a transaction, which is kept if it returns True."""
+
+        def write(cursor: Any) -> _Result:
+            if not self._prepared:
+                self._prepare(cursor)
+            return self._transact(cursor, work)
+
         tries, start = 0, time.monotonic()
         while not self._closed:
             try:
-                with self._cursor(writing) as cursor:
-                    if not writing:
-                        return work(cursor)
-                    if not self._prepared:
-                        self._prepare(cursor)
-                    return self._transact(cursor, work)
+                return self._lend_cursor(write if writing else work, writing)
             except (self._driver.Error, *self.other_errors) as error:
                 self._tables, self._prepared = set(), False
                 tries += 1

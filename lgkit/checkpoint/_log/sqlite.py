@@ -3,14 +3,16 @@
 import os
 import sqlite3
 import time
-from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Callable
+from contextlib import closing, suppress
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from lgkit.checkpoint._log.backend import SALVAGE, Rows
 from lgkit.checkpoint._log.sql import LOG, THREADS, SqlBackend
 from lgkit.errors import StorageError
+
+_Result = TypeVar("_Result")
 
 _SECONDS_FOR_A_LOCK = 30
 _SECONDS_PER_TRY = 0.25
@@ -123,17 +125,18 @@ class SqliteBackend(SqlBackend):
             return None
         return f"is a database of {count} threads" if count > 1 else None
 
-    @contextmanager
-    def _cursor(self, writing: bool) -> Iterator[sqlite3.Cursor]:
+    def _lend_cursor(self, use: Callable[[Any], _Result], writing: bool) -> _Result:
         with self._lock:
             cursor = None if self._cannot_share and not writing else self._usual_cursor(writing)
             self._cannot_share = False
             if cursor is not None:
-                yield cursor
-                return
+                try:
+                    return use(cursor)
+                finally:
+                    cursor.close()  # An unread result would pin the connection to an old snapshot.
             target = self.path if writing else _read_only_uri(self.path)
             with closing(_connect(self.path, target)) as connection:
-                yield connection.cursor()
+                return use(connection.cursor())
 
     def _usual_cursor(self, writing: bool) -> sqlite3.Cursor | None:
         """Return None where the connection belongs to another thread, and its file will do."""
