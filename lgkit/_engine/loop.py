@@ -25,7 +25,7 @@ from lgkit.errors import (
     ParentCommand,
 )
 
-_is_finished = attrgetter("finished")
+_is_finished, _frozen = attrgetter("finished"), attrgetter("frozen")
 
 
 def execute(run: Run, input: Any) -> Flow[Any]:
@@ -113,7 +113,8 @@ def _offer_to_debugger(run: Run) -> Flow[None]:
 
 def _superstep(run: Run, tasks: list[Task]) -> Flow[bool]:
     """Return whether every task finished. If not, the run stays at its checkpoint."""
-    waiting = as_listed(tasks)
+    alone = len(tasks) == 1
+    waiting = tasks if alone else as_listed(tasks)
     unreported: list[Task] = []
     if run.outcomes:
         unreported = [task for task in waiting if task.finished]
@@ -123,16 +124,16 @@ def _superstep(run: Run, tasks: list[Task]) -> Flow[bool]:
     needs_thread = (run.reader and run.reader.live) or run.graph.step_timeout
     try:
         if len(waiting) == 1 and not (needs_thread and waiting[0].name != START):
-            yield from perform(waiting[0], len(tasks) == 1)
+            yield from perform(waiting[0], alone)
             unreported += waiting
         elif waiting:
             try:
-                yield from _in_parallel(run, waiting, unreported, len(tasks) == 1)
+                yield from _in_parallel(run, waiting, unreported, alone)
             except Closed:
                 if all(map(_is_finished, tasks)):
                     yield from _advance(run, tasks, unreported)
                 raise
-        if all(map(_is_finished, tasks)):
+        if tasks[0].finished and (alone or all(map(_is_finished, tasks))):
             yield from _advance(run, tasks, unreported)
             return True
     except GeneratorExit:
@@ -191,7 +192,7 @@ def _advance(run: Run, tasks: list[Task], unreported: list[Task]) -> Flow[None]:
     values = run.values | changed
     agenda = step.plan(run.program, run.agenda, tasks, run.agenda.nodes)
     if recorder := run.recorder:
-        stored = recorder.values_after(run.values, changed, tasks, [t.frozen for t in tasks])
+        stored = recorder.values_after(run.values, changed, tasks, [*map(_frozen, tasks)])
         if run.hook or in_place.may_stop(run, tasks, agenda):
             stored = in_place.with_edits(run, tasks, values, stored)
         checkpoint = recorder.next_checkpoint("loop", run.step + 1, stored, agenda)
@@ -212,7 +213,11 @@ def _writes_output(run: Run, changed: dict[str, Any]) -> bool:
 
 
 def _outcomes(tasks: list[Task]) -> dict[TaskKey, Outcome]:
-    return {task.key: task.outcome() for task in tasks if task.ended}
+    outcomes = {}
+    for task in tasks:
+        if task.ended:
+            outcomes[task.key] = task.outcome()
+    return outcomes
 
 
 def _keep_what_is_done(

@@ -112,7 +112,7 @@ def _node_result(task: Task) -> Flow[Any]:
     run, node = task.run, task.node
     if task.name == START:
         return run.input
-    state = task.send.arg if task.send else node.schema.read(run.values, run.remaining_steps)
+    state = task.send.arg if task.send else node.schema.read(run.values, run)
     action = node.action
     if task.handled_error is not None:
         assert node.handler
@@ -123,7 +123,8 @@ def _node_result(task: Task) -> Flow[Any]:
     elif run.hook:
         action = _current(task, action, router=False)
     try:
-        if _needs_no_driver(task, action) and not (task.timeout or run.graph.executor):
+        # The thread driver would only call it on the spot, so the trip there and back is saved.
+        if action.is_simple and not (run.asynchronous or task.timeout or run.graph.executor):
             return task.context.run(action.plain, state)  # type: ignore[arg-type]
         call = _call(task, action, state)
         if task.timeout:
@@ -140,11 +141,6 @@ def _node_result(task: Task) -> Flow[Any]:
         if signal.args[0].graph != _LEAVING:
             raise
         return [Command(update=c.update, goto=c.goto) for c in signal.args]
-
-
-def _needs_no_driver(task: Task, action: Action) -> bool:
-    """The thread driver would only call it on the spot, so the trip there and back is saved."""
-    return action.is_simple and not task.run.asynchronous
 
 
 def _call(task: Task, action: Action, state: Any) -> Call:
@@ -222,12 +218,12 @@ def ask_routers(task: Task, values: Mapping[str, Any]) -> Flow[Targets]:
     routes: Targets = ()
     for router in task.node.routers:
         action = _current(task, router.action, router=True) if run.hook else router.action
-        state = router.schema.read(values, run.remaining_steps)
+        state = router.schema.read(values, run)
         if task.undeclared and type(state) is dict:
             state.update(task.undeclared)
         if task.span:
             chosen = yield from _traced_route(task, router, _call(task, action, state))
-        elif _needs_no_driver(task, action):
+        elif action.is_simple and not run.asynchronous:
             chosen = task.context.run(action.plain, state)  # type: ignore[arg-type]
         else:
             chosen = yield _call(task, action, state)

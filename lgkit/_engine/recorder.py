@@ -257,16 +257,17 @@ class Recorder:
 
     def advance(
         self, checkpoint: Checkpoint, outcomes: Mapping[TaskKey, Outcome] = NOTHING
-    ) -> Flow[None]:
-        """Store `checkpoint`, with the outcomes of the tasks that led to it."""
+    ) -> Iterable[Block]:
+        """Store `checkpoint`, with the outcomes of the tasks that led to it. Use as a flow."""
         settled = self.checkpoint.id if outcomes and self.checkpoint else None
         if self.until_exit:
             self._unsaved = self.checkpoint = checkpoint
             self.values = checkpoint.values
         elif self.saver._blocking:
-            yield Block(self._commit, (Entry(settled, outcomes, checkpoint), checkpoint))
+            return [Block(self._commit, (Entry(settled, outcomes, checkpoint), checkpoint))]
         else:
             self._commit(Entry(settled, outcomes, checkpoint), checkpoint)
+        return ()
 
     def settle(self, outcomes: Mapping[TaskKey, Outcome]) -> Flow[None]:
         """Store all that is left as the run ends, and the outcomes of an unfinished superstep."""

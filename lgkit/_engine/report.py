@@ -22,7 +22,7 @@ def started(task: Task) -> None:
     if task.send:
         state = task.send.arg
     else:
-        state = schema.read(shown(run.values, run.program.keys), run.remaining_steps)
+        state = schema.read(shown(run.values, run.program.keys), run)
     payload = {"id": task.id, "name": task.name, "input": state, "triggers": task.triggers}
     metadata = {
         key: value

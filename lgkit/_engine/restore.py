@@ -12,7 +12,10 @@ from lgkit.checkpoint._records import Outcome
 def due_tasks(run: Run) -> list[Task]:
     """Return them in the order in which their writes apply."""
     nodes = run.program.nodes
-    tasks = [Task(run, nodes[name], name) for name in run.agenda.nodes if name in nodes]
+    tasks = []
+    for name in run.agenda.nodes:
+        if name in nodes:
+            tasks.append(Task(run, nodes[name], name))
     if run.agenda.sends:
         sends: Sequence[Any] = run.agenda.sends
         tasks += [Task(run, nodes[s.node], i, s) for i, s in enumerate(sends) if s.node in nodes]

@@ -5,7 +5,7 @@ import dataclasses
 import typing
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, NamedTuple, Protocol
 
 from lgkit._engine.messages import merges_messages
 from lgkit.managed.is_last_step import _Managed
@@ -34,6 +34,11 @@ class Key(NamedTuple):
     holds_messages: bool = False
 
 
+class Clock(Protocol):
+    @property
+    def remaining_steps(self) -> int: ...
+
+
 class Schema:
     """The keys that a node, an input or an output sees."""
 
@@ -50,7 +55,7 @@ class Schema:
         self._managed = [(name, key.managed) for name, key in self.keys.items() if key.managed]
         self.is_dict = hints is not None and issubclass(_class_of(declared), dict)
 
-    def read(self, values: Mapping[str, Any], remaining_steps: int) -> Any:
+    def read(self, values: Mapping[str, Any], clock: Clock) -> Any:
         if self.is_root:
             return values.get(ROOT)
         state = {}
@@ -58,7 +63,7 @@ class Schema:
             if name in values:
                 state[name] = values[name]
         for name, managed in self._managed:
-            state[name] = managed(remaining_steps)
+            state[name] = managed(clock.remaining_steps)
         return state if self.is_dict else self.build(state)
 
     def build(self, state: dict[str, Any]) -> Any:

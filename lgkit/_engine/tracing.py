@@ -118,7 +118,7 @@ def _input_of(task: Task) -> Any:
     run = task.run
     if task.send or task.name == START:
         return task.send.arg if task.send else run.input
-    return task.node.schema.read(run.values, run.remaining_steps)
+    return task.node.schema.read(run.values, run)
 
 
 def traced_router(task: Task, action: Action, call: Call) -> Flow[Any]:

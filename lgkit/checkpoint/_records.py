@@ -135,17 +135,18 @@ class _Ids:
         self._counter = itertools.count(int.from_bytes(os.urandom(6)) >> 2 | 1 << 47)
         self._stamp = 0, ""
 
-    def __call__(self) -> str:
+    def next(self) -> str:
         now = time.time_ns() // 1_000_000
         millisecond, prefix = self._stamp
         if now > millisecond:
             digits = f"{now:012x}"
             prefix = f"{digits[:8]}-{digits[8:]}-7{self._noise[:3]}-8{self._noise[3:]}-"
             self._stamp = now, prefix
-        return f"{prefix}{next(self._counter):x}"
+        return prefix + hex(next(self._counter))[2:]
 
 
-new_id = _Ids()
+_ids = _Ids()
+new_id = _ids.next
 """Ids from one process sort by time."""
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=new_id.reseed)
+    os.register_at_fork(after_in_child=_ids.reseed)

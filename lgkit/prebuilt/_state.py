@@ -15,7 +15,7 @@ def graph_state() -> Any:
     if (scope := current_scope()) is None:
         return {}
     run = scope.task.run
-    return run.program.schemas.state.read(run.values, run.remaining_steps)
+    return run.program.schemas.state.read(run.values, run)
 
 
 def values_of(state: Any, messages_key: str = "messages") -> Mapping[str, Any]:
