@@ -31,6 +31,7 @@ NAMES = {
     "store.memory": "InMemoryStore",
     "cache.base": "BaseCache",
     "cache.memory": "InMemoryCache",
+    "cache.sqlite": "SqliteCache",
     "prebuilt": """ToolNode tools_condition create_react_agent InjectedState InjectedStore
         ToolRuntime""",
     "prebuilt.tool_node": "ToolNode ToolCallRequest ToolRuntime InjectedState tools_condition",
