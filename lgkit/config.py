@@ -1,5 +1,6 @@
 """Reach the running graph's config, store and stream from any function that a node calls."""
 
+import sys
 from typing import TYPE_CHECKING, Any
 
 from lgkit._context import require_task as _require_task
@@ -11,7 +12,10 @@ __all__ = ["get_config", "get_store", "get_stream_writer"]
 
 
 def get_config() -> dict[str, Any]:
-    """Return the config of the node that is running."""
+    """Return the config of the tool or other Runnable that is running, or else the node's."""
+    module = sys.modules.get("langchain_core.runnables.config")
+    if config := module and module.var_child_runnable_config.get():
+        return config  # type: ignore[no-any-return]
     return _require_task("get_config").config
 
 
@@ -24,3 +28,11 @@ def get_stream_writer() -> "StreamWriter":
     """Return the function that sends a value to `stream_mode="custom"`."""
     writer: StreamWriter = _require_task("get_stream_writer").runtime.stream_writer
     return writer
+
+
+def __getattr__(name: str) -> Any:
+    if name == "RunnableConfig":  # Editors offer this path, and tutorials keep it.
+        from langchain_core.runnables import RunnableConfig
+
+        return RunnableConfig
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -57,6 +57,11 @@ class GraphInterrupt(GraphBubbleUp):
     """Raised by `interrupt()` to pause the run."""
 
     def __init__(self, interrupts: "Sequence[Interrupt]" = ()) -> None:
+        from lgkit.types import Interrupt
+
+        is_list = isinstance(interrupts, list | tuple)
+        if not (is_list and all(isinstance(each, Interrupt) for each in interrupts)):
+            interrupts = (Interrupt(interrupts),)  # Programs raise it with the question itself.
         super().__init__(interrupts)
 
 

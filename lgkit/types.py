@@ -32,6 +32,7 @@ __all__ = [
     "TracePolicy",
     "default_retry_on",
     "interrupt",
+    "omit_payload",
 ]
 
 All = Literal["*"]
@@ -54,6 +55,11 @@ class StreamPart(TypedDict, total=False):
     ns: tuple[str, ...]
     data: Any
     interrupts: "tuple[Interrupt, ...]"
+
+
+# LangGraph's names for the parts of each mode, which annotations use.
+ValuesStreamPart = UpdatesStreamPart = MessagesStreamPart = CustomStreamPart = StreamPart
+CheckpointStreamPart = TasksStreamPart = DebugStreamPart = ToolsStreamPart = StreamPart
 
 
 @dataclass(init=False, unsafe_hash=True)
@@ -109,7 +115,7 @@ class Overwrite:
     """Write `value` to a key as it is, without the key's reducer."""
 
     value: Any
-    type: Literal["__overwrite__"] = field(default="__overwrite__", repr=False)
+    type: Literal["__overwrite__"] = "__overwrite__"
 
 
 @dataclass(slots=True)
@@ -193,3 +199,16 @@ def interrupt(value: Any, *, response_schema: Any = None) -> Any:
     Pydantic model, TypedDict or dataclass that the answer is validated against.
     """
     return _require_task("interrupt").ask(value, response_schema)
+
+
+def omit_payload(_value: Any) -> dict[str, Any]:
+    """For a `TracePolicy`: show callback handlers nothing of a node's input or output."""
+    return {}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "RunnableConfig":  # Editors offer this path, and tutorials keep it.
+        from langchain_core.runnables import RunnableConfig
+
+        return RunnableConfig
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

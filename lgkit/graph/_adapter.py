@@ -1,11 +1,14 @@
 """A real LangChain `Runnable` around a compiled graph."""
 
 from collections.abc import AsyncIterator, Iterator
-from typing import Any
+from typing import Any, get_origin, get_type_hints
 
 from langchain_core.runnables import Runnable
+from pydantic import create_model
 
+from lgkit._engine.pydantic_views import _acceptable as acceptable
 from lgkit._engine.pydantic_views import adapter_of, model_of
+from lgkit._engine.schema import is_model
 
 
 class GraphRunnable(Runnable[Any, Any]):
@@ -37,7 +40,23 @@ class GraphRunnable(Runnable[Any, Any]):
         return model_of(self.subgraph._program.schemas.input, self.get_name("Input"))
 
     def get_output_schema(self, config: Any = None) -> Any:
-        return model_of(self.subgraph._program.schemas.output, self.get_name("Output"))
+        schema, name = self.subgraph._program.schemas.output, self.get_name("Output")
+        if schema.is_root or is_model(schema.declared):
+            return model_of(schema, name)
+        # A run need not write every key, so none is required.
+        hints = get_type_hints(get_origin(schema.declared) or schema.declared)
+        fields: Any = {
+            key: (acceptable(hints[key]), None) for key in schema.stored if key[0] != "_"
+        }
+        return create_model(name, __config__={"arbitrary_types_allowed": True}, **fields)
+
+    def config_schema(self, *, include: Any = None) -> Any:
+        model, context = super().config_schema(include=include), self.subgraph.context_schema
+        if context is None:
+            return model
+        return create_model(
+            model.__name__, __base__=model, configurable=(acceptable(context), None)
+        )
 
     def get_input_jsonschema(self, config: Any = None) -> dict[str, Any]:
         return adapter_of(self.InputType).json_schema()

@@ -47,13 +47,22 @@ def retries(given: RetryPolicy | Sequence[RetryPolicy] | None) -> tuple[RetryPol
     return (given,) if isinstance(given, RetryPolicy) else tuple(given or ())
 
 
-def path_map(given: Any, router: Any) -> dict[Hashable, str] | None:
-    if isinstance(given, Mapping):
+class _OpenMap(dict[Hashable, Any]):
+    """Names the usual targets, and lets a router choose any other."""
+
+    def __missing__(self, choice: Hashable) -> Any:
+        return choice
+
+
+def path_map(given: Any, router: Any, *, has_default: bool) -> dict[Hashable, str] | None:
+    if given and isinstance(given, Mapping):
         return {value: plain(name) for value, name in given.items()}
-    if isinstance(given, str):
-        raise ValueError(f"A path map is a dict or a list of names, not the string {given!r}.")
-    listed = _literals(annotations_of(router)[1]) if given is None else list(given)
-    return {name: plain(name) for name in listed} if listed else None
+    if not given or isinstance(given, list):
+        listed = given or _literals(annotations_of(router)[1])
+        return {name: plain(name) for name in listed} or None
+    # LangGraph ignores a tuple, a set or a lone name, so programs route to what these lack.
+    kind = dict if has_default else _OpenMap
+    return kind({name: plain(name) for name in ([given] if isinstance(given, str) else given)})
 
 
 def destinations(given: Any, action: Any) -> dict[str, str | None] | None:

@@ -1,6 +1,7 @@
 """`StateGraph`: collect nodes and edges, then compile them."""
 
 import types
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any, Self, get_origin
@@ -15,6 +16,7 @@ from lgkit.constants import END, START
 from lgkit.graph import _arguments
 from lgkit.graph._compiled import CompiledStateGraph, Subscriptable
 from lgkit.graph._drawable import Drawable
+from lgkit.graph._edges import EdgeSet
 from lgkit.graph._validate import check_name, check_timeout, validate
 from lgkit.types import CachePolicy, RetryPolicy, TimeoutPolicy, TracePolicy
 
@@ -58,6 +60,7 @@ class StateGraph(Drawable, Subscriptable):
         self._draft = Blueprint()
         for schema in self._schemas:
             merge_keys(self._draft.keys, schema)
+        self.compiled = False
         self._defaults: dict[str, Any] = {}
         self._cells: dict[Any, object] = {}
         """The run of the notebook cell that added each node and router."""
@@ -75,24 +78,24 @@ class StateGraph(Drawable, Subscriptable):
         return self._draft
 
     @property
-    def nodes(self) -> Mapping[str, NodeSpec]:
-        return types.MappingProxyType(self._draft.nodes)
+    def nodes(self) -> dict[str, NodeSpec]:
+        return self._draft.nodes
 
     @property
     def edges(self) -> set[tuple[str, str]]:
-        return set(self._draft.edges)
+        return EdgeSet(self._draft.edges)
 
     @property
     def waiting_edges(self) -> set[tuple[tuple[str, ...], str]]:
         return set(self._draft.joins)
 
     @property
-    def branches(self) -> dict[str, dict[str, RouterSpec]]:
+    def branches(self) -> Mapping[str, dict[str, RouterSpec]]:
         """The routers, by their node and their name."""
-        found: dict[str, dict[str, RouterSpec]] = {}
+        found: dict[str, dict[str, RouterSpec]] = defaultdict(dict)
         for router in self._draft.routers:
-            found.setdefault(router.source, {})[router.name] = router
-        return found
+            found[router.source][router.name] = router
+        return types.MappingProxyType(found)
 
     def add_node(
         self,
@@ -217,7 +220,7 @@ class StateGraph(Drawable, Subscriptable):
             source,
             name,
             path,
-            _arguments.path_map(path_map, path),
+            _arguments.path_map(path_map, path, has_default=default is not None),
             default and _arguments.plain(default),
         )
         routers = self._draft.routers
@@ -317,6 +320,7 @@ class StateGraph(Drawable, Subscriptable):
             unset = {field: p for field, p in self._defaults.items() if not getattr(spec, field)}
             blueprint.nodes[key] = spec = spec._replace(**unset)
             check_timeout(spec)
+        self.compiled = True
         return CompiledStateGraph(
             self,
             Program(blueprint, self._schemas, self.context_schema),

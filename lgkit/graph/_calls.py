@@ -22,14 +22,19 @@ Arguments = Mapping[str, Any]
 def arguments(given: Arguments) -> Arguments:
     """Take a method's `locals()`: its own arguments, and those that `invoke` passes to `stream`."""
     for name in given["kwargs"]:
-        if name not in ("subgraphs", "debug"):
+        if name not in ("subgraphs", "debug", "checkpoint_during"):
             warn(
                 f"The keyword argument {name!r} has no effect. Settings go in the config, "
                 f'as in {{"configurable": {{{name!r}: ...}}}} or {{"recursion_limit": 10}}.'
             )
     if given["version"] not in ("v1", "v2"):
         raise ValueError(f"version must be 'v1' or 'v2', not {given['version']!r}.")
-    return {**given["kwargs"], **given}
+    merged = {**given["kwargs"], **given}
+    if (during := merged.get("checkpoint_during")) is not None:
+        if given["durability"] is not None:
+            raise ValueError("checkpoint_during is the older form of durability. Pass only one.")
+        merged["durability"] = "async" if during else "exit"
+    return merged
 
 
 def check_services(graph: Executable) -> None:

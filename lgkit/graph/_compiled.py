@@ -9,11 +9,14 @@ from lgkit._engine import edit, history, settings, thread_driver
 from lgkit._engine.policies import cache_namespace
 from lgkit._engine.program import Executable, Node, Program
 from lgkit._engine.requests import Flow
+from lgkit._engine.schema import ROOT
 from lgkit._engine.subgraphs import subgraph_of
 from lgkit.checkpoint.base import BaseCheckpointSaver
+from lgkit.constants import START
 from lgkit.graph import _calls
 from lgkit.graph._drawable import Drawable
 from lgkit.graph._runnable import RunnableLike
+from lgkit.graph._validate import validate
 from lgkit.runtime import RunControl
 from lgkit.types import Durability, StateSnapshot, StateUpdate
 
@@ -53,6 +56,31 @@ class CompiledStateGraph(Executable, Drawable, RunnableLike, Subscriptable):
     @property
     def context_schema(self) -> Any:
         return self._program.context_schema
+
+    @property
+    def input_channels(self) -> str:
+        return START
+
+    @property
+    def output_channels(self) -> list[str] | str:
+        """The keys that `invoke` returns."""
+        output = self._program.schemas.output
+        return ROOT if output.is_root else list(output.stored)
+
+    @property
+    def stream_channels(self) -> list[str] | str:
+        """The keys that streams and snapshots show."""
+        return ROOT if self._program.is_root else self.stream_channels_list
+
+    @property
+    def stream_channels_list(self) -> list[str]:
+        return list(self._program.keys)
+
+    def validate(self) -> Self:
+        """Raise a `ValueError` if a breakpoint that was set after compiling names no node."""
+        stops = (self.interrupt_before_nodes, self.interrupt_after_nodes)
+        validate(self._blueprint, [name for each in stops if each != "*" for name in each])
+        return self
 
     def invoke(
         self,

@@ -1,14 +1,14 @@
 """A state that holds a conversation."""
 
 import warnings
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 # Before Python 3.12, Pydantic validates a tool's injected state only with this one.
 from typing_extensions import TypedDict
 
 from lgkit._engine import messages as _messages
 from lgkit._engine.messages import REMOVE_ALL_MESSAGES, add_messages
-from lgkit.graph._builder import StateGraph as _StateGraph
+from lgkit.graph._builder import StateGraph
 
 __all__ = [
     "REMOVE_ALL_MESSAGES",
@@ -23,14 +23,32 @@ __all__ = [
 Messages = Any
 """What `add_messages` takes: one message or a list, in any form."""
 
+_FROM_LANGCHAIN = (
+    *("AnyMessage", "BaseMessage", "BaseMessageChunk", "MessageLikeRepresentation"),
+    *("RemoveMessage", "convert_to_messages", "message_chunk_to_message"),
+)
+"""Tutorials import these from here."""
+
 input_message_id = _messages.input_message_id
 
 
+if TYPE_CHECKING:
+    _AnyMessage = Any
+else:
+
+    class _AnyMessage:
+        """Is LangChain's `AnyMessage` to Pydantic, and loads LangChain only when Pydantic asks."""
+
+        @classmethod
+        def __get_pydantic_core_schema__(cls, source, handler):
+            return handler.generate_schema(_messages._langchain().AnyMessage)
+
+
 class MessagesState(TypedDict):
-    messages: Annotated[list[Any], add_messages]
+    messages: Annotated[list[_AnyMessage], add_messages]
 
 
-class MessageGraph(_StateGraph):
+class MessageGraph(StateGraph):
     """Deprecated: a graph whose whole state is a list of messages."""
 
     def __init__(self) -> None:
@@ -57,6 +75,6 @@ def push_message(message: Any, *, state_key: str | None = "messages") -> Any:
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("AnyMessage", "RemoveMessage", "BaseMessage"):  # Tutorials import them from here.
+    if name in _FROM_LANGCHAIN:
         return getattr(_messages._langchain(), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -20,6 +20,13 @@ from tests.compat.runtimes import START, THREAD
         "graph.state.RunnableConfig",
         "graph.message.Messages",
         "graph.message.AnyMessage",
+        "graph.message.StateGraph",
+        "graph.message.convert_to_messages",
+        "graph.state.BaseStore",
+        "graph.state.RetryPolicy",
+        "config.RunnableConfig",
+        "types.RunnableConfig",
+        "types.ValuesStreamPart",
         "types.default_retry_on",
     ],
 )
