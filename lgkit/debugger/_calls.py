@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from typing import Any, NamedTuple
 from uuid import UUID, uuid4
@@ -173,10 +173,8 @@ _reusing = SharedPatch(_install, _remove)
 def watching(
     log: Log, book: CallBook, locate: Callable[[], Address], listeners: Listeners
 ) -> Iterator[None]:
-    """Record the calls made in this context. Models stream only when somebody is listening."""
+    """Record the calls made in a flight's own context. Models stream only if somebody listens."""
     kind = _StreamingWatcher if listeners else _Watcher
-    with ExitStack() as stack:
-        stack.callback(_watcher.reset, _watcher.set(kind(log, book, locate, listeners)))
-        if book.reuse:
-            stack.enter_context(_reusing.applied())
+    _watcher.set(kind(log, book, locate, listeners))
+    with _reusing.applied() if book.reuse else nullcontext():
         yield

@@ -375,6 +375,9 @@ class Debugger:
             starts = {each: (each.cursor.entry, len(each.tree.entries)) for each in session.levels}
             try:
                 act()
+            except KeyboardInterrupt as interrupt:
+                # It then shows where a node was stuck, and not dozens of frames of waiting.
+                raise interrupt.with_traceback(_tracebacks.user_traceback(interrupt)) from None
             finally:
                 session.announce_swaps()
             level = session.level

@@ -22,7 +22,9 @@ def save(session: Session, path: str | os.PathLike[str]) -> None:
     session.write_shape()
     session.notes.write_cursor(session.root.cursor)
     try:
-        save_thread(_as_own_saver(session), session.reader.thread_id, path)
+        session.turns.last.interruptibly(
+            lambda: save_thread(_as_own_saver(session), session.reader.thread_id, path)
+        )
     finally:
         session.notes.write_cursor(None)
 

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable
 from contextvars import ContextVar, copy_context
+from functools import partial
 from typing import Any, NamedTuple
 
 from lgkit.debugger import _capture
@@ -82,6 +83,7 @@ class Flight:
 
         self.inline = inline
         if inline:
+            run = partial(self._turns.last.interruptibly, run)
             copy_context().run(work)
         else:
             in_thread(work)
@@ -95,6 +97,9 @@ class Flight:
                 self._changed.wait(POLL)
             if isinstance(self.error, KeyboardInterrupt):
                 raise self.error
+            if self.error is not None and self._turns.last.cancelled:
+                # Code that is interrupted may well fail in some other way as it unwinds.
+                raise KeyboardInterrupt
             return self._held
 
     def release(self) -> None:

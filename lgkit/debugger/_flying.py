@@ -6,6 +6,8 @@ hold at the flight's gate to the next.
 
 import time
 from collections.abc import Callable
+from contextlib import suppress
+from importlib import import_module
 from typing import Any
 
 from lgkit.debugger._attempts import begin, hold, land, tasks_in
@@ -31,6 +33,7 @@ def fly(
     attempt = begin(session, runtime, level)
     watched = {each.namespace for each in session.levels[1 : -1 if leave else None]}
     session.turns.last.running = True
+    import_module("lgkit.debugger._calls")  # It takes long, and is no part of the step's time.
     began = time.perf_counter()
     flight = session.flight
     try:
@@ -44,9 +47,12 @@ def fly(
     except BaseException:
         session.abandon_flight()
         session.remark("Stopped in the middle of a step, which step() will take again.")
-        raise
-    finally:
         _note_the_base(root, flight)
+        _note_what_finished(session, root)
+        raise
+    else:
+        _note_the_base(root, flight)
+    finally:
         for each in {attempt, *(other.cursor.attempt for other in (root, *session.levels[1:]))}:
             if each is not None:
                 each.seconds += time.perf_counter() - began
@@ -93,6 +99,13 @@ def _note_the_base(root: Level, flight: Flight | None) -> None:
         attempt.base = checkpoint_id_in(first["config"]) or attempt.base
         attempt.tasks = tasks_in(first)
         root.tree.by_id[attempt.base] = root.cursor.entry
+
+
+def _note_what_finished(session: Session, root: Level) -> None:
+    """Tasks whose results were stored before the step was stopped will not run again."""
+    if attempt := root.cursor.attempt:
+        with suppress(Exception):
+            attempt.finished |= session.reader.frame("", attempt.base).finished
 
 
 def _is_known(session: Session, arrival: Arrival) -> bool:

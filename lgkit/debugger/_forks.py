@@ -43,7 +43,16 @@ def fork(
     update = checked_update(runtime, shape, level.values(start), update)
     if level.namespace:
         session.abandon_flight()
-    made = runtime.edit(branch, level.namespace, start, update, as_node)
+    try:
+        made = session.turns.last.interruptibly(
+            lambda: runtime.edit(branch, level.namespace, start, update, as_node)
+        )
+    except Exception as error:
+        error.add_note(
+            f"Nothing was forked at #{start.number}. An edit goes through the reducers, and the "
+            "routers are asked again."
+        )
+        raise
     entry = Entry(made, "edit", session.reader.frame(level.namespace, made).next, as_node=as_node)
     entry.edited = tuple(map(str, update)) if isinstance(update, Mapping) else ()
     if start.router.kind == "input":

@@ -1,7 +1,8 @@
 """A real LangGraph graph, driven through its public API. Imported only when one is debugged."""
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import wraps
 from typing import Any
 
 from langchain_core.runnables.config import var_child_runnable_config
@@ -50,10 +51,13 @@ class LangGraphRuntime(Runtime):
         if limit and self.shape.counts_steps:
             # Each step is a run of its own, which would otherwise get the whole allowance.
             config["recursion_limit"] = max(limit - branch.tip.steps - 2, 1)
-        graph = self.graph
         input: Any = types.Command(resume=answers) if answers else None
-        if self.reader.head("") != base:
-            graph = self._aimed_at(base)
+        saver = self.reader.saver if self.reader.head("") == base else self._aimed_at(base)
+        if not flight.inline:
+            saver = _guarded(saver, flight)
+        graph = (
+            self.graph if saver is self.reader.saver else self.graph.copy({"checkpointer": saver})
+        )
         self._stream(flight, graph, input, config, interrupt_after="*")
 
     def can_retry(self, attempt: Attempt) -> bool:
@@ -119,7 +123,7 @@ class LangGraphRuntime(Runtime):
         view = copy.copy(saver)
         view.get_tuple = lambda asked: saver.get_tuple(aimed(asked))
         view.aget_tuple = lambda asked: saver.aget_tuple(aimed(asked))
-        return self.graph.copy({"checkpointer": view})
+        return view
 
     def _update(self, config: Mapping[str, Any], edits: list[tuple[Any, str]]) -> str:
         if not self._async:
@@ -180,6 +184,22 @@ class LangGraphRuntime(Runtime):
             target not in router.ends.values() if router.ends else declared
             for router in builder.branches.get(node, {}).values()
         )
+
+
+def _guarded(saver: Any, flight: Flight) -> Any:
+    """A node that outlives a kernel interrupt must not store its result under a later step."""
+
+    def unless_abandoned(write: Callable[..., Any]) -> Callable[..., Any]:
+        @wraps(write)
+        def guarded(*args: Any, **options: Any) -> Any:
+            return None if flight.abandoned else write(*args, **options)
+
+        return guarded
+
+    view = copy.copy(saver)
+    # An async run needs no guard, as it is cancelled.
+    view.put, view.put_writes = map(unless_abandoned, (saver.put, saver.put_writes))
+    return view
 
 
 def _failed_after_writing(writes: list[tuple[str, str, Any]]) -> bool:

@@ -1,8 +1,7 @@
 """A graph of lgkit's own, and the engine's hook for what its public methods cannot do."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Mapping, Sequence
+from contextvars import ContextVar, copy_context
 from functools import cached_property
 from typing import Any
 
@@ -127,15 +126,6 @@ class _Guarded(BaseCheckpointSaver):
         self._saver.delete_thread(thread_id)
 
 
-@contextmanager
-def _hooked(hook: Hook) -> Iterator[None]:
-    token = active_hook.set(hook)
-    try:
-        yield
-    finally:
-        active_hook.reset(token)
-
-
 class NativeRuntime(Runtime):
     types, errors = types, errors
     reopens_questions = True
@@ -157,20 +147,21 @@ class NativeRuntime(Runtime):
         return True
 
     def enter(self, flight: Flight, branch: Branch, entry: Entry | None, input: Any) -> None:
-        with _hooked(_Swaps(self._code, self.shape)):
-            super().enter(flight, branch, entry, input)
+        active_hook.set(_Swaps(self._code, self.shape))
+        super().enter(flight, branch, entry, input)
 
     def step(self, flight: Flight, branch: Branch, base: str, answers: dict[str, Any]) -> None:
         left = (self.recursion_limit or DEFAULT_RECURSION_LIMIT) - branch.tip.steps - 1
         config = self.config(branch, self.reader.config("", base))
         # With a checkpoint's id, None would replay it. Even an empty map of answers carries on.
         command: types.Command[Any] = types.Command(resume=answers)
-        with _hooked(_Watch(self._code, self.shape, flight, max(left, 0))):
-            self._stream(flight, self.graph, command, config, interrupt_after="*")
+        active_hook.set(_Watch(self._code, self.shape, flight, max(left, 0)))
+        self._stream(flight, self.graph, command, config, interrupt_after="*")
 
     def _update(self, config: Mapping[str, Any], edits: list[tuple[Any, str]]) -> str:
-        with _hooked(_Swaps(self._code, self.shape)):
-            return super()._update(config, edits)
+        context = copy_context()
+        context.run(active_hook.set, _Swaps(self._code, self.shape))
+        return context.run(super()._update, config, edits)
 
     def _edit_and_route_again(
         self, branch: Branch, at: dict[str, Any], entry: Entry, update: Any

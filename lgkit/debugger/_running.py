@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 from lgkit._preview import preview
@@ -42,7 +43,8 @@ def run(
         if not step(session, level):
             return
         entry = level.cursor.entry
-        if breakpoints and (reason := _reason_to_stop(session, level, entry, until)):
+        why = partial(_reason_to_stop, session, level, entry, until)
+        if breakpoints and (reason := session.turns.last.interruptibly(why)):
             session.remark(reason)
             return
         if _over(level.cursor) or _told_to_stop(session):

@@ -1,6 +1,7 @@
 """One move at a time, whether it comes from a cell, a click or a coroutine."""
 
 import asyncio
+import signal
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
@@ -31,12 +32,50 @@ class Turn:
     running: bool = False
     paused: bool = False
     cancelled: bool = False
+    exposed: bool = False
+    """Whether a kernel interrupt may be raised at once."""
     remarks: list[str] = field(default_factory=list)
     swaps: list[str] = field(default_factory=list)
 
     def remark(self, text: str) -> None:
         if text not in self.remarks:
             self.remarks.append(text)
+
+    def interruptibly(self, work: Callable[[], _Result]) -> _Result:
+        """Do what may take long, and can be left at any point: the user's code, above all."""
+        try:
+            self.exposed = True
+            if self.cancelled:
+                raise KeyboardInterrupt
+            return work()
+        finally:
+            self.exposed = False
+
+
+@contextmanager
+def _interrupts_held_back(turn: Turn) -> Iterator[None]:
+    """Keep a kernel interrupt out of the bookkeeping, which it would leave half done.
+
+    It cancels the turn instead. A second one is always raised.
+    """
+    usual = signal.default_int_handler
+    on_main_thread = threading.current_thread() is threading.main_thread()
+    if not on_main_thread or signal.getsignal(signal.SIGINT) is not usual:
+        yield
+        return
+
+    def interrupted(*_: object) -> None:
+        again, turn.cancelled = turn.cancelled, True
+        if again or turn.exposed:
+            raise KeyboardInterrupt
+
+    try:
+        signal.signal(signal.SIGINT, interrupted)
+        yield
+    finally:
+        signal.signal(signal.SIGINT, usual)
+    if turn.cancelled:
+        raise KeyboardInterrupt
 
 
 def in_thread(work: Callable[[], object]) -> None:
@@ -62,10 +101,14 @@ class Turns:
         if current is not None and current.thread is threading.current_thread():
             yield current
             return
-        while not self._lock.acquire(timeout=POLL):
-            self._refuse_to_block_the_loop()
-        with self._holding(turn or Turn()) as taken:
-            yield taken
+        turn = turn or Turn()
+        with _interrupts_held_back(turn):
+            while not self._lock.acquire(timeout=POLL):
+                if turn.cancelled:
+                    raise KeyboardInterrupt
+                self._refuse_to_block_the_loop()
+            with self._holding(turn):
+                yield turn
 
     @contextmanager
     def _holding(self, turn: Turn) -> Iterator[Turn]:

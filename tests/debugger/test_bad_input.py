@@ -1,3 +1,5 @@
+from contextlib import nullcontext
+
 import pytest
 
 from lgkit.debugger import Debugger
@@ -59,6 +61,8 @@ def test_nothing_to_debug(rt):
 
 
 def test_an_input_key_that_the_state_lacks_is_a_finding(rt):
-    (finding,) = Debugger(maths(rt), {"n": 1, "profil": {}}).findings().itertuples()
+    with pytest.warns(match="'profil'") if rt.name == "lgkit" else nullcontext():
+        dbg = Debugger(maths(rt), {"n": 1, "profil": {}})
+    (finding,) = dbg.findings().itertuples()
     assert (finding.kind, finding.node) == ("undeclared-key", "input")
     assert "Did you mean 'profile'" in finding.message

@@ -1,10 +1,13 @@
 """Clicks, cells, coroutines and kernel interrupts."""
 
 import asyncio
+import itertools
 import signal
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from inspect import CO_GENERATOR
 
 import pytest
 
@@ -24,6 +27,15 @@ class Gate:
         assert any(self.opened.wait(0.05) for _ in range(20 * PATIENCE))
         self.left.set()
         return {"n": state["n"] + 1}
+
+
+@contextmanager
+def kernel_interrupts():
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, previous)
 
 
 def test_a_run_from_a_click_can_be_read_and_paused(rt):
@@ -165,15 +177,80 @@ def test_a_kernel_interrupt_does_not_wait_for_the_node(rt, layout):
         gate.entered.wait(PATIENCE)
         signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
 
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
-    try:
-        with pytest.raises(KeyboardInterrupt):
-            threading.Thread(target=interrupt).start()
-            dbg.run()
-    finally:
-        signal.signal(signal.SIGINT, previous)
+    with kernel_interrupts(), pytest.raises(KeyboardInterrupt):
+        threading.Thread(target=interrupt).start()
+        dbg.run()
     assert (gate.left.is_set(), dbg.status, dbg.at) == (False, "paused", 0)
     gate.opened.set()
     dbg.run()
     dbg.step_out()
     assert (dbg.status, dbg.error, dbg.state["n"], dbg.branches) == ("done", None, 1, {"main": 1})
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs pthread_kill")
+def test_an_interrupted_step_keeps_what_had_finished_and_nothing_later(rt):
+    gate, ran, threads = Gate(), [], []
+    quick_is_done = threading.Event()
+
+    def slow(state):
+        threads.append(threading.current_thread())
+        ran.append("slow")
+        if len(threads) == 1:
+            assert quick_is_done.wait(PATIENCE)
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+            gate.node(state)
+        return {"n": len(threads)}
+
+    def notice(event):
+        if event.kind == "task" and "quick" in ran and "quick" not in dbg._view().running:
+            quick_is_done.set()
+
+    dbg = Debugger(side_by_side(rt, slow=slow, quick=logs("quick", ran)), {"n": 0})
+    dbg._subscribe(notice)
+    before = set(threading.enumerate())
+    with kernel_interrupts(), pytest.raises(KeyboardInterrupt):
+        dbg.step()
+    due = dbg.next
+    gate.opened.set()
+    for thread in set(threading.enumerate()) - before:
+        thread.join(PATIENCE)
+    ran.clear()
+    dbg.step()
+    assert (dbg.state["n"], dbg.state["log"]) == (2, ["quick"])
+    # LangGraph stores a result a moment after it reports it, so the interrupt may come between.
+    assert rt.name == "langgraph" or (due, ran) == (("slow",), ["slow"])
+
+
+def test_an_interrupt_at_any_point_of_the_bookkeeping_leaves_the_debugger_usable(own):
+    graph, usual = maths(own), sys.stdout
+
+    def run_and_interrupt(dbg, at):
+        """Return how many calls the debugger's own code made."""
+        calls = itertools.count()
+
+        def profile(frame, event, _):
+            ours = frame.f_globals.get("__name__", "").startswith("lgkit.debugger")
+            # An interrupt raised in a generator as it is collected would only be reported.
+            plain = not frame.f_code.co_flags & CO_GENERATOR
+            if event == "call" and ours and plain and next(calls) == at:
+                signal.raise_signal(signal.SIGINT)
+
+        sys.setprofile(profile)
+        try:
+            dbg.step(2)
+        finally:
+            sys.setprofile(None)
+        return next(calls)
+
+    with kernel_interrupts():
+        run_and_interrupt(Debugger(graph, {"n": 1}), None)
+        total = run_and_interrupt(Debugger(graph, {"n": 1}), None)
+        for at in range(0, total, 3):
+            dbg = Debugger(graph, {"n": 1})
+            with pytest.raises(KeyboardInterrupt):
+                run_and_interrupt(dbg, at)
+            assert (dbg.status, sys.stdout) == ("paused", usual), at
+            assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+            assert dbg._start(dbg.run)
+            dbg.wait(PATIENCE)
+            assert (dbg.state["log"], dbg.branches) == (["add", "double", "negate"], {"main": 3})
