@@ -19,10 +19,7 @@ def started(task: Task) -> None:
     if task.name == START or run.modes.isdisjoint(("tasks", "debug")):
         return
     schema = task.node.schema
-    if task.send:
-        state = task.send.arg
-    else:
-        state = schema.read(shown(run.values, run.program.keys), run)
+    state = task.send.arg if task.send else schema.read(shown(run.values, run.program.keys), run)
     payload = {"id": task.id, "name": task.name, "input": state, "triggers": task.triggers}
     metadata = {
         key: value

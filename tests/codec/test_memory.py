@@ -90,6 +90,14 @@ def test_decoding_and_encoding_again_shows_no_edit(value):
     assert codec.encode(back) == encoded == codec.encode(value)
 
 
+def test_a_raised_exception_shows_no_edit_once_dask_is_loaded():
+    pytest.importorskip("distributed")
+    with pytest.raises(ZeroDivisionError) as raised:
+        divmod(1, 0)
+    encoded = codec.encode(raised.value)
+    assert codec.encode(codec.decode(encoded)) == encoded != codec.encode(ZeroDivisionError())
+
+
 def test_a_cycle_comes_back_as_a_cycle():
     value = cycle()
     back = codec.decode(codec.encode(value))

@@ -127,7 +127,8 @@ def _parts(value: Any) -> list[Any]:
     if cls is dict:
         return [part for pair in value.items() for part in pair]
     try:
-        reduce: Any = copyreg.dispatch_table.get(cls)
+        # Importing Dask adds a recipe for exceptions, with a traceback that no copy matches.
+        reduce: Any = not isinstance(value, BaseException) and copyreg.dispatch_table.get(cls)
         recipe = reduce(value) if reduce else value.__reduce_ex__(4)
     except Exception:
         if not hasattr(cls, "__deepcopy__"):
@@ -135,4 +136,7 @@ def _parts(value: Any) -> list[Any]:
         return [os.urandom(16)]  # Its content cannot be seen, so it equals no other.
     if isinstance(recipe, str):
         return [id(value)]
-    return [*recipe[:3], *(list(items or ()) for items in recipe[3:5])]
+    make, arguments, state, items, pairs = (*recipe, None, None, None)[:5]
+    if type(state) is dict and not state:
+        state = None  # An object's `__dict__` may come into being only when it is looked at.
+    return [make, arguments, state, list(items or ()), list(pairs or ())]
