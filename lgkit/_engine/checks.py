@@ -1,8 +1,8 @@
 """Mistakes that compile, and show only when the graph runs."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from html import escape
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from lgkit._engine.actions import annotations_of
 from lgkit._engine.blueprint import Blueprint
@@ -41,17 +41,41 @@ class Problems(list[Problem]):
 
 def check(blueprint: Blueprint, pauses: Collection[str] = ()) -> list[Problem]:
     """Report only what the graph and its code make certain. `pauses` are its breakpoints."""
+    return Problems(_problems(blueprint, pauses, set()))
+
+
+def found_inside(node: str, problems: Iterable[Problem]) -> Iterator[Problem]:
+    """Restate a subgraph's problems for the graph whose `node` calls it."""
+    for problem in problems:
+        yield Problem(problem.kind, node, f"In the subgraph of {node!r}: {problem.message}")
+
+
+def _problems(
+    blueprint: Blueprint, pauses: Collection[str], seen: set[tuple[Any, ...]]
+) -> Iterator[Problem]:
+    # A node may call its own graph, or a copy of it, and several nodes one subgraph.
+    identity = (
+        *((name, id(node.action)) for name, node in blueprint.nodes.items()),
+        *((router.source, id(router.action)) for router in blueprint.routers),
+        *blueprint.edges,
+    )
+    if identity in seen:
+        return
+    seen.add(identity)
     routes = Routes(blueprint)
     reachable = routes.reachable()
-    return Problems(
-        [
-            *_missing_nodes(routes),
-            *_unreachable(routes, reachable),
-            *_endless_loops(routes, reachable, pauses),
-            *_double_edges(routes),
-            *_parallel_writes(routes, reachable),
-        ]
-    )
+    yield from _missing_nodes(routes)
+    yield from _unreachable(routes, reachable)
+    yield from _endless_loops(routes, reachable, pauses)
+    yield from _double_edges(routes)
+    yield from _parallel_writes(routes, reachable)
+    for name, node in blueprint.nodes.items():
+        child: Any = subgraph_of(node.action)
+        if child is not None:
+            stops = (child.interrupt_before_nodes, child.interrupt_after_nodes)
+            inner = child._blueprint
+            waits = [n for each in stops for n in (inner.nodes if each == "*" else each)]
+            yield from found_inside(name, _problems(inner, waits, seen))
 
 
 def _shown(name: str) -> str:

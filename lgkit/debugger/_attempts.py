@@ -14,7 +14,7 @@ from lgkit.debugger._session import Session
 from lgkit.debugger._shape import Shape
 from lgkit.debugger._stamps import differ
 from lgkit.debugger._stored import Child, Frame, absorb, attempt_at
-from lgkit.debugger._tracebacks import user_text, user_traceback
+from lgkit.debugger._tracebacks import headline, user_text, user_traceback
 from lgkit.debugger._tree import Attempt, Entry, Question, Task
 
 
@@ -134,9 +134,11 @@ def land(
     for breadcrumb, graph in flight.children.items():
         session.notes.write_diagram(breadcrumb, runtime.child_shape(graph).diagram)
     attempt.tasks = attempt.tasks or session.reader.frame("", attempt.base).tasks
+    attempt.log.order_calls(task.id for task in attempt.tasks)
     if made := _checkpoint_made(attempt, flight):
         entry = _entry(attempt, made.id, made.next)
-        notice_repeats(entry, branch.line, flight.results, flight.checkpoints[-1]["values"])
+        after = flight.checkpoints[-1]["values"]
+        notice_repeats(runtime.shape, entry, branch.line, flight.results, after)
         session.levels = session.levels[:1]
         session.settle(root, branch, entry)
         if flight.error is None or not made.tasks:
@@ -182,6 +184,7 @@ def _stall(runtime: Runtime, attempt: Attempt, flight: Flight) -> None:
     )
     attempt.first_questions = attempt.first_questions or attempt.questions
     attempt.failed, attempt.error = error is not None, error
+    attempt.headline = "" if error is None else headline(error)
     attempt.all_returned = error is not None and (
         not attempt.due() or "Before task with name" in "".join(getattr(error, "__notes__", ()))
     )
@@ -206,5 +209,6 @@ def _stall_inside(session: Session, level: Level, flight: Flight) -> bool:
     ids = {task.id for task in attempt.tasks}
     attempt.error = next((e for at, e in flight.failures.items() if at[-1][1] in ids), None)
     attempt.failed = attempt.error is not None
+    attempt.headline = "" if attempt.error is None else headline(attempt.error)
     branch.attempt = attempt
     return attempt.failed or bool(attempt.questions)

@@ -1,7 +1,7 @@
 """Where a run stops."""
 
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, is_dataclass
+from dataclasses import MISSING, dataclass, fields, is_dataclass
 from typing import TYPE_CHECKING, Any
 
 from lgkit.debugger._paths import parse_path
@@ -63,14 +63,31 @@ class _Record(dict[str, Any]):
 
     _declared: Collection[str] = ()
 
-    def __init__(self, values: dict[str, Any], declared: list[str]) -> None:
-        super().__init__(values)
+    def __init__(self, values: dict[str, Any], declared: list[str], schema: Any) -> None:
+        super().__init__(_defaults(schema, values) | values)
         self._declared = declared
 
     def __getattribute__(self, name: str) -> Any:
         if name in super().__getattribute__("_declared"):
             return self[name]
         return super().__getattribute__(name)
+
+
+def _defaults(schema: Any, values: dict[str, Any]) -> dict[str, Any]:
+    """Return what nodes see in the fields that have never been written."""
+    if hasattr(schema, "model_fields"):
+        return {
+            name: field.get_default(call_default_factory=True, validated_data=values)
+            for name, field in schema.model_fields.items()
+            if name not in values and not field.is_required()
+        }
+    found = {}
+    for field in fields(schema):
+        if field.name not in values and field.default is not MISSING:
+            found[field.name] = field.default
+        elif field.name not in values and field.default_factory is not MISSING:
+            found[field.name] = field.default_factory()
+    return found
 
 
 def holds(predicate: Callable[[Any], object], level: "Level", entry: Entry) -> bool:
@@ -81,7 +98,7 @@ def holds(predicate: Callable[[Any], object], level: "Level", entry: Entry) -> b
         and shape.keys
         and (is_dataclass(shape.schema) or hasattr(shape.schema, "model_fields"))
     ):
-        state = _Record(state, shape.keys)
+        state = _Record(state, shape.keys, shape.schema)
     try:
         return bool(predicate(state))
     except Exception as error:

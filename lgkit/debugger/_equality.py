@@ -1,6 +1,7 @@
 """Tell whether two values are the same, whatever they are. Nothing here raises."""
 
 import copy
+import operator
 import pickle
 from collections import OrderedDict
 from datetime import datetime
@@ -62,6 +63,8 @@ def _parts(a: Any, b: Any) -> list[tuple[Any, Any]] | None:
     if is_sequence(a):
         if len(a) != len(b):
             return None
+        if all(map(operator.is_, a, b)):
+            return []
         parts = [(x, y) for x, y in zip(a, b, strict=True) if x is not y]
         return [] if len(parts) > _LONG and _same_pickle(a, b) else parts
     if relabelled(a, b):

@@ -6,13 +6,14 @@ from typing import Any
 
 from lgkit.debugger._equality import same
 from lgkit.debugger._paths import WHOLE
+from lgkit.debugger._shape import Shape
 from lgkit.debugger._tree import Entry, Task
 
 _RECENT = 200
 
 
 def notice_repeats(
-    entry: Entry, earlier: Sequence[Entry], results: Mapping[Task, Any], after: Any
+    shape: Shape, entry: Entry, earlier: Sequence[Entry], results: Mapping[Task, Any], after: Any
 ) -> None:
     """Find a node that returned a whole list to a reducer that appends it."""
     state = after if isinstance(after, dict) else {WHOLE: after}
@@ -32,12 +33,17 @@ def notice_repeats(
         # Returning exactly what is there may be chance, as with a node that logs its own name.
         if had == len(written) and (had == 1 or any(task.node in e.nodes for e in earlier)):
             continue
+        remedy = "Return only the new items."
+        if task.node in shape.subgraphs:
+            remedy = (
+                "A subgraph returns its whole state: call it in a function that returns only the "
+                "new items, or use a reducer that skips those it has."
+            )
         entry.log.notice(
             ((task.node, task.id),),
             "repeated-items",
             f"{task.node!r} returned the whole of {key!r}, and the reducer appended it, so "
-            f"{had} earlier {'item is' if had == 1 else 'items are'} there twice. "
-            "Return only the new items.",
+            f"{had} earlier {'item is' if had == 1 else 'items are'} there twice. {remedy}",
         )
 
 

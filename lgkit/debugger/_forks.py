@@ -9,7 +9,16 @@ from lgkit.constants import END, START
 from lgkit.debugger._equality import copied
 from lgkit.debugger._level import Cursor, Level, checkpoint_id_in
 from lgkit.debugger._log import Log
-from lgkit.debugger._paths import WHOLE, Keys, fields, find, is_a, is_message, missing, replaced
+from lgkit.debugger._paths import (
+    WHOLE,
+    Keys,
+    fields,
+    find,
+    is_message,
+    is_overwrite,
+    missing,
+    replaced,
+)
 from lgkit.debugger._runtime import Runtime
 from lgkit.debugger._session import Session
 from lgkit.debugger._shape import Shape
@@ -45,7 +54,7 @@ def fork(
         session.abandon_flight()
     try:
         made = session.turns.last.interruptibly(
-            lambda: runtime.edit(branch, level.namespace, start, update, as_node)
+            lambda: runtime.edit(branch, level.namespace, shape, start, update, as_node)
         )
     except Exception as error:
         error.add_note(
@@ -103,8 +112,7 @@ def checked_update(runtime: Runtime, shape: Shape, state: Any, update: Any) -> A
 
 def _own_overwrite(runtime: Runtime, value: Any) -> Any:
     """Either runtime's `Overwrite` will do."""
-    theirs = any(is_a(value, f"{name}.types", "Overwrite") for name in ("lgkit", "langgraph"))
-    return runtime.types.Overwrite(value.value) if theirs else value
+    return runtime.types.Overwrite(value.value) if is_overwrite(value) else value
 
 
 def edit(

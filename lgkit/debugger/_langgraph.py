@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from functools import wraps
 from typing import Any
 
+from langchain_core.runnables import RunnableConfig, RunnableLambda
 from langchain_core.runnables.config import var_child_runnable_config
 from langgraph import errors, types
 
@@ -13,6 +14,7 @@ from lgkit.debugger._flight import Flight, current_flight
 from lgkit.debugger._langgraph_reader import LangGraphReader
 from lgkit.debugger._langgraph_shape import LangGraphShape
 from lgkit.debugger._log import Address
+from lgkit.debugger._rerouting import Rerouting, Writes
 from lgkit.debugger._runtime import Runtime, finish
 from lgkit.debugger._stored import COPY_OF, marks_of
 from lgkit.debugger._tree import Attempt, Branch, Entry
@@ -125,15 +127,34 @@ class LangGraphRuntime(Runtime):
         view.aget_tuple = lambda asked: saver.aget_tuple(aimed(asked))
         return view
 
-    def _update(self, config: Mapping[str, Any], edits: list[tuple[Any, str]]) -> str:
-        if not self._async:
-            return super()._update(config, edits)
+    def _update(
+        self,
+        config: Mapping[str, Any],
+        edits: list[tuple[Any, str]],
+        rerouting: Rerouting | None = None,
+    ) -> str:
+        graph = self.graph if rerouting is None else _rerouted(self.graph, rerouting)
         updates = [[types.StateUpdate(*edit) for edit in edits]]
-        made = finish(self.graph.abulk_update_state(config, updates))
+        if self._async:
+            made = finish(graph.abulk_update_state(config, updates))
+        else:
+            made = graph.bulk_update_state(config, updates)
         return str(made["configurable"]["checkpoint_id"])
 
+    def _writes_of(self, namespace: str, step: Entry) -> list[tuple[str, Writes]]:
+        stored = self.reader.saver.get_tuple(self.reader.config(namespace, step.base or ""))
+        writes: dict[str, list[tuple[str, Any]]] = {}
+        for task_id, key, value in stored.pending_writes:
+            writes.setdefault(task_id, []).append((key, value))
+        return [(task.node, writes.get(task.id, [])) for task in step.tasks]
+
     def _edit_and_route_again(
-        self, branch: Branch, at: dict[str, Any], entry: Entry, update: Any
+        self,
+        branch: Branch,
+        at: dict[str, Any],
+        entry: Entry,
+        update: Any,
+        rerouting: Rerouting | None,
     ) -> str:
         wiring = self.shape.wiring
         gotos = self._gotos(entry.router)
@@ -143,13 +164,14 @@ class LangGraphRuntime(Runtime):
         if len(routed) > 1:
             # A router sees only its own node's write, so the edit has to be there already.
             marked = self.config(branch, at, **{COPY_OF: entry.id})
-            at, writer = self.reader.config("", self._update(marked, [(update, routed[0])])), None
+            edited = self._update(marked, [(update, routed[0])], rerouting)
+            at, writer = self.reader.config("", edited), None
         edits = []
         for node in sources:
             values = update if node == writer else None
             goto = gotos.get(node)
             edits.append((types.Command(update=values, goto=goto) if goto else values, node))
-        return self._update(self.config(branch, at), edits)
+        return self._update(self.config(branch, at), edits, rerouting)
 
     def _gotos(self, entry: Entry) -> dict[str, list[Any]]:
         """Return the nodes whose edges fired, each with the targets of its `Command(goto=...)`."""
@@ -184,6 +206,29 @@ class LangGraphRuntime(Runtime):
             target not in router.ends.values() if router.ends else declared
             for router in builder.branches.get(node, {}).values()
         )
+
+
+def _rerouted(graph: Any, rerouting: Rerouting) -> Any:
+    """Return the same graph, but for routers that are asked through `rerouting`."""
+
+    def asked_again(node: str, router: Any) -> Any:
+        only_async = getattr(router.path, "func", None) is None and hasattr(router.path, "afunc")
+
+        def route(state: Any, config: RunnableConfig) -> Any:
+            def ask(view: Any) -> Any:
+                if only_async:
+                    return finish(router.path.ainvoke(view, config))
+                return router.path.invoke(view, config)
+
+            return rerouting.ask(node, ask, state)
+
+        return router._replace(path=RunnableLambda(route))
+
+    builder = copy.copy(graph.builder)
+    builder.nodes, builder.branches = copy.copy(builder.nodes), copy.copy(builder.branches)
+    for node, routers in graph.builder.branches.items():
+        builder.branches[node] = {name: asked_again(node, each) for name, each in routers.items()}
+    return builder.compile(graph.checkpointer, store=graph.store).with_config(graph.config)
 
 
 def _guarded(saver: Any, flight: Flight) -> Any:

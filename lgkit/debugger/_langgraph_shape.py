@@ -5,8 +5,10 @@ import operator
 from functools import cached_property
 from typing import Any
 
+from langgraph.channels import BinaryOperatorAggregate, LastValue
+
 from lgkit._engine.blueprint import Blueprint, Join, NodeSpec, RouterSpec
-from lgkit._engine.checks import check
+from lgkit._engine.checks import Problem, check, found_inside
 from lgkit._engine.schema import Key
 from lgkit.constants import START
 from lgkit.debugger._log import Finding
@@ -49,6 +51,10 @@ class LangGraphShape(Shape):
     def reducer_of(self, key: str) -> Any:
         return getattr(self.graph.channels[key], "operator", None)
 
+    def is_plain(self, key: str) -> bool:
+        kinds = (LastValue, BinaryOperatorAggregate)
+        return key in self.reducers and isinstance(self.graph.channels[key], kinds)
+
     @property
     def schema(self) -> Any:
         return self.graph.builder.state_schema
@@ -59,7 +65,13 @@ class LangGraphShape(Shape):
 
     @cached_property
     def findings(self) -> list[Finding]:
+        return [Finding(p.kind, None, p.node, p.message) for p in self._problems(set())]
+
+    def _problems(self, seen: set[int]) -> list[Problem]:
         builder = self.graph.builder
+        if id(builder) in seen:
+            return []
+        seen.add(id(builder))
         blueprint = Blueprint(
             {name: Key(operator.add if has else None) for name, has in self.reducers.items()},
             {name: _node_spec(name, spec) for name, spec in builder.nodes.items()},
@@ -78,7 +90,11 @@ class LangGraphShape(Shape):
                     error_handler=handling.action
                 )
         pauses = [node for node in builder.nodes if self.stops([node], [node])]
-        return [Finding(p.kind, None, p.node, p.message) for p in check(blueprint, pauses)]
+        problems = check(blueprint, pauses)
+        for node, child in self.subgraphs.items():
+            assert isinstance(child, LangGraphShape)
+            problems += found_inside(node, child._problems(seen))
+        return problems
 
     def is_async(self) -> bool:
         """Tell whether a node, router or tool has only an async form."""

@@ -131,8 +131,15 @@ class Level:
         return [node for node in named if node not in (START, END)]
 
     def require_node(self, node: Any) -> None:
-        if node not in self.nodes():
-            raise ValueError(f"There is no node {node!r}. {suggest(node, self.nodes())}")
+        if node in self.nodes():
+            return
+        for name, child in self.shape.subgraphs.items() if self.shape else ():
+            if node != START and node in list(child.wiring):
+                raise ValueError(
+                    f"{node!r} is a node of the subgraph {name!r}, and the cursor is outside it. "
+                    f"Stop before {name!r}, and go in with step_into(), or step() and browse()."
+                )
+        raise ValueError(f"There is no node {node!r}. {suggest(node, self.nodes())}")
 
     def diagram(self) -> Diagram:
         if self.shape is not None:

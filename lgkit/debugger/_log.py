@@ -1,6 +1,6 @@
 """What a superstep did besides changing the state: prints, errors, calls and findings."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
 
@@ -90,6 +90,11 @@ class Log:
             Output(task[0], texts.get(task, ""), failures.get(task), pending)
             for task in sorted({**texts, **failures}, key=lambda task: task[0])
         ]
+
+    def order_calls(self, task_ids: Iterable[str]) -> None:
+        """The order of the tasks, unlike that of their ending, is the same in every run."""
+        places = {task_id: place for place, task_id in enumerate(task_ids)}
+        self.calls[:] = sorted(self.calls, key=lambda record: places.get(record[0][0][1], -1))
 
     def calls_at(self, checkpoint: int | None) -> list[Call]:
         return [call._replace(checkpoint=checkpoint, node=at[0][0]) for at, call in self.calls[:]]

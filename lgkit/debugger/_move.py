@@ -9,7 +9,6 @@ from lgkit._preview import preview, visible
 from lgkit.debugger import _tables
 from lgkit.debugger._diff import Change
 from lgkit.debugger._level import Cursor
-from lgkit.debugger._tracebacks import headline
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -95,8 +94,8 @@ def summary(
     for label, nodes in (("replayed", replayed), ("ran", ran), ("next", cursor.next)):
         if nodes:
             parts.append(f"{label}: {_names(nodes)}")
-    if cursor.attempt and cursor.attempt.error:
-        parts.append(headline(cursor.attempt.error)[:300])
+    if cursor.attempt and cursor.attempt.headline:
+        parts.append(cursor.attempt.headline[:300])
     elif questions := cursor.questions:
         more = f" and {len(questions) - 1} more" if len(questions) > 1 else ""
         parts.append(f"asks: {preview(questions[0].interrupt.value)}{more}")

@@ -2,21 +2,24 @@
 
 from collections.abc import Mapping, Sequence
 from contextvars import ContextVar, copy_context
-from functools import cached_property
+from functools import cached_property, wraps
 from typing import Any
 
 from lgkit import errors, types
+from lgkit._engine.actions import Action
 from lgkit._engine.edit import LAST
 from lgkit._engine.hook import Hook, TaskInfo, active_hook
 from lgkit._engine.settings import DEFAULT_RECURSION_LIMIT
 from lgkit.checkpoint._thread import Thread
 from lgkit.checkpoint.base import BaseCheckpointSaver
 from lgkit.constants import START
-from lgkit.debugger._code import Code
+from lgkit.debugger._assignments import watched
+from lgkit.debugger._code import Code, Place
 from lgkit.debugger._flight import Arrival, Flight, current_flight
 from lgkit.debugger._log import Address, Finding
 from lgkit.debugger._native_reader import NativeReader
-from lgkit.debugger._runtime import Runtime
+from lgkit.debugger._rerouting import Rerouting, Writes
+from lgkit.debugger._runtime import Runtime, finish
 from lgkit.debugger._shape import Shape, Wiring
 from lgkit.debugger._tree import Branch, Entry
 
@@ -68,12 +71,38 @@ class _Swaps(Hook):
         self._code, self._root = code, root
 
     def resolve(self, task: TaskInfo, action: Any, *, router: bool) -> Any:
+        return self._code.resolve(*self._place_of(task), action, router=router)
+
+    def _place_of(self, task: TaskInfo) -> tuple[Shape | None, Place]:
         # A part such as "1" counts a second call by the same task.
         breadcrumb = [part.partition(":")[0] for part in task.namespace if not part.isdecimal()]
         shape: Shape | None = self._root
         for node in breadcrumb:
             shape = shape and shape.subgraphs.get(node)
-        return self._code.resolve(shape, (*breadcrumb, task.node), action, router=router)
+        return shape, (*breadcrumb, task.node)
+
+
+class _Edit(_Swaps):
+    def __init__(self, code: Code, root: Shape, rerouting: Rerouting | None) -> None:
+        super().__init__(code, root)
+        self._rerouting = rerouting
+
+    def resolve(self, task: TaskInfo, action: Any, *, router: bool) -> Any:
+        latest, rerouting = super().resolve(task, action, router=router), self._rerouting
+        if rerouting is None or not router:
+            return latest
+        forms = Action(latest)
+        function: Any = forms.plain or forms.coroutine
+
+        @wraps(function, updated=())
+        def route(state: Any, **injected: Any) -> Any:
+            def ask(view: Any) -> Any:
+                answer = function(view, **injected)
+                return answer if forms.plain else finish(answer)
+
+            return rerouting.ask(task.node, ask, state)
+
+        return route
 
 
 class _Watch(_Swaps):
@@ -82,6 +111,25 @@ class _Watch(_Swaps):
         self.steps_left = steps_left
         self._flight = flight
         self._addresses: dict[str, Address] = {}
+
+    def resolve(self, task: TaskInfo, action: Any, *, router: bool) -> Any:
+        latest = super().resolve(task, action, router=router)
+        shape, _ = self._place_of(task)
+        # An executor may send the function to another process.
+        if shape is None or shape.keys is None or shape.graph.executor:
+            return latest
+
+        def report(key: str) -> None:
+            message = (
+                f"The router of {task.node!r} assigned to {key!r}, and the change was lost. "
+                "A router cannot change the state: have a node return the new value."
+                if router
+                else f"Node {task.node!r} assigned to {key!r} without returning it, so the "
+                f"change was lost. Return {{{key!r}: ...}}."
+            )
+            self.noticed("mutation", [task], key, message)
+
+        return watched(latest, shape.keys, report)
 
     def task_started(self, task: TaskInfo) -> None:
         outer = _address.get() if task.namespace else ()
@@ -158,14 +206,27 @@ class NativeRuntime(Runtime):
         active_hook.set(_Watch(self._code, self.shape, flight, max(left, 0)))
         self._stream(flight, self.graph, command, config, interrupt_after="*")
 
-    def _update(self, config: Mapping[str, Any], edits: list[tuple[Any, str]]) -> str:
-        context = copy_context()
-        context.run(active_hook.set, _Swaps(self._code, self.shape))
-        return context.run(super()._update, config, edits)
+    def _update(
+        self,
+        config: Mapping[str, Any],
+        edits: list[tuple[Any, str]],
+        rerouting: Rerouting | None = None,
+    ) -> str:
+        context, updates = copy_context(), [[types.StateUpdate(*edit) for edit in edits]]
+        context.run(active_hook.set, _Edit(self._code, self.shape, rerouting))
+        made = context.run(self.graph.bulk_update_state, config, updates)
+        return str(made["configurable"]["checkpoint_id"])
 
     def _edit_and_route_again(
-        self, branch: Branch, at: dict[str, Any], entry: Entry, update: Any
+        self,
+        branch: Branch,
+        at: dict[str, Any],
+        entry: Entry,
+        update: Any,
+        rerouting: Rerouting | None,
     ) -> str:
-        if entry.router.as_node is not None:
-            return self._update(self.config(branch, at), [(update, entry.router.as_node)])
-        return self._update(self.config(branch, at), [(update, LAST)])
+        edits = [(update, entry.router.as_node or LAST)]
+        return self._update(self.config(branch, at), edits, rerouting)
+
+    def _writes_of(self, namespace: str, step: Entry) -> list[tuple[str, Writes]]:
+        return self.reader.writes_by_task(namespace, step.base or "")

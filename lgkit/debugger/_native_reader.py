@@ -1,7 +1,8 @@
 """Read a thread in one of lgkit's savers. It needs no graph, and decodes only what is asked for."""
 
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
 from lgkit._engine.recorder import live_writes
@@ -11,6 +12,7 @@ from lgkit.checkpoint._records import Checkpoint, Outcome, TaskKey
 from lgkit.checkpoint._thread import Thread
 from lgkit.checkpoint._values import Stored, StoredList, thaw
 from lgkit.debugger._paths import WHOLE
+from lgkit.debugger._rerouting import Writes
 from lgkit.debugger._stored import Child, Frame, Reader
 from lgkit.debugger._tree import Question, Task
 from lgkit.types import Interrupt, Overwrite
@@ -21,8 +23,8 @@ _RECENT_READS = 3
 class _Decoded(NamedTuple):
     stored: Stored
     value: Any
-    items: Mapping[Any, Any]
-    """A list's items, by their encoding."""
+    encoded: Sequence[Any]
+    """A list's items, as stored."""
 
 
 class NativeReader(Reader):
@@ -78,12 +80,18 @@ class NativeReader(Reader):
         return {key: values[key] for key in self.key_order if key in values} | values
 
     def writes(self, namespace: str, checkpoint_id: str) -> list[tuple[str, Any]]:
+        return [
+            (node, {name: value.value if isinstance(value, Overwrite) else value})
+            for node, writes in self.writes_by_task(namespace, checkpoint_id)
+            for name, value in writes
+        ]
+
+    def writes_by_task(self, namespace: str, checkpoint_id: str) -> list[tuple[str, Writes]]:
         thread, checkpoint = self._open(namespace, checkpoint_id)
         outcomes = thread.outcomes_of(checkpoint)
         return [
-            (node, {name: value.value if isinstance(value, Overwrite) else value})
+            (node, live_writes(outcomes.get(key, Outcome()).writes, thread))
             for key, node in sorted(checkpoint.agenda.tasks(), key=lambda t: write_order(t[0]))
-            for name, value in live_writes(outcomes.get(key, Outcome()).writes, thread)
         ]
 
     def children(self, namespace: str, checkpoint_id: str) -> list[Child]:
@@ -100,13 +108,17 @@ def _decoded(stored: Stored, earlier: list[_Decoded], thread: Thread) -> _Decode
         if each.stored is stored or (type(stored) is bytes and each.stored == stored):
             return each
     if not isinstance(stored, StoredList):
-        return _Decoded(stored, thaw(stored, thread.codec), {})
+        return _Decoded(stored, thaw(stored, thread.codec), ())
+    for each in earlier:
+        if each.stored is stored.parent and not stored.changes and stored.parent is not None:
+            value = each.value[: stored.keep] + thread.codec.decode_each(stored.tail)
+            return _Decoded(stored, value, [*each.encoded[: stored.keep], *stored.tail])
     encoded = stored.items()
-    known = {item: value for each in earlier for item, value in each.items.items()}
+    lists = (zip(each.encoded, each.value, strict=True) for each in earlier if each.encoded)
+    known = dict(chain.from_iterable(lists))
     new = [item for item in dict.fromkeys(encoded) if item not in known]
     known.update(zip(new, thread.codec.decode_each(new), strict=True))
-    items = {item: known[item] for item in encoded}
-    return _Decoded(stored, [items[item] for item in encoded], items)
+    return _Decoded(stored, [known[item] for item in encoded], encoded)
 
 
 def _frame(thread: Thread, checkpoint: Checkpoint) -> Frame:

@@ -69,7 +69,8 @@ class Notes:
         self._write(f"entry/{entry.id}", self._work(entry) | {"edited": list(entry.edited)})
 
     def write_attempt(self, attempt: Attempt) -> None:
-        self._write(f"attempt/{attempt.base}", self._work(attempt) | {"failed": attempt.failed})
+        outcome = {"failed": attempt.failed, "headline": attempt.headline}
+        self._write(f"attempt/{attempt.base}", self._work(attempt) | outcome)
 
     def _work(self, work: Entry | Attempt) -> dict[str, Any]:
         log = work.log
@@ -135,6 +136,7 @@ class Notes:
             if data := notes.get("attempt", {}).get(attempt.base):
                 reading.fill(attempt, data)
                 attempt.failed = attempt.failed or (data["failed"] and not attempt.questions)
+                attempt.headline = data.get("headline") or attempt.headline
         self._replies_written.update(self._book.replies)
         key, checkpoint_id = notes.get("cursor", {}).get("") or (None, "")
         for branch in tree.branches.values():

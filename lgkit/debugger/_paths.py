@@ -44,6 +44,10 @@ def is_message(value: Any) -> bool:
     return is_a(value, "langchain_core.messages.base", "BaseMessage")
 
 
+def is_overwrite(value: Any) -> bool:
+    return any(is_a(value, f"{name}.types", "Overwrite") for name in ("lgkit", "langgraph"))
+
+
 def is_sequence(value: Any) -> bool:
     return isinstance(value, list | tuple | deque) and not hasattr(value, "_fields")
 

@@ -12,6 +12,7 @@ from typing import Any
 
 from lgkit.debugger._flight import Flight
 from lgkit.debugger._log import Address
+from lgkit.debugger._rerouting import Rerouting, Writes, has_parallel_routers
 from lgkit.debugger._shape import Shape
 from lgkit.debugger._stored import AS_NODE, COPY_OF, Reader, marks_of
 from lgkit.debugger._tree import Attempt, Branch, Entry
@@ -88,16 +89,22 @@ class Runtime(ABC):
         return self._update(config, [(None, "__copy__")])
 
     def edit(
-        self, branch: Branch, namespace: str, entry: Entry, update: Any, as_node: str | None
+        self,
+        branch: Branch,
+        namespace: str,
+        shape: Shape,
+        entry: Entry,
+        update: Any,
+        as_node: str | None,
     ) -> str:
         at = self.reader.config(namespace, entry.id)
         if as_node is not None:
             return self._update(self.config(branch, at, **{AS_NODE: as_node}), [(update, as_node)])
-        return self._edit_and_route_again(branch, at, entry, update)
-
-    def _update(self, config: Mapping[str, Any], edits: list[tuple[Any, str]]) -> str:
-        made = self.graph.bulk_update_state(config, [[self.types.StateUpdate(*e) for e in edits]])
-        return str(made["configurable"]["checkpoint_id"])
+        step, rerouting = entry.router, None
+        if step.base is not None and has_parallel_routers(shape, step):
+            before = self.reader.values(namespace, step.base)
+            rerouting = Rerouting(shape, entry, update, before, self._writes_of(namespace, step))
+        return self._edit_and_route_again(branch, at, entry, update, rerouting)
 
     def enter(self, flight: Flight, branch: Branch, entry: Entry | None, input: Any) -> None:
         """Apply an input, and stop before the first node."""
@@ -151,5 +158,23 @@ class Runtime(ABC):
 
     @abstractmethod
     def _edit_and_route_again(
-        self, branch: Branch, at: dict[str, Any], entry: Entry, update: Any
+        self,
+        branch: Branch,
+        at: dict[str, Any],
+        entry: Entry,
+        update: Any,
+        rerouting: Rerouting | None,
     ) -> str: ...
+
+    @abstractmethod
+    def _writes_of(self, namespace: str, step: Entry) -> list[tuple[str, Writes]]:
+        """Return the node and the writes of each task of a step."""
+
+    @abstractmethod
+    def _update(
+        self,
+        config: Mapping[str, Any],
+        edits: list[tuple[Any, str]],
+        rerouting: Rerouting | None = None,
+    ) -> str:
+        """Store (update, as_node) pairs as one superstep, and return the checkpoint's id."""

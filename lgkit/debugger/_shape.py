@@ -44,6 +44,10 @@ class Shape(ABC):
     @abstractmethod
     def reducer_of(self, key: str) -> Any: ...
 
+    def is_plain(self, key: str) -> bool:
+        """Tell whether a key is state that a write replaces, or is reduced into."""
+        return key in self.reducers
+
     def stops(self, ran: Iterable[str], due: Iterable[str]) -> str | None:
         """Return the breakpoint given to `compile` that lies between these nodes, if any."""
         sides = (

@@ -169,5 +169,6 @@ def attempt_at(frame: Frame) -> Attempt:
         frame.questions,
         frame.first_questions,
         failed=bool(frame.errors),
+        headline=" ".join(frame.errors[0][1].split()) if frame.errors else "",
         log=Log(tracebacks={((task.node, task.id),): text for task, text in frame.errors}),
     )

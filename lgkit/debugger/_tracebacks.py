@@ -12,6 +12,7 @@ _LIBRARIES = (_LGKIT, "<frozen ", sysconfig.get_path("stdlib") + os.sep)
 _RUNTIMES = tuple(
     f"{os.sep}{name}{os.sep}" for name in ("langgraph", "langchain_core", "langchain")
 )
+_LONGEST_HEADLINE = 300
 
 
 def _is_installed(filename: str) -> bool:
@@ -65,11 +66,13 @@ def _cell_name(filename: str) -> str:
 
 
 def headline(error: BaseException) -> str:
-    text = user_text(error)
-    lines = [line for line in text.splitlines() if line[:1].strip()]
-    name = type(error).__name__
-    line = next((line for line in reversed(lines) if name in line.partition(":")[0]), name)
-    return line[line.index(name) :]
+    """One line. Pydantic, for one, gives the field and the cause below its first."""
+    said = " ".join(str(TracebackException(type(error), error, None, compact=True)).split())
+    said = said.partition(" For further information visit")[0]
+    if isinstance(error, BaseExceptionGroup):
+        said += f", first {headline(error.exceptions[0])}"
+    line = type(error).__name__ + (f": {said}" if said else "")
+    return line if len(line) <= _LONGEST_HEADLINE else f"{line[:_LONGEST_HEADLINE]}…"
 
 
 def post_mortem(error: BaseException | None, status: str) -> None:
@@ -84,7 +87,10 @@ def post_mortem(error: BaseException | None, status: str) -> None:
 
     debugger = Pdb()
     debugger.reset()
-    debugger.interaction(None, traceback)  # type: ignore[no-untyped-call]
+    # Given the exception, its `exceptions` command reaches the causes too.
+    chains = hasattr(debugger, "do_exceptions")
+    subject = error.with_traceback(traceback) if chains else traceback
+    debugger.interaction(None, subject)  # type: ignore[no-untyped-call]
 
 
 def is_signal(error: BaseException) -> bool:

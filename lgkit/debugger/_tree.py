@@ -39,6 +39,8 @@ class Attempt:
     all_returned: bool = False
     """It failed after its tasks had returned, over what they wrote."""
     error: BaseException | None = None
+    headline: str = ""
+    """Of the error. Unlike the exception, it outlives the process."""
     seconds: float = 0.0
     log: Log = field(default_factory=Log)
     code: dict[str, str] = field(default_factory=dict)

@@ -147,6 +147,23 @@ def test_parallel_write(builder):
         builder.compile().invoke({"n": 2})
 
 
+def test_a_subgraph_is_checked_once_under_its_own_breakpoints():
+    child = graph("^x xy yx").compile()
+    (problem,) = graph("^a ab", a=child, b=lambda s: child.invoke(s)).check()
+    assert problem[:2] == ("endless-loop", "a")
+    assert problem.message.startswith("In the subgraph of 'a': The loop through 'x', 'y'")
+    assert found(graph("^a", a=graph("^x xy yx").compile(interrupt_before=["y"]))) == []
+
+
+def test_a_graph_that_calls_itself_is_checked_once():
+    def again(state):
+        return compiled.invoke({"n": 0}) if state["n"] else {"n": 0}
+
+    builder = graph("^a ab", {"a": lambda s: "b" if s["n"] else END}, b=again)
+    compiled = builder.compile()
+    assert found(builder) == found(compiled) == [("double-edge", "b")]
+
+
 def test_display():
     assert repr(graph("^a").check()) == "No problems found."
     problems = graph("^a").add_node("<i>", log).check()
