@@ -48,6 +48,7 @@ def begin(session: Session, runtime: Runtime, level: Level) -> Attempt:
             attempt.tasks = session.reader.frame(namespace, base).tasks
     for node in dict.fromkeys(level.cursor.next):
         attempt.code[node] = session.code.stamp(shape, (*level.breadcrumb, node))
+        attempt.settings[node] = session.code.settings(shape, (*level.breadcrumb, node))
         function = getattr(shape.wiring[node].action, "func", None)
         if not session.native and latest(function) is not function:
             session.remark(
@@ -122,6 +123,7 @@ def _entry(attempt: Attempt, checkpoint_id: str, due: tuple[str, ...]) -> Entry:
         attempt.first_questions,
         log=attempt.log,
         code=attempt.code,
+        settings=attempt.settings,
     )
 
 

@@ -11,10 +11,11 @@ from lgkit.debugger._tree import Entry
 
 _Write = tuple[str, Any]
 _LOOK_AHEAD = 50
+_REMOVE_ALL = "__remove_all__"
 
 
 def attributed(
-    rows: list[Change], entry: Entry, read_writes: Callable[[Entry], list[_Write]]
+    rows: list[Change], after: Any, entry: Entry, read_writes: Callable[[Entry], list[_Write]]
 ) -> list[Change]:
     nodes = list(dict.fromkeys(entry.nodes))
     if entry.kind != "step" or len(nodes) == 1 or not rows:
@@ -27,7 +28,7 @@ def attributed(
     for row in rows:
         key = row.keys[:1]
         if key not in by_key:
-            by_key[key] = _Writers(updates, key)
+            by_key[key] = _Writers(updates, key, after)
         named.append(row._replace(node=by_key[key].of(row) or _joined(mutators or nodes)))
     return named
 
@@ -35,9 +36,10 @@ def attributed(
 class _Writers:
     """What the nodes wrote to one key."""
 
-    def __init__(self, updates: list[_Write], key: tuple[Any, ...]) -> None:
+    def __init__(self, updates: list[_Write], key: tuple[Any, ...], after: Any) -> None:
         # A state that is a single value is written as a whole.
         self._whole = any(WHOLE in update for _, update in updates)
+        self._after = after if self._whole else find(after, key)
         found = ((node, find(update, (WHOLE,) if self._whole else key)) for node, update in updates)
         self._writes = [(node, value) for node, value in found if value is not ABSENT]
         self._everyone = _joined(node for node, _ in self._writes)
@@ -46,15 +48,27 @@ class _Writers:
             for node, value in self._writes
             for item in (value if isinstance(value, list) else [value])
         )
+        ids = ((node, find(item, ("id",))) for node, item in self._items)
+        self._by_message = {found: node for node, found in ids if isinstance(found, str)}
 
     def of(self, row: Change) -> str:
         inner = row.keys if self._whole else row.keys[1:]
         if ", " not in self._everyone or not inner:
             return self._everyone
+        if type(inner[0]) is int and len(inner) == 1 and row.change == "added":
+            return self._appender(row.after)
         if type(inner[0]) is int:
-            return self._appender(row.after) if len(inner) == 1 else self._everyone
+            removed = len(inner) == 1 and row.change == "removed"
+            return self._by_id(row.before if removed else find(self._after, inner[:1]), removed)
         holders = [node for node, value in self._writes if same(find(value, inner), row.after)]
         return holders[-1] if holders else self._everyone
+
+    def _by_id(self, message: Any, removed: bool) -> str:
+        """A message is replaced or removed by a write that has its id."""
+        if not is_message(message) or message.id is None:
+            return self._everyone
+        ids = (message.id, _REMOVE_ALL) if removed else (message.id,)
+        return self._by_message.get(ids[0]) or self._by_message.get(ids[-1]) or self._everyone
 
     def _appender(self, added: Any) -> str:
         """Items arrive in the order written, so two nodes that add equal ones get one each."""

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 from lgkit.debugger._paths import is_a
 from lgkit.debugger._shape import Shape
-from lgkit.debugger._stamps import describe, stamp
+from lgkit.debugger._stamps import describe, settings_of, stamp
 
 Place: TypeAlias = tuple[str, ...]
 """A node's name, after those of the nodes that call its graph."""
@@ -54,6 +54,13 @@ class Code:
 
     def stamp(self, shape: Shape, place: Place) -> str:
         return stamp(self._describe(shape, place, ()))
+
+    def settings(self, shape: Shape, place: Place) -> dict[str, object]:
+        wiring = shape.wiring.get(place[-1])
+        if wiring is None:
+            return {}
+        routers = [self.resolve(shape, place, router, router=True) for router in wiring.routers]
+        return settings_of([self.resolve(shape, place, wiring.action, router=False), *routers])
 
     def _describe(self, shape: Shape, place: Place, within: tuple[Any, ...]) -> object:
         wiring = shape.wiring.get(place[-1])

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from lgkit._names import suggest
 from lgkit.debugger._equality import same
 from lgkit.debugger._paths import WHOLE
 from lgkit.debugger._shape import Shape
@@ -45,6 +46,18 @@ def notice_repeats(
             f"{task.node!r} returned the whole of {key!r}, and the reducer appended it, so "
             f"{had} earlier {'item is' if had == 1 else 'items are'} there twice. {remedy}",
         )
+
+
+def notice_dropped_input(shape: Shape, entry: Entry, input: Any) -> None:
+    if shape.keys is None or not isinstance(input, Mapping):
+        return
+    for key in input:
+        if key not in shape.input_keys:
+            schema, remedy = "the state", suggest(key, shape.input_keys)
+            if key in shape.keys:
+                schema, remedy = "the graph's input_schema", "Declare it there too."
+            message = f"The input has {key!r}, which {schema} lacks, so it was dropped. {remedy}"
+            entry.log.notice((), "undeclared-key", message, "input")
 
 
 def loop_in(entries: Sequence[Entry]) -> list[str]:

@@ -45,7 +45,8 @@ class Footprint:
         """Return the nodes that added or removed items in the lists on the way to a path."""
         lists = [path[:n] for n in range(len(path))]
         found = (items.get(at, {}) for items in (self._removed, self._added) for at in lists)
-        return list(dict.fromkeys(node for nodes in found for node in nodes.values() if node))
+        named = (node for nodes in found for node in nodes.values() if node)
+        return list(dict.fromkeys(name for node in named for name in node.split(", ")))
 
     def earlier(self, path: Keys) -> Keys:
         """Return where the value at `path` was before the step. A new item keeps its index."""

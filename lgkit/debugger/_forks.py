@@ -1,12 +1,14 @@
 """The moves that add to the tree and run no node: a fork, an edit and a new input."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from lgkit._names import suggest
 from lgkit._preview import preview
 from lgkit.constants import END, START
 from lgkit.debugger._equality import copied
+from lgkit.debugger._findings import notice_dropped_input
+from lgkit.debugger._flight import Flight
 from lgkit.debugger._level import Cursor, Level, checkpoint_id_in
 from lgkit.debugger._log import Log
 from lgkit.debugger._paths import (
@@ -52,21 +54,38 @@ def fork(
     update = checked_update(runtime, shape, level.values(start), update)
     if level.namespace:
         session.abandon_flight()
+    made: list[str] = []
+
+    def store(_: Flight) -> None:
+        made.append(runtime.edit(branch, level.namespace, shape, start, update, as_node))
+
     try:
-        made = session.turns.last.interruptibly(
-            lambda: runtime.edit(branch, level.namespace, shape, start, update, as_node)
-        )
+        log = _observed(session, "edit", store).log
     except Exception as error:
         error.add_note(
             f"Nothing was forked at #{start.number}. An edit goes through the reducers, and the "
             "routers are asked again."
         )
         raise
-    entry = Entry(made, "edit", session.reader.frame(level.namespace, made).next, as_node=as_node)
+    due = session.reader.frame(level.namespace, made[0]).next
+    entry = Entry(made[0], "edit", due, as_node=as_node, log=log)
     entry.edited = tuple(map(str, update)) if isinstance(update, Mapping) else ()
     if start.router.kind == "input":
         entry.code = {START: session.code.stamp(shape, (*level.breadcrumb, START))}
     session.settle(level, branch, entry)
+
+
+def _observed(session: Session, author: str, work: Callable[[Flight], None]) -> Flight:
+    """An edit or an input asks routers, which may print or call a model as nodes do."""
+    flight = session.new_flight(Log())
+    try:
+        flight.launch(lambda: work(flight), lambda: ((author, author),), inline=True)
+        flight.wait()
+    finally:
+        flight.abandon()
+    if flight.error is not None:
+        raise flight.error
+    return flight
 
 
 def require_live(level: Level) -> None:
@@ -165,26 +184,11 @@ def send(session: Session, cursor: Cursor | None, input: Any) -> None:
     start = cursor.entry if cursor else None
     at_tip = cursor is not None and cursor.following is None
     branch = cursor.branch if cursor and at_tip else root.tree.draft(start, None)
-    flight = session.new_flight(Log())
-    try:
-        flight.launch(
-            lambda: runtime.enter(flight, branch, start, input), runtime.locate, inline=True
-        )
-        flight.wait()
-    finally:
-        flight.abandon()
-    if flight.error is not None:
-        raise flight.error
+    flight = _observed(session, "input", lambda flight: runtime.enter(flight, branch, start, input))
     made = flight.checkpoints[-1]
     entry = Entry(checkpoint_id_in(made["config"]) or "", "input", tuple(made["next"]))
     entry.log, entry.code = flight.log, {START: session.code.stamp(runtime.shape, (START,))}
-    declared = runtime.shape.keys
-    for key in input if declared is not None and isinstance(input, Mapping) else ():
-        if key not in (declared or ()):
-            message = f"The input has {key!r}, which the state lacks, so it was dropped."
-            entry.log.notice(
-                (), "undeclared-key", f"{message} {suggest(key, declared or ())}", "input"
-            )
+    notice_dropped_input(runtime.shape, entry, input)
     if cursor and at_tip and cursor.next:
         session.remark(f"The new input takes the place of {', '.join(dict.fromkeys(cursor.next))}.")
     if session.native:

@@ -13,6 +13,7 @@ from lgkit.constants import START
 from lgkit.debugger._flight import Flight, current_flight
 from lgkit.debugger._langgraph_reader import LangGraphReader
 from lgkit.debugger._langgraph_shape import LangGraphShape
+from lgkit.debugger._langgraph_untracked import starting_with, untracked_in
 from lgkit.debugger._log import Address
 from lgkit.debugger._rerouting import Rerouting, Writes
 from lgkit.debugger._runtime import Runtime, finish
@@ -60,7 +61,22 @@ class LangGraphRuntime(Runtime):
         graph = (
             self.graph if saver is self.reader.saver else self.graph.copy({"checkpointer": saver})
         )
-        self._stream(flight, graph, input, config, interrupt_after="*")
+        entry = branch.tip
+        while entry.kind == "edit" and entry.previous:
+            entry = entry.previous
+        # An answer starts a new run, for `invoke` too.
+        carried = {} if answers else self.reader.untracked.get(entry.id, {})
+        self._stream(flight, starting_with(graph, carried), input, config, interrupt_after="*")
+        self._keep_untracked(flight, [carried, *flight.results.values()])
+
+    def enter(self, flight: Flight, branch: Branch, entry: Entry | None, input: Any) -> None:
+        super().enter(flight, branch, entry, input)
+        self._keep_untracked(flight, [input])
+
+    def _keep_untracked(self, flight: Flight, updates: list[Any]) -> None:
+        if len(flight.checkpoints) > 1 and (values := untracked_in(self.graph, updates)):
+            made = flight.checkpoints[-1]["config"]["configurable"]["checkpoint_id"]
+            self.reader.untracked[made] = values
 
     def can_retry(self, attempt: Attempt) -> bool:
         """LangGraph would apply faulty writes again, and not ask a router that had raised."""

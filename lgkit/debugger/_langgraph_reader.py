@@ -16,6 +16,8 @@ class LangGraphReader(Reader):
     def __init__(self, saver: Any, thread_id: str) -> None:
         self.saver, self.thread_id = saver, thread_id
         self.recorded: dict[Child, dict[str, Frame]] = {}
+        self.untracked: dict[str, dict[str, Any]] = {}
+        """What the run held at each checkpoint, and the checkpoint does not."""
 
     def record_child(self, chunk: dict[str, Any]) -> None:
         """Keep a subgraph's checkpoint. LangGraph can list only those of subgraphs it can find."""

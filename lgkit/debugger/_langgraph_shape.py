@@ -60,6 +60,11 @@ class LangGraphShape(Shape):
         return self.graph.builder.state_schema
 
     @property
+    def input_keys(self) -> list[str]:
+        builder = self.graph.builder
+        return list(builder.schemas[builder.input_schema])
+
+    @property
     def counts_steps(self) -> bool:
         return bool(self.graph.builder.managed)
 

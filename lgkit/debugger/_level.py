@@ -158,7 +158,7 @@ class Level:
             after = self.values(entry)
             if entry.previous is None:
                 before = ABSENT if fields(after) is None else {}
-            rows = attributed(differences(before, after), entry, self._writes)
+            rows = attributed(differences(before, after), after, entry, self._writes)
             entry.footprint = Footprint(rows, after)
             last = self._last_changes = entry, rows
         return last[1]

@@ -58,6 +58,10 @@ class NativeShape(Shape):
         return self.graph._program.schemas.state.declared
 
     @property
+    def input_keys(self) -> list[str]:
+        return list(self.graph._program.schemas.input.stored)
+
+    @property
     def counts_steps(self) -> bool:
         return any(key.managed for key in self.graph._blueprint.keys.values())
 

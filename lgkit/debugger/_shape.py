@@ -76,6 +76,10 @@ class Shape(ABC):
 
     @property
     @abstractmethod
+    def input_keys(self) -> list[str]: ...
+
+    @property
+    @abstractmethod
     def counts_steps(self) -> bool:
         """Whether nodes can read `RemainingSteps` or `IsLastStep`."""
 

@@ -1,8 +1,9 @@
 """A short stamp of a piece of code, which changes when the code does and not when it moves."""
 
+import dis
 import sys
 from collections.abc import Iterator
-from functools import partial
+from functools import lru_cache, partial
 from hashlib import blake2b
 from types import CodeType, FunctionType, MethodType
 from typing import Any
@@ -41,6 +42,34 @@ def functions_in(action: Any) -> list[FunctionType]:
 def describe(action: Any) -> list[object]:
     given = (action.args, *action.keywords.items()) if isinstance(action, partial) else ()
     return [type(action).__name__, _constant(given), *map(_own, functions_in(action))]
+
+
+def settings_of(actions: list[Any]) -> dict[str, object]:
+    """Return the strings, numbers and models that the user's functions read, and never set."""
+    found: dict[str, object] = {}
+    counters: set[str] = set()
+    for function in (f for action in actions for f in functions_in(action)):
+        read, written = _globals_of(function.__code__)
+        counters |= written
+        for name in read:
+            value = function.__globals__.get(name)
+            if type(value) in (str, int, float, bool):
+                found[name] = value
+            elif is_a(value, "langchain_core.runnables.base", "Runnable") and not _is_code(value):
+                found[name] = id(value)
+    return {name: value for name, value in found.items() if name not in counters}
+
+
+@lru_cache(1024)
+def _globals_of(code: CodeType) -> tuple[tuple[str, ...], frozenset[str]]:
+    steps = list(dis.get_instructions(code))
+    read = [step.argval for step in steps if step.opname == "LOAD_GLOBAL"]
+    written = {step.argval for step in steps if step.opname == "STORE_GLOBAL"}
+    for inner in code.co_consts:
+        if isinstance(inner, CodeType):
+            read += _globals_of(inner)[0]
+            written |= _globals_of(inner)[1]
+    return tuple(read), frozenset(written)
 
 
 def _parts(item: Any) -> list[Any]:

@@ -25,6 +25,7 @@ def step(session: Session, level: Level, wanted: Callable[[Arrival], bool] | Non
     if following := cursor.following:
         renewed = renewed_nodes(session, level, following)
         if not renewed:
+            _mention_new_settings(session, level, following)
             session.move_to(level, Cursor(cursor.branch, following))
             return True
         _forks.fork(session, level, cursor.entry)
@@ -38,6 +39,20 @@ def step(session: Session, level: Level, wanted: Callable[[Arrival], bool] | Non
         session.remark("Answer with resume(value).")
         return False
     return fly(session, level, {}, wanted)
+
+
+def _mention_new_settings(session: Session, level: Level, entry: Entry) -> None:
+    """A prompt or model that was changed in another cell is not new code, so it forks nothing."""
+    for node, earlier in entry.settings.items() if level.shape and not level.recorded else ():
+        assert level.shape
+        now = session.code.settings(level.shape, (*level.breadcrumb, node))
+        if names := [
+            name for name, value in earlier.items() if not same(now.get(name, value), value)
+        ]:
+            session.remark(
+                f"{node!r} was replayed, though {listed(names)} has been set since. "
+                "To run it again, fork() before it."
+            )
 
 
 def renewed_nodes(session: Session, level: Level, work: Entry | Attempt | None) -> list[str]:
@@ -69,6 +84,14 @@ def resume(session: Session, level: Level, value: Any) -> bool:
     runtime, _ = _forks.require_editable(session, level)
     cursor = level.cursor
     questions = cursor.questions or _asked_elsewhere(level, cursor)
+    if not questions and (attempt := cursor.attempt) and attempt.failed:
+        if attempt.answered:
+            return _answer_again(session, level, attempt, value)
+        if attempt.first_questions:
+            raise RuntimeError(
+                f"The step from #{cursor.entry.number} has had its answer, and then failed. "
+                "Call step() to try it again, or fork() and step() to be asked afresh."
+            )
     if not questions:
         raise RuntimeError(
             f"There is no question to answer at #{cursor.entry.number}, where the status is "
@@ -84,12 +107,40 @@ def resume(session: Session, level: Level, value: Any) -> bool:
                 old.base, questions=questions, first_questions=questions, code=dict(old.code)
             )
     if level.cursor.attempt is None:
-        # This branch has yet to ask, and its questions will have ids of their own.
-        if fly(session, level, {}) or not level.cursor.questions:
+        return _ask_and_answer(session, level, [(questions, answers)])
+    return _answer(session, level, answers)
+
+
+def _answer(session: Session, level: Level, answers: dict[str, Any]) -> bool:
+    before = level.cursor.attempt
+    assert before is not None
+    answered = (*before.answered, (before.questions, answers))
+    moved = fly(session, level, answers)
+    if not moved and (attempt := level.cursor.attempt):
+        attempt.answered = answered
+    return moved
+
+
+def _answer_again(session: Session, level: Level, failed: Attempt, value: Any) -> bool:
+    """The node may have failed over its last answer, which `value` then takes the place of."""
+    *earlier, (questions, _) = failed.answered
+    answers = _answers(questions, value)
+    _forks.fork(session, level, level.cursor.entry)
+    session.remark(f"Forked {level.cursor.branch.name!r} for the new answer.")
+    return _ask_and_answer(session, level, [*earlier, (questions, answers)])
+
+
+def _ask_and_answer(
+    session: Session, level: Level, rounds: list[tuple[tuple[Question, ...], dict[str, Any]]]
+) -> bool:
+    """This branch has yet to ask, and its questions will have ids of their own."""
+    moved = fly(session, level, {})
+    for questions, answers in rounds:
+        if moved or not level.cursor.questions:
             session.remark("The question was not asked this time, so the answer was not used.")
             return False
-        answers = _for_new_ids(questions, answers, level.cursor.questions)
-    return fly(session, level, answers)
+        moved = _answer(session, level, _for_new_ids(questions, answers, level.cursor.questions))
+    return moved
 
 
 def _asked_elsewhere(level: Level, cursor: Cursor) -> tuple[Question, ...]:

@@ -35,6 +35,8 @@ class Attempt:
     finished: set[str] = field(default_factory=set)
     questions: tuple[Question, ...] = ()
     first_questions: tuple[Question, ...] = ()
+    answered: tuple[tuple[tuple[Question, ...], dict[str, Any]], ...] = ()
+    """The questions that were pending at each `resume`, and its answers."""
     failed: bool = False
     all_returned: bool = False
     """It failed after its tasks had returned, over what they wrote."""
@@ -44,6 +46,7 @@ class Attempt:
     seconds: float = 0.0
     log: Log = field(default_factory=Log)
     code: dict[str, str] = field(default_factory=dict)
+    settings: dict[str, dict[str, object]] = field(default_factory=dict)
 
     def due(self) -> tuple[str, ...]:
         return tuple(task.node for task in self.tasks if task.id not in self.finished)
@@ -83,6 +86,8 @@ class Entry:
     log: Log = field(default_factory=Log)
     code: Mapping[str, str] = field(default_factory=dict)
     """A stamp of each node's code, as it ran."""
+    settings: Mapping[str, Mapping[str, object]] = field(default_factory=dict)
+    """By node, the prompts, numbers and models of its module that it could read."""
     footprint: Footprint | None = None
     """The changed paths and their writers, once somebody has asked."""
     used: bool = False

@@ -2,21 +2,26 @@
 
 import threading
 from dataclasses import dataclass, field
+from typing import TypedDict
 
 import pytest
+from langchain_core.messages import HumanMessage, RemoveMessage
 from langchain_core.tools import tool
 from pydantic import BaseModel
 
 from lgkit.debugger import Debugger
+from lgkit.models import call, chat_model
 from tests.debugger.graphs import (
     END,
     PATIENCE,
     START,
     THREAD,
+    cell,
     chain,
     line,
     logs,
     maths,
+    rows,
     side_by_side,
 )
 
@@ -174,3 +179,110 @@ def test_post_mortem_opens_where_the_node_raised_and_reaches_the_cause(rt, monke
     printed = capsys.readouterr().out
     assert "yuanyuan" in printed
     assert "4200" in printed
+
+
+def test_an_answer_that_made_the_node_fail_can_be_given_again(rt):
+    def order(state):
+        return {"log": [rt.interrupt("what?")], "n": int(rt.interrupt("how many?"))}
+
+    dbg = Debugger(line(rt, rt.InMemorySaver(), order=order), {"n": 0})
+    dbg.run()
+    dbg.resume("茶")
+    assert [dbg.resume(text).status for text in ("three", "三", "3")] == [
+        "failed",
+        "failed",
+        "done",
+    ]
+    assert (dbg.state["log"], dbg.state["n"], dbg.goto("main").status) == (["茶"], 3, "failed")
+
+
+def test_an_answer_is_given_again_inside_a_subgraph(own):
+    child = line(own, order=lambda s: {"n": int(own.interrupt("how many?"))})
+    dbg = Debugger(line(own, child=child), {"n": 0})
+    dbg.step_into()
+    dbg.step()
+    assert [dbg.resume(text).status for text in ("three", "3")] == ["failed", "done"]
+    assert (dbg.step_out().status, dbg.state["n"]) == ("done", 3)
+
+
+def test_a_failed_answer_in_a_reopened_thread_has_a_remedy(own):
+    graph = line(own, own.InMemorySaver(), order=lambda s: {"n": int(own.interrupt("?"))})
+    dbg = Debugger(graph, {"n": 0}, THREAD)
+    dbg.run()
+    dbg.resume("three")
+    dbg = Debugger(graph, None, THREAD)
+    with pytest.raises(RuntimeError, match=r"fork\(\) and step\(\)"):
+        dbg.resume("3")
+    dbg.fork()
+    dbg.step()
+    assert dbg.resume("3").status == "done"
+
+
+def test_a_replay_mentions_a_prompt_that_was_changed_in_another_cell(rt):
+    source = "def write(state):\n    global count\n    count += 1\n    return {'log': [PROMPT]}"
+    notebook = cell(f"PROMPT, count = 'Be brief', 0\n{source}")
+    dbg = Debugger(line(rt, write=notebook["write"]), {"n": 0})
+    dbg.run()
+    dbg.goto(0)
+    assert "since" not in repr(dbg.run())
+    cell("PROMPT = 'Be kind'", notebook)
+    dbg.goto(0)
+    assert "'write' was replayed, though 'PROMPT' has been set since" in repr(dbg.run())
+
+
+@pytest.mark.parametrize("reuse", [False, True])
+def test_a_routers_model_calls_count_at_an_input_and_at_an_edit(rt, reuse):
+    model = chat_model("a")
+    builder = rt.StateGraph(Record).add_node("a", lambda s: {})
+    builder.add_conditional_edges(START, lambda s: model.invoke("Which?").content, ["a"])
+    dbg = Debugger(builder, {"n": 0}, reuse_calls=reuse)
+    dbg.fork(0, {"n": 1})
+    calls = dbg.calls()
+    assert rows(calls, "checkpoint", "node", "reused") == [(0, "input", False), (1, "edit", reuse)]
+    assert [tokens > 0 for tokens in dbg.history().tokens] == [True, not reuse]
+
+
+def test_an_input_key_outside_the_input_schema_is_a_finding(rt):
+    class Given(TypedDict):
+        n: int
+
+    builder = rt.StateGraph(Record, input_schema=Given).add_node("a", lambda s: {})
+    dbg = Debugger(builder.add_edge(START, "a"), {"n": 0, "urgent": True})
+    assert "'urgent', which the graph's input_schema lacks" in dbg.findings().message[0]
+
+
+def test_messages_removed_or_replaced_in_a_parallel_step_name_their_node(rt):
+    builder = rt.StateGraph(rt.MessagesState)
+    writes = {"trim": RemoveMessage("1"), "mend": HumanMessage("B", id="2"), "say": ("ai", "hi")}
+    for name, message in writes.items():
+        builder.add_node(name, lambda s, message=message: {"messages": [message]})
+        builder.add_edge(START, name)
+    dbg = Debugger(builder, {"messages": [HumanMessage(n, id=n) for n in "123"]})
+    assert rows(dbg.step().diff, "path", "change", "node") == [
+        ("messages[0]", "removed", "trim"),
+        ("messages[0].content", "changed", "mend"),
+        ("messages[2]", "added", "say"),
+    ]
+
+
+def test_a_limit_on_one_run_holds_across_steps():
+    from langchain.agents import create_agent
+    from langchain.agents.middleware import ModelCallLimitMiddleware
+
+    def pay() -> str:
+        """Pay."""
+        return "paid"
+
+    model = chat_model([call(pay), call(pay), "Done."])
+    agent = create_agent(model, [pay], middleware=[ModelCallLimitMiddleware(run_limit=2)])
+    expected = [message.content for message in agent.invoke({"messages": "go"})["messages"]]
+    assert "limit" in expected[-1]
+    dbg = Debugger(agent, {"messages": "go"})
+    dbg.run()
+    assert [message.content for message in dbg.state["messages"]] == expected
+    dbg.fork(4, {"messages": []})
+    dbg.run()
+    assert [message.content for message in dbg.state["messages"]] == expected
+    dbg.send({"messages": "go"})
+    dbg.run()
+    assert [message.content for message in dbg.state["messages"]] == expected * 2
