@@ -61,7 +61,11 @@ def as_action(given: Any, role: str) -> Any:
 
 
 def is_runnable(source: Any) -> bool:
-    return hasattr(type(source), "invoke") and hasattr(type(source), "ainvoke")
+    kind = type(source)
+    if not (hasattr(kind, "invoke") and hasattr(kind, "ainvoke")):
+        return False
+    # A user's own class may have these methods beside the `__call__` that makes it a node.
+    return hasattr(kind, "with_config") or not callable(source)
 
 
 def name_of(source: Any) -> str:

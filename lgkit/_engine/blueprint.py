@@ -29,6 +29,12 @@ class NodeSpec(NamedTuple):
     trace_policy: "TracePolicy | None" = None
 
     @property
+    def retry_policy(self) -> "RetryPolicy | tuple[RetryPolicy, ...] | None":
+        return (
+            self.retry_policies[0] if len(self.retry_policies) == 1 else self.retry_policies or None
+        )
+
+    @property
     def runnable(self) -> Any:
         """The action as a LangChain Runnable, for testing it alone."""
         from langchain_core.runnables import RunnableLambda

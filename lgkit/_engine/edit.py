@@ -131,12 +131,13 @@ def _set_input(run: Run, recorder: Recorder, input: Any) -> Flow[None]:
 
 def _act_as_nodes(run: Run, recorder: Recorder, updates: list[StateUpdate]) -> Flow[None]:
     before = run.agenda
-    edits = []
+    edits, given = [], []
     for values, as_node, _ in updates:
         if as_node is None and len(updates) > 1:
             raise InvalidUpdateError("as_node is required when a superstep has several updates.")
         first, *others = _acting_as(run, as_node)
         edits += [_as_edit(run, first, values), *(_as_edit(run, name, None) for name in others)]
+        given += [values if isinstance(values, dict) else NOTHING, *[NOTHING] * len(others)]
     if recorder.checkpoint is None:
         run.values = step.starting_values(run.program, {k for e in edits for k, _ in e.writes})
     together = any(update.as_node in (None, LAST) for update in updates)
@@ -144,6 +145,7 @@ def _act_as_nodes(run: Run, recorder: Recorder, updates: list[StateUpdate]) -> F
         task = Task(run, run.program.nodes[edit.name], edit.name)
         if task.node.routers and edit.follows_edges:
             prepare(task)
+            task.passed_on = given[position]
             seen = step.preview(run.program, run.values, edits if together else [edit])
             edits[position] = edit._replace(routes=(yield from ask_routers(task, seen)))
     # A deferred node whose turn had come waits anew if the edit leads to it again.

@@ -140,7 +140,10 @@ def _node_result(task: Task) -> Flow[Any]:
     except ParentCommand as signal:
         if signal.args[0].graph != _LEAVING:
             raise
-        return [Command(update=c.update, goto=c.goto) for c in signal.args]
+        commands: list[Command[Any]] = [Command(update=c.update, goto=c.goto) for c in signal.args]
+        if task.tap:  # As in LangGraph, what a handoff carries is no news to the `messages` stream.
+            task.tap.note_input(commands)
+        return commands
 
 
 def _call(task: Task, action: Action, state: Any) -> Call:
@@ -153,7 +156,10 @@ def _call(task: Task, action: Action, state: Any) -> Call:
 def injected(task: Task, name: str) -> Any:
     match name:
         case "config":
-            return task.config
+            config = task.config
+            if config["callbacks"] and config["callbacks"] is task.run.idle_callbacks:
+                config["callbacks"] = config["callbacks"].copy()  # The node may add a handler.
+            return config
         case "store":
             return task.run.store
         case "writer":
@@ -176,10 +182,13 @@ def accept(task: Task, result: Any) -> None:
     if name == START:
         known: Any = program.schemas.input.stored if type(result) is not Command else program.keys
         writes, gotos = interpret(program, name, result, known, None)
+        task.passed_on = run.whole_input
     else:
         # A subgraph returns all of its keys, and its private ones are no slip.
         on_unknown = None if task.node.is_subgraph else partial(_report_unknown_key, task, result)
         writes, gotos = interpret(program, name, result, program.keys, on_unknown)
+        if task.node.passes_on and isinstance(result, dict):
+            task.passed_on = result
         if task.pushed:
             pushed: Command[Any] = Command(update=task.pushed)
             writes[:0] = interpret(program, name, pushed, program.keys, on_unknown)[0]
@@ -190,8 +199,8 @@ def accept(task: Task, result: Any) -> None:
 
 
 def _report_unknown_key(task: Task, result: Any, key: str) -> None:
-    if isinstance(result, dict) and key in result:
-        task.undeclared = {**task.undeclared, key: result[key]}
+    if isinstance(result, dict) and task.node.routers:
+        task.passed_on = result
     program = task.run.program
     computed = getattr(task.node.schema.declared, "model_computed_fields", ())
     if key in computed or any(key in child.program.keys for child in task.children.values()):
@@ -219,8 +228,8 @@ def ask_routers(task: Task, values: Mapping[str, Any]) -> Flow[Targets]:
     for router in task.node.routers:
         action = _current(task, router.action, router=True) if run.hook else router.action
         state = router.schema.read(values, run)
-        if task.undeclared and type(state) is dict:
-            state.update(task.undeclared)
+        if task.passed_on and router.sees_result and router.schema.is_dict:
+            state = {**task.passed_on, **state}
         if task.span:
             chosen = yield from _traced_route(task, router, _call(task, action, state))
         elif action.is_simple and not run.asynchronous:

@@ -50,7 +50,7 @@ def recall(task: Task, state: Any) -> Flow[Any]:
     found = yield Block(cache.get, ([task.cache_key],))
     if task.cache_key not in found:
         return None
-    writes, gotos = found[task.cache_key]
+    writes, gotos, task.passed_on = found[task.cache_key]
     return Command(update=writes, goto=gotos)
 
 
@@ -60,7 +60,8 @@ def remember(task: Task) -> Flow[None]:
             Send(t.node, t.arg, timeout=t.timeout) if isinstance(t, Dispatch) else t
             for t in task.gotos
         ]
-        yield Block(task.run.cache.set, ({task.cache_key: ((task.writes, gotos), policy.ttl)},))
+        result = task.writes, gotos, dict(task.passed_on)
+        yield Block(task.run.cache.set, ({task.cache_key: (result, policy.ttl)},))
 
 
 def needs_tap(task: Task) -> bool:

@@ -49,6 +49,8 @@ class Router(NamedTuple):
     schema: Schema
     path_map: Mapping[Hashable, str] | None
     default: str | None
+    sees_result: bool
+    """Having no schema of its own, it also gets what the node returned outside the node's."""
 
 
 class Node:
@@ -65,11 +67,17 @@ class Node:
         self.joins: list[Join] = []
         """Those that this node is a source of."""
         self.routers: list[Router] = []
+        self.passes_on = False
+        """Whether it has a router whose schema lacks keys that the node may rightly return."""
         self.triggers: tuple[str, ...] = (f"branch:to:{spec.name}",)
 
     @property
     def bound(self) -> Any:
         return self.spec.runnable
+
+    @property
+    def metadata(self) -> dict[str, Any] | None:
+        return self.spec.metadata
 
     def invoke(self, state: Any, config: Any = None) -> Any:
         """Run this node alone, as a test would, and return what it returns."""
@@ -120,7 +128,10 @@ class Program:
         # As in LangGraph, a router without an annotation sees what its node sees.
         unannotated = not has_fields(annotations_of(spec.action)[0])
         schema = node.schema if unannotated else self.schemas.seen_by(spec.action)
-        node.routers.append(Router(Action(spec.action), schema, spec.path_map, spec.default))
+        router = Router(Action(spec.action), schema, spec.path_map, spec.default, unannotated)
+        node.routers.append(router)
+        if unannotated and (node.is_subgraph or not self.keys.keys() <= schema.keys.keys()):
+            node.passes_on = True
 
 
 def _asks(action: Any) -> bool:

@@ -10,16 +10,16 @@ from lgkit._engine.schema import Schema, is_model
 
 
 def adapter_of(declared: Any) -> TypeAdapter[Any]:
-    return TypeAdapter(_acceptable(declared))
+    return TypeAdapter(acceptable(declared))
 
 
 def model_of(schema: Schema, name: str) -> Any:
     if is_model(schema.declared):
         return schema.declared
-    return create_model(name, __base__=RootModel, root=(_acceptable(schema.declared), ...))
+    return create_model(name, __base__=RootModel, root=(acceptable(schema.declared), ...))
 
 
-def _acceptable(declared: Any) -> Any:
+def acceptable(declared: Any) -> Any:
     """Before Python 3.12, Pydantic takes only the TypedDict of `typing_extensions`."""
     if not typing_extensions.is_typeddict(declared):
         return declared
@@ -27,7 +27,7 @@ def _acceptable(declared: Any) -> Any:
     typed_dict: Any = typing_extensions.TypedDict
     required: Any = typing_extensions.Required
     fields = {
-        key: required[_acceptable(hint)] if key in declared.__required_keys__ else _acceptable(hint)
+        key: required[acceptable(hint)] if key in declared.__required_keys__ else acceptable(hint)
         for key, hint in hints.items()
     }
     for key, hint in hints.items():

@@ -41,6 +41,8 @@ def _restore(task: Task, earlier: Outcome) -> None:
     keys = task.run.program.keys
     task.frozen = tuple(write for write in earlier.writes if write[0] in keys)
     task.writes = live_writes(task.frozen, recorder.thread)
+    if task.node.passes_on:
+        task.passed_on = dict(task.writes)
     task.gotos = live_targets(earlier.gotos, recorder.thread)
     task.returned, task.follows_edges = True, not earlier.handled
     if earlier.routes is not None:

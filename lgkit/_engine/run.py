@@ -90,7 +90,11 @@ class Run:
         self.last_step = 0
         self.recorder: Recorder | None = None
         self.span: Span | None = None
+        self.idle_callbacks: Any = above.idle_callbacks if above else None
+        """What nodes get while no handler listens, since `dispatch_custom_event` needs a run."""
         self.input: Any = None
+        self.whole_input: Mapping[str, Any] = NOTHING
+        """With the keys that the input schema lacks, which routers after START still see."""
         self.answers: Answers | None = None
         """For the first superstep only."""
         self.outcomes: Mapping[TaskKey, Outcome] = NOTHING
@@ -131,6 +135,8 @@ class Run:
         metadata = dict(self.config.get("metadata") or ())
         if (thread_id := self.config["configurable"].get("thread_id")) is not None:
             metadata.setdefault("thread_id", thread_id)
+        if self.parent:
+            metadata.setdefault("checkpoint_ns", self.parent.namespace)
         return metadata
 
     def is_abandoned(self) -> bool:

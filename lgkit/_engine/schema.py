@@ -98,9 +98,10 @@ def _class_of(declared: Any) -> Any:
 
 
 def _field_hints(declared: Any) -> dict[str, Any] | None:
-    if typing.get_origin(declared) is Annotated or not has_fields(declared):
-        return None
     kind = _class_of(declared)
+    is_typed_dict = hasattr(kind, "__required_keys__")  # Also one with no keys yet.
+    if typing.get_origin(declared) is Annotated or not (is_typed_dict or has_fields(declared)):
+        return None
     if is_model(kind):
         return {
             name: Annotated[(field.annotation, *field.metadata)]

@@ -43,7 +43,7 @@ def merge(base: Mapping[str, Any], config: Mapping[str, Any] | None) -> dict[str
             merged[key] = {**(base.get(key) or {}), **value}
         elif key == "tags":
             merged[key] = list(dict.fromkeys([*(base.get(key) or ()), *value]))
-        elif key == "callbacks" and base.get(key):
+        elif key == "callbacks" and base.get(key) and base[key] is not value:
             merged[key] = _both_callbacks(base[key], value)
         else:
             merged[key] = value
@@ -83,9 +83,10 @@ def checkpoint_metadata(config: Mapping[str, Any]) -> dict[str, Any]:
 
 def may_be_traced(config: Mapping[str, Any], *, is_root: bool) -> bool:
     """A root run also gets handlers from LangChain's environment and context managers."""
-    return bool(config.get("callbacks")) or (
-        is_root and "langchain_core.callbacks.manager" in sys.modules
-    )
+    if is_root and "langchain_core.callbacks.manager" in sys.modules:
+        return True
+    callbacks = config.get("callbacks")
+    return bool(callbacks and (getattr(callbacks, "handlers", True) or config.get("tags")))
 
 
 def has_langchain_limit(config: Mapping[str, Any]) -> bool:

@@ -83,11 +83,17 @@ def _find_as_root(run: Run, input: Any, command: Command[Any] | None) -> Flow[bo
     run.forked = bool(checkpoint_id or namespace)
     recorder.version = None if run.forked else version
     found = thread.find(stored_namespace(thread, namespace), checkpoint_id)
+    continuing = input is None or command is not None
     if found is None:
         if run.forked:
-            raise unknown_checkpoint(thread_id, namespace, checkpoint_id)
+            if continuing or namespace or thread.heads:
+                raise unknown_checkpoint(thread_id, namespace, checkpoint_id)
+            warn(
+                f"The thread {thread_id!r} is new and has no checkpoint {checkpoint_id!r}, so it "
+                "starts from the beginning. Leave checkpoint_id out: the saver makes the ids."
+            )
+            run.forked, recorder.version = False, version
         return False
-    continuing = input is None or command is not None
     if namespace:
         if not continuing:
             raise InvalidUpdateError(
@@ -188,6 +194,8 @@ def _take_input(run: Run, input: Any) -> Flow[None]:
             "Received no input for __start__: None continues a saved run, and there is none. "
             "Pass a dict, even an empty one, or the config of a thread that has run."
         )
+    if program.nodes[START].routers and isinstance(input, dict):
+        run.whole_input = dict(input)
     run.input = input = _own_input(run, input)
     # This also refuses an input of the wrong shape before anything is stored.
     writes, _ = interpret(program, START, input, program.keys, None)

@@ -13,6 +13,7 @@ from lgkit.types import Interrupt, StreamMode
 _MODES = get_args(StreamMode)
 _FROM_INSIDE_NODES = frozenset({"custom", "messages", "tools"})
 _CONTAINERS = (list, dict, set)
+_BOLD, _COLOURED, _PLAIN = "\x1b[1m", "\x1b[1;30;33m", "\x1b[0m"
 
 
 def modes_in(given: str | Iterable[str]) -> frozenset[str]:
@@ -33,7 +34,7 @@ class Listener:
     ) -> None:
         self._wanted = modes_in(stream_mode)
         self._printed = modes_in(print_mode)
-        self._names_mode = not isinstance(stream_mode, str)
+        self._names_mode = isinstance(stream_mode, list)
         self.version = version
         self.modes = self._wanted | self._printed
         self.subgraphs = subgraphs
@@ -51,7 +52,8 @@ class Listener:
         if interrupts and self.version == "v1":
             data = {**(data if isinstance(data, dict) else {}), INTERRUPT: tuple(interrupts)}
         if mode in self._printed:
-            print(f"[{mode}]{f' [graph={path}]' if path else ''} {data!r}")
+            place = f" {_COLOURED}[graph={path}]{_PLAIN}" if path else ""
+            print(f"{_BOLD}[{mode}]{_PLAIN}{place} {data!r}")
         if mode not in self._wanted:
             return
         if self.version == "v2":

@@ -2,13 +2,11 @@
 
 import dataclasses
 from collections.abc import Iterator, Mapping
-from contextvars import ContextVar
 from typing import Any
 from uuid import UUID
 
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.messages import BaseMessage
-from langchain_core.tracers.context import register_configure_hook
 
 from lgkit._engine.messages import with_ids
 from lgkit._engine.parts import current_scope
@@ -88,15 +86,12 @@ class Tap(BaseCallbackHandler):
             self._task.run.emit("tools", {"event": event, "tool_call_id": call_id, **details})
 
 
-active_tap: ContextVar[Any] = ContextVar("lgkit_tap", default=None)
-register_configure_hook(active_tap, inheritable=True)
-
-
 def _messages_in(value: Any, levels: int = 1) -> Iterator[Any]:
     if isinstance(value, BaseMessage):
         yield value
     elif isinstance(value, Command):
-        yield from _messages_in(value.update, levels)
+        if value.graph is None:
+            yield from _messages_in(value.update, levels)
     elif isinstance(value, list | tuple):
         for item in value:
             if isinstance(item, BaseMessage | Command) or levels:

@@ -82,8 +82,8 @@ class Task(Scope):
     # Only a few tasks ever change these.
     pushed: tuple[tuple[str, Any], ...] = ()
     """Writes made by `push_message` while the node runs."""
-    undeclared: Mapping[str, Any] = NOTHING
-    """Returned keys that the state lacks. As in LangGraph, the node's routers still see them."""
+    passed_on: Mapping[str, Any] = NOTHING
+    """The returned dict, if its routers' schema may lack some keys. They see those too."""
     cached = False
     questions: tuple[Question, ...] = ()
     attempt = 1
@@ -182,7 +182,7 @@ class Task(Scope):
     def full_config(self) -> dict[str, Any]:
         self._has_config = True
         run, namespace = self.run, self.namespace
-        config: dict[str, Any] = {**run.config, "callbacks": None}
+        config: dict[str, Any] = {**run.config, "callbacks": run.idle_callbacks}
         config.pop("run_id", None)
         config.pop("run_name", None)
         config["metadata"] = {

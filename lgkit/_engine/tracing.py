@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from contextvars import copy_context
 from typing import Any
+from uuid import uuid4
 
 from langchain_core.callbacks import CallbackManager
 from langchain_core.runnables.config import (
@@ -15,7 +16,7 @@ from lgkit._engine import policies
 from lgkit._engine.actions import Action, is_runnable
 from lgkit._engine.requests import Call, Flow
 from lgkit._engine.run import Run
-from lgkit._engine.tap import Tap, active_tap
+from lgkit._engine.tap import Tap
 from lgkit._engine.task import Task
 from lgkit.constants import START, TAG_HIDDEN
 
@@ -81,6 +82,12 @@ def traced_run(run: Run, input: Any, work: Flow[Any]) -> Flow[Any]:
     for tap in [handler for handler in manager.handlers if isinstance(handler, Tap)]:
         manager.remove_handler(tap)
     if not manager.handlers:
+        run.idle_callbacks = CallbackManager(
+            [],
+            parent_run_id=run.config.get("run_id") or uuid4(),
+            tags=[*manager.inheritable_tags],
+            inheritable_tags=[*manager.inheritable_tags],
+        )
         return (yield from work)
     name = run.config.get("run_name") or run.graph.name
     yield from span.start(manager, name, input, run.config.get("run_id"))
@@ -91,7 +98,6 @@ def traced_run(run: Run, input: Any, work: Flow[Any]) -> Flow[Any]:
 def traced_task(task: Task, work: Flow[Any]) -> Flow[None]:
     run, config = task.run, task.full_config
     task.tap = tap = Tap(task) if policies.needs_tap(task) else None
-    task.context.run(active_tap.set, tap)
     if run.span and (task.name != START or task.node.routers):
         task.span = span = Span(run.asynchronous)
         policy = task.node.spec.trace_policy
@@ -108,7 +114,8 @@ def traced_task(task: Task, work: Flow[Any]) -> Flow[None]:
         work = span.around(work, policy and policy.process_outputs, streams=True)
     if tap:
         # A manager and not a list, since LangChain joins two lists without removing repeats.
-        config["callbacks"] = config["callbacks"] or CallbackManager([])
+        manager = config["callbacks"]
+        config["callbacks"] = manager.copy() if manager else CallbackManager([])
         config["callbacks"].add_handler(tap)
         tap.note_input(_input_of(task))
     yield from work

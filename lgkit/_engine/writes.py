@@ -64,17 +64,30 @@ def interpret(
         if keys[key].reducer is None:
             if type(value) is Overwrite:
                 value = value.value
-        elif type(value) is dict and len(value) == 1 and "__overwrite__" in value:
-            value = Overwrite(value["__overwrite__"])
-        elif keys[key].holds_messages:
-            value = _messages(node, key, value)
+        else:
+            if type(value) is dict:
+                value = _overwrite_in(value)
+            if keys[key].holds_messages:
+                value = _messages(node, key, value)
         writes.append((key, value))
-    return writes, targets_of(program, f"Command(goto=...) of {node!r}", gotos) if gotos else ()
+    if not gotos:
+        return writes, ()
+    return writes, targets_of(program, f"Command(goto=...) of {node!r}", gotos, by_command=True)
+
+
+def _overwrite_in(value: dict[Any, Any]) -> Any:
+    """Return the `Overwrite` that a dict stands for, in either JSON form, or else the dict."""
+    if len(value) == 1 and "__overwrite__" in value:
+        return Overwrite(value["__overwrite__"])
+    is_dump = len(value) == 2 and "value" in value and type(value.get("type")) is str
+    return Overwrite(value["value"]) if is_dump and value["type"] == "__overwrite__" else value
 
 
 def _messages(node: str, key: str, value: Any) -> Any:
     try:
-        return value if type(value) is Overwrite else with_ids(value)
+        if type(value) is Overwrite:
+            return value if value.value is None else Overwrite(with_ids(value.value))
+        return with_ids(value)
     except Exception as error:
         error.add_note(
             f"{writer(node)} wrote this to {key!r}, which takes messages: objects, strings, "
@@ -202,18 +215,21 @@ class _Sentence(str):
         return str(self)
 
 
-def targets_of(program: Program, source: str, chosen: Iterable[Any]) -> Targets:
+def targets_of(
+    program: Program, source: str, chosen: Iterable[Any], *, by_command: bool = False
+) -> Targets:
     """Check names and `Send`s. `END` is left out, and so is an unknown name, with a warning."""
     targets: list[Any] = []
     for choice in chosen:
         is_send = isinstance(choice, Send)
         name = choice.node if is_send else choice
-        if name is None or (isinstance(name, str) and name == START):
+        is_start = isinstance(name, str) and name == START
+        if name is None or (is_start and not by_command):
             raise ValueError(
                 f"{source} did not return a valid destination: {name!r}. "
                 "Return a node's name or END on every path."
             )
-        if isinstance(name, str) and name in program.nodes:
+        if isinstance(name, str) and name in program.nodes and not is_start:
             name = program.nodes[name].name  # A string enum becomes its plain value.
             targets.append(Dispatch(name, choice.arg, choice.timeout) if is_send else name)
         elif not isinstance(name, str) or name != END:

@@ -6,8 +6,7 @@ from typing import Any, get_origin, get_type_hints
 from langchain_core.runnables import Runnable
 from pydantic import create_model
 
-from lgkit._engine.pydantic_views import _acceptable as acceptable
-from lgkit._engine.pydantic_views import adapter_of, model_of
+from lgkit._engine.pydantic_views import acceptable, adapter_of, model_of
 from lgkit._engine.schema import is_model
 
 

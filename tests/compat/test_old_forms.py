@@ -1,5 +1,7 @@
 """Arguments, attributes and calls that LangGraph takes, though its manual does not teach them."""
 
+import warnings
+
 import pytest
 from langchain_core.messages import AIMessage
 from langchain_core.runnables import RunnableLambda
@@ -111,3 +113,75 @@ def test_a_builders_nodes_and_edges_can_be_edited_in_place(lg):
     assert builder.edges == {(START, "a"), ("a", "c"), ("c", "d")}
     assert builder.compile().invoke({"x": 0})["log"] == ["a", "c", "d"]
     assert earlier.invoke({"x": 0})["log"] == ["a", "b"]
+
+
+@pytest.mark.parametrize(
+    "overwrite",
+    [
+        lambda lg, value: lg.Overwrite(value),
+        lambda lg, value: {"__overwrite__": value},
+        lambda lg, value: {"type": "__overwrite__", "value": value},
+    ],
+)
+def test_each_form_of_overwrite_takes_messages_in_any_form(lg, overwrite):
+    graph = lg.graph("a", lg.MessagesState, a=lambda s: {"messages": overwrite(lg, [("ai", "新")])})
+    (message,) = graph.invoke({"messages": "old"})["messages"]
+    assert (message.type, message.content, bool(message.id)) == ("ai", "新", True)
+
+
+def test_a_made_up_checkpoint_id_starts_a_new_thread(lg):
+    graph, config = lg.saved("a"), {"configurable": {"thread_id": "t", "checkpoint_id": "mine"}}
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        graph.invoke({"x": 0}, config)
+    assert graph.get_state(THREAD).values == {"log": ["a"], "x": 0}
+    if lg.package == "lgkit":
+        assert "Leave checkpoint_id out" in str(caught[0].message)
+        with pytest.raises(lg.EmptyInputError, match="mine"):
+            graph.invoke({"x": 0}, config)
+
+
+@pytest.mark.filterwarnings("ignore:.*which is no node")
+def test_a_command_to_start_leads_nowhere(lg):
+    graph = lg.graph("a>b", a=lambda s: lg.Command(goto=START))
+    assert graph.invoke({"x": 0})["log"] == ["b"]
+
+
+def test_a_tuple_of_modes_does_not_name_them(lg):
+    chunks = lg.graph("a").stream({"x": 0}, stream_mode=("updates", "custom"))
+    assert list(chunks) == [{"a": {"log": ["a"]}}]
+
+
+def test_print_mode_prints_in_bold(lg, capsys):
+    lg.graph("a").invoke({"x": 0}, print_mode="updates")
+    assert capsys.readouterr().out == "\x1b[1m[updates]\x1b[0m {'a': {'log': ['a']}}\n"
+
+
+def test_a_callable_with_an_invoke_of_its_own_is_called(lg):
+    class Agent:
+        def invoke(self, question):
+            return question + 1
+
+        async def ainvoke(self, question):
+            return self.invoke(question)
+
+        def __call__(self, state):
+            return {"x": self.invoke(state["x"])}
+
+    assert lg.graph("a", a=Agent()).invoke({"x": 1})["x"] == 2
+
+
+class Empty(TypedDict):
+    pass
+
+
+def test_a_state_with_no_keys_yet_holds_nothing(lg):
+    seen = []
+    assert lg.saved("a", Empty, a=seen.append).invoke({"x": 1}, THREAD) is None
+    assert seen == [{}]
+
+
+def test_a_node_shows_its_settings(lg):
+    policy = lg.RetryPolicy(max_attempts=2)
+    builder = lg.builder("a>b", a={"retry_policy": policy, "metadata": {"k": 1}})
+    assert [spec.retry_policy for spec in builder.nodes.values()] == [policy, None]
+    assert builder.compile().nodes["a"].metadata == {"k": 1}
