@@ -91,10 +91,28 @@ def _declare(
     for node in group.nodes:
         dot.node(boxes[node.id]["id"], **boxes[node.id])
     for name, inner in group.groups.items():
-        with dot.subgraph(name=f"cluster_{next(numbers)}") as cluster:
-            cluster.attr(label=_plain([shortened(name)]), labeljust="l", fontsize=str(_SMALL_SIZE))
+        number = next(numbers)
+        with dot.subgraph(name=f"cluster_{number}") as cluster:
+            # Edges run through a cluster's own label, but around a node.
+            cluster.node(f"t{number}", id=f"t{number}", **_title(shortened(name)))
+            cluster.attr(label="")  # Or it takes the picture's title.
             cluster.attr(style="rounded", color=EDGE_COLOUR, bgcolor="#8b94a314", margin="12")
             _declare(cluster, inner, boxes, numbers)
+
+
+def _title(text: str) -> dict[str, str]:
+    return {
+        "label": _plain([text]),
+        "class": "title",
+        "shape": "none",
+        "style": "",
+        "margin": "0",
+        "width": _inches(_width(text, _SMALL_SIZE)),
+        "height": _inches(24),
+        "labelloc": "t",
+        "fontsize": str(_SMALL_SIZE),
+        "fontcolor": LABEL_COLOUR,
+    }
 
 
 def _box(node: Node, undrawn: Sequence[str], look: Look) -> dict[str, str]:

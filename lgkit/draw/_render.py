@@ -63,6 +63,8 @@ def annotated(svg: bytes, nodes: Mapping[str, Node], edges: Sequence[Edge]) -> s
         # Graphviz titles each part with its internal id, which a browser would show on hover.
         for title in group.findall("title"):
             group.remove(title)
+        if group.get("class") == "node title":
+            group.set("class", "title")
     for index, node in enumerate(nodes.values()):
         _annotate_node(groups[f"n{index}"], node)
     for index, edge in enumerate(edges):

@@ -64,26 +64,42 @@ def latest(items: Sequence[_Item], count: int, describe: Callable[[_Item], Json]
     return {"rows": rows, "hidden": hidden}
 
 
-def messages(
-    values: Any, changed: Collection[Keys], count: int, places: Places, memo: Memo
-) -> Json:
+def _chat(values: Any) -> tuple[Any, list[Any]]:
     chats = {
         key: value
         for key, value in islice(children(values) or (), _MOST_ROWS)
         if isinstance(value, list) and value and (key == "messages" or _speech(value[-1]))
     }
     key = "messages" if "messages" in chats else next(iter(chats), None)
-    chat, fresh = chats.get(key, []), {keys[:2] for keys in changed}
+    return key, chats.get(key, [])
+
+
+def _content_key(message: Any) -> str | int:
+    return 1 if isinstance(message, tuple) else "content"
+
+
+def last_request(values: Any) -> Keys | None:
+    """Return the path to what the human said last."""
+    key, chat = _chat(values)
+    for index in reversed(range(len(chat))[-_MOST_ROWS:]):
+        if (speech := _speech(chat[index])) and speech[0] == "human" and speech[1]:
+            return key, index, _content_key(chat[index])
+    return None
+
+
+def messages(
+    values: Any, changed: Collection[Keys], count: int, places: Places, memo: Memo
+) -> Json:
+    (key, chat), fresh = _chat(values), {keys[:2] for keys in changed}
 
     def describe(index: int) -> Json:
         message = chat[index]
         role, content = _speech(message) or ("item", message)
-        inside = (1,) if isinstance(message, tuple) else ("content",)
-        keys = (key, index) if role == "item" else (key, index, *inside)
+        keys = (key, index) if role == "item" else (key, index, _content_key(message))
         return record(
             role=line(role),
             name=line(message.name) if is_message(message) and message.name else None,
-            text=_content(content),
+            text=_content(content, _MESSAGE),
             calls=_requests(message) or None,
             fresh=(key, index) in fresh or None,
             place=places.number(keys),
@@ -112,14 +128,14 @@ def _speech(message: Any) -> tuple[str, Any] | None:
     return _ROLES.get(role, role), content
 
 
-def _content(content: Any) -> str:
+def _content(content: Any, limit: int) -> str:
     if not isinstance(content, list):
-        return prose(content, _MESSAGE)
+        return prose(content, limit)
     texts = [
         part.get("text", f"[{part.get('type')}]") if isinstance(part, dict) else part
         for part in content[:_MOST_PARTS]
     ]
-    return block("\n".join(prose(text, _MESSAGE) for text in texts), _MESSAGE)
+    return block("\n".join(prose(text, limit) for text in texts), limit)
 
 
 def _requests(message: Any) -> list[str]:
@@ -145,12 +161,22 @@ def call(made: Call) -> Json:
 
 
 def _exchange(value: Any) -> str:
+    if is_message(value):
+        return _said(value, _MESSAGE)
     if not (isinstance(value, list | tuple) and value and _speech(value[-1])):
         return prose(value, _MESSAGE)
     shown = value[-_MOST_PARTS:]
     earlier = [f"… {counted(len(value) - len(shown), 'earlier message')}"]
-    lines = [preview(message, _MESSAGE // len(shown)) for message in shown]
+    lines = [_said(message, _MESSAGE // len(shown)) for message in shown]
     return "\n".join(earlier + lines if len(shown) < len(value) else lines)
+
+
+def _said(message: Any, limit: int) -> str:
+    if (speech := _speech(message)) is None:
+        return preview(message, limit)
+    requests = line(" ".join(f"→ {request}" for request in _requests(message)), limit)
+    parts = f"{line(speech[0])}:", _content(speech[1], limit), requests
+    return " ".join(filter(None, parts))
 
 
 def finding(found: Finding) -> Json:

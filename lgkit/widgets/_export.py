@@ -7,6 +7,7 @@ from itertools import islice, permutations
 
 from lgkit.debugger import Debugger
 from lgkit.widgets._assets import script, styles
+from lgkit.widgets._past import Past
 from lgkit.widgets._patch import Json, difference
 from lgkit.widgets._scene import Scene
 
@@ -52,15 +53,18 @@ def _recording(debugger: Debugger) -> Json:
     last_child = {row.get("parent"): number for number, row in tree.items()}
     frames: Json = {}
     tips: dict[str, Json] = {}
-    parents: dict[int | None, Json] = {}
+    parents: dict[int | None, tuple[Json, Past]] = {}
     for number, row in tree.items():
-        parent, described = row.get("parent"), scene.checkpoint(debugger._view(number))
-        frames[number] = difference(parents.get(parent, {}), described)
+        parent, here = row.get("parent"), debugger._view(number)
+        before, earlier = parents.get(parent, ({}, None))
+        past = earlier.then(here) if earlier else Past.of(here)
+        described = scene.checkpoint(here, past)
+        frames[number] = difference(before, described)
         # A question or a failure waits at the tip of one branch, though others pass through.
         for name in (name for name, tip in view.branches.items() if tip == number):
-            tips[name] = difference(described, scene.checkpoint(debugger._view(name)))
+            tips[name] = difference(described, scene.checkpoint(debugger._view(name), past))
         if number in last_child:
-            parents[number] = described
+            parents[number] = described, past
         if last_child[parent] == number:
             parents.pop(parent, None)
     first, *others = view.branches

@@ -5,6 +5,7 @@ from xml.etree import ElementTree
 
 from lgkit.debugger._view import View
 from lgkit.draw import Diagram
+from lgkit.widgets._past import Past
 from lgkit.widgets._patch import Json, record
 from lgkit.widgets._words import failure
 
@@ -37,11 +38,11 @@ class Picture:
             except Exception as error:
                 self.part = {"problem": f"The graph could not be drawn. {failure(error)}"}
 
-    def marks(self, view: View) -> Json:
+    def marks(self, view: View, past: Past) -> Json:
         """Return, by SVG id, the kinds of mark and what to write around a node's name."""
         if "svg" not in self.part:
             return {}
-        visits, taken = view.visits(), view.edges()
+        visits, taken = past.visits, past.edges
         ran, due = set(view.entry.nodes), set(view.next)
         marks: Json = {key: {"kinds": "taken"} for key, e in self._edges.items() if e in taken}
         for key, name in self.names.items():

@@ -1,6 +1,5 @@
 """The State tab and the fork form: the places in a state, and which of them are open."""
 
-import sys
 from collections import deque
 from collections.abc import Collection, Sized
 from itertools import islice
@@ -8,6 +7,7 @@ from typing import Any
 
 from lgkit._preview import preview
 from lgkit.debugger._paths import ABSENT, Keys, children, find, format_path, is_a
+from lgkit.draw._parts import columns
 from lgkit.widgets._memo import Memo
 from lgkit.widgets._patch import Json, record
 from lgkit.widgets._typed import written
@@ -67,18 +67,21 @@ class Places:
                 row["whole"] = _whole(value)
         return rows
 
-    def editor(self, values: Any, chosen: Keys | None) -> Json:
-        """Describe the fork form. `chosen` is None until the user picks, and () for no edit."""
+    def editor(self, values: Any, chosen: Keys | None, request: Keys | None) -> Json:
+        """Describe the fork form. `chosen` is None until the user picks, and () for no edit.
+
+        `request` is the path to a chat's last request, since no field can hold a list of messages.
+        """
         tops = [((key,), value) for key, value in islice(children(values) or (), _MOST_KEYS)]
         if chosen is None or find(values, chosen) is ABSENT:
             plain = (keys for keys, value in tops if isinstance(value, str | int | float))
-            chosen = next(plain, tops[0][0] if tops else ())
-        paths = dict.fromkeys([*(keys for keys, _ in tops), chosen])
+            chosen = next(plain, request or (tops[0][0] if tops else ()))
+        paths = dict.fromkeys([*(keys for keys, _ in tops), request, chosen])
         choices = [[self.number(keys), line(format_path(keys))] for keys in paths if keys]
         if not chosen:
             return {"choices": choices, "text": "", "hint": "run again from here"}
         text = written(find(values, chosen)) or ""
-        hint = "new value: JSON or a Python literal"
+        hint = "JSON or Python literal"
         return {"choices": choices, "place": self.number(chosen), "text": text, "hint": hint}
 
 
@@ -112,10 +115,14 @@ def _whole(value: Any) -> str:
     if not _is_frame(value):
         return preview(value, _WHOLE_TEXT)
     corner = value.iloc[:_FRAME_ROWS, :_FRAME_COLUMNS]
-    shortened = sys.modules["pandas"].DataFrame(
-        [[preview(cell, _FRAME_CELL) for cell in row] for row in corner.itertuples(index=False)],
-        index=[line(label, _FRAME_CELL) for label in corner.index],
-        columns=[line(label, _FRAME_CELL) for label in corner.columns],
-    )
+    rows = [["", *(line(label, _FRAME_CELL) for label in corner.columns)]]
+    for label, *cells in corner.itertuples(name=None):
+        rows.append([line(label, _FRAME_CELL), *(preview(cell, _FRAME_CELL) for cell in cells)])
+    # pandas pads by characters, and a Chinese one is two columns wide.
+    widths = [max(map(columns, cells)) for cells in zip(*rows, strict=True)]
+    lines = [
+        "  ".join(" " * (width - columns(c)) + c for c, width in zip(row, widths, strict=True))
+        for row in rows
+    ]
     shape = f"{counted(value.shape[0], 'row')} × {counted(value.shape[1], 'column')}"
-    return f"{shortened.to_string()}\n{shape}"
+    return "\n".join([*lines, shape])

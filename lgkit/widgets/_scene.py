@@ -9,6 +9,7 @@ from lgkit.debugger._view import View
 from lgkit.draw import Diagram
 from lgkit.widgets import _contents, _words
 from lgkit.widgets._memo import Memo
+from lgkit.widgets._past import Past
 from lgkit.widgets._patch import Json, record
 from lgkit.widgets._picture import Picture
 from lgkit.widgets._places import Places
@@ -59,7 +60,7 @@ class Scene:
             "crumbs": [_words.line(name) for name in view.breadcrumb],
         }
 
-    def checkpoint(self, view: View) -> Json:
+    def checkpoint(self, view: View, past: Past | None = None) -> Json:
         """Return the parts that depend on the cursor. Call `whole_run` first."""
         here = view.tree_id, view.at
         changes = self._kept("changes", here, view.changes)
@@ -75,15 +76,10 @@ class Scene:
             index: {"id": asked.id, "at": view.at, "text": _contents.question(asked.value)}
             for index, asked in enumerate(view.interrupts[:_MOST_QUESTIONS])
         }
-        # None stands for the graph's wiring, and for a step that has not finished.
-        behind: set[int | None] = {None, *view.line()[: view.entry.depth + 1]}
-        findings = [finding for finding in view.findings() if finding.checkpoint in behind]
-        if view.status in ("paused", "done"):
-            behind.remove(None)
-        calls = [call for call in view.calls() if call.checkpoint in behind]
+        past = (past or Past.of(view)).with_unfinished(view)
         return {
             "status": _words.status(view),
-            "marks": self.picture.marks(view),
+            "marks": self.picture.marks(view, past),
             "diff": self._kept("diff", here, lambda: _contents.changes(changes)),
             "state": self._kept(
                 "state",
@@ -97,8 +93,8 @@ class Scene:
                     values, changed, listed["messages"], self.places, self._message_rows
                 ),
             ),
-            "calls": self._calls(calls),
-            "findings": _contents.latest(findings, listed["findings"], _contents.finding),
+            "calls": self._calls(past.calls),
+            "findings": _contents.latest(past.findings, listed["findings"], _contents.finding),
             "output": output,
             "failures": failures[:_MOST_FAILURES],
             "questions": questions,
@@ -113,8 +109,11 @@ class Scene:
         return _contents.latest(calls, self.listed["calls"], describe)
 
     def editor(self, view: View, chosen: Keys | None) -> Json:
-        key = view.tree_id, view.at, chosen
-        return self._kept("editor", key, lambda: self.places.editor(view.values(), chosen))
+        def describe() -> Json:
+            values = view.values()
+            return self.places.editor(values, chosen, _contents.last_request(values))
+
+        return self._kept("editor", (view.tree_id, view.at, chosen), describe)
 
     def comparison(self, view: View, a: str, b: str) -> Json:
         if a == b:

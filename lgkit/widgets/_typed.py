@@ -60,12 +60,27 @@ def written(value: Any) -> str | None:
         return value.name
     if isinstance(value, _WRITTEN_AS_TEXT):
         return visible(str(value))
+    if isinstance(value, str) and _needs_no_quotes(value):
+        return value
     text = preview(value, _LONGEST_OFFERED)
     try:
         again = _literal(text)
     except ValueError:
         return None
     return text if preview(again, _LONGEST_OFFERED) == text else None
+
+
+def _needs_no_quotes(text: str) -> bool:
+    """Words are easier to edit as they are, unless they could be taken for something else."""
+    if not text or len(text) > _LONGEST_OFFERED or text != text.strip() or text[0] in _CLOSERS:
+        return False
+    if not text.replace("\n", "").replace("\u3000", "").isprintable():
+        return False
+    try:
+        _literal(text)
+    except ValueError:
+        return True
+    return False
 
 
 def _meant_as_literal(text: str) -> bool:

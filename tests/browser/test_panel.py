@@ -91,6 +91,30 @@ def test_the_keyboard_and_the_slider(lab, debug):
     assert lab.value("dbg.at, dbg.branches") == (2, {"main": 3})
 
 
+def test_a_question_is_edited_at_the_end_and_asked_again_from_the_start(lab, debug):
+    request = "Where is the keyboard that I ordered on the first of March?"
+    hands = debug(f'line(a=lambda s: {{"messages": ["ok"]}}), {{"messages": [{request!r}]}}')
+    hands.press("Run", "Done at #1")
+    hands.tab("Messages")
+    hands.button("Edit this human message").first.click()
+    expect(hands.field("New value")).to_have_value(request)
+    expect(hands.panel.get_by_text("The run ends here")).to_be_visible()
+    assert hands.field("New value").bounding_box()["width"] > 300
+    lab.page.keyboard.type(" Thanks.")
+    hands.press("Start", "Paused at #0")
+    hands.press("Fork", "Paused at #2")
+    expect(hands.panel.get_by_text("The run ends here")).to_be_hidden()
+    assert lab.value("[m.content for m in dbg.state['messages']]") == [f"{request} Thanks."]
+
+
+def test_a_tall_graph_gets_more_room(lab, debug):
+    hands = debug('line(**{f"n{i}": lambda s: {} for i in range(9)}), {"n": 0}')
+    body = hands.panel.locator(".lgk-body")
+    assert body.bounding_box()["height"] > 480
+    lab.page.set_viewport_size({"width": 1280, "height": 700})
+    expect(body).to_have_css("height", "390px")
+
+
 def test_a_click_sets_a_breakpoint(lab, debug):
     hands = debug('maths(), {"n": 1}')
     hands.node("negate").click()
@@ -160,7 +184,7 @@ def test_a_nested_value_and_a_message_are_edited(lab, debug):
     hands = debug("support(), TICKET")
     hands.tab("State").get_by_role("button", name="order", exact=True).click()
     hands.button("Edit item").click()
-    expect(hands.field("New value")).to_have_value('"机械键盘"')
+    expect(hands.field("New value")).to_have_value("机械键盘")
     hands.field("New value").fill("鼠标")
     hands.press("Fork", "Paused at #1")
     hands.tab("Messages")

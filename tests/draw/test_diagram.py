@@ -1,4 +1,6 @@
 import json
+import os
+import re
 import struct
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -9,6 +11,7 @@ import pytest
 from langchain_core.runnables.graph import CurveStyle, MermaidDrawMethod, NodeStyles
 
 from lgkit.draw import Diagram, Edge, Node
+from lgkit.draw._parts import columns
 from tests.draw.samples import AWKWARD_NAMES, awkward, refund
 
 
@@ -52,10 +55,23 @@ def test_svg_marks_each_part():
         {"n4"},
         {"e1", "e2", "e4", "e5"},
     ]
-    assert [texts(group) for group in parts(svg, "cluster").values()] == [["pay"]]
+    assert [texts(group) for group in parts(svg, "title").values()] == [["pay"]]
+    assert (len(parts(svg, "cluster")), len(parts(svg, "node"))) == (1, 6)
     assert texts(parts(svg, "node")["n3"]) == ["send", "(pauses before)"]
     assert "url(" not in svg
     assert "style=" not in svg
+
+
+@pytest.mark.parametrize("title", ["research", "写作小组 writing team"])
+def test_no_edge_crosses_a_subgraphs_title(title):
+    ids = ["before", f"{title}:a", f"{title}:b", "after"]
+    nodes = {key: Node(key, key.split(":")[-1]) for key in ids}
+    svg = Diagram(nodes, [*map(Edge, ids, ids[1:])]).draw_svg()
+    [text] = [text for text in ElementTree.fromstring(svg).iter() if text.text == title]
+    [line] = parts(svg, "edge")["e0"].findall("{*}path")
+    half_width = columns(title) * float(text.get("font-size")) / 4
+    for x in re.findall(r"([\d.]+),", line.get("d")):
+        assert abs(float(x) - float(text.get("x"))) > half_width
 
 
 def test_room_widens_the_picture():
@@ -141,6 +157,23 @@ def test_display_is_an_image_and_falls_back_on_mermaid(monkeypatch):
     assert refund()._repr_mimebundle_()["text/markdown"].startswith("```mermaid\ngraph TD;")
     with pytest.raises(ImportError, match="pip install"):
         refund().draw_png()
+
+
+@pytest.mark.skipif(os.name == "nt", reason="The program is a script with a #! line.")
+def test_without_pygraphviz_the_dot_program_draws(monkeypatch, tmp_path):
+    expected = refund().draw_svg(), size(refund().draw_png())
+    program = tmp_path / "dot"
+    program.write_text(
+        f"#!{sys.executable}\n"
+        "import sys, pygraphviz\n"
+        "options = {word[1]: word[2:] for word in sys.argv[1:]}\n"
+        "graph = pygraphviz.AGraph(string=sys.stdin.buffer.read().decode())\n"
+        "sys.stdout.buffer.write(graph.draw(format=options['T'], prog=options['K']))\n"
+    )
+    program.chmod(0o755)
+    monkeypatch.setitem(sys.modules, "pygraphviz", None)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert (refund().draw_svg(), size(refund().draw_png())) == expected
 
 
 def test_the_longest_edges_of_a_huge_graph_become_notes():

@@ -14,6 +14,7 @@ from pydantic import BaseModel, Field
 import lgkit
 from lgkit.widgets._assets import script
 from lgkit.widgets._controls import Controls
+from lgkit.widgets._past import Past
 from lgkit.widgets._patch import difference
 from lgkit.widgets._still import still
 from tests.widgets import samples
@@ -136,6 +137,56 @@ def test_a_fork_sets_the_value_shown_in_spite_of_its_reducer():
     assert browser.choose("edit", place=browser.place("log"))["editor"]["text"] == '["add"]'
     browser.fork("['add', 'mine']", " mine ")
     assert (browser.debugger.branch, browser.debugger.state["log"]) == ("mine", ["add", "mine"])
+
+
+def test_a_chats_fork_form_offers_the_last_request():
+    chat = [("user", "first"), ("ai", "one"), ("user", "第二"), ("ai", "two")]
+    browser = Browser(lgkit.debug(samples.maths(), {"messages": chat}))
+    assert browser.view["editor"]["text"] == "第二"
+    browser.fork("third")
+    contents = [message.content for message in browser.debugger.state["messages"]]
+    assert contents == ["first", "one", "third", "two"]
+
+
+def test_calls_keep_their_lines_and_belong_to_their_branch():
+    def ask(state):
+        samples.Model(reply="a\nb").invoke([("system", "Be\nbrief"), ("user", str(state["n"]))])
+        samples.interrupt("Send it?")
+
+    dbg = lgkit.debug(samples.line(ask=ask), {"n": 0})
+    dbg.sweep({"one": {"n": 1}, "two": {"n": 2}})
+    [call] = Browser(dbg).move("goto", ref="two")["calls"]["rows"].values()
+    assert (call["input"], call["output"]) == ("system: Be\nbrief\nhuman: 2", "ai: a\nb")
+
+
+def test_a_tables_columns_line_up_in_chinese():
+    frame = pandas.DataFrame({"城市": ["北京", "Rome"], "n": [1, 22]})
+    browser = Browser(lgkit.debug(samples.maths(), {"profile": frame}))
+    place = browser.place("profile")
+    whole = browser.choose("open", place=place, count=50)["state"][place]["whole"]
+    assert whole.splitlines() == [
+        "     城市   n",
+        '0  "北京"   1',
+        '1  "Rome"  22',
+        "2 rows × 2 columns",
+    ]
+
+
+def test_a_past_built_step_by_step_is_the_one_read_from_the_start():
+    dbg = lgkit.debug(samples.support(), samples.TICKET)
+    dbg.run()
+    dbg.resume(True)
+    dbg.run()
+    dbg.fork(2, {"answer": "Long enough to need no rewriting."})
+    dbg.fork(1, {"amount": 5})
+    dbg.run()
+    pasts = {0: Past.of(dbg._view(0))}
+    for entry in dbg._view().entries[1:]:
+        view = dbg._view(entry.number)
+        pasts[entry.number] = pasts[entry.parent].then(view)
+        assert pasts[entry.number] == Past.of(view)
+    assert all(pasts[dbg.at])
+    assert pasts[2].edges - pasts[4].edges == {("refund", "rewrite")}
 
 
 def test_a_fork_with_nothing_edited_adds_no_checkpoint():

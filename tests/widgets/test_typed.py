@@ -121,6 +121,16 @@ def test_any_text_gives_a_value_or_a_reason(text, like):
         assert str(error).endswith(".")
 
 
+@pytest.mark.parametrize("text", ["请退款，谢谢！", 'Say "hi".\n\nThen go to C:\\data'])
+def test_words_are_offered_as_they_are(text):
+    assert written(text) == text
+
+
+@pytest.mark.parametrize("text", ["", " a", "12", "None", "[1]", "{name}", '"a" b', "a\tb"])
+def test_text_that_could_be_misread_is_offered_in_quotes(text):
+    assert written(text) == json.dumps(text)
+
+
 def test_only_a_whole_literal_is_offered_for_editing():
     assert written("x" * 50_000) is None
     assert written([object()]) is None

@@ -33,6 +33,15 @@ export function fill(element, ...parts) {
   return filled(element, [], parts);
 }
 
+/** Text in columns. Python counts two for a Chinese character, and fonts make it narrower. */
+export function columned(text) {
+  const runs = text.split(/([\u2e80-\ua4cf\uf900-\ufaff\uff01-\uff60]+)/);
+  return html(
+    "pre",
+    runs.map((run, index) => (index % 2 ? html("span.wide", run) : run)),
+  );
+}
+
 /** A button that keeps the focus when it is disabled, so the arrow keys go on working. */
 export function button(classes, onclick, ...parts) {
   const guarded = (event) => event.currentTarget.ariaDisabled !== "true" && onclick(event);

@@ -66,18 +66,22 @@ export function forkForm(act) {
     value.placeholder = editor.hint;
     if (!typed) value.value = editor.text;
   });
+  const ended = html("p.ended", "The run ends here. For a node to see your edit, go back first.");
+  const rows = html("div.rows", html("div.row", label, places), html("div.row", value, name, go));
   return {
-    element: html("div.fork", html("div.row", label, places, value, name, go), refusal.element),
+    element: html("div.fork", ended, rows, refusal.element),
     /** Called when the user picks a value in a tab. */
     focus() {
       typed = false;
       value.disabled = false;
+      value.value = view.editor.text;
       value.focus({ preventScroll: true });
     },
     update(latest, waiting) {
       view = latest;
       draw(view);
       refusal.update(view);
+      ended.hidden = view.status.kind !== "done";
       enable(go, view.can.includes("fork") && !waiting);
       if (sent && !waiting) {
         sent = false;

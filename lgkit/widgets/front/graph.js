@@ -4,6 +4,7 @@ import { camera } from "./camera.js";
 import { button, fill, html, vector, watch } from "./dom.js";
 
 const FEW_NODES = 14;
+const COMFORTABLE_SCALE = 0.9;
 
 function parsedPicture(svg) {
   const root = new DOMParser().parseFromString(svg, "image/svg+xml").documentElement;
@@ -42,6 +43,7 @@ export function graph(act, live) {
     tool("Zoom in", "+", () => lens.zoom(1 / 0.75)),
     tool("Show the whole graph", "Fit", lens.fit),
   );
+  const element = html("div.graph", { role: "group", "aria-label": "Graph" }, crumbs, frame, tools);
   let parts = new Map();
   let marked = {};
   let steps = [];
@@ -64,7 +66,7 @@ export function graph(act, live) {
     event.preventDefault();
   });
 
-  const drawPicture = watch(["picture"], ({ picture }) => {
+  const drawPicture = watch(["picture"], ({ picture, crumbs: inside }) => {
     let root;
     [root, parts] = picture.svg ? parsedPicture(picture.svg) : [undefined, new Map()];
     fill(frame, root ?? html("p.empty", picture.problem));
@@ -76,14 +78,19 @@ export function graph(act, live) {
       node.querySelector("title").append("\nClick to set or clear a breakpoint");
       markNode(node);
     }
+    // The panel keeps its shape on the way into a subgraph.
+    for (const side of root && !inside.length ? ["width", "height"] : []) {
+      const length = root.viewBox.baseVal[side] * COMFORTABLE_SCALE;
+      element.parentNode.style.setProperty(`--graph-${side}`, `${Math.round(length)}px`);
+    }
     lens.show(root, frame.querySelectorAll(".node").length > FEW_NODES);
   });
   const drawMarks = watch(["picture", "marks"], ({ marks }) => {
     for (const id of Object.keys({ ...marked, ...marks })) {
-      const element = parts.get(id);
-      if (!element || marks[id] === marked[id]) continue;
-      if (element.classList.contains("node")) markNode(element, marks[id]);
-      else element.dataset.marks = marks[id]?.kinds ?? "";
+      const part = parts.get(id);
+      if (!part || marks[id] === marked[id]) continue;
+      if (part.classList.contains("node")) markNode(part, marks[id]);
+      else part.dataset.marks = marks[id]?.kinds ?? "";
     }
     marked = marks;
   });
@@ -103,7 +110,7 @@ export function graph(act, live) {
   });
 
   return {
-    element: html("div.graph", { role: "group", "aria-label": "Graph" }, crumbs, frame, tools),
+    element,
     update: (view) => [drawCrumbs, drawPicture, drawMarks, follow].forEach((draw) => draw(view)),
   };
 }

@@ -1,6 +1,7 @@
 // The anywidget entry point. The kernel sends one whole `snapshot`, then numbered patches.
 
 import { html, patched } from "./dom.js";
+import { claimKeys } from "./keys.js";
 import { panel } from "./panel.js";
 
 const MOVING = ["start", "back", "step", "into", "out", "run", "goto", "fork", "answer"];
@@ -37,7 +38,7 @@ function render({ model, el }) {
   let { revision, view } = model.get("snapshot");
   let askedToCatchUp = false;
   const silence = html("div.silence", { role: "status", hidden: "" });
-  silence.append("Waiting for the kernel. It is busy with a cell, or it has been restarted.");
+  silence.append("Waiting for the kernel to end a cell. If it was restarted, run the cells again.");
   const post = courier(model, (silent) => (silence.hidden = !silent));
   const { element, update } = panel((action) => {
     post.send(action);
@@ -68,6 +69,7 @@ function render({ model, el }) {
   model.on("change:snapshot", refresh);
   model.on("change:patch", refresh);
   refresh();
+  return claimKeys(element);
 }
 
 export default { render };

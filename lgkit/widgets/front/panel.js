@@ -42,14 +42,12 @@ export function panel(send, live) {
     role: "group",
     tabindex: 0,
     "aria-label": "Debugger. The left and right arrow keys step.",
-    "data-lm-suppress-shortcuts": true,
   });
   let view;
 
   element.addEventListener("keydown", (event) => {
     const move = KEYS[event.key];
     if (!move || event.altKey || event.ctrlKey || event.metaKey || event.shiftKey) return;
-    event.stopPropagation();
     if (event.defaultPrevented || event.target.matches("input, textarea, select")) return;
     const vertical = move === "into" || move === "out";
     if (vertical && event.target.closest(".lgk-sheet")) return; // There they scroll.

@@ -1,6 +1,6 @@
 // The State tab. The kernel sends a value's parts only when it is opened.
 
-import { button, counted, fill, html, watch } from "./dom.js";
+import { button, columned, counted, fill, html, watch } from "./dom.js";
 
 const ROOT = 0;
 const PAGE = 50;
@@ -27,7 +27,7 @@ export function stateTab(act, live) {
     const showMore = () => act({ do: "open", place, count: parts.length + PAGE });
     const rest = more > 0 && counted(more, "more item");
     return [
-      whole && html("pre", whole),
+      whole && columned(whole),
       parts.map(branch),
       rest && (live ? button("link.earlier", showMore, rest) : html("p.aside", rest)),
     ];

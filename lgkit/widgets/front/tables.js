@@ -1,6 +1,6 @@
 // The Diff, Compare, Calls and Findings tabs.
 
-import { button, counted, fill, html, list, offer, watch } from "./dom.js";
+import { button, columned, counted, fill, html, list, offer, watch } from "./dom.js";
 
 const SIGNS = { added: "+", removed: "−", changed: "~" };
 
@@ -40,7 +40,7 @@ export function diffTab(act, live) {
       html("td.writer", node),
     );
   const failure = ({ node, traceback, hint }) =>
-    html("div.callout.bad", html("b", `✗ ${node} failed`), html("pre", traceback), live && hint);
+    html("div.callout.bad", html("b", `✗ ${node} failed`), columned(traceback), live && hint);
   const draw = ({ diff, failures, findings, cursor }) => {
     const noticed = Object.values(findings.rows).filter((row) => row.checkpoint === cursor.at);
     fill(

@@ -1,6 +1,6 @@
 // The Messages and Output tabs.
 
-import { fill, html, watch } from "./dom.js";
+import { columned, fill, html, watch } from "./dom.js";
 import { editButton } from "./state.js";
 import { recent } from "./tables.js";
 
@@ -42,8 +42,8 @@ export function outputTab() {
     html(
       "section.printed",
       html("div.heading", html("b", node), when),
-      text && html("pre", text),
-      traceback && html("div.callout.bad", html("pre", traceback)),
+      text && columned(text),
+      traceback && html("div.callout.bad", columned(traceback)),
     );
   const draw = ({ output }) =>
     fill(
