@@ -1,6 +1,7 @@
 """Reach the running graph's config, store and stream from any function that a node calls."""
 
 import sys
+from collections import UserDict as _UserDict
 from typing import TYPE_CHECKING, Any
 
 from lgkit._context import require_task as _require_task
@@ -15,7 +16,7 @@ def get_config() -> dict[str, Any]:
     """Return the config of the tool or other Runnable that is running, or else the node's."""
     module = sys.modules.get("langchain_core.runnables.config")
     if config := module and module.var_child_runnable_config.get():
-        return config  # type: ignore[no-any-return]
+        return config.data if isinstance(config, _UserDict) else config
     return _require_task("get_config").config
 
 

@@ -10,6 +10,7 @@ from lgkit._context import running_task
 from lgkit._engine import policies, settings, step
 from lgkit._engine.actions import Action, warn
 from lgkit._engine.frames import hide_engine
+from lgkit._engine.lazy_config import LazyConfig
 from lgkit._engine.program import Router
 from lgkit._engine.requests import Call, CancelledItself, Flow, Sleep
 from lgkit._engine.task import Task, is_fault
@@ -75,7 +76,7 @@ def _work(task: Task, alone: bool) -> Flow[Any]:
     """Return what the node returned."""
     node, result = task.node, None
     if variable := settings.langchain_config_variable():
-        task.context.run(variable.set, task.full_config)
+        task.context.run(variable.set, task.full_config if task.has_config else LazyConfig.of(task))
     task.first_attempt_time = time.time()
     while True:
         try:

@@ -115,7 +115,7 @@ class Task(Scope):
         self.handled_error: BaseException | None = None
         self.failure: BaseException | None = None
         """Why the task did not finish: an error, or a signal such as a pause."""
-        self._has_config = False
+        self.has_config = False
         self.has_more_to_keep = False
         """Whether it has answers or subgraph calls."""
         self.span: Span | None = None
@@ -127,8 +127,8 @@ class Task(Scope):
     def release(self) -> None:
         """Let go of what refers back to the task, so that the state is freed when the run ends."""
         self.context = _NO_CONTEXT
-        if self._has_config:
-            self._has_config = False
+        if self.has_config:
+            self.has_config = False
             with suppress(AttributeError):
                 del self.full_config
 
@@ -180,7 +180,7 @@ class Task(Scope):
 
     @once
     def full_config(self) -> dict[str, Any]:
-        self._has_config = True
+        self.has_config = True
         run, namespace = self.run, self.namespace
         config: dict[str, Any] = {**run.config, "callbacks": run.idle_callbacks}
         config.pop("run_id", None)
