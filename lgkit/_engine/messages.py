@@ -2,13 +2,12 @@
 
 from collections.abc import Callable
 from functools import cache, lru_cache, partial
-from itertools import repeat
 from operator import attrgetter
 from typing import Any, Literal
 
 REMOVE_ALL_MESSAGES = "__remove_all__"
 
-_id_of = attrgetter("id")
+_id_of, _type_of = attrgetter("id"), attrgetter("type")
 
 
 @cache
@@ -139,10 +138,8 @@ class MessageAppender:
         self._last, self._ids = messages, set(map(_id_of, messages))
 
     def _append(self, new: list[Any]) -> bool:
-        ids, removal = set(map(_id_of, new)), _langchain().RemoveMessage
-        if len(ids) < len(new) or not self._ids.isdisjoint(ids):
-            return False
-        if any(map(isinstance, new, repeat(removal))):
+        ids = set(map(_id_of, new))
+        if len(ids) < len(new) or not self._ids.isdisjoint(ids) or "remove" in map(_type_of, new):
             return False
         self._last += new
         self._ids |= ids

@@ -8,7 +8,7 @@ from typing import Any
 
 from lgkit.checkpoint._values import Stored, StoredList
 
-_CONTENT = attrgetter("__class__", "__dict__", "__pydantic_extra__", "__pydantic_private__")
+_PARTS = [*map(attrgetter, ("__dict__", "__pydantic_extra__", "__pydantic_private__"))]
 _FEWEST_WORTH_IT = 16
 
 
@@ -37,11 +37,12 @@ class LoadedMessages:
         return messages[stored.length :], [item for tail in reversed(tails) for item in tail]
 
 
-def _fingerprint(messages: list[Any]) -> bytes | None:
+def _fingerprint(messages: list[Any]) -> tuple[list[type], bytes] | None:
     """The bytes are only compared, never loaded or stored."""
     import pickle
 
     try:
-        return pickle.dumps(list(map(_CONTENT, messages)), protocol=5)
+        parts = [any(map(part, messages)) and [*map(part, messages)] for part in _PARTS]
+        return [*map(type, messages)], pickle.dumps(parts, protocol=5)
     except Exception:
         return None

@@ -129,8 +129,8 @@ def test_a_path_of_another_system_gives_a_placeholder():
 
 
 def test_a_message_survives_a_langchain_that_has_gained_a_field(monkeypatch):
-    older = _messages.Layout(65, "messages.ai", "AIMessage", " ".join(AIMessage.model_fields))
-    older.fields = older.fields[:-1]
+    fields = " ".join([*AIMessage.model_fields][:-1])
+    older = _messages.Layout(65, "messages.ai", "AIMessage", fields)
     message = AIMessage("a", id="1")
     encoded = stored(message)
     monkeypatch.setitem(_messages.BY_TAG, 65, older)

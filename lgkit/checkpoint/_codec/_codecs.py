@@ -41,7 +41,7 @@ class Codec:
                 pass  # A lone surrogate or a huge integer.
         elif cls is dict or cls is list:
             packed = _wire.pack_container(value, MAX_DEPTH)
-        elif layout := _messages.BY_CLASS.get(cls):
+        elif layout := _messages.BY_CLASS.get(cls) or _messages.layout_of(cls):
             packed = layout.pack(value, MAX_DEPTH - 2)
         return packed or self._writer().encode(value)
 

@@ -4,6 +4,7 @@ It is only a shorter and quicker way to write a Pydantic model. A message that d
 as one with an extra field or with a tuple in its metadata, is written as any other model is.
 """
 
+from collections.abc import Callable
 from importlib import import_module
 from typing import Any
 
@@ -14,6 +15,15 @@ _AI = f"{_BASE} tool_calls invalid_tool_calls usage_metadata"
 _TOOL = f"{_BASE} tool_call_id artifact status"
 
 
+def _naming(fields: tuple[str, ...]) -> Callable[[list[Any]], dict[str, Any]]:
+    """Return `dict(zip(fields, node[2:]))` written out, which takes half the time.
+
+    Only the names in this file are evaluated, and only on import.
+    """
+    pairs = ", ".join(f"{name!r}: node[{index}]" for index, name in enumerate(fields, 2))
+    return eval(f"lambda node: {{{pairs}}}")  # type: ignore[no-any-return]
+
+
 class Layout:
     """The order in which one class's fields are stored."""
 
@@ -22,6 +32,7 @@ class Layout:
         self.module = f"langchain_core.{module}"
         self.name = name
         self.fields = tuple(fields.split())
+        self._named = _naming(self.fields)
         self._extra: dict[str, Any] | None = None if name == "Document" else {}
         self._masks: dict[frozenset[str], int] = {}
         self._given: dict[int, frozenset[str]] = {}
@@ -50,6 +61,8 @@ class Layout:
         """Return the model, or None if the installed class does not have exactly these fields."""
         if self._class is None and not self._load():
             return None
+        if len(node) != len(self.fields) + 2:
+            raise self._misshapen()
         set_fields, set_given, set_extra, set_private = self._setters
         model = object.__new__(self._class)
         set_fields(model, self._named(node))
@@ -60,14 +73,14 @@ class Layout:
 
     def long_form(self, node: list[Any]) -> list[Any]:
         """Return the parts that the same model has when it is written with names."""
+        if len(node) != len(self.fields) + 2:
+            raise self._misshapen()
         fields = self._named(node)
         extra = None if self._extra is None else dict(self._extra)
         return [f"{self.module}:{self.name}", fields, sorted(self._unmask(node[1])), extra, None]
 
-    def _named(self, node: list[Any]) -> dict[str, Any]:
-        if len(node) != len(self.fields) + 2:
-            raise ValueError(f"a {self.name} has the wrong number of fields")
-        return dict(zip(self.fields, node[2:]))  # noqa: B905  (`strict` is the slower check)
+    def _misshapen(self) -> ValueError:
+        return ValueError(f"a {self.name} has the wrong number of fields")
 
     def _unmask(self, mask: int) -> frozenset[str]:
         if not 0 <= mask < 1 << len(self.fields):
