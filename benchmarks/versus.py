@@ -18,6 +18,7 @@ import tempfile
 import time
 from contextlib import redirect_stdout
 from pathlib import Path
+from statistics import median
 
 from benchmarks.peers import PEERS
 from benchmarks.workloads import WORKLOADS, Metrics, Subject
@@ -82,6 +83,16 @@ def spawn(spec: str, names: list[str], args: argparse.Namespace) -> dict[str, Me
     return results
 
 
+def middle(rounds: list[Metrics | str]) -> Metrics | str:
+    """Return the median of each metric, or the first failure."""
+    good = []
+    for result in rounds:
+        if isinstance(result, str):
+            return result
+        good.append(result)
+    return {metric: median(result[metric] for result in good) for metric in good[0]}
+
+
 def table(specs: list[str], results: dict[str, dict[str, Metrics | str]]) -> str:
     rows, failures = [["workload", "metric", *specs]], []
     for name, by_spec in results.items():
@@ -116,6 +127,7 @@ def main() -> int:
     add("--chart", type=Path, metavar="FILE", help="also draw the ratios, as SVG or PNG")
     add("--scale", type=int, default=1, help="multiply every size")
     add("--seconds", type=float, default=0.8, help="stop repeating a workload after this long")
+    add("--rounds", type=int, default=1, help="let the packages take turns, and report the median")
     add("--timeout", type=float, default=600, help="seconds allowed for each process")
     add("--cap-gb", type=float, default=3, help="memory and file size limit (Linux only)")
     add("--child", action="store_true", help=argparse.SUPPRESS)
@@ -125,11 +137,18 @@ def main() -> int:
         parser.error(f"no such workload; choose from {', '.join(WORKLOADS)}")
     if any(s.partition(":")[2] not in ("", "delta") for s in args.packages):
         parser.error("a package's suffix must be :delta")
+    if args.rounds < 1:
+        parser.error("--rounds must be at least 1")
     if args.child:
         child(args.packages[0], names, args)
         return 0
-    by_spec = {spec: spawn(spec, names, args) for spec in args.packages}
-    results = {name: {s: got[name] for s, got in by_spec.items() if name in got} for name in names}
+    rounds = [{s: spawn(s, names, args) for s in args.packages} for _ in range(args.rounds)]
+    results = {
+        name: {
+            s: middle([r[s][name] for r in rounds]) for s, got in rounds[0].items() if name in got
+        }
+        for name in names
+    }
     print(json.dumps(results, indent=2) if args.json else table(args.packages, results))
     if args.chart:
         from benchmarks.chart import draw
