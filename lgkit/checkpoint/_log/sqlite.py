@@ -100,12 +100,12 @@ class SqliteBackend(SqlBackend):
 
     @classmethod
     def on(cls, connection: sqlite3.Connection) -> Self:
-        if getattr(connection, "autocommit", None) is False:
-            raise ValueError(
-                "A connection with autocommit=False is always in a transaction, and would not see "
-                "what others store. Leave that option out, or pass the path of the file."
-            )
         try:
+            if getattr(connection, "autocommit", None) is False:
+                raise ValueError(
+                    "A connection with autocommit=False is always in a transaction, and would not "
+                    "see what others store. Leave that option out, or pass the path of the file."
+                )
             with closing(connection.cursor()) as cursor:
                 cursor.row_factory = None
                 path = cursor.execute("PRAGMA database_list").fetchall()[0][2]
