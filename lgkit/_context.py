@@ -1,5 +1,6 @@
 """How `interrupt`, `get_config` and a subgraph find the task that they are running in."""
 
+import sys
 from contextvars import ContextVar
 from typing import Any, Protocol
 
@@ -15,6 +16,12 @@ class RunningTask(Protocol):
 
 
 running_task: ContextVar[RunningTask | None] = ContextVar("lgkit_task", default=None)
+
+
+def langchain_config_variable() -> ContextVar[Any] | None:
+    """Return the variable in which Runnables find their parent's config, if any can exist."""
+    module = sys.modules.get("langchain_core.runnables.config")
+    return getattr(module, "var_child_runnable_config", None)
 
 
 def require_task(caller: str) -> RunningTask:

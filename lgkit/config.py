@@ -1,9 +1,10 @@
 """Reach the running graph's config, store and stream from any function that a node calls."""
 
-import sys
 from collections import UserDict as _UserDict
 from typing import TYPE_CHECKING, Any
 
+from lgkit._aliases import aliases as _aliases
+from lgkit._context import langchain_config_variable as _langchain_config_variable
 from lgkit._context import require_task as _require_task
 
 if TYPE_CHECKING:
@@ -14,8 +15,8 @@ __all__ = ["get_config", "get_store", "get_stream_writer"]
 
 def get_config() -> dict[str, Any]:
     """Return the config of the tool or other Runnable that is running, or else the node's."""
-    module = sys.modules.get("langchain_core.runnables.config")
-    if config := module and module.var_child_runnable_config.get():
+    variable = _langchain_config_variable()
+    if config := variable and variable.get():
         return config.data if isinstance(config, _UserDict) else config
     return _require_task("get_config").config
 
@@ -31,9 +32,4 @@ def get_stream_writer() -> "StreamWriter":
     return writer
 
 
-def __getattr__(name: str) -> Any:
-    if name == "RunnableConfig":  # Editors offer this path, and tutorials keep it.
-        from langchain_core.runnables import RunnableConfig
-
-        return RunnableConfig
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+__getattr__ = _aliases(__name__, {"langchain_core.runnables": ["RunnableConfig"]})

@@ -1,6 +1,8 @@
 """Names that have a meaning of their own in every graph."""
 
-from typing import Any, Final
+from typing import Final
+
+from lgkit._aliases import aliases as _aliases
 
 __all__ = ["END", "INTERRUPT", "START", "TAG_HIDDEN", "TAG_NOSTREAM"]
 
@@ -14,9 +16,4 @@ TAG_HIDDEN: Final = "langsmith:hidden"
 """A run with this tag is hidden by tracers."""
 
 
-def __getattr__(name: str) -> Any:
-    if name in ("Send", "Interrupt"):  # Older tutorials import them from here.
-        from importlib import import_module
-
-        return getattr(import_module("lgkit.types"), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+__getattr__ = _aliases(__name__, {"lgkit.types": ["Send", "Interrupt"]})

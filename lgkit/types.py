@@ -5,6 +5,7 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, NamedTuple, TypedDict, TypeVar
 
+from lgkit._aliases import aliases as _aliases
 from lgkit._context import require_task as _require_task
 from lgkit._policies import CachePolicy, RetryPolicy, TimeoutPolicy, TracePolicy, default_retry_on
 
@@ -206,9 +207,4 @@ def omit_payload(_value: Any) -> dict[str, Any]:
     return {}
 
 
-def __getattr__(name: str) -> Any:
-    if name == "RunnableConfig":  # Editors offer this path, and tutorials keep it.
-        from langchain_core.runnables import RunnableConfig
-
-        return RunnableConfig
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+__getattr__ = _aliases(__name__, {"langchain_core.runnables": ["RunnableConfig"]})

@@ -44,6 +44,12 @@ def check(blueprint: Blueprint, pauses: Collection[str] = ()) -> list[Problem]:
     return Problems(_problems(blueprint, pauses, set()))
 
 
+def pauses_of(graph: Any) -> list[str]:
+    """Return the nodes that a builder or a compiled graph stops before or after."""
+    stops = (graph.interrupt_before_nodes, graph.interrupt_after_nodes)
+    return [node for each in stops for node in (graph._blueprint.nodes if each == "*" else each)]
+
+
 def found_inside(node: str, problems: Iterable[Problem]) -> Iterator[Problem]:
     """Restate a subgraph's problems for the graph whose `node` calls it."""
     for problem in problems:
@@ -72,10 +78,7 @@ def _problems(
     for name, node in blueprint.nodes.items():
         child: Any = subgraph_of(node.action)
         if child is not None:
-            stops = (child.interrupt_before_nodes, child.interrupt_after_nodes)
-            inner = child._blueprint
-            waits = [n for each in stops for n in (inner.nodes if each == "*" else each)]
-            yield from found_inside(name, _problems(inner, waits, seen))
+            yield from found_inside(name, _problems(child._blueprint, pauses_of(child), seen))
 
 
 def _shown(name: str) -> str:

@@ -6,8 +6,8 @@ from contextvars import copy_context
 from functools import partial
 from typing import Any
 
-from lgkit._context import running_task
-from lgkit._engine import policies, settings, step
+from lgkit._context import langchain_config_variable, running_task
+from lgkit._engine import policies, step
 from lgkit._engine.actions import Action, warn
 from lgkit._engine.frames import hide_engine
 from lgkit._engine.lazy_config import LazyConfig
@@ -75,7 +75,7 @@ def perform(task: Task, alone: bool) -> Flow[bool]:
 def _work(task: Task, alone: bool) -> Flow[Any]:
     """Return what the node returned."""
     node, result = task.node, None
-    if variable := settings.langchain_config_variable():
+    if variable := langchain_config_variable():
         task.context.run(variable.set, task.full_config if task.has_config else LazyConfig.of(task))
     task.first_attempt_time = time.time()
     while True:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import is_dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from lgkit._context import running_task
+from lgkit._context import langchain_config_variable, running_task
 from lgkit._engine import settings
 from lgkit._engine.answers import Answers
 from lgkit._engine.history import lasting
@@ -167,7 +167,7 @@ def _place(
     config = settings.merge(graph.config, given)
     configurable = config["configurable"]
     scope: Any = running_task.get() or configurable.get(settings.TASK)
-    variable = settings.langchain_config_variable()
+    variable = langchain_config_variable()
     around = (variable and variable.get()) or (scope.config if scope else None)
     # A thread_id of its own makes the call a separate run, not a subgraph.
     separate = "thread_id" in configurable and not configurable.get("checkpoint_ns")

@@ -3,7 +3,6 @@
 import re
 import sys
 from collections.abc import Mapping
-from contextvars import ContextVar
 from typing import Any
 
 DEFAULT_RECURSION_LIMIT = 10007
@@ -15,12 +14,6 @@ _KNOWN = frozenset(
 )
 _SECRET = r"(?i)api.?key|secret|passw(or)?d|credential|authorization|(^|[_-])token$"
 _ADDRESS = frozenset({"thread_id", "checkpoint_ns", "checkpoint_id", "checkpoint_map"})
-
-
-def langchain_config_variable() -> "ContextVar[Any] | None":
-    """Return the variable in which Runnables find their parent's config, if any can exist."""
-    module = sys.modules.get("langchain_core.runnables.config")
-    return getattr(module, "var_child_runnable_config", None)
 
 
 def merge(base: Mapping[str, Any], config: Mapping[str, Any] | None) -> dict[str, Any]:

@@ -185,8 +185,7 @@ def _stall(runtime: Runtime, attempt: Attempt, flight: Flight) -> None:
         for asked in flight.asked.get(task.id, ())
     )
     attempt.first_questions = attempt.first_questions or attempt.questions
-    attempt.failed, attempt.error = error is not None, error
-    attempt.headline = "" if error is None else headline(error)
+    _set_error(attempt, error)
     attempt.all_returned = error is not None and (
         not attempt.due() or "Before task with name" in "".join(getattr(error, "__notes__", ()))
     )
@@ -200,6 +199,11 @@ def _stall(runtime: Runtime, attempt: Attempt, flight: Flight) -> None:
     error.__traceback__ = user_traceback(error)
 
 
+def _set_error(attempt: Attempt, error: BaseException | None) -> None:
+    attempt.failed, attempt.error = error is not None, error
+    attempt.headline = "" if error is None else headline(error)
+
+
 def _stall_inside(session: Session, level: Level, flight: Flight) -> bool:
     """Tell whether the root's step stopped within this subgraph's step."""
     branch = level.cursor.branch
@@ -209,8 +213,6 @@ def _stall_inside(session: Session, level: Level, flight: Flight) -> bool:
     attempt = attempt_at(session.reader.frame(level.namespace, earlier.base))
     attempt.seconds, attempt.code = earlier.seconds, earlier.code
     ids = {task.id for task in attempt.tasks}
-    attempt.error = next((e for at, e in flight.failures.items() if at[-1][1] in ids), None)
-    attempt.failed = attempt.error is not None
-    attempt.headline = "" if attempt.error is None else headline(attempt.error)
+    _set_error(attempt, next((e for at, e in flight.failures.items() if at[-1][1] in ids), None))
     branch.attempt = attempt
     return attempt.failed or bool(attempt.questions)

@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from lgkit._engine.messages import REMOVE_ALL_MESSAGES
 from lgkit.debugger._diff import Change
 from lgkit.debugger._equality import same
 from lgkit.debugger._paths import ABSENT, WHOLE, find, is_message
@@ -11,7 +12,6 @@ from lgkit.debugger._tree import Entry
 
 _Write = tuple[str, Any]
 _LOOK_AHEAD = 50
-_REMOVE_ALL = "__remove_all__"
 
 
 def attributed(
@@ -67,8 +67,8 @@ class _Writers:
         """A message is replaced or removed by a write that has its id."""
         if not is_message(message) or message.id is None:
             return self._everyone
-        ids = (message.id, _REMOVE_ALL) if removed else (message.id,)
-        return self._by_message.get(ids[0]) or self._by_message.get(ids[-1]) or self._everyone
+        cleared_by = self._by_message.get(REMOVE_ALL_MESSAGES) if removed else None
+        return self._by_message.get(message.id) or cleared_by or self._everyone
 
     def _appender(self, added: Any) -> str:
         """Items arrive in the order written, so two nodes that add equal ones get one each."""

@@ -117,8 +117,8 @@ class _Watch(_Swaps):
         self._addresses: dict[str, Address] = {}
 
     def resolve(self, task: TaskInfo, action: Any, *, router: bool) -> Any:
-        latest = super().resolve(task, action, router=router)
-        shape, _ = self._place_of(task)
+        shape, place = self._place_of(task)
+        latest = self._code.resolve(shape, place, action, router=router)
         # An executor may send the function to another process.
         if shape is None or shape.keys is None or shape.graph.executor:
             return latest

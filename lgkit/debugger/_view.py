@@ -60,9 +60,6 @@ class View:
     def tip_status(self, branch: str) -> str:
         return tip_of(self._level.tree.branches[branch]).status
 
-    def line(self) -> list[int]:
-        return [entry.number for entry in self._cursor.branch.line[:]]
-
     def values(self) -> Any:
         """The state itself, which must not be changed."""
         return self._level.values(self.entry)
@@ -101,7 +98,7 @@ class View:
         found = [each for at, log in self._logs() if log.findings for each in log.findings_at(at)]
         return [*(shape.findings if shape else ()), *found]
 
-    def visits(self) -> dict[str, int]:
+    def visits(self) -> Counter[str]:
         return Counter(task.node for entry in self.entry.lineage() for task in entry.tasks)
 
     def edges(self) -> set[tuple[str, str]]:

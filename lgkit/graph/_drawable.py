@@ -44,11 +44,9 @@ class Drawable:
 
     def check(self) -> "list[Problem]":
         """Return likely mistakes in the graph's shape, without running it."""
-        from lgkit._engine.checks import check
+        from lgkit._engine.checks import check, pauses_of
 
-        stops = (self.interrupt_before_nodes, self.interrupt_after_nodes)
-        pauses = [n for each in stops for n in (self._blueprint.nodes if each == "*" else each)]
-        return check(self._blueprint, pauses=pauses)
+        return check(self._blueprint, pauses_of(self))
 
     def _repr_mimebundle_(self, **options: Any) -> Any:
         return {**self.get_graph()._repr_mimebundle_(), "text/plain": repr(self)}

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 # Before Python 3.12, Pydantic validates a tool's injected state only with this one.
 from typing_extensions import TypedDict
 
+from lgkit._aliases import aliases as _aliases
 from lgkit._engine import messages as _messages
 from lgkit._engine.messages import REMOVE_ALL_MESSAGES, add_messages
 from lgkit.graph._builder import StateGraph
@@ -27,7 +28,6 @@ _FROM_LANGCHAIN = (
     *("AnyMessage", "BaseMessage", "BaseMessageChunk", "MessageLikeRepresentation"),
     *("RemoveMessage", "convert_to_messages", "message_chunk_to_message"),
 )
-"""Tutorials import these from here."""
 
 input_message_id = _messages.input_message_id
 
@@ -74,7 +74,4 @@ def push_message(message: Any, *, state_key: str | None = "messages") -> Any:
     return message
 
 
-def __getattr__(name: str) -> Any:
-    if name in _FROM_LANGCHAIN:
-        return getattr(_messages._langchain(), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+__getattr__ = _aliases(__name__, {"langchain_core.messages": _FROM_LANGCHAIN})

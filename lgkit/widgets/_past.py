@@ -20,7 +20,7 @@ class Past(NamedTuple):
         return cls(
             [call for e in line if e.log.calls for call in e.log.calls_at(e.number)],
             [*(shape.findings if shape else ()), *found],
-            Counter(view.visits()),
+            view.visits(),
             view.edges(),
         )
 
