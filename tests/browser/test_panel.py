@@ -107,6 +107,22 @@ def test_a_question_is_edited_at_the_end_and_asked_again_from_the_start(lab, deb
     assert lab.value("[m.content for m in dbg.state['messages']]") == [f"{request} Thanks."]
 
 
+def test_nothing_can_be_typed_or_forked_until_the_chosen_value_has_come(lab, debug):
+    hands = debug('maths(), {"note": "a", "n": 1}')
+    choose_and_look = """panel => {
+        const places = panel.querySelector(".lgk-fork select");
+        places.value = [...places.options].find(option => option.text == "note").value;
+        places.focus();
+        places.dispatchEvent(new Event("change"));
+        const form = places.closest(".lgk-fork");
+        return [form.querySelector("textarea").readOnly, form.querySelector("button").ariaDisabled];
+    }"""
+    assert hands.panel.evaluate(choose_and_look) == [True, "true"]
+    hands.field("New value").fill("b")
+    hands.press("Fork", "Paused at #1")
+    assert lab.value("dbg.state['note'], dbg.state['n']") == ("b", 1)
+
+
 def test_a_tall_graph_gets_more_room(lab, debug):
     hands = debug('line(**{f"n{i}": lambda s: {} for i in range(9)}), {"n": 0}')
     body = hands.panel.locator(".lgk-body")

@@ -39,7 +39,7 @@ function refusalLine(form, input) {
 }
 
 export function forkForm(act) {
-  let view, typed, sent;
+  let view, typed, sent, wanted;
   const label = html("span.lead");
   const places = html("select", {
     "aria-label": "Value to edit",
@@ -61,6 +61,7 @@ export function forkForm(act) {
     label.textContent = `Fork from #${cursor.at}`;
     const chosen = String(editor.place ?? NO_EDIT);
     if (places.shown !== chosen) typed = false;
+    wanted = chosen;
     offer(places, [...editor.choices, [NO_EDIT, "(no edit)"]], (places.shown = chosen));
     value.disabled = editor.place == null;
     value.placeholder = editor.hint;
@@ -70,6 +71,10 @@ export function forkForm(act) {
   const rows = html("div.rows", html("div.row", label, places), html("div.row", value, name, go));
   return {
     element: html("div.fork", ended, rows, refusal.element),
+    /** Until the kernel sends this place's value, which would replace what was typed, input waits. */
+    expect(place) {
+      wanted = String(place ?? NO_EDIT);
+    },
     /** Called when the user picks a value in a tab. */
     focus() {
       typed = false;
@@ -82,7 +87,8 @@ export function forkForm(act) {
       draw(view);
       refusal.update(view);
       ended.hidden = view.status.kind !== "done";
-      enable(go, view.can.includes("fork") && !waiting);
+      value.readOnly = wanted !== places.shown;
+      enable(go, view.can.includes("fork") && !waiting && !value.readOnly);
       if (sent && !waiting) {
         sent = false;
         if (!view.refusal) [typed, name.value, value.value] = [false, "", view.editor.text];

@@ -19,7 +19,10 @@ const KEYS = {
 
 export function panel(send, live) {
   const act = (action) => {
-    if (action.do === "edit" && document.activeElement?.tagName !== "SELECT") fork.focus();
+    if (action.do === "edit") {
+      fork.expect(action.place);
+      if (document.activeElement?.tagName !== "SELECT") fork.focus();
+    }
     send(action);
   };
   const fork = forkForm(act);
