@@ -10,8 +10,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import lgkit
-from lgkit._names import listed, suggest
-from lgkit._preview import visible
+from lgkit._text import listed, suggest, visible
 from lgkit.checkpoint._archive import open_file
 from lgkit.errors import StorageError
 

@@ -166,7 +166,7 @@ class StateSnapshot(NamedTuple):
     interrupts: tuple[Interrupt, ...]
 
     def _repr_html_(self) -> str:
-        from lgkit._preview import snapshot_html
+        from lgkit._text import snapshot_html
 
         return snapshot_html(self)
 

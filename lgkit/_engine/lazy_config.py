@@ -3,7 +3,7 @@
 from collections import UserDict
 from typing import Any
 
-from lgkit._engine.once import once
+from lgkit._engine.once import cached_property
 from lgkit._engine.task import Task
 
 
@@ -16,7 +16,7 @@ class LazyConfig(UserDict[str, Any]):
         config._task = task
         return config
 
-    @once
+    @cached_property
     def data(self) -> dict[str, Any]:
         return self._task.full_config
 

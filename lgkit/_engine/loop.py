@@ -5,15 +5,16 @@ from contextvars import copy_context
 from operator import attrgetter
 from typing import Any
 
-from lgkit._engine import in_place, report, settings, step
+from lgkit._engine import report, settings, superstep
+from lgkit._engine.drivers.requests import FLUSH, Call, Closed, Flow, Start, Stop, Wait
+from lgkit._engine.history import in_place
+from lgkit._engine.history.resume import begin
 from lgkit._engine.perform import leaving, perform, prepare
-from lgkit._engine.requests import FLUSH, Call, Closed, Flow, Start, Stop, Wait
 from lgkit._engine.restore import as_listed, due_tasks
 from lgkit._engine.run import Run
-from lgkit._engine.start import begin
 from lgkit._engine.stream import shown
 from lgkit._engine.task import Task, was_cancelled
-from lgkit._names import listed
+from lgkit._text import listed
 from lgkit.checkpoint._records import NOTHING, Agenda, Outcome, TaskKey
 from lgkit.checkpoint._views import config_of
 from lgkit.constants import INTERRUPT, START
@@ -188,9 +189,9 @@ def _report(tasks: list[Task]) -> None:
 def _advance(run: Run, tasks: list[Task], unreported: list[Task]) -> Flow[None]:
     changed = tasks[0].changed
     if changed is None:
-        changed = step.apply(run.reducers, run.values, tasks)
+        changed = superstep.apply(run.reducers, run.values, tasks)
     values = run.values | changed
-    agenda = step.plan(run.program, run.agenda, tasks, run.agenda.nodes)
+    agenda = superstep.plan(run.program, run.agenda, tasks, run.agenda.nodes)
     if recorder := run.recorder:
         stored = recorder.values_after(run.values, changed, tasks, [*map(_frozen, tasks)])
         if run.hook or in_place.may_stop(run, tasks, agenda):
@@ -252,7 +253,7 @@ def _raise_or_pause(run: Run, tasks: list[Task]) -> None:
     in_place.warn_of_lost_edits(run, tasks)
     finished = [task for task in tasks if task.finished and task.writes]
     if finished and not run.parent:
-        changed = step.apply(run.reducers, run.values, finished)
+        changed = superstep.apply(run.reducers, run.values, finished)
         run.values |= changed
         if _writes_output(run, changed):
             run.has_output = True

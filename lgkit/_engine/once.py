@@ -6,7 +6,7 @@ from typing import Any, Generic, TypeVar
 _Value = TypeVar("_Value")
 
 
-class once(Generic[_Value]):
+class cached_property(Generic[_Value]):
     def __init__(self, compute: Callable[[Any], _Value]) -> None:
         self._compute = compute
         self._name = compute.__name__

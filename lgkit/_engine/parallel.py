@@ -4,11 +4,11 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
-from lgkit._engine import thread_driver
 from lgkit._engine.actions import Action, as_action
+from lgkit._engine.drivers import threads
+from lgkit._engine.drivers.requests import Call, Flow
 from lgkit._engine.parts import Forms, all_parts, current_scope
 from lgkit._engine.perform import injected
-from lgkit._engine.requests import Call, Flow
 from lgkit._engine.stream import own
 from lgkit.checkpoint._records import NOTHING
 
@@ -25,12 +25,12 @@ class ParallelNodes:
         self._merge = Action(as_action(merge, f"The merge of {name!r}"))
 
     def invoke(self, state: Any, config: Any = None) -> Any:
-        return thread_driver.drive(self._run(state, config))
+        return threads.drive(self._run(state, config))
 
     async def ainvoke(self, state: Any, config: Any = None) -> Any:
-        from lgkit._engine import async_driver
+        from lgkit._engine.drivers import aio
 
-        return await async_driver.drive(self._run(state, config))
+        return await aio.drive(self._run(state, config))
 
     def _run(self, state: Any, config: Any) -> Flow[Any]:
         from contextvars import copy_context

@@ -9,7 +9,7 @@ from contextvars import copy_context
 from typing import Any
 
 from lgkit._context import running_task
-from lgkit._engine.requests import Call, Flow, Start, Stop, Wait
+from lgkit._engine.drivers.requests import Call, Flow, Start, Stop, Wait
 from lgkit._engine.task import Part, Scope, was_cancelled
 from lgkit.checkpoint._records import NOTHING
 from lgkit.checkpoint._values import thaw

@@ -7,12 +7,11 @@ from functools import partial
 from typing import Any
 
 from lgkit._context import langchain_config_variable, running_task
-from lgkit._engine import policies, step
+from lgkit._engine import policies, superstep
 from lgkit._engine.actions import Action, warn
-from lgkit._engine.frames import hide_engine
+from lgkit._engine.drivers.requests import Call, CancelledItself, Flow, Sleep, hide_engine
 from lgkit._engine.lazy_config import LazyConfig
 from lgkit._engine.program import Router
-from lgkit._engine.requests import Call, CancelledItself, Flow, Sleep
 from lgkit._engine.task import Task, is_fault
 from lgkit._engine.writes import Targets, interpret, routed, unknown_key_message
 from lgkit.checkpoint._records import NOTHING, Question
@@ -217,9 +216,9 @@ def _seen_by_routers(task: Task, alone: bool) -> dict[str, Any]:
     """Return the state with the task's own writes, and none of its siblings'."""
     run = task.run
     if not alone:
-        return step.preview(run.program, run.values, [task])
+        return superstep.preview(run.program, run.values, [task])
     if task.changed is None:
-        task.changed = step.apply(run.reducers, run.values, [task])
+        task.changed = superstep.apply(run.reducers, run.values, [task])
     return run.values | task.changed
 
 

@@ -5,7 +5,7 @@ from contextvars import copy_context
 from functools import partial
 from typing import Any
 
-from lgkit._engine.requests import Block, Call, Flow
+from lgkit._engine.drivers.requests import Block, Call, Flow
 from lgkit._engine.task import Task
 from lgkit._engine.writes import Dispatch
 from lgkit.checkpoint._views import digest

@@ -1,15 +1,90 @@
-"""A graph frozen for running: everything that a superstep looks up, worked out once."""
+"""What a builder has been told: nodes, edges and routers, complete or not.
+
+A graph frozen for running: everything that a superstep looks up, worked out once.
+
+Find the graph behind a node, before it has run.
+"""
 
 import inspect
 from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
-from lgkit._engine.actions import Action, annotations_of
-from lgkit._engine.blueprint import Blueprint, Join, NodeSpec, RouterSpec
+from lgkit._engine.actions import Action, annotations_of, is_runnable
 from lgkit._engine.schema import Schema, has_fields
-from lgkit._names import suggest
+from lgkit._introspect import referred_to
+from lgkit._text import suggest
 from lgkit.checkpoint._records import Agenda
 from lgkit.constants import END, START
+
+if TYPE_CHECKING:
+    from lgkit._engine.schema import Key
+    from lgkit.types import CachePolicy, RetryPolicy, TimeoutPolicy, TracePolicy
+
+
+class NodeSpec(NamedTuple):
+    name: str
+    action: Any
+    """As the user gave it: a callable, a Runnable or a compiled graph."""
+    input_schema: Any = None
+    description: str | None = None
+    """As given to `add_node`; pictures fall back on the docstring."""
+    metadata: dict[str, Any] | None = None
+    destinations: Mapping[str, str | None] | None = None
+    """Targets of `Command(goto=...)` with their labels, if declared or annotated."""
+    defer: bool = False
+    retry_policies: "tuple[RetryPolicy, ...]" = ()
+    cache_policy: "CachePolicy | None" = None
+    timeout: "TimeoutPolicy | None" = None
+    error_handler: Any = None
+    trace_policy: "TracePolicy | None" = None
+
+    @property
+    def retry_policy(self) -> "RetryPolicy | tuple[RetryPolicy, ...] | None":
+        return (
+            self.retry_policies[0] if len(self.retry_policies) == 1 else self.retry_policies or None
+        )
+
+    @property
+    def runnable(self) -> Any:
+        """The action as a LangChain Runnable, for testing it alone."""
+        from langchain_core.runnables import RunnableLambda
+
+        return self.action if is_runnable(self.action) else RunnableLambda(self.action)
+
+
+class RouterSpec(NamedTuple):
+    source: str
+    name: str
+    action: Any
+    path_map: Mapping[Hashable, str] | None = None
+    """As given, or from a `Literal` return annotation."""
+    default: str | None = None
+
+    @property
+    def ends(self) -> Mapping[Hashable, str] | None:
+        return self.path_map
+
+
+class Join(NamedTuple):
+    sources: tuple[str, ...]
+    target: str
+
+
+@dataclass
+class Blueprint:
+    keys: "dict[str, Key]" = field(default_factory=dict)
+    """Every state key. `keys[name].reducer` is None for a key that holds the last value."""
+    nodes: dict[str, NodeSpec] = field(default_factory=dict)
+    edges: list[tuple[str, str]] = field(default_factory=list)
+    joins: list[Join] = field(default_factory=list)
+    routers: list[RouterSpec] = field(default_factory=list)
+
+    def copy(self) -> "Blueprint":
+        return Blueprint(
+            dict(self.keys), dict(self.nodes), [*self.edges], [*self.joins], [*self.routers]
+        )
+
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -171,3 +246,19 @@ class Executable:
         twin = object.__new__(type(self))
         vars(twin).update({**vars(self), **(update or {})})
         return twin
+
+
+def subgraph_of(action: Any) -> Executable | None:
+    """Return the compiled graph that `action` is, wraps or refers to."""
+    if isinstance(action, Executable):
+        return action
+    for candidate in referred_to(action):
+        if isinstance(candidate, Executable):
+            return candidate
+    return None
+
+
+def child_of(program: Program, node: str) -> Executable | None:
+    if node in program.called:
+        return program.called[node]
+    return subgraph_of(program.nodes[node].spec.action) if node in program.nodes else None

@@ -6,7 +6,8 @@ from typing import Any
 import typing_extensions
 from pydantic import RootModel, TypeAdapter, create_model
 
-from lgkit._engine.schema import Schema, is_model
+from lgkit._engine.schema import Schema
+from lgkit._introspect import is_model
 
 
 def adapter_of(declared: Any) -> TypeAdapter[Any]:

@@ -14,11 +14,12 @@ from typing import Any
 
 import cloudpickle  # type: ignore[import-untyped]
 
-from lgkit._engine import settings, thread_driver, worker
+from lgkit._engine import settings, worker
 from lgkit._engine.actions import Action
-from lgkit._engine.answers import NO_ANSWER, question_id
-from lgkit._engine.requests import Call, Flow
-from lgkit._engine.subgraphs import subgraph_of
+from lgkit._engine.drivers import threads
+from lgkit._engine.drivers.requests import Call, Flow
+from lgkit._engine.interrupts import NO_ANSWER, question_id
+from lgkit._engine.program import subgraph_of
 from lgkit._engine.task import Task
 from lgkit.checkpoint._records import NOTHING
 
@@ -32,7 +33,7 @@ def stays_here(action: Action) -> bool:
 def call(executor: Executor, task: Task, action: Action, local: Call) -> Flow[Any]:
     """Return what the call `local` would have."""
     if isinstance(executor, ThreadPoolExecutor):
-        return (yield _result_of(partial(executor.submit, thread_driver.serve, local)))
+        return (yield _result_of(partial(executor.submit, threads.serve, local)))
     offered = _known_answers(task)
     job = _pack(task, action, local.args[0], offered)
     try:

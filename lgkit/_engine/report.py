@@ -3,10 +3,10 @@
 import time
 from typing import Any
 
-from lgkit._engine.history import Reader
+from lgkit._engine.history.snapshots import SnapshotBuilder
 from lgkit._engine.run import Run
-from lgkit._engine.step import HANDLER
 from lgkit._engine.stream import result_in, shown, update_in
+from lgkit._engine.superstep import HANDLER
 from lgkit._engine.task import Task, is_fault
 from lgkit._engine.writes import Writes
 from lgkit.checkpoint import _views
@@ -67,7 +67,7 @@ def checkpoint(run: Run) -> None:
     if not recorder or not recorder.checkpoint or run.modes.isdisjoint(("checkpoints", "debug")):
         return
     stored, thread = recorder.checkpoint, recorder.thread
-    tasks = Reader(thread, run.program).tasks(stored)
+    tasks = SnapshotBuilder(thread, run.program).tasks(stored)
     payload = {
         "config": _views.config_of(thread.id, stored.origin, stored.id),
         "parent_config": _views.parent_config_of(thread.id, stored),

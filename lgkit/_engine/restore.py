@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from lgkit._engine.recorder import live_targets, live_writes
+from lgkit._engine.history.record import live_targets, live_writes
 from lgkit._engine.run import Run
 from lgkit._engine.task import Task
 from lgkit.checkpoint._records import Outcome

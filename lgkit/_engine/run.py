@@ -7,16 +7,17 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from lgkit._context import langchain_config_variable, running_task
 from lgkit._engine import settings
-from lgkit._engine.answers import Answers
-from lgkit._engine.history import lasting
-from lgkit._engine.hook import Hook, active_hook
+from lgkit._engine.history.record import Recorder
+from lgkit._engine.history.snapshots import lasting
+from lgkit._engine.hooks import Hook, active_hook
+from lgkit._engine.interrupts import Answers
 from lgkit._engine.messages import MessageAppender, add_messages
-from lgkit._engine.once import once
+from lgkit._engine.once import cached_property
 from lgkit._engine.program import Executable
-from lgkit._engine.recorder import Recorder
-from lgkit._engine.schema import ROOT, is_model
+from lgkit._engine.schema import ROOT
 from lgkit._engine.stream import Listener, shown
-from lgkit._names import suggest
+from lgkit._introspect import is_model
+from lgkit._text import suggest
 from lgkit.checkpoint._records import NOTHING, Agenda, Outcome, TaskKey
 from lgkit.checkpoint._views import task_id
 from lgkit.checkpoint.base import BaseCheckpointSaver
@@ -114,7 +115,7 @@ class Run:
             return self.hook.steps_left
         return self.last_step - self.step - 1
 
-    @once
+    @cached_property
     def _unsaved_seed(self) -> str:
         # A subgraph without history starts over on resuming, and must ask under the same ids.
         return self.call_path or os.urandom(16).hex()
@@ -122,14 +123,14 @@ class Run:
     def unsaved_checkpoint_id(self, step: int) -> str:
         return task_id(self._unsaved_seed, step)
 
-    @once
+    @cached_property
     def parents(self) -> Mapping[str, str]:
         if self.parent is None:
             return NOTHING
         above = self.parent.run
         return {**above.parents, above.namespace: self.parent.checkpoint_id}
 
-    @once
+    @cached_property
     def metadata(self) -> dict[str, Any]:
         """What models and tracers inside every node are told."""
         metadata = dict(self.config.get("metadata") or ())

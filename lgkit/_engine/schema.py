@@ -1,13 +1,12 @@
 """Read a state class: its keys, their reducers and their starting values."""
 
 import collections.abc
-import dataclasses
 import typing
 from collections.abc import Callable, Mapping
-from functools import partial
 from typing import Annotated, Any, NamedTuple, Protocol
 
 from lgkit._engine.messages import merges_messages
+from lgkit._introspect import defaults, is_model, none
 from lgkit.managed.is_last_step import _Managed
 
 ROOT = "__root__"
@@ -46,9 +45,10 @@ class Schema:
         self.declared = declared
         hints = _field_hints(declared)
         self.is_root = hints is None
-        defaults = _defaults(declared)
+        # A default of None would give a reducer nothing to add to.
+        starts = {name: make for name, make in defaults(declared).items() if make is not none}
         self.keys = {
-            name: _key(name, hint, defaults.get(name))
+            name: _key(name, hint, starts.get(name))
             for name, hint in ({ROOT: declared} if hints is None else hints).items()
         }
         self.stored = tuple(name for name, key in self.keys.items() if not key.managed)
@@ -72,14 +72,6 @@ class Schema:
         if is_model(self.declared):
             return self.declared.model_validate(state, by_name=True)
         return self.declared(**state)
-
-
-def is_model(declared: Any) -> bool:
-    return (
-        isinstance(declared, type)
-        and hasattr(declared, "__pydantic_validator__")
-        and (hasattr(declared, "model_fields"))
-    )
 
 
 def has_fields(declared: Any) -> bool:
@@ -118,26 +110,6 @@ def _field_hints(declared: Any) -> dict[str, Any] | None:
         )
         raise
     return {name: hint for name, hint in hints.items() if _class_of(hint) is not typing.ClassVar}
-
-
-def _defaults(declared: Any) -> dict[str, Callable[[], Any]]:
-    if is_model(declared):
-        return {
-            name: partial(field.get_default, call_default_factory=True, validated_data={})
-            for name, field in declared.model_fields.items()
-            if not field.is_required()
-            and field.default is not None
-            and not field.default_factory_takes_validated_data
-        }
-    if not dataclasses.is_dataclass(declared):
-        return {}
-    found: dict[str, Callable[[], Any]] = {}
-    for field in dataclasses.fields(declared):
-        if field.default_factory is not dataclasses.MISSING:
-            found[field.name] = field.default_factory
-        elif field.default is not dataclasses.MISSING and field.default is not None:
-            found[field.name] = partial(getattr, field, "default")
-    return found
 
 
 def _key(name: str, hint: Any, default: Callable[[], Any] | None) -> Key:

@@ -6,7 +6,7 @@ from typing import Any, get_args
 
 from lgkit._engine.schema import ROOT
 from lgkit._engine.writes import Writes
-from lgkit._names import suggest
+from lgkit._text import suggest
 from lgkit.constants import INTERRUPT
 from lgkit.types import Interrupt, StreamMode
 

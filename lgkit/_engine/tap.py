@@ -1,6 +1,5 @@
 """Catch the tokens and tool calls of whatever a node invokes, even when it passes on no config."""
 
-import dataclasses
 from collections.abc import Iterator, Mapping
 from typing import Any
 from uuid import UUID
@@ -10,13 +9,13 @@ from langchain_core.messages import BaseMessage
 
 from lgkit._engine.messages import with_ids
 from lgkit._engine.parts import current_scope
-from lgkit._engine.schema import is_model
 from lgkit._engine.task import Task
+from lgkit._introspect import fields
 from lgkit.constants import TAG_NOSTREAM
 from lgkit.types import Command
 
 
-class Tap(BaseCallbackHandler):
+class TokenHandler(BaseCallbackHandler):
     run_inline = True
 
     def __init__(self, task: Task) -> None:
@@ -96,16 +95,6 @@ def _messages_in(value: Any, levels: int = 1) -> Iterator[Any]:
         for item in value:
             if isinstance(item, BaseMessage | Command) or levels:
                 yield from _messages_in(item, levels)
-    elif levels and (isinstance(value, Mapping) or _has_fields(value)):
-        for item in (value if isinstance(value, Mapping) else _fields(value)).values():
+    elif levels:
+        for item in (fields(value) or {}).values():
             yield from _messages_in(item, levels - 1)
-
-
-def _has_fields(value: Any) -> bool:
-    return is_model(type(value)) or dataclasses.is_dataclass(type(value))
-
-
-def _fields(value: Any) -> Mapping[str, Any]:
-    if is_model(type(value)):
-        return dict(value)
-    return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}

@@ -7,12 +7,12 @@ from contextvars import Context
 from typing import TYPE_CHECKING, Any
 
 from lgkit._engine import settings
-from lgkit._engine.answers import NO_ANSWER, pause_for, question_id, validated
-from lgkit._engine.history import path_of
-from lgkit._engine.hook import TaskInfo
-from lgkit._engine.once import once
+from lgkit._engine.history.record import StoredWrites, stored_targets
+from lgkit._engine.history.snapshots import path_of
+from lgkit._engine.hooks import TaskInfo
+from lgkit._engine.interrupts import NO_ANSWER, pause_for, question_id, validated
+from lgkit._engine.once import cached_property
 from lgkit._engine.program import Executable, Node
-from lgkit._engine.recorder import StoredWrites, stored_targets
 from lgkit._engine.run import Run
 from lgkit._engine.writes import Dispatch, Targets, Writes
 from lgkit.checkpoint._records import NOTHING, Outcome, Question, TaskKey
@@ -23,7 +23,7 @@ from lgkit.runtime import ExecutionInfo, Runtime
 from lgkit.types import Interrupt
 
 if TYPE_CHECKING:
-    from lgkit._engine.tap import Tap
+    from lgkit._engine.tap import TokenHandler
     from lgkit._engine.tracing import Span
 
 _NOT_STARTED = Outcome()
@@ -119,7 +119,7 @@ class Task(Scope):
         self.has_more_to_keep = False
         """Whether it has answers or subgraph calls."""
         self.span: Span | None = None
-        self.tap: Tap | None = None
+        self.tap: TokenHandler | None = None
 
     def __deepcopy__(self, memo: object) -> "Task":
         return self  # It is in the node's config, which programs copy.
@@ -136,16 +136,16 @@ class Task(Scope):
     def task(self) -> "Task":  # type: ignore[override]
         return self
 
-    @once
+    @cached_property
     def id(self) -> str:
         start = self.start
         return task_id((start.task_seed or start.id) if start else self.checkpoint_id, self.key)
 
-    @once
+    @cached_property
     def checkpoint_id(self) -> str:
         return self.start.id if self.start else self.run.unsaved_checkpoint_id(self.step)
 
-    @once
+    @cached_property
     def namespace(self) -> str:
         own = f"{self.name}:{self.id}"
         return f"{self.run.namespace}|{own}" if self.run.namespace else own
@@ -158,27 +158,27 @@ class Task(Scope):
     def triggers(self) -> tuple[str, ...]:
         return ("__pregel_push",) if self.was_sent else self.node.triggers
 
-    @once
+    @cached_property
     def answers(self) -> dict[str, Any]:
         """Stored answers by question id; live ones if no graph up to the root keeps history."""
         self.has_more_to_keep = True
         return dict(self.earlier.answers)
 
-    @once
+    @cached_property
     def sent_answers(self) -> dict[str, Any]:
         """Those handed to an executor's worker, kept for its next attempt."""
         return {}
 
-    @once
+    @cached_property
     def parts(self) -> dict[str, Any]:
         return dict(self.earlier.parts)
 
-    @once
+    @cached_property
     def children(self) -> dict[str, Run]:
         self.has_more_to_keep = True
         return {}
 
-    @once
+    @cached_property
     def full_config(self) -> dict[str, Any]:
         self.has_config = True
         run, namespace = self.run, self.namespace

@@ -14,9 +14,9 @@ from langchain_core.runnables.config import (
 
 from lgkit._engine import policies
 from lgkit._engine.actions import Action, is_runnable
-from lgkit._engine.requests import Call, Flow
+from lgkit._engine.drivers.requests import Call, Flow
 from lgkit._engine.run import Run
-from lgkit._engine.tap import Tap
+from lgkit._engine.tap import TokenHandler
 from lgkit._engine.task import Task
 from lgkit.constants import START, TAG_HIDDEN
 
@@ -60,7 +60,11 @@ class Span:
 
     def _streamers(self) -> list[Any]:
         handlers = self._run.handlers
-        return [h for h in handlers if hasattr(h, "tap_output_aiter") and not isinstance(h, Tap)]
+        return [
+            h
+            for h in handlers
+            if hasattr(h, "tap_output_aiter") and not isinstance(h, TokenHandler)
+        ]
 
     def stream(self, output: Any) -> Call:
         """Make `astream_events` report the output as the chain's one chunk."""
@@ -79,7 +83,7 @@ class Span:
 def traced_run(run: Run, input: Any, work: Flow[Any]) -> Flow[Any]:
     span = Span(run.asynchronous)
     manager = span.manager_for(run.config)
-    for tap in [handler for handler in manager.handlers if isinstance(handler, Tap)]:
+    for tap in [handler for handler in manager.handlers if isinstance(handler, TokenHandler)]:
         manager.remove_handler(tap)
     if not manager.handlers:
         run.idle_callbacks = CallbackManager(
@@ -97,7 +101,7 @@ def traced_run(run: Run, input: Any, work: Flow[Any]) -> Flow[Any]:
 
 def traced_task(task: Task, work: Flow[Any]) -> Flow[None]:
     run, config = task.run, task.full_config
-    task.tap = tap = Tap(task) if policies.needs_tap(task) else None
+    task.tap = tap = TokenHandler(task) if policies.needs_tap(task) else None
     if run.span and (task.name != START or task.node.routers):
         task.span = span = Span(run.asynchronous)
         policy = task.node.spec.trace_policy

@@ -11,11 +11,10 @@ from typing import Any, NamedTuple
 import cloudpickle  # type: ignore[import-untyped]
 
 from lgkit._context import running_task
-from lgkit._engine import thread_driver
 from lgkit._engine.actions import Action
-from lgkit._engine.answers import pause_for, question_id, validated
-from lgkit._engine.frames import hide_engine
-from lgkit._engine.requests import Call
+from lgkit._engine.drivers import threads
+from lgkit._engine.drivers.requests import Call, hide_engine
+from lgkit._engine.interrupts import pause_for, question_id, validated
 from lgkit.errors import _INVALID_RESUME, is_invalid_resume
 from lgkit.runtime import ExecutionInfo, Runtime
 
@@ -113,7 +112,7 @@ class _RemoteTask:
         context.run(running_task.set, self)
         known = {"config": self.config, "runtime": self.runtime, "writer": self.chunks.append}
         extras = {name: known.get(name) for name in action.injected}
-        return thread_driver.serve(
+        return threads.serve(
             Call(action.plain, action.coroutine, (self._job.state,), extras, context)
         )
 

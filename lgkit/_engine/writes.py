@@ -7,8 +7,9 @@ from typing import Any, NamedTuple, TypeAlias
 from lgkit._engine.actions import warn
 from lgkit._engine.messages import with_ids
 from lgkit._engine.program import Program, Router
-from lgkit._engine.schema import ROOT, has_fields, is_model
-from lgkit._names import listed, nearest, suggest
+from lgkit._engine.schema import ROOT, has_fields
+from lgkit._introspect import is_model
+from lgkit._text import listed, nearest, suggest
 from lgkit.checkpoint._records import Sent
 from lgkit.constants import END, INTERRUPT, START
 from lgkit.errors import InvalidUpdateError, ParentCommand
@@ -156,7 +157,7 @@ def _field_names(kind: type) -> list[str]:
 
 
 def _not_an_update(program: Program, node: str, update: Any) -> InvalidUpdateError:
-    from lgkit._preview import preview
+    from lgkit._text import preview
 
     remedy = f"Give a dict with some of the keys {listed(program.keys)}."
     if hasattr(update, "__await__"):

@@ -5,13 +5,13 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from lgkit._names import listed, suggest
+from lgkit._text import listed, suggest
 from lgkit.checkpoint._codec import Codec, DiskCodec, MemoryCodec, UnstorableValue
 from lgkit.checkpoint._copy import Copier
 from lgkit.checkpoint._log.files import new_file
 from lgkit.checkpoint._log.large import Large, LargeValues, set_apart
 from lgkit.checkpoint._log.saver import DurableSaver
-from lgkit.checkpoint._log.sqlite import SqliteBackend
+from lgkit.checkpoint._log.sqlite import SqliteDatabase
 from lgkit.checkpoint._thread import Thread
 from lgkit.checkpoint._values import Stored
 from lgkit.checkpoint.base import BaseCheckpointSaver
@@ -23,7 +23,7 @@ def open_file(path: str | os.PathLike[str]) -> DurableSaver:
     """Return a saver that reads the file and cannot change it. Use it in a `with` block."""
     if not Path(path).expanduser().exists():
         raise FileNotFoundError(f"There is no file {os.path.abspath(path)!r}. Check the path.")
-    return DurableSaver(SqliteBackend.for_reading(path))
+    return DurableSaver(SqliteDatabase.for_reading(path))
 
 
 def save_thread(saver: BaseCheckpointSaver, thread_id: str, path: str | os.PathLike[str]) -> None:

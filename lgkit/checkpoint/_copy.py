@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from lgkit.checkpoint._codec import UnstorableValue
-from lgkit.checkpoint._records import Checkpoint, Entry, Note, Outcome, Question, Sent, TaskKey
+from lgkit.checkpoint._records import Checkpoint, Commit, Note, Outcome, Question, Sent, TaskKey
 from lgkit.checkpoint._thread import Thread
 from lgkit.checkpoint._values import Stored, StoredDict, StoredList
 from lgkit.errors import StorageError
@@ -24,7 +24,7 @@ class Copier:
         self._values: dict[Any, Any] = {}
         self._items: dict[bytes, bytes] = {}
 
-    def entries(self) -> Iterator[Entry | Note]:
+    def entries(self) -> Iterator[Commit | Note]:
         """Yield entries that build the same index."""
         thread = self._thread
         checkpoints = {c.id: c for c in reversed(list(thread.newest_first(None)))}
@@ -36,14 +36,14 @@ class Copier:
             if ended_by.get(checkpoint.parent_id) == id:
                 parent = checkpoints[checkpoint.parent_id or ""]
                 outcomes = self._outcomes(parent, thread.outcomes_of(parent))
-                yield Entry(parent.id, outcomes, self._checkpoint(checkpoint))
+                yield Commit(parent.id, outcomes, self._checkpoint(checkpoint))
             else:
-                yield Entry(checkpoint=self._checkpoint(checkpoint))
+                yield Commit(checkpoint=self._checkpoint(checkpoint))
             if first_pause := thread.first_pauses.get(id):
-                yield Entry(id, self._outcomes(checkpoint, first_pause))
+                yield Commit(id, self._outcomes(checkpoint, first_pause))
             latest = thread.outcomes_of(checkpoint)
             if latest and latest is not first_pause and id not in ended_by:
-                yield Entry(id, self._outcomes(checkpoint, latest))
+                yield Commit(id, self._outcomes(checkpoint, latest))
         for name, value in thread.notes.copy().items():
             yield Note(name, self._value(value, f"the note {name!r}"))
 

@@ -108,7 +108,7 @@ class Checkpoint(NamedTuple):
         return self.task_seed is not None and self.source == "update"
 
 
-class Entry(NamedTuple):
+class Commit(NamedTuple):
     """One transaction: outcomes of the tasks at `settled`, the next checkpoint, or both."""
 
     settled: str | None = None

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from lgkit.checkpoint._codec import Codec
-from lgkit.checkpoint._records import NOTHING, Checkpoint, Entry, Note, Outcome, TaskKey
+from lgkit.checkpoint._records import NOTHING, Checkpoint, Commit, Note, Outcome, TaskKey
 from lgkit.checkpoint._values import Freezer, Stored
 from lgkit.errors import ThreadConflictError
 
@@ -29,10 +29,10 @@ class Thread:
         self.version = 0
         """Counts the entries of the root graph. A writer names the one that it built on."""
 
-    def check(self, entry: Entry | Note, version: int | None) -> None:
+    def check(self, entry: Commit | Note, version: int | None) -> None:
         """Refuse an entry that would hide what another writer has stored."""
         stale = version is not None and version != self.version
-        if stale or (isinstance(entry, Entry) and entry.settled in self.finished):
+        if stale or (isinstance(entry, Commit) and entry.settled in self.finished):
             raise self.conflict("another writer changed it")
 
     def conflict(self, cause: str) -> ThreadConflictError:
@@ -42,7 +42,7 @@ class Thread:
             "repeat the call, or give each concurrent run its own thread_id."
         )
 
-    def add(self, entry: Entry | Note) -> None:
+    def add(self, entry: Commit | Note) -> None:
         if isinstance(entry, Note):
             self.notes[entry.name] = entry.value
             return

@@ -69,7 +69,7 @@ class BaseCheckpointSaver(ABC):
 
     @abstractmethod
     def _commit(
-        self, thread: _Thread, entry: _records.Entry | _records.Note, version: int | None
+        self, thread: _Thread, entry: _records.Commit | _records.Note, version: int | None
     ) -> None:
         """In one transaction: `thread.check(entry, version)`, store the entry, `thread.add` it."""
 

@@ -32,7 +32,7 @@ class InMemorySaver(BaseCheckpointSaver):
             return thread
 
     def _commit(
-        self, thread: _Thread, entry: _records.Entry | _records.Note, version: int | None
+        self, thread: _Thread, entry: _records.Commit | _records.Note, version: int | None
     ) -> None:
         with self._lock:
             if self._written.get(thread.id) is not thread:

@@ -1,14 +1,15 @@
 """Where a run stops."""
 
 from collections.abc import Callable, Collection
-from dataclasses import MISSING, dataclass, fields, is_dataclass
+from dataclasses import dataclass, is_dataclass
 from typing import TYPE_CHECKING, Any
 
-from lgkit.debugger._paths import parse_path
-from lgkit.debugger._tree import Entry
+from lgkit._introspect import defaults
+from lgkit.debugger._changes.paths import parse_path
+from lgkit.debugger._tree import TreeNode
 
 if TYPE_CHECKING:
-    from lgkit.debugger._level import Level
+    from lgkit.debugger._cursor import GraphCursor
 
 
 @dataclass(frozen=True, repr=False)
@@ -34,7 +35,7 @@ class Breakpoint:
         return f"<Breakpoint {self}>"
 
 
-def is_hit(point: Breakpoint, level: "Level", entry: Entry) -> bool:
+def is_hit(point: Breakpoint, level: "GraphCursor", entry: TreeNode) -> bool:
     """Tell whether to stop at `entry`, which a run has just reached."""
     if point.changed is not None:
         if not _changed(point, level, entry):
@@ -53,7 +54,7 @@ def is_hit(point: Breakpoint, level: "Level", entry: Entry) -> bool:
         return True
 
 
-def _changed(point: Breakpoint, level: "Level", entry: Entry) -> bool:
+def _changed(point: Breakpoint, level: "GraphCursor", entry: TreeNode) -> bool:
     changes = level.changes_under(entry, parse_path(point.changed or ""))
     return any(point.node in (None, *(change.node or "").split(", ")) for change in changes)
 
@@ -64,7 +65,8 @@ class _Record(dict[str, Any]):
     _declared: Collection[str] = ()
 
     def __init__(self, values: dict[str, Any], declared: list[str], schema: Any) -> None:
-        super().__init__(_defaults(schema, values) | values)
+        unwritten = {k: make() for k, make in defaults(schema, values).items() if k not in values}
+        super().__init__(unwritten | values)
         self._declared = declared
 
     def __getattribute__(self, name: str) -> Any:
@@ -73,24 +75,7 @@ class _Record(dict[str, Any]):
         return super().__getattribute__(name)
 
 
-def _defaults(schema: Any, values: dict[str, Any]) -> dict[str, Any]:
-    """Return what nodes see in the fields that have never been written."""
-    if hasattr(schema, "model_fields"):
-        return {
-            name: field.get_default(call_default_factory=True, validated_data=values)
-            for name, field in schema.model_fields.items()
-            if name not in values and not field.is_required()
-        }
-    found = {}
-    for field in fields(schema):
-        if field.name not in values and field.default is not MISSING:
-            found[field.name] = field.default
-        elif field.name not in values and field.default_factory is not MISSING:
-            found[field.name] = field.default_factory()
-    return found
-
-
-def holds(predicate: Callable[[Any], object], level: "Level", entry: Entry) -> bool:
+def holds(predicate: Callable[[Any], object], level: "GraphCursor", entry: TreeNode) -> bool:
     """A predicate that reads a key which no node has written yet is simply not true yet."""
     state, shape = level.state(entry), level.shape
     if (

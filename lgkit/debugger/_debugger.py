@@ -6,15 +6,17 @@ from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any, Self
 
-from lgkit._preview import preview, visible
-from lgkit.debugger import _files, _forks, _running, _stepping, _subgraphs, _tables, _tracebacks
+from lgkit._text import preview, visible
+from lgkit.debugger import _files, _tables
 from lgkit.debugger._breakpoints import Breakpoint
-from lgkit.debugger._events import CHANGED, Event
-from lgkit.debugger._level import Cursor, checkpoint_id_in
-from lgkit.debugger._log import Call, Finding
+from lgkit.debugger._capture import output
+from lgkit.debugger._capture.log import Call, Finding
+from lgkit.debugger._changes.paths import Keys, format_path, missing, parse_path
+from lgkit.debugger._concurrency import CHANGED, Event
+from lgkit.debugger._cursor import Cursor, checkpoint_id_in
 from lgkit.debugger._move import Move, summary
-from lgkit.debugger._paths import Keys, format_path, missing, parse_path
-from lgkit.debugger._running import MOST_STEPS, checked_count
+from lgkit.debugger._moves import fork, step
+from lgkit.debugger._moves.step import MOST_STEPS, checked_count
 from lgkit.debugger._session import Session, compiled, thread_id_in
 from lgkit.debugger._view import View
 
@@ -62,7 +64,7 @@ class Debugger:
             session.root.cursor = session.root.find(config)
         if input is not None:
             with session.turns.take():
-                _forks.send(session, session.root.cursor if opened else None, input)
+                fork.send(session, session.root.cursor if opened else None, input)
         elif not opened:
             raise ValueError(_files.nothing_to_open(session, thread_id_in(config)))
 
@@ -144,18 +146,18 @@ class Debugger:
     def step(self, n: int = 1) -> Move:
         """Take supersteps. Behind a branch's tip this follows the record, unless code is new."""
         session, count = self._session, checked_count("n", n)
-        return self._move(lambda: _running.steps(session, session.level, count))
+        return self._move(lambda: step.steps(session, session.level, count))
 
     def run(self, until: str | Predicate | None = None, max_steps: int = MOST_STEPS) -> Move:
         """Go on to the end, a question, an error, a breakpoint or `until`, a node or predicate."""
         session, most = self._session, checked_count("max_steps", max_steps, 1)
         if until is not None and not callable(until):
             session.level.require_node(until)
-        return self._move(lambda: _running.run(session, session.level, until, most))
+        return self._move(lambda: step.run(session, session.level, until, most))
 
     def resume(self, value: Any) -> Move:
         """Answer the question, or several with `{id: value}`. Behind a branch's tip this forks."""
-        return self._move(lambda: _stepping.resume(self._session, self._session.level, value))
+        return self._move(lambda: step.resume(self._session, self._session.level, value))
 
     async def astep(self, n: int = 1) -> Move:
         """`step`, with async nodes on the caller's event loop."""
@@ -199,7 +201,7 @@ class Debugger:
         if isinstance(at, dict) and "configurable" not in at:
             raise TypeError(f"{preview(at)} is not a ref. For an edit, write fork(update=...).")
         return self._move(
-            lambda: _forks.fork(session, session.level, self._at(at).entry, update, name, as_node),
+            lambda: fork.fork(session, session.level, self._at(at).entry, update, name, as_node),
             forks=True,
         )
 
@@ -209,25 +211,25 @@ class Debugger:
         """Fork with `path` set to exactly `value`, whatever the reducer."""
         session, keys = self._session, parse_path(path)
         return self._move(
-            lambda: _forks.edit(session, session.level, self._at(at).entry, keys, value, name),
+            lambda: fork.edit(session, session.level, self._at(at).entry, keys, value, name),
             forks=True,
         )
 
     def send(self, input: Any) -> Move:
         """Start the next turn, paused before its first node. Behind a branch's tip this forks."""
-        return self._move(lambda: _forks.send(self._outside("send"), self._at(None), input))
+        return self._move(lambda: fork.send(self._outside("send"), self._at(None), input))
 
     def step_into(self, node: str | None = None) -> Move:
         """Enter the subgraph that is due. `node` chooses among parallel ones."""
-        return self._move(lambda: _subgraphs.step_into(self._session, node))
+        return self._move(lambda: step.step_into(self._session, node))
 
     def browse(self, node: str | None = None) -> Move:
         """Enter the recorded steps of a subgraph that ran in the step that led to the cursor."""
-        return self._move(lambda: _subgraphs.browse(self._session, node), steps=False)
+        return self._move(lambda: step.browse(self._session, node), steps=False)
 
     def step_out(self) -> Move:
         """Finish the subgraph and its parent's step."""
-        return self._move(lambda: _subgraphs.step_out(self._session))
+        return self._move(lambda: step.step_out(self._session))
 
     def pause(self) -> None:
         """Stop a run that is under way, once its current step has finished."""
@@ -264,7 +266,7 @@ class Debugger:
 
     def post_mortem(self) -> None:
         """Open IPython's debugger in the frame where the failed node raised."""
-        _tracebacks.post_mortem(self.error, self.status)
+        output.post_mortem(self.error, self.status)
 
     def break_on(
         self, node: str | None = None, *, when: Predicate | None = None, changed: str | None = None
@@ -317,7 +319,7 @@ class Debugger:
         with self._session.turns.take(), self._session.caught_up():
             session, start = self._outside("sweep"), self._at(at).entry
             try:
-                return _tables.sweep(session.root, start, _running.sweep(session, start, updates))
+                return _tables.sweep(session.root, start, step.sweep(session, start, updates))
             finally:
                 session.announce_swaps()
 
@@ -377,7 +379,7 @@ class Debugger:
                 act()
             except KeyboardInterrupt as interrupt:
                 # It then shows where a node was stuck, and not dozens of frames of waiting.
-                raise interrupt.with_traceback(_tracebacks.user_traceback(interrupt)) from None
+                raise interrupt.with_traceback(output.user_traceback(interrupt)) from None
             finally:
                 session.announce_swaps()
             level = session.level

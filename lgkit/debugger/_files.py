@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from lgkit._names import suggest
+from lgkit._text import suggest
 from lgkit.debugger._session import Session, thread_id_in
 
 
@@ -33,7 +33,7 @@ def _as_own_saver(session: Session) -> Any:
     reader: Any = session.reader
     if session.native:
         return reader.saver
-    from lgkit.debugger._langgraph_files import exported
+    from lgkit.debugger._backends.langgraph_files import exported
 
     return exported(reader, session.notes.saver._read_notes(reader.thread_id))
 

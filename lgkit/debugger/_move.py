@@ -5,10 +5,10 @@ from functools import cached_property
 from html import escape
 from typing import TYPE_CHECKING
 
-from lgkit._preview import preview, visible
+from lgkit._text import html_block, preview, visible
 from lgkit.debugger import _tables
-from lgkit.debugger._diff import Change
-from lgkit.debugger._level import Cursor
+from lgkit.debugger._changes.diff import Change
+from lgkit.debugger._cursor import Cursor
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -74,11 +74,7 @@ class Move:
             f'<table style="margin:4px 0;table-layout:auto"><thead>{rows[0]}</thead>'
             f"<tbody>{''.join(rows[1:])}</tbody></table>"
         )
-        # The classes keep MathJax from reading "$5 or $6" as a formula.
-        return (
-            f'<div class="tex2jax_ignore mathjax_ignore"><div>{escape(self._line)}</div>'
-            f"{table or ''}</div>"
-        )
+        return html_block(f"<div>{escape(self._line)}</div>{table or ''}")
 
 
 def summary(

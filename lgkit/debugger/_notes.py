@@ -5,13 +5,12 @@ from collections.abc import Iterable
 from typing import Any
 from uuid import uuid4
 
-from lgkit._preview import preview
-from lgkit.debugger._book import CallBook
-from lgkit.debugger._equality import SCALARS
-from lgkit.debugger._level import Cursor, Level
-from lgkit.debugger._log import Address, Call, Finding, Log, Printed
-from lgkit.debugger._paths import is_message
-from lgkit.debugger._tree import Attempt, Branch, Entry, Tree
+from lgkit._introspect import is_message
+from lgkit._text import preview
+from lgkit.debugger._capture.log import Address, Call, Finding, Log, MessagePool, Printed
+from lgkit.debugger._changes.diff import SCALARS
+from lgkit.debugger._cursor import Cursor, GraphCursor
+from lgkit.debugger._tree import Attempt, Branch, Tree, TreeNode
 from lgkit.draw import Diagram
 
 LANGGRAPH_NOTE = "langgraph"
@@ -27,7 +26,7 @@ class Notes:
     saved_cursor: Cursor | None = None
     """Where the cursor was when the tree was saved to a file."""
 
-    def __init__(self, saver: Any, thread_id: str, book: CallBook) -> None:
+    def __init__(self, saver: Any, thread_id: str, book: MessagePool) -> None:
         self.saver, self._thread_id, self._book = saver, thread_id, book
         self._author = uuid4().hex[:8]
         """Messages are numbered by each debugger that has worked on the thread."""
@@ -65,14 +64,14 @@ class Notes:
         data = self._diagrams.get(json.dumps(breadcrumb))
         return Diagram.from_json(data) if data else None
 
-    def write_entry(self, entry: Entry) -> None:
+    def write_entry(self, entry: TreeNode) -> None:
         self._write(f"entry/{entry.id}", self._work(entry) | {"edited": list(entry.edited)})
 
     def write_attempt(self, attempt: Attempt) -> None:
         outcome = {"failed": attempt.failed, "headline": attempt.headline}
         self._write(f"attempt/{attempt.base}", self._work(attempt) | outcome)
 
-    def _work(self, work: Entry | Attempt) -> dict[str, Any]:
+    def _work(self, work: TreeNode | Attempt) -> dict[str, Any]:
         log = work.log
         data = {
             "seconds": work.seconds,
@@ -117,7 +116,7 @@ class Notes:
                 runs.append([number, number + 1])
         return [self._author, runs]
 
-    def restore(self, root: Level) -> None:
+    def restore(self, root: GraphCursor) -> None:
         """Complete a tree that was read from the checkpoints."""
         notes: dict[str, dict[str, Any]] = {}
         for name, value in self.saver._read_notes(self._thread_id).items():
@@ -158,7 +157,7 @@ class Notes:
 
 
 class _Reading:
-    def __init__(self, batches: dict[str, Any], book: CallBook) -> None:
+    def __init__(self, batches: dict[str, Any], book: MessagePool) -> None:
         self._book = book
         self._messages: dict[str, list[Any]] = {}
         for name, batch in batches.items():
@@ -166,7 +165,7 @@ class _Reading:
 
             self._messages.setdefault(name.partition("/")[0], []).extend(messages_from_dict(batch))
 
-    def fill(self, work: Entry | Attempt, data: dict[str, Any]) -> None:
+    def fill(self, work: TreeNode | Attempt, data: dict[str, Any]) -> None:
         work.seconds, work.code = data["seconds"], data.get("code", {})
         work.log = Log(
             {_address(at): Printed(text) for at, text in data.get("prints", ())},

@@ -5,21 +5,19 @@ from contextlib import contextmanager, suppress
 from typing import Any
 from uuid import uuid4
 
-from lgkit._preview import preview
+from lgkit._text import preview
 from lgkit.checkpoint.memory import InMemorySaver
-from lgkit.debugger._book import CallBook
+from lgkit.debugger._backends.base import Backend
+from lgkit.debugger._backends.native_reader import NativeReader
+from lgkit.debugger._backends.stored import ThreadReader, absorb
 from lgkit.debugger._breakpoints import Breakpoint
-from lgkit.debugger._code import Code
-from lgkit.debugger._events import CHANGED, Listeners
-from lgkit.debugger._flight import Flight
-from lgkit.debugger._level import Cursor, Level, tip_of
-from lgkit.debugger._log import Log
-from lgkit.debugger._native_reader import NativeReader
+from lgkit.debugger._capture.log import Log, MessagePool
+from lgkit.debugger._capture.watcher import StepWatcher
+from lgkit.debugger._concurrency import CHANGED, Listeners, MoveLock
+from lgkit.debugger._cursor import Cursor, GraphCursor, tip_of
 from lgkit.debugger._notes import LANGGRAPH_NOTE, Notes
-from lgkit.debugger._runtime import Runtime
-from lgkit.debugger._stored import Reader, absorb
-from lgkit.debugger._tree import Branch, Entry
-from lgkit.debugger._turns import Turns
+from lgkit.debugger._reload import Code
+from lgkit.debugger._tree import Branch, TreeNode
 
 
 def compiled(graph: Any) -> Any:
@@ -55,13 +53,13 @@ class Session:
     ) -> None:
         """With no graph, the thread in `saver` can be browsed. With no saver, one is made."""
         self.listeners = Listeners()
-        self.turns = Turns(self.listeners)
-        self.book = CallBook(reuse=reuse_calls)
+        self.turns = MoveLock(self.listeners)
+        self.book = MessagePool(reuse=reuse_calls)
         self.breakpoints: dict[tuple[str, ...], tuple[Breakpoint, ...]] = {}
         """By breadcrumb."""
-        self.flight: Flight | None = None
+        self.flight: StepWatcher | None = None
         self.announced: list[str] = []
-        self.runtime: Runtime | None = None
+        self.runtime: Backend | None = None
         self._own_head: str | None = None
         self._config, self._context = config, context
         thread_id = thread_id_in(config) or str(uuid4())
@@ -72,16 +70,16 @@ class Session:
         self.made_by_langgraph = copied or not self.native
         holder = self.reader.saver if self.native else saver or InMemorySaver()
         self.notes = Notes(holder, thread_id, self.book)
-        self.levels: tuple[Level, ...] = (Level(self.reader, None),)
+        self.levels: tuple[GraphCursor, ...] = (GraphCursor(self.reader, None),)
         if graph is not None:
             self.use(graph)
 
     @property
-    def root(self) -> Level:
+    def root(self) -> GraphCursor:
         return self.levels[0]
 
     @property
-    def level(self) -> Level:
+    def level(self) -> GraphCursor:
         """The level that is shown."""
         return self.levels[-1]
 
@@ -97,13 +95,13 @@ class Session:
                 "To run a saved LangGraph history, open it with lgkit.load(path, graph)."
             )
         if self.native:
-            from lgkit.debugger._native import NativeRuntime
+            from lgkit.debugger._backends.native import NativeBackend
 
-            runtime: Runtime = NativeRuntime(self.reader, self._config, self._context, self.code)
+            runtime: Backend = NativeBackend(self.reader, self._config, self._context, self.code)
         else:
-            from lgkit.debugger._langgraph import LangGraphRuntime
+            from lgkit.debugger._backends.langgraph import LangGraphBackend
 
-            runtime = LangGraphRuntime(self.reader, self._config, self._context)
+            runtime = LangGraphBackend(self.reader, self._config, self._context)
         runtime.use(graph)
         self.runtime, self.root.shape = runtime, runtime.shape
         self.code.replacements.clear()
@@ -158,7 +156,7 @@ class Session:
             self.remark(f"The thread went on outside the debugger, to #{len(tree.entries) - 1}.")
             self.listeners.tell(CHANGED)
 
-    def require_runtime(self) -> Runtime:
+    def require_runtime(self) -> Backend:
         if self.runtime is None:
             raise RuntimeError(
                 "This history was loaded without its graph, so it can only be browsed. "
@@ -166,8 +164,8 @@ class Session:
             )
         return self.runtime
 
-    def new_flight(self, log: Log) -> Flight:
-        return Flight(log, self.book, self.turns, self.listeners)
+    def new_flight(self, log: Log) -> StepWatcher:
+        return StepWatcher(log, self.book, self.turns, self.listeners)
 
     def abandon_flight(self) -> None:
         flight, self.flight = self.flight, None
@@ -190,11 +188,11 @@ class Session:
             self.notes.write_diagram((), self.runtime.shape.diagram)
             self.notes.write_keys(list(self.runtime.shape.reducers))
 
-    def move_to(self, level: Level, cursor: Cursor) -> None:
+    def move_to(self, level: GraphCursor, cursor: Cursor) -> None:
         level.cursor = cursor
         self.listeners.tell(CHANGED)
 
-    def settle(self, level: Level, branch: Branch, entry: Entry | None = None) -> None:
+    def settle(self, level: GraphCursor, branch: Branch, entry: TreeNode | None = None) -> None:
         """Add an entry, a new branch or both to the tree, and move there."""
         if entry is not None:
             level.tree.add(branch, entry)
@@ -208,9 +206,9 @@ class Session:
         self.listeners.tell(CHANGED)
 
 
-def _reader(graph: Any, saver: Any, thread_id: str, *, copied: bool) -> Reader:
+def _reader(graph: Any, saver: Any, thread_id: str, *, copied: bool) -> ThreadReader:
     if copied and is_langgraph(graph):
-        from lgkit.debugger._langgraph_files import imported
+        from lgkit.debugger._backends.langgraph_files import imported
 
         saver = imported(saver, thread_id)
     elif saver is None and not isinstance(graph.checkpointer, bool):
@@ -218,7 +216,7 @@ def _reader(graph: Any, saver: Any, thread_id: str, *, copied: bool) -> Reader:
     if is_langgraph(graph if saver is None else saver):
         from langgraph.checkpoint.memory import InMemorySaver as LangGraphSaver
 
-        from lgkit.debugger._langgraph_reader import LangGraphReader
+        from lgkit.debugger._backends.langgraph_reader import LangGraphReader
 
         return LangGraphReader(LangGraphSaver() if saver is None else saver, thread_id)
 

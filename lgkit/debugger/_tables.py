@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from lgkit._preview import preview, visible
-from lgkit.debugger._diff import Change
-from lgkit.debugger._equality import copied
-from lgkit.debugger._level import Cursor, Level
-from lgkit.debugger._paths import ABSENT, Keys, fields, find, missing
-from lgkit.debugger._tree import Entry
+from lgkit._introspect import fields
+from lgkit._text import html_block, preview, visible
+from lgkit.debugger._changes.diff import Change, copied
+from lgkit.debugger._changes.paths import ABSENT, Keys, find, missing
+from lgkit.debugger._cursor import Cursor, GraphCursor
+from lgkit.debugger._tree import TreeNode
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -46,7 +46,7 @@ def _html(frame: "DataFrame") -> str | None:
     shown = pandas.DataFrame(frame, dtype=object).map(_shown)
     with pandas.option_context("display.max_colwidth", _CELL_WIDTH + 1):
         html: str | None = shown._repr_html_()  # type: ignore[operator]
-    return html and f'<div class="tex2jax_ignore mathjax_ignore">{html}</div>'
+    return html and html_block(html)
 
 
 def _shown(value: Any) -> str:
@@ -59,7 +59,7 @@ def diff(changes: Iterable[Change]) -> "DataFrame":
     return table((change[: len(DIFF_COLUMNS)] for change in changes), DIFF_COLUMNS)
 
 
-def history(level: Level) -> "DataFrame":
+def history(level: GraphCursor) -> "DataFrame":
     rows = [
         (e.parent, e.branch, e.nodes, level.changed_keys(e), e.next, e.seconds, e.tokens)
         for e in level.tree.entries[:]
@@ -68,7 +68,7 @@ def history(level: Level) -> "DataFrame":
     return table(rows, columns, index_name="checkpoint")
 
 
-def blame(level: Level, end: Entry, path: Keys) -> "DataFrame":
+def blame(level: GraphCursor, end: TreeNode, path: Keys) -> "DataFrame":
     rows = [
         (entry.number, row.node, row.path, row.change, row.before, row.after)
         for entry in end.lineage()
@@ -81,14 +81,16 @@ def blame(level: Level, end: Entry, path: Keys) -> "DataFrame":
     return table(rows, ("checkpoint", "node", "path", "change", "before", "after"))
 
 
-def compare(level: Level, one: Entry, other: Entry, labels: Sequence[Any]) -> "DataFrame":
+def compare(
+    level: GraphCursor, one: TreeNode, other: TreeNode, labels: Sequence[Any]
+) -> "DataFrame":
     changes, diverged_at = level.compare(one, other)
     frame = table(((row.path, row.before, row.after) for row in changes), ("path", *labels))
     frame.attrs["diverged_at"] = diverged_at
     return frame
 
 
-def sweep(level: Level, start: Entry, ends: Mapping[str, Cursor]) -> "DataFrame":
+def sweep(level: GraphCursor, start: TreeNode, ends: Mapping[str, Cursor]) -> "DataFrame":
     own = ("status", "route", "tokens")
     states = [_named(level.values(end.entry)) for end in ends.values()]
     keys = list(dict.fromkeys(key for state in states for key in state))

@@ -8,13 +8,13 @@ from typing import Any, Literal, NamedTuple
 from uuid import uuid4
 
 from lgkit.constants import END, START
-from lgkit.debugger._footprint import Footprint
-from lgkit.debugger._log import Log
+from lgkit.debugger._capture.log import Log
+from lgkit.debugger._changes.changed_paths import ChangedPaths
 
 FIRST_BRANCH = "main"
 
 
-class Task(NamedTuple):
+class TaskRef(NamedTuple):
     id: str
     node: str
 
@@ -31,7 +31,7 @@ class Attempt:
 
     base: str
     """The id of the stored checkpoint that holds its work: the tip's own, or that of a copy."""
-    tasks: tuple[Task, ...] = ()
+    tasks: tuple[TaskRef, ...] = ()
     finished: set[str] = field(default_factory=set)
     questions: tuple[Question, ...] = ()
     first_questions: tuple[Question, ...] = ()
@@ -57,26 +57,26 @@ class Branch:
     name: str
     key: str
     """Stays the same when the name moves to another branch."""
-    line: list["Entry"] = field(repr=False)
+    line: list["TreeNode"] = field(repr=False)
     """From the first checkpoint to the tip."""
     attempt: Attempt | None = None
 
     @property
-    def tip(self) -> "Entry":
+    def tip(self) -> "TreeNode":
         return self.line[-1]
 
-    def holds(self, entry: "Entry") -> bool:
+    def holds(self, entry: "TreeNode") -> bool:
         return entry.depth < len(self.line) and self.line[entry.depth] is entry
 
 
 @dataclass(eq=False)
-class Entry:
+class TreeNode:
     """One numbered checkpoint, and the step, edit or input that made it."""
 
     id: str
     kind: Literal["input", "step", "edit"]
     next: tuple[str, ...]
-    tasks: tuple[Task, ...] = ()
+    tasks: tuple[TaskRef, ...] = ()
     base: str | None = None
     """The id of the stored checkpoint that holds the writes of `tasks`."""
     seconds: float | None = None
@@ -88,12 +88,12 @@ class Entry:
     """A stamp of each node's code, as it ran."""
     settings: Mapping[str, Mapping[str, object]] = field(default_factory=dict)
     """By node, the prompts, numbers and models of its module that it could read."""
-    footprint: Footprint | None = None
+    footprint: ChangedPaths | None = None
     """The changed paths and their writers, once somebody has asked."""
     used: bool = False
     """Whether tasks have run from the stored checkpoint, so that another run needs a copy."""
     number: int = field(init=False)
-    previous: "Entry | None" = field(init=False, repr=False)
+    previous: "TreeNode | None" = field(init=False, repr=False)
     depth: int = field(init=False)
     steps: int = field(init=False)
     """Supersteps since the input, an edit or an answer: what a recursion limit counts."""
@@ -116,7 +116,7 @@ class Entry:
         return sum(call.tokens for _, call in self.log.calls)
 
     @cached_property
-    def router(self) -> "Entry":
+    def router(self) -> "TreeNode":
         """The entry whose nodes chose what is due here: this one, or the one that was edited."""
         entry = self
         while entry.kind == "edit" and entry.as_node is None and entry.previous:
@@ -134,20 +134,20 @@ class Entry:
         targets = dict.fromkeys(self.next or (END,))
         return tuple((source, target) for source in self.sources for target in targets)
 
-    def lineage(self) -> list["Entry"]:
+    def lineage(self) -> list["TreeNode"]:
         return self.lane.line[: self.depth + 1]
 
 
 class Tree:
     def __init__(self) -> None:
         self.id = uuid4().hex
-        self.entries: list[Entry] = []
+        self.entries: list[TreeNode] = []
         self.branches: dict[str, Branch] = {}
         """Replaced and never changed, so that any thread can read it."""
-        self.by_id: dict[str, Entry | None] = {}
+        self.by_id: dict[str, TreeNode | None] = {}
         """Every stored checkpoint seen. A bookkeeping one gives the entry that it follows."""
 
-    def add(self, branch: Branch, entry: Entry) -> Entry:
+    def add(self, branch: Branch, entry: TreeNode) -> TreeNode:
         previous = branch.tip if branch.line else None
         entry.number, entry.previous = len(self.entries), previous
         entry.depth, entry.lane = len(branch.line), branch
@@ -159,7 +159,7 @@ class Tree:
         branch.attempt = None
         return entry
 
-    def draft(self, start: Entry | None, name: str | None, key: str | None = None) -> Branch:
+    def draft(self, start: TreeNode | None, name: str | None, key: str | None = None) -> Branch:
         """Return a branch that is not yet part of the tree, in case its first move fails."""
         if name is None:
             unused = (f"fork-{n}" for n in count(1) if f"fork-{n}" not in self.branches)
@@ -176,7 +176,7 @@ class Tree:
         return old
 
 
-def common_ancestor(one: Entry, other: Entry) -> Entry | None:
+def common_ancestor(one: TreeNode, other: TreeNode) -> TreeNode | None:
     pairs = zip(one.lineage(), other.lineage(), strict=False)
     shared = [a for a, b in pairs if a is b]
     return shared[-1] if shared else None

@@ -4,11 +4,11 @@ from collections import Counter
 from functools import cached_property
 from typing import Any
 
-from lgkit.debugger._diff import Change
-from lgkit.debugger._level import Cursor, tip_of
-from lgkit.debugger._log import Call, Finding, Log, Output
+from lgkit.debugger._capture.log import Call, Finding, Log, Output
+from lgkit.debugger._changes.diff import Change
+from lgkit.debugger._cursor import Cursor, tip_of
+from lgkit.debugger._moves.step import recorded_calls
 from lgkit.debugger._session import Session
-from lgkit.debugger._subgraphs import recorded_calls
 from lgkit.draw import Diagram
 
 

@@ -12,8 +12,8 @@ from html import escape
 from pathlib import Path
 from typing import Any, Literal
 
-from lgkit._names import suggest
-from lgkit._preview import preview
+from lgkit._introspect import kernel_shell
+from lgkit._text import preview, suggest
 from lgkit.constants import END, START
 from lgkit.draw._dot import Look, to_dot
 from lgkit.draw._mermaid import to_mermaid
@@ -187,12 +187,13 @@ class Diagram:
         """Display the picture in a notebook. Anywhere else, print its DOT or Mermaid text."""
         if view not in _VIEWS:
             raise ValueError(f"There is no view called {view!r}. {suggest(view, _VIEWS)}")
-        ipython = sys.modules.get("IPython")
-        if ipython is None or not hasattr(ipython.get_ipython(), "kernel"):
+        if kernel_shell() is None:
             print(self.draw_mermaid() if view == "mermaid" else self.draw_dot())
         else:
+            from IPython.display import display
+
             bundle = self._mermaid_bundle() if view == "mermaid" else self._graphviz_bundle()
-            ipython.display.display(bundle, raw=True)
+            display(bundle, raw=True)  # type: ignore[no-untyped-call]
 
     def __repr__(self) -> str:
         return f"<Diagram: {len(self.nodes)} nodes, {len(self.edges)} edges>"

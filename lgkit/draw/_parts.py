@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 from unicodedata import east_asian_width
 
-from lgkit._preview import visible
+from lgkit._text import visible
 from lgkit.constants import END, START
 
 Role = Literal["start", "end", "missing", "step"]

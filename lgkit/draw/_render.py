@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from xml.etree import ElementTree
 
-from lgkit._preview import visible
+from lgkit._text import visible
 from lgkit.draw._parts import Edge, Node
 
 _SVG = "http://www.w3.org/2000/svg"

@@ -1,4 +1,7 @@
-"""`StateGraph`: collect nodes and edges, then compile them."""
+"""`builder.edges`: a set, as in LangGraph, whose edits reach the builder.
+
+`StateGraph`: collect nodes and edges, then compile them.
+"""
 
 import types
 from collections import defaultdict
@@ -7,18 +10,50 @@ from itertools import pairwise
 from typing import TYPE_CHECKING, Any, Self, get_origin
 
 from lgkit._engine.actions import annotations_of, as_action, name_of
-from lgkit._engine.blueprint import Blueprint, Join, NodeSpec, RouterSpec
-from lgkit._engine.notebook import current_cell
-from lgkit._engine.program import Program, Schemas
+from lgkit._engine.program import Blueprint, Join, NodeSpec, Program, RouterSpec, Schemas
 from lgkit._engine.schema import Schema, has_fields, merge_keys
-from lgkit._names import listed, suggest
+from lgkit._introspect import current_cell
+from lgkit._text import listed, suggest
 from lgkit.constants import END, START
-from lgkit.graph import _arguments
+from lgkit.graph import _validate
 from lgkit.graph._compiled import CompiledStateGraph, Subscriptable
 from lgkit.graph._drawable import Drawable
-from lgkit.graph._edges import EdgeSet
-from lgkit.graph._validate import check_name, check_timeout, validate
+from lgkit.graph._validate import check_name, check_timeout, plain, validate
 from lgkit.types import CachePolicy, RetryPolicy, TimeoutPolicy, TracePolicy
+
+
+def _written_through(edit: Callable[..., Any]) -> Any:
+    def method(self: "EdgeSet", *arguments: Any) -> Any:
+        self._read()  # The builder may have gained edges since this set was made.
+        result = edit(self, *arguments)
+        added = sorted((plain(source), plain(to)) for source, to in self.difference(self._edges))
+        self._edges[:] = [*(edge for edge in self._edges if edge in self), *added]
+        return result
+
+    return method
+
+
+class EdgeSet(set[tuple[str, str]]):
+    def __init__(self, edges: list[tuple[str, str]]) -> None:
+        self._edges = edges
+        self._read()
+
+    def _read(self) -> None:
+        set.__init__(self, self._edges)
+
+    def __repr__(self) -> str:
+        return repr(set(self))
+
+    add = _written_through(set.add)
+    clear = _written_through(set.clear)
+    difference_update = _written_through(set.difference_update)
+    discard = _written_through(set.discard)
+    intersection_update = _written_through(set.intersection_update)
+    pop = _written_through(set.pop)
+    remove = _written_through(set.remove)
+    symmetric_difference_update = _written_through(set.symmetric_difference_update)
+    update = _written_through(set.update)
+
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -44,7 +79,7 @@ class StateGraph(Drawable, Subscriptable):
         output_schema: Any = None,
         **kwargs: Any,
     ) -> None:
-        old = _arguments.renamed(
+        old = _validate.renamed(
             kwargs, input="input_schema", output="output_schema", config_schema="context_schema"
         )
         self.input_schema = input_schema or old.get("input_schema") or state_schema
@@ -115,7 +150,7 @@ class StateGraph(Drawable, Subscriptable):
         **kwargs: Any,
     ) -> Self:
         """Add a function, a Runnable or a compiled graph, under `node` or under its own name."""
-        old = _arguments.renamed(kwargs, retry="retry_policy", input="input_schema")
+        old = _validate.renamed(kwargs, retry="retry_policy", input="input_schema")
         if action is None and isinstance(node, str):
             raise RuntimeError(f"Node {node!r} has no function. Call add_node({node!r}, function).")
         if not isinstance(node, str):
@@ -125,7 +160,7 @@ class StateGraph(Drawable, Subscriptable):
                     'The name goes first: add_node("name", function).'
                 )
             node, action = name_of(node), node
-        name = _arguments.plain(node)
+        name = _validate.plain(node)
         check_name(name)
         action = as_action(action, f"Node {name!r}")
         spec = NodeSpec(
@@ -134,9 +169,9 @@ class StateGraph(Drawable, Subscriptable):
             input_schema or old.get("input_schema"),
             description,
             metadata,
-            _arguments.destinations(destinations, action),
+            _validate.destinations(destinations, action),
             defer,
-            _arguments.retries(retry_policy or old.get("retry_policy")),
+            _validate.retries(retry_policy or old.get("retry_policy")),
             cache_policy,
             TimeoutPolicy.coerce(timeout),
             error_handler and as_action(error_handler, f"The error_handler of {name!r}"),
@@ -183,7 +218,7 @@ class StateGraph(Drawable, Subscriptable):
 
     def add_edge(self, start_key: str | Sequence[str], end_key: str) -> Self:
         """Run `end_key` after `start_key`; given a list, after all of them have run."""
-        edge = _arguments.edge(start_key, end_key)
+        edge = _validate.edge(start_key, end_key)
         sources = edge.sources if isinstance(edge, Join) else (edge[0],)
         if END in sources:
             raise ValueError("END cannot be a start node. Swap the arguments of add_edge.")
@@ -208,7 +243,7 @@ class StateGraph(Drawable, Subscriptable):
 
         `path_map` translates its result into names, and `default` takes what the map lacks.
         """
-        source = _arguments.plain(source)
+        source = _validate.plain(source)
         if isinstance(path, Mapping) and any(isinstance(to, str) for to in path.values()):
             raise TypeError(
                 f"The router after {source!r} is missing. It goes before the path map: "
@@ -220,8 +255,8 @@ class StateGraph(Drawable, Subscriptable):
             source,
             name,
             path,
-            _arguments.path_map(path_map, path, has_default=default is not None),
-            default and _arguments.plain(default),
+            _validate.path_map(path_map, path, has_default=default is not None),
+            default and _validate.plain(default),
         )
         routers = self._draft.routers
         others = [r for r in routers if (r.source, r.name) != (source, name)]
@@ -263,7 +298,7 @@ class StateGraph(Drawable, Subscriptable):
     ) -> Self:
         """Set policies for every node that has none of its own."""
         given = {
-            "retry_policies": _arguments.retries(retry_policy),
+            "retry_policies": _validate.retries(retry_policy),
             "cache_policy": cache_policy,
             "error_handler": error_handler and as_action(error_handler, "The error_handler"),
             "timeout": TimeoutPolicy.coerce(timeout),
@@ -285,7 +320,7 @@ class StateGraph(Drawable, Subscriptable):
 
     def remove_edge(self, start_key: str | Sequence[str], end_key: str) -> Self:
         """Remove what `add_edge` added with the same arguments."""
-        edge = _arguments.edge(start_key, end_key)
+        edge = _validate.edge(start_key, end_key)
         edges: list[Any] = self._draft.joins if isinstance(edge, Join) else self._draft.edges
         if edge not in edges:
             known = [f"{s} → {t}" for s, t in (*self._draft.edges, *self._draft.joins)]
@@ -313,7 +348,7 @@ class StateGraph(Drawable, Subscriptable):
         executor: "Executor | None" = None,
     ) -> CompiledStateGraph:
         """Check the graph and freeze it. Later changes to the builder do not reach the result."""
-        before, after = _arguments.names(interrupt_before), _arguments.names(interrupt_after)
+        before, after = _validate.names(interrupt_before), _validate.names(interrupt_after)
         self.validate([name for each in (before, after) if each != "*" for name in each])
         blueprint = self._draft.copy()
         for key, spec in blueprint.nodes.items():

@@ -5,13 +5,13 @@ from collections.abc import Mapping
 from typing import Any
 
 from lgkit._engine.actions import warn
+from lgkit._engine.drivers.requests import Flow
 from lgkit._engine.loop import execute
-from lgkit._engine.notebook import warn_of_old_code
-from lgkit._engine.program import Executable
-from lgkit._engine.requests import Flow
+from lgkit._engine.program import Executable, Program
 from lgkit._engine.run import Options, Run
 from lgkit._engine.schema import ROOT
 from lgkit._engine.stream import Listener, modes_in
+from lgkit._introspect import ipython_shell, latest
 from lgkit.checkpoint.base import BaseCheckpointSaver
 from lgkit.constants import INTERRUPT
 from lgkit.types import GraphOutput
@@ -109,3 +109,20 @@ def invocation(given: Arguments, asynchronous: bool) -> Flow[Any]:
     if run.interrupts:
         return {**(output if isinstance(output, dict) else {}), INTERRUPT: list(run.interrupts)}
     return output
+
+
+def warn_of_old_code(program: Program) -> None:
+    if ipython_shell() is None:
+        return
+    blueprint = program.blueprint
+    actions = [(f"Node {name!r}", spec.action) for name, spec in blueprint.nodes.items()]
+    actions += [(f"The router after {spec.source!r}", spec.action) for spec in blueprint.routers]
+    for role, action in actions:
+        now = latest(action)
+        if now is action or now in program.redefined or any(now is a for _, a in actions):
+            continue
+        program.redefined.append(now)
+        warn(
+            f"{role} still runs the old {action.__name__}(), which was redefined after the graph "
+            "was built. Run the cells that add it and compile the graph again."
+        )

@@ -5,12 +5,13 @@ from itertools import islice
 from types import GenericAlias
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
 
-from lgkit._engine import edit, history, settings, thread_driver
+from lgkit._engine import settings
+from lgkit._engine.drivers import threads
+from lgkit._engine.drivers.requests import Flow
+from lgkit._engine.history import edit, snapshots
 from lgkit._engine.policies import cache_namespace
-from lgkit._engine.program import Executable, Node, Program
-from lgkit._engine.requests import Flow
+from lgkit._engine.program import Executable, Node, Program, subgraph_of
 from lgkit._engine.schema import ROOT
-from lgkit._engine.subgraphs import subgraph_of
 from lgkit.checkpoint.base import BaseCheckpointSaver
 from lgkit.constants import START
 from lgkit.graph import _calls
@@ -102,7 +103,7 @@ class CompiledStateGraph(Executable, Drawable, RunnableLike, Subscriptable):
 
         A dict starts a run, None continues the thread, and `Command(resume=...)` answers it.
         """
-        return thread_driver.drive(_calls.invocation(_calls.arguments(locals()), False))
+        return threads.drive(_calls.invocation(_calls.arguments(locals()), False))
 
     async def ainvoke(
         self,
@@ -141,7 +142,7 @@ class CompiledStateGraph(Executable, Drawable, RunnableLike, Subscriptable):
         **kwargs: Any,
     ) -> Iterator[Any]:
         """Run as `invoke` does, yielding what happens. The next step waits for the reader."""
-        return thread_driver.stream(*_calls.streaming(_calls.arguments(locals()), False))
+        return threads.stream(*_calls.streaming(_calls.arguments(locals()), False))
 
     def astream(
         self,
@@ -165,10 +166,10 @@ class CompiledStateGraph(Executable, Drawable, RunnableLike, Subscriptable):
 
     def get_state(self, config: _Config, *, subgraphs: bool = False) -> StateSnapshot:
         """Return the thread's latest snapshot, or that of the checkpoint that `config` names."""
-        return thread_driver.drive(history.get_state(*self._at(config), subgraphs))
+        return threads.drive(snapshots.get_state(*self._at(config), subgraphs))
 
     async def aget_state(self, config: _Config, *, subgraphs: bool = False) -> StateSnapshot:
-        return await _adrive(history.get_state(*self._at(config), subgraphs))
+        return await _adrive(snapshots.get_state(*self._at(config), subgraphs))
 
     def get_state_history(
         self,
@@ -179,9 +180,7 @@ class CompiledStateGraph(Executable, Drawable, RunnableLike, Subscriptable):
         limit: int | None = None,
     ) -> Iterator[StateSnapshot]:
         """Yield the thread's snapshots, newest first, across all branches."""
-        yield from thread_driver.drive(
-            history.get_history(*self._at(config), filter, before, limit)
-        )
+        yield from threads.drive(snapshots.get_history(*self._at(config), filter, before, limit))
 
     async def aget_state_history(
         self,
@@ -192,7 +191,7 @@ class CompiledStateGraph(Executable, Drawable, RunnableLike, Subscriptable):
         limit: int | None = None,
     ) -> AsyncIterator[StateSnapshot]:
         saver, graph, config = self._at(config)
-        found = await _adrive(history.get_history(saver, graph, config, filter, before, limit))
+        found = await _adrive(snapshots.get_history(saver, graph, config, filter, before, limit))
         while batch := await saver._off_loop(lambda: list(islice(found, _HISTORY_BATCH))):
             for snapshot in batch:
                 yield snapshot
@@ -212,7 +211,7 @@ class CompiledStateGraph(Executable, Drawable, RunnableLike, Subscriptable):
         self, config: _Config, supersteps: Sequence[Sequence[StateUpdate]]
     ) -> dict[str, Any]:
         """Apply several supersteps of edits, each of which becomes one checkpoint."""
-        return thread_driver.drive(edit.update_state(*self._at(config), supersteps, False))
+        return threads.drive(edit.update_state(*self._at(config), supersteps, False))
 
     async def abulk_update_state(
         self, config: _Config, supersteps: Sequence[Sequence[StateUpdate]]
@@ -269,9 +268,9 @@ class CompiledStateGraph(Executable, Drawable, RunnableLike, Subscriptable):
 
 
 def _async_driver() -> Any:
-    from lgkit._engine import async_driver
+    from lgkit._engine.drivers import aio
 
-    return async_driver
+    return aio
 
 
 async def _adrive(flow: Flow[_Result]) -> _Result:

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from lgkit._engine.blueprint import Blueprint
+from lgkit._engine.program import Blueprint
 
 if TYPE_CHECKING:
-    from lgkit._engine.checks import Problem
+    from lgkit._analysis.checks import Problem
     from lgkit._engine.schema import Key
     from lgkit.draw import Diagram
 
@@ -44,7 +44,7 @@ class Drawable:
 
     def check(self) -> "list[Problem]":
         """Return likely mistakes in the graph's shape, without running it."""
-        from lgkit._engine.checks import check, pauses_of
+        from lgkit._analysis.checks import check, pauses_of
 
         return check(self._blueprint, pauses_of(self))
 
@@ -52,6 +52,6 @@ class Drawable:
         return {**self.get_graph()._repr_mimebundle_(), "text/plain": repr(self)}
 
     def __repr__(self) -> str:
-        from lgkit._names import listed
+        from lgkit._text import listed
 
         return f"<{type(self).__name__}: {listed(self._blueprint.nodes) or 'no nodes yet'}>"

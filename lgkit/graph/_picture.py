@@ -5,10 +5,9 @@ from functools import partial
 from inspect import isroutine
 from typing import Any
 
-from lgkit._engine.blueprint import Blueprint, NodeSpec
+from lgkit._analysis.routes import Routes, functions_of
 from lgkit._engine.parallel import ParallelNodes
-from lgkit._engine.routes import Routes, functions_of
-from lgkit._engine.subgraphs import subgraph_of
+from lgkit._engine.program import Blueprint, NodeSpec, subgraph_of
 from lgkit.constants import END, START
 from lgkit.draw import Diagram, Edge, Node
 

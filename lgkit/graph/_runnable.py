@@ -25,7 +25,7 @@ class RunnableLike:
             runnable.register(type(self))
 
     def _as_runnable(self) -> Any:
-        from lgkit.graph._adapter import GraphRunnable
+        from lgkit.graph._langchain import GraphRunnable
 
         self._become_runnable()
         return GraphRunnable(self)

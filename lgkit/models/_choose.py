@@ -6,7 +6,7 @@ from typing import Any
 
 from langchain_core.language_models import BaseChatModel
 
-from lgkit._names import nearest
+from lgkit._text import nearest
 from lgkit.models._recorded import RecordedChatModel
 from lgkit.models._request_key import SAMPLING_SETTINGS
 from lgkit.models._scripted import ScriptedChatModel

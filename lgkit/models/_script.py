@@ -8,7 +8,7 @@ from typing import Any
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage
 from pydantic import BaseModel
 
-from lgkit._names import listed, suggest
+from lgkit._text import listed, suggest
 from lgkit.models._chat import Calls, Chat
 from lgkit.models._phrases import Phrase, blanks_in, fill
 

@@ -11,7 +11,7 @@ from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResult
 from pydantic import Field, PrivateAttr
 
-from lgkit._names import suggest
+from lgkit._text import suggest
 from lgkit.models._chat import Calls, Chat
 from lgkit.models._offline import OfflineChatModel, chunks, tokens
 from lgkit.models._request_key import digest, turns

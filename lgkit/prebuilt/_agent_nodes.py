@@ -10,7 +10,7 @@ from langchain_core.utils.function_calling import convert_to_openai_tool
 
 from lgkit._engine.actions import Action
 from lgkit._engine.schema import Schema
-from lgkit._names import listed
+from lgkit._text import listed
 from lgkit.prebuilt._flow import Flow, FlowRunnable, calling
 from lgkit.prebuilt._state import messages_of, values_of
 from lgkit.runtime import Runtime, get_runtime

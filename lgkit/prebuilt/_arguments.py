@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Sequence
 from typing import Any
 
-from lgkit._names import listed
+from lgkit._text import listed
 from lgkit.prebuilt.tool_node import ToolNode
 
 _RENAMED = {"state_modifier": "prompt", "messages_modifier": "prompt", "system_prompt": "prompt"}

@@ -7,10 +7,10 @@ from typing import Any
 
 from langchain_core.runnables import Runnable, RunnableConfig, ensure_config
 
-from lgkit._engine import async_driver, thread_driver
 from lgkit._engine.actions import Action
+from lgkit._engine.drivers import aio, threads
+from lgkit._engine.drivers.requests import Call, Flow
 from lgkit._engine.parts import all_parts
-from lgkit._engine.requests import Call, Flow
 
 __all__ = ["Flow", "FlowRunnable", "calling", "either", "run", "run_async", "together"]
 
@@ -29,11 +29,11 @@ def calling(action: Any, *arguments: Any, **keywords: Any) -> Call:
 
 
 def run(start: Callable[..., Flow[Any]], *arguments: Any) -> Any:
-    return thread_driver.drive(start(*arguments))
+    return threads.drive(start(*arguments))
 
 
 async def run_async(start: Callable[..., Flow[Any]], *arguments: Any) -> Any:
-    return await async_driver.drive(start(*arguments))
+    return await aio.drive(start(*arguments))
 
 
 def together(flows: Mapping[str, Callable[[], Flow[Any]]], limit: int | None) -> Flow[list[Any]]:

@@ -7,7 +7,7 @@ from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.tools import BaseTool, tool
 
 from lgkit._engine.parts import parent_state
-from lgkit._names import suggest
+from lgkit._text import suggest
 from lgkit.models._chat import HANDED_BACK, HANDOFF_DESTINATION
 from lgkit.prebuilt._injection import ToolRuntime
 from lgkit.prebuilt._state import changes, last_ai_message, messages_of, values_of

@@ -14,7 +14,7 @@ from pydantic_core import core_schema
 from typing_extensions import TypeVar
 
 from lgkit._engine.parts import emit
-from lgkit._names import suggest
+from lgkit._text import suggest
 from lgkit.prebuilt._state import values_of
 from lgkit.runtime import ExecutionInfo
 

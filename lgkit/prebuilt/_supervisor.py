@@ -11,7 +11,7 @@ from langchain_core.prompt_values import PromptValue
 from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda
 
 from lgkit._engine.schema import Schema
-from lgkit._names import listed, suggest
+from lgkit._text import listed, suggest
 from lgkit.graph import END, START, MessagesState, StateGraph
 from lgkit.models._chat import HANDED_BACK
 from lgkit.prebuilt._agent_nodes import with_tools

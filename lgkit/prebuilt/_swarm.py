@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from lgkit._names import suggest
+from lgkit._text import suggest
 from lgkit.graph import START, MessagesState, StateGraph
 from lgkit.prebuilt._arguments import context_schema_from
 from lgkit.prebuilt._handoff import check_destinations, destinations_in, named_agents

@@ -12,7 +12,7 @@ from pydantic import BaseModel, create_model
 from typing_extensions import TypedDict, is_typeddict
 
 from lgkit._engine.schema import Schema
-from lgkit._names import listed, suggest
+from lgkit._text import listed, suggest
 from lgkit.graph import END, START, StateGraph, add_messages
 from lgkit.graph.state import CompiledStateGraph
 from lgkit.managed import RemainingSteps

@@ -12,7 +12,7 @@ from langchain_core.tools import tool as as_tool
 from pydantic import ValidationError
 
 from lgkit._context import running_task
-from lgkit._names import suggest
+from lgkit._text import suggest
 from lgkit.errors import GraphBubbleUp, ParentCommand, is_invalid_resume
 from lgkit.prebuilt import _tool_results
 from lgkit.prebuilt._flow import Flow, FlowRunnable, either, run, run_async, together

@@ -8,7 +8,7 @@ from langchain_core.runnables import Runnable, RunnableConfig
 from langchain_core.tools import BaseTool, create_schema_from_function
 from pydantic import BaseModel, ValidationError
 
-from lgkit._names import suggest
+from lgkit._text import suggest
 from lgkit.prebuilt._state import last_ai_message, messages_of
 from lgkit.prebuilt._tool_results import Shape
 

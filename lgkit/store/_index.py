@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias, TypedDict
 
-from lgkit._names import suggest
+from lgkit._text import suggest
 from lgkit.store._ops import Op, PutOp, SearchOp
 from lgkit.store._paths import get_text_at_path
 

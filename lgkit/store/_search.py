@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
-from lgkit._names import suggest
+from lgkit._text import suggest
 from lgkit.store._index import Vector
 from lgkit.store._ops import Item, ListNamespacesOp, MatchCondition, SearchItem, SearchOp
 

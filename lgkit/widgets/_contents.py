@@ -4,10 +4,11 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from itertools import islice, zip_longest
 from typing import Any, TypeVar
 
-from lgkit._preview import preview
-from lgkit.debugger._diff import Change
-from lgkit.debugger._log import Call, Finding, Output
-from lgkit.debugger._paths import Keys, children, is_message
+from lgkit._introspect import is_message
+from lgkit._text import preview
+from lgkit.debugger._capture.log import Call, Finding, Output
+from lgkit.debugger._changes.diff import Change
+from lgkit.debugger._changes.paths import Keys, children
 from lgkit.widgets._memo import Memo
 from lgkit.widgets._patch import Json, record
 from lgkit.widgets._places import Places

@@ -5,10 +5,11 @@ from collections import deque
 from collections.abc import Callable
 from typing import Any
 
-from lgkit._preview import preview
+from lgkit._introspect import is_a
+from lgkit._text import preview
 from lgkit.debugger import Debugger
-from lgkit.debugger._events import Event
-from lgkit.debugger._paths import ABSENT, Keys, find, format_path, is_a
+from lgkit.debugger._changes.paths import ABSENT, Keys, find, format_path
+from lgkit.debugger._concurrency import Event
 from lgkit.debugger._view import View
 from lgkit.widgets._patch import Json, record
 from lgkit.widgets._scene import PAGE, Scene

@@ -5,9 +5,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from lgkit._introspect import kernel_shell
 from lgkit.debugger import Debugger
 from lgkit.debugger._debugger import Ref
-from lgkit.widgets._notebook import kernel_shell, progress_bar
+from lgkit.widgets._notebook import progress_bar
 
 if TYPE_CHECKING:
     import pandas

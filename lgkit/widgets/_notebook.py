@@ -1,20 +1,13 @@
 """Output for a notebook that needs no widget."""
 
-import sys
 from collections.abc import Callable
 from html import escape
 from typing import Any
 from uuid import uuid4
 
-from lgkit.debugger._events import Event
+from lgkit._text import html_block
+from lgkit.debugger._concurrency import Event
 from lgkit.widgets._words import line
-
-
-def kernel_shell() -> Any:
-    """Return IPython's shell if this is a notebook's kernel, and None in a terminal or script."""
-    ipython = sys.modules.get("IPython")
-    shell = ipython and ipython.get_ipython()
-    return shell if hasattr(shell, "kernel") else None
 
 
 def publish(shell: Any, html: str, text: str, display_id: str, *, update: bool = False) -> None:
@@ -31,10 +24,10 @@ def progress_bar(shell: Any) -> Callable[[Event], None]:
         nonlocal shown
         if event.kind == "progress":
             running = f" · {escape(line(event.text))}" if event.done < event.total else ""
-            html = (
-                f'<div class="tex2jax_ignore mathjax_ignore"><progress value="{event.done}" '
+            html = html_block(
+                f'<progress value="{event.done}" '
                 f'max="{event.total}" style="vertical-align:middle;accent-color:#2b63dc">'
-                f"</progress> {event.done} of {event.total}{running}</div>"
+                f"</progress> {event.done} of {event.total}{running}"
             )
             publish(shell, html, "<Sweep progress>", display_id, update=shown)
             shown = True

@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import NamedTuple
 
-from lgkit.debugger._log import Call, Finding
+from lgkit.debugger._capture.log import Call, Finding
 from lgkit.debugger._view import View
 
 

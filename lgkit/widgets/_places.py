@@ -5,8 +5,9 @@ from collections.abc import Collection, Sized
 from itertools import islice
 from typing import Any
 
-from lgkit._preview import preview
-from lgkit.debugger._paths import ABSENT, Keys, children, find, format_path, is_a
+from lgkit._introspect import is_a
+from lgkit._text import preview
+from lgkit.debugger._changes.paths import ABSENT, Keys, children, find, format_path
 from lgkit.draw._parts import columns
 from lgkit.widgets._memo import Memo
 from lgkit.widgets._patch import Json, record

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
 
-from lgkit.debugger._log import Call
-from lgkit.debugger._paths import Keys
+from lgkit.debugger._capture.log import Call
+from lgkit.debugger._changes.paths import Keys
 from lgkit.debugger._view import View
 from lgkit.draw import Diagram
 from lgkit.widgets import _contents, _words

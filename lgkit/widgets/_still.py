@@ -6,6 +6,7 @@ An untrusted notebook keeps images and inline styles, and loses scripts, SVG and
 from base64 import b64encode
 from html import escape
 
+from lgkit._text import NO_MATH
 from lgkit.widgets._patch import Json
 from lgkit.widgets._picture import Picture
 
@@ -31,8 +32,7 @@ def still(view: Json, picture: Picture, css_class: str) -> str:
         for tint, text in notes[:_MOST_ROWS]
     )
     return (
-        # The last two classes keep MathJax from reading "$5 or $6" as a formula.
-        f'<div class="{css_class} lgk-still tex2jax_ignore mathjax_ignore" '
+        f'<div class="{css_class} lgk-still {NO_MATH}" '
         f'style="border:{_RULE};border-radius:8px;font-size:13px;line-height:1.5">'
         # JupyterLab puts an error in the place of a widget whose kernel has gone.
         "<style>.jp-OutputArea-child:has(+ .jp-OutputArea-child .lgk-still)"

@@ -12,8 +12,7 @@ from pathlib import PurePath
 from typing import Any
 from uuid import UUID
 
-from lgkit._names import suggest
-from lgkit._preview import preview, visible
+from lgkit._text import preview, suggest, visible
 
 LONGEST = 100_000
 _LONGEST_OFFERED = 10_000

@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
-from lgkit._preview import preview, visible
-from lgkit.debugger._tree import Entry
+from lgkit._text import preview, visible
+from lgkit.debugger._tree import TreeNode
 from lgkit.debugger._view import View
 from lgkit.widgets._patch import Json
 
@@ -82,7 +82,7 @@ def remedy(view: View) -> str:
     return f"Nothing is lost. {mend}, then press Step: only what failed runs again."
 
 
-def caption(entry: Entry) -> str:
+def caption(entry: TreeNode) -> str:
     if entry.kind == "edit":
         return f"edit: {names(entry.edited)}" if entry.edited else "edit"
     if entry.kind == "input":

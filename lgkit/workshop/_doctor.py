@@ -8,7 +8,7 @@ from pathlib import Path
 from subprocess import DEVNULL
 from typing import Any, NamedTuple
 
-from lgkit._preview import preview
+from lgkit._text import preview
 from lgkit.graph import START, StateGraph
 from lgkit.workshop._expect import describe
 from lgkit.workshop._notebooks import bundled

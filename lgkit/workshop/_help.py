@@ -3,7 +3,7 @@
 import inspect
 from typing import Any
 
-from lgkit._names import suggest
+from lgkit._text import suggest
 from lgkit.workshop._exercises import EXERCISES
 from lgkit.workshop._expect import describe
 from lgkit.workshop._notebooks import solved

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from lgkit._preview import preview
+from lgkit._text import preview
 from lgkit.checkpoint.memory import InMemorySaver
 from lgkit.store.memory import InMemoryStore
 from lgkit.types import Command

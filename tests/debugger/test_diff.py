@@ -9,9 +9,8 @@ from hypothesis import strategies as st
 from langchain_core.messages import AIMessage, HumanMessage, RemoveMessage
 
 from lgkit.debugger import Debugger
-from lgkit.debugger._diff import differences
-from lgkit.debugger._equality import copied
-from lgkit.debugger._paths import format_path, parse_path
+from lgkit.debugger._changes.diff import copied, differences
+from lgkit.debugger._changes.paths import format_path, parse_path
 from tests.debugger.graphs import chain, line, logs, rows, side_by_side
 
 

@@ -9,7 +9,7 @@ import pytest
 from langchain_core.messages import AIMessage, AIMessageChunk, HumanMessage, RemoveMessage
 from pydantic import BaseModel, SecretStr
 
-from lgkit._preview import preview
+from lgkit._text import preview
 from lgkit.types import Interrupt, PregelTask, StateSnapshot
 
 

@@ -11,8 +11,8 @@ from enum import Enum
 import pytest
 from langchain_core.runnables import RunnableLambda
 
-from lgkit._engine.blueprint import NodeSpec, RouterSpec
-from lgkit._engine.routes import conduct_of, router_choice
+from lgkit._analysis.routes import conduct_of, router_choice
+from lgkit._engine.program import NodeSpec, RouterSpec
 from lgkit.constants import END
 from lgkit.types import Command, Send
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from lgkit.checkpoint._records import (
     Agenda,
     Checkpoint,
-    Entry,
+    Commit,
     Note,
     Origin,
     Outcome,
@@ -49,17 +49,17 @@ class Author:
         if choice < 0.1:
             return Note(self.name(), thread.codec.encode(self.random.choice(VALUES)))
         if not self.ids:
-            return Entry(checkpoint=self.checkpoint(thread, None, "input"))
+            return Commit(checkpoint=self.checkpoint(thread, None, "input"))
         namespace, id = self.random.choice(self.ids) if choice < 0.2 else self.ids[-1]
         parent = thread.find(namespace, id)
         if id in thread.finished or choice > 0.9:
             copy = self.checkpoint(thread, parent, "fork")
-            return Entry(copy.id, self.outcomes(thread), copy)
+            return Commit(copy.id, self.outcomes(thread), copy)
         if choice > 0.7:
-            return Entry(id, self.outcomes(thread))
+            return Commit(id, self.outcomes(thread))
         if choice > 0.6:
-            return Entry(checkpoint=self.checkpoint(thread, parent, "update"))
-        return Entry(id, self.outcomes(thread), self.checkpoint(thread, parent, "loop"))
+            return Commit(checkpoint=self.checkpoint(thread, parent, "update"))
+        return Commit(id, self.outcomes(thread), self.checkpoint(thread, parent, "loop"))
 
     def checkpoint(self, thread, parent, source):
         values = dict(parent.values) if parent else {}

@@ -10,7 +10,7 @@ from pydantic import SecretStr
 
 from lgkit.checkpoint._archive import load_thread, save_thread
 from lgkit.checkpoint._codec import DamagedValue
-from lgkit.checkpoint._log.frames import Head, checksum_of, seal
+from lgkit.checkpoint._log.checksums import Head, checksum_of, seal
 from lgkit.checkpoint.memory import InMemorySaver
 from lgkit.checkpoint.sqlite import SqliteSaver
 from lgkit.errors import StorageError

@@ -61,7 +61,7 @@ def test_a_commit_whose_answer_is_lost_counts_once(remote, stays_down):
 @pytest.mark.parametrize(
     "method",
     [
-        "_log.sql.SqlBackend._transact",
+        "_log.sql.SqlDatabase._transact",
         "_log.chapter.Chapter.define",
         "_log.chapter.Chapter.add",
         "_thread.Thread.add",

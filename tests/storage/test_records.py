@@ -3,7 +3,7 @@
 import pytest
 
 from lgkit.checkpoint._archive import load_thread, save_thread
-from lgkit.checkpoint._records import Entry
+from lgkit.checkpoint._records import Commit
 from lgkit.checkpoint.memory import InMemorySaver
 from lgkit.errors import ThreadConflictError
 from tests.storage.records import NAMES, Author, told
@@ -39,7 +39,7 @@ def test_writers_that_name_no_version_interleave(place):
     author = Author(0)
     for turn in range(10):
         saver, thread = savers[turn % 2], threads[turn % 2]
-        saver._commit(thread, Entry(checkpoint=author.checkpoint(thread, None, "input")), None)
+        saver._commit(thread, Commit(checkpoint=author.checkpoint(thread, None, "input")), None)
         saver._write_note("t", f"note {turn}", turn)
     reader = place.saver()
     assert list(reader._open("t").checkpoints) == [id for _, id in author.ids]
@@ -50,7 +50,7 @@ def test_a_note_by_another_writer_is_no_conflict(place):
     saver, author = place.saver(), Author(0)
     thread = saver._open("t")
     place.saver()._write_note("t", "branches", ["main"])
-    saver._commit(thread, Entry(checkpoint=author.checkpoint(thread, None, "input")), 0)
+    saver._commit(thread, Commit(checkpoint=author.checkpoint(thread, None, "input")), 0)
     assert (thread.version, saver._read_note("t", "branches")) == (1, ["main"])
 
 
@@ -60,7 +60,7 @@ def test_a_stale_version_is_a_conflict_and_stores_nothing(place):
     author.write(place.saver(), 5)
     before = told(place.saver())
     with pytest.raises(ThreadConflictError, match="another writer"):
-        slow._commit(thread, Entry(checkpoint=author.checkpoint(thread, None, "input")), 0)
+        slow._commit(thread, Commit(checkpoint=author.checkpoint(thread, None, "input")), 0)
     assert told(slow) == told(place.saver()) == before
 
 
@@ -72,7 +72,7 @@ def test_a_thread_deleted_and_made_anew_by_another_writer(place, rewritten):
     other.delete_thread("t")
     Author(1).write(other, rewritten)
     with pytest.raises(ThreadConflictError, match="deleted"):
-        reader._commit(thread, Entry(checkpoint=author.checkpoint(thread, None, "input")), None)
+        reader._commit(thread, Commit(checkpoint=author.checkpoint(thread, None, "input")), None)
     assert told(reader) == expected(1, rewritten)
 
 
@@ -94,7 +94,7 @@ def test_a_record_larger_than_a_server_takes_at_once(place):
     texts = [f"{number:05000}" for number in range(1200)]
     checkpoint = author.checkpoint(thread, None, "input")
     checkpoint.values["texts"] = thread.freezer.freeze(texts)
-    saver._commit(thread, Entry(checkpoint=checkpoint), None)
+    saver._commit(thread, Commit(checkpoint=checkpoint), None)
     stored = place.saver().get({"configurable": {"thread_id": "t"}})
     assert stored["channel_values"]["texts"] == texts
 

@@ -16,7 +16,7 @@ from lgkit.checkpoint._codec._wire import (
 )
 
 if TYPE_CHECKING:
-    from lgkit.checkpoint._codec._reader import Reader
+    from lgkit.checkpoint._codec._reader import ValueDecoder
     from lgkit.checkpoint._codec._writer import Writer
 
 Encoded: TypeAlias = bytes
@@ -106,10 +106,10 @@ class Codec:
         return trees
 
     @cached_property
-    def _reader(self) -> "Callable[[], Reader]":
-        from lgkit.checkpoint._codec._reader import Reader
+    def _reader(self) -> "Callable[[], ValueDecoder]":
+        from lgkit.checkpoint._codec._reader import ValueDecoder
 
-        return partial(Reader, self._classes)
+        return partial(ValueDecoder, self._classes)
 
     @cached_property
     def _writer(self) -> "Callable[[], Writer]":

@@ -11,7 +11,7 @@ from lgkit.checkpoint._codec._placeholder import Placeholder
 from lgkit.checkpoint._codec._wire import HELD, MAX_DEPTH, PLAIN_LIST
 
 
-class Reader:
+class ValueDecoder:
     """Serves one call of the codec, as the classes that are loaded may change between calls."""
 
     def __init__(self, classes: NamedClasses | NumberedClasses) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from lgkit.checkpoint._records import Checkpoint, Entry, Note
+from lgkit.checkpoint._records import Checkpoint, Commit, Note
 from lgkit.checkpoint._values import Stored
 
 CONTENT, LARGE, LIST, ITEMS, DICT = range(5)
@@ -25,7 +25,7 @@ class Chapter:
         self.recap = recap
         self.size = 0
         """The bytes of its records."""
-        self.entries: list[Entry | Note] = []
+        self.entries: list[Commit | Note] = []
         self.positions: dict[str, int] = {}
         """The index in `entries` of each checkpoint, by id."""
         self.defined: list[Any] = []
@@ -34,7 +34,7 @@ class Chapter:
 
     def checkpoint_at(self, position: int) -> Checkpoint:
         entry = self.entries[position]
-        if not isinstance(entry, Entry) or entry.checkpoint is None:
+        if not isinstance(entry, Commit) or entry.checkpoint is None:
             raise ValueError(f"record {position} of its chapter holds no checkpoint")
         return entry.checkpoint
 
@@ -42,8 +42,8 @@ class Chapter:
         self.numbers[value] = len(self.defined)
         self.defined.append(value)
 
-    def add(self, entry: Entry | Note, size: int) -> None:
-        if isinstance(entry, Entry) and entry.checkpoint is not None:
+    def add(self, entry: Commit | Note, size: int) -> None:
+        if isinstance(entry, Commit) and entry.checkpoint is not None:
             self.positions[entry.checkpoint.id] = len(self.entries)
         self.entries.append(entry)
         self.size += size

@@ -7,16 +7,16 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-from lgkit.checkpoint._log.sqlite import SqliteBackend
+from lgkit.checkpoint._log.sqlite import SqliteDatabase
 from lgkit.errors import StorageError
 
 
 @contextmanager
-def new_file(path: str | os.PathLike[str]) -> Iterator[SqliteBackend]:
+def new_file(path: str | os.PathLike[str]) -> Iterator[SqliteDatabase]:
     """Lend an empty database, which replaces `path` if the block ends without an exception."""
     file = Path(path).expanduser().resolve()
     if file.is_file():
-        with closing(SqliteBackend.for_reading(file)) as existing:
+        with closing(SqliteDatabase.for_reading(file)) as existing:
             if cause := existing.why_not_replace():
                 raise StorageError(
                     f"{str(file)!r} {cause}, and saving would replace it. Choose a new name."
@@ -24,7 +24,7 @@ def new_file(path: str | os.PathLike[str]) -> Iterator[SqliteBackend]:
     try:
         with tempfile.TemporaryDirectory(prefix=".lgkit-", dir=file.parent) as folder:
             draft = Path(folder, file.name)
-            with closing(SqliteBackend.for_a_draft(draft)) as backend:
+            with closing(SqliteDatabase.for_a_draft(draft)) as backend:
                 backend.place = f"SQLite file {str(file)!r}"
                 yield backend
             with draft.open("rb+") as written:

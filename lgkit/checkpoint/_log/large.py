@@ -7,8 +7,8 @@ from hashlib import sha256
 from typing import Any, NamedTuple
 
 from lgkit.checkpoint._codec import Codec
-from lgkit.checkpoint._log.backend import Backend
-from lgkit.checkpoint._log.frames import Damage, damaged, read_rows, thread_key
+from lgkit.checkpoint._log.checksums import Damage, damaged, read_rows, thread_key
+from lgkit.checkpoint._log.database import Database
 from lgkit.checkpoint._records import Checkpoint
 from lgkit.checkpoint._thread import Thread
 from lgkit.checkpoint._values import Freezer, Stored, StoredDict, StoredList
@@ -52,7 +52,7 @@ def split(content: bytes, start: int) -> list[tuple[int, bytes]]:
 class LargeValues(Codec):
     """One thread's codec: that of the disk, with a `Large` in the place of each long encoding."""
 
-    def __init__(self, backend: Backend, thread_id: str, codec: Codec) -> None:
+    def __init__(self, backend: Database, thread_id: str, codec: Codec) -> None:
         self._backend, self._thread_id, self._codec = backend, thread_id, codec
         self.extents: dict[bytes, Extent] = {}
         """By digest."""

@@ -6,9 +6,9 @@ from functools import partial
 from typing import Any, TypeVar
 from urllib.parse import parse_qsl, unquote, urlsplit
 
-from lgkit._names import suggest
-from lgkit.checkpoint._log.backend import GONE, require_driver
-from lgkit.checkpoint._log.sql import LOG, THREADS, SqlBackend, in_a_transaction
+from lgkit._text import suggest
+from lgkit.checkpoint._log.database import GONE, require_driver
+from lgkit.checkpoint._log.sql import LOG, THREADS, SqlDatabase, in_a_transaction
 
 _Result = TypeVar("_Result")
 
@@ -29,7 +29,7 @@ _REMEDIES = {
 _URL_OPTIONS = ("charset", "ssl_ca", "ssl_cert", "ssl_key", "unix_socket")
 
 
-class MySQLBackend(SqlBackend):
+class MySQLDatabase(SqlDatabase):
     begin = "BEGIN"
     marks = ("UNHEX(%s)", "%s")
     elsewhere = "a database of its own"

@@ -12,7 +12,7 @@ from lgkit.checkpoint._log.large import PART_SIZE, Extent, Large, split
 from lgkit.checkpoint._records import (
     Agenda,
     Checkpoint,
-    Entry,
+    Commit,
     Note,
     Origin,
     Outcome,
@@ -42,7 +42,7 @@ class Packer:
         self.part_rows: list[tuple[int, bytes]] = []
         self.size = 0
 
-    def pack(self, entry: Entry | Note) -> bytes:
+    def pack(self, entry: Commit | Note) -> bytes:
         chapter = self._chapter
         recap = None if chapter.entries else (chapter.recap.version, self._map(chapter.recap.notes))
         if isinstance(entry, Note):

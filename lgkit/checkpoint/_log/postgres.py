@@ -4,8 +4,8 @@ import inspect
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from lgkit.checkpoint._log.backend import GONE, require_driver
-from lgkit.checkpoint._log.sql import LOG, THREADS, SqlBackend, in_a_transaction
+from lgkit.checkpoint._log.database import GONE, require_driver
+from lgkit.checkpoint._log.sql import LOG, THREADS, SqlDatabase, in_a_transaction
 
 _Result = TypeVar("_Result")
 
@@ -28,7 +28,7 @@ _REMEDIES = {
 }
 
 
-class PostgresBackend(SqlBackend):
+class PostgresDatabase(SqlDatabase):
     begin = "BEGIN ISOLATION LEVEL READ COMMITTED"
     marks = ("%s", "%s")
     elsewhere = "a database of its own, or a schema: add ?options=-csearch_path%3DNAME to the URL"

@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from lgkit._names import suggest
-from lgkit.checkpoint._log.backend import GONE, Rows, closed, require_driver
+from lgkit._text import suggest
+from lgkit.checkpoint._log.database import GONE, Rows, closed, require_driver
 from lgkit.errors import StorageError
 
 _PREFIX = "lgkit:thread:"
@@ -21,7 +21,7 @@ return 1
 """
 
 
-class RedisBackend:
+class RedisDatabase:
     def __init__(
         self, source: Any, connection_args: Mapping[str, Any], ttl: Mapping[str, Any]
     ) -> None:

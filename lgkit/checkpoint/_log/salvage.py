@@ -4,16 +4,16 @@ from contextlib import suppress
 from itertools import count, islice
 
 from lgkit.checkpoint._codec import DiskCodec
-from lgkit.checkpoint._log.backend import Backend
-from lgkit.checkpoint._log.frames import Damage, Head, checksum_of, read_row, thread_key, unseal
+from lgkit.checkpoint._log.checksums import Damage, Head, checksum_of, read_row, thread_key, unseal
+from lgkit.checkpoint._log.database import Database
 from lgkit.checkpoint._log.large import LargeValues, split
 from lgkit.checkpoint._log.unpack import unpack
-from lgkit.checkpoint._records import Entry
+from lgkit.checkpoint._records import Commit
 from lgkit.checkpoint._values import Freezer
 from lgkit.errors import StorageError
 
 
-def copy_intact_rows(thread_id: str, source: Backend, target: Backend) -> int:
+def copy_intact_rows(thread_id: str, source: Database, target: Database) -> int:
     """Return how many checkpoints were copied."""
     key, large = thread_key(thread_id), LargeValues(source, thread_id, DiskCodec())
     chapter, stored_head, checkpoints = None, None, 0
@@ -34,7 +34,7 @@ def copy_intact_rows(thread_id: str, source: Backend, target: Backend) -> int:
             target.append(key, stored_head, head.to_bytes(), [*rows, (number, row)])
             rows, stored_head = [], head.to_bytes()
             entry = chapter.entries[-1]
-            checkpoints += isinstance(entry, Entry) and entry.checkpoint is not None
+            checkpoints += isinstance(entry, Commit) and entry.checkpoint is not None
     if not checkpoints:
         raise StorageError(
             f"{source.place} has no intact checkpoint of thread {thread_id!r}. "

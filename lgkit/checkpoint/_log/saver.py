@@ -4,20 +4,20 @@ import os
 from contextlib import AbstractContextManager, nullcontext
 
 from lgkit.checkpoint._codec import DiskCodec
-from lgkit.checkpoint._log.backend import Backend
 from lgkit.checkpoint._log.cache import ThreadCache
+from lgkit.checkpoint._log.checksums import Damage, Head, damaged, thread_key
+from lgkit.checkpoint._log.database import Database
 from lgkit.checkpoint._log.files import new_file
-from lgkit.checkpoint._log.frames import Damage, Head, damaged, thread_key
 from lgkit.checkpoint._log.salvage import copy_intact_rows
 from lgkit.checkpoint._log.thread import LogThread
-from lgkit.checkpoint._records import Entry, Note
+from lgkit.checkpoint._records import Commit, Note
 from lgkit.checkpoint._thread import Thread
 from lgkit.checkpoint.base import BaseCheckpointSaver
 from lgkit.errors import StorageError
 
 
 class DurableSaver(BaseCheckpointSaver):
-    def __init__(self, backend: Backend) -> None:
+    def __init__(self, backend: Database) -> None:
         self._backend, codec = backend, DiskCodec()
         self._cache = ThreadCache(lambda thread_id: LogThread(thread_id, backend, codec))
 
@@ -28,7 +28,7 @@ class DurableSaver(BaseCheckpointSaver):
             if not thread.lost:
                 return thread
 
-    def _commit(self, thread: Thread, entry: Entry | Note, version: int | None) -> None:
+    def _commit(self, thread: Thread, entry: Commit | Note, version: int | None) -> None:
         assert isinstance(thread, LogThread)
         thread.commit(entry, version)
         self._cache.grown.add(thread.id)
@@ -53,7 +53,7 @@ class DurableSaver(BaseCheckpointSaver):
         with self._remains() as source, new_file(path) as target:
             return copy_intact_rows(str(thread_id), source, target)
 
-    def _remains(self) -> AbstractContextManager[Backend]:
+    def _remains(self) -> AbstractContextManager[Database]:
         return nullcontext(self._backend)
 
     def setup(self) -> None:

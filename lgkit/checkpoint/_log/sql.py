@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import Any, ClassVar, TypeVar
 from weakref import WeakValueDictionary
 
-from lgkit.checkpoint._log.backend import Rows, closed
+from lgkit.checkpoint._log.database import Rows, closed
 from lgkit.errors import StorageError
 
 _Result = TypeVar("_Result")
@@ -26,7 +26,7 @@ def in_a_transaction(place: str) -> StorageError:
     )
 
 
-class SqlBackend(ABC):
+class SqlDatabase(ABC):
     begin: ClassVar[str]
     schema: ClassVar[tuple[str, ...]]
     list_tables: ClassVar[str]

@@ -8,8 +8,8 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
-from lgkit.checkpoint._log.backend import SALVAGE, Rows
-from lgkit.checkpoint._log.sql import LOG, THREADS, SqlBackend
+from lgkit.checkpoint._log.database import SALVAGE, Rows
+from lgkit.checkpoint._log.sql import LOG, THREADS, SqlDatabase
 from lgkit.errors import StorageError
 
 _Result = TypeVar("_Result")
@@ -41,7 +41,7 @@ _REMEDIES = {
 _CANNOT_SHARE = {sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_IOERR}
 
 
-class SqliteBackend(SqlBackend):
+class SqliteDatabase(SqlDatabase):
     begin = "BEGIN IMMEDIATE"
     other_errors = (UnicodeDecodeError,)  # When SQLite's message quotes a damaged schema.
     marks = ("?", "?")
@@ -189,7 +189,7 @@ class SqliteBackend(SqlBackend):
             self.connection.close()
 
 
-class Remains(SqliteBackend):
+class Remains(SqliteDatabase):
     """A damaged file, in which a row that cannot be reached is missing."""
 
     def __init__(self, connection: sqlite3.Connection, path: str, *, owned: bool) -> None:

@@ -3,9 +3,8 @@
 import threading
 
 from lgkit.checkpoint._codec import DiskCodec
-from lgkit.checkpoint._log.backend import Backend
 from lgkit.checkpoint._log.chapter import Chapter, Recap
-from lgkit.checkpoint._log.frames import (
+from lgkit.checkpoint._log.checksums import (
     Damage,
     Head,
     checksum_of,
@@ -16,11 +15,12 @@ from lgkit.checkpoint._log.frames import (
     thread_key,
     unseal,
 )
+from lgkit.checkpoint._log.database import Database
 from lgkit.checkpoint._log.large import LargeFreezer, LargeValues, large_values_at
 from lgkit.checkpoint._log.pack import Packer
 from lgkit.checkpoint._log.unpack import unpack
 from lgkit.checkpoint._log.window import Window, WindowedThread
-from lgkit.checkpoint._records import Entry, Note
+from lgkit.checkpoint._records import Commit, Note
 from lgkit.errors import StorageError
 
 _SHORTEST_CHAPTER = 256 * 1024
@@ -32,7 +32,7 @@ _CHAPTER_OVER_OPENING = 16
 class LogThread(WindowedThread):
     freezer: LargeFreezer
 
-    def __init__(self, thread_id: str, backend: Backend, codec: DiskCodec) -> None:
+    def __init__(self, thread_id: str, backend: Database, codec: DiskCodec) -> None:
         self._large = LargeValues(backend, thread_id, codec)
         super().__init__(thread_id, self._large)
         self.freezer = LargeFreezer(self._large)
@@ -63,7 +63,7 @@ class LogThread(WindowedThread):
         if checkpoint and self._large.extents:
             self._large.keep_ready(large_values_at(self, checkpoint))
 
-    def commit(self, entry: Entry | Note, version: int | None) -> None:
+    def commit(self, entry: Commit | Note, version: int | None) -> None:
         with self._lock:
             if self._torn:
                 self._catch_up()
@@ -89,7 +89,7 @@ class LogThread(WindowedThread):
                 raise damaged(self._backend.place, self.id, damage, may_be_deleted=True) from None
             return self.window
 
-    def _append(self, entry: Entry | Note) -> bool:
+    def _append(self, entry: Commit | Note) -> bool:
         """Store the entry as the next row, unless another writer has taken that row."""
         head = self._head or Head.first(self.id)
         number = head.length + 1
@@ -117,7 +117,7 @@ class LogThread(WindowedThread):
         self._head, self._stored_head, self._torn = head, stored_head, False
         return True
 
-    def _pack(self, entry: Entry | Note, head: Head) -> tuple[Chapter, Packer, bytes]:
+    def _pack(self, entry: Commit | Note, head: Head) -> tuple[Chapter, Packer, bytes]:
         last = self.window.chapters[-1] if head.length else None
         if last is None or (last.size >= self._review_at and _may_open_chapter(entry)):
             chapter = Chapter(head.length + 1, Recap(self.version, dict(self.notes)))
@@ -211,7 +211,7 @@ class LogThread(WindowedThread):
         return chapters
 
 
-def _may_open_chapter(entry: Entry | Note) -> bool:
+def _may_open_chapter(entry: Commit | Note) -> bool:
     """A run must be able to go on from the last chapter alone, so it opens with a root's head."""
-    checkpoint = entry.checkpoint if isinstance(entry, Entry) else None
+    checkpoint = entry.checkpoint if isinstance(entry, Commit) else None
     return checkpoint is not None and not checkpoint.origin.namespace and not checkpoint.task_seed

@@ -7,13 +7,13 @@ import ormsgpack
 
 from lgkit.checkpoint._log import chapter as kinds
 from lgkit.checkpoint._log.chapter import Chapter, Recap
-from lgkit.checkpoint._log.frames import Damage
+from lgkit.checkpoint._log.checksums import Damage
 from lgkit.checkpoint._log.large import Extent, Large, LargeValues
 from lgkit.checkpoint._records import (
     NOTHING,
     Agenda,
     Checkpoint,
-    Entry,
+    Commit,
     Note,
     Origin,
     Outcome,
@@ -44,7 +44,7 @@ def unpack(
             chapter = Chapter(number, Recap(0, NOTHING))
         if chapter is None:
             raise ValueError("it should open a chapter")
-        reader = _Reader(chapter, large, freezer)
+        reader = _RecordDecoder(chapter, large, freezer)
         for definition in definitions:
             chapter.define(reader.definition(*definition))
         if recap is not None:
@@ -57,7 +57,7 @@ def unpack(
     return chapter
 
 
-class _Reader:
+class _RecordDecoder:
     def __init__(self, chapter: Chapter, large: LargeValues, freezer: Freezer) -> None:
         self._chapter, self._large, self._share = chapter, large, freezer.share
 
@@ -81,12 +81,12 @@ class _Reader:
     def note(self, name: Any, value: Any) -> Note:
         return Note(_of(str, name), self._value(value))
 
-    def entry(self, settled: Any, outcomes: Any, checkpoint: Any) -> Entry:
+    def entry(self, settled: Any, outcomes: Any, checkpoint: Any) -> Commit:
         if type(settled) is int:
             settled = self._chapter.checkpoint_at(settled).id
         if settled is None and checkpoint is None:
             raise ValueError("it belongs to no checkpoint")
-        return Entry(
+        return Commit(
             _optional_text(settled),
             dict([self._outcome(*outcome) for outcome in outcomes]) if outcomes else NOTHING,
             None if checkpoint is None else self._checkpoint(*checkpoint),

@@ -7,8 +7,8 @@ from typing import Any
 
 from lgkit.checkpoint._codec import Codec
 from lgkit.checkpoint._log.chapter import Chapter
-from lgkit.checkpoint._log.frames import Damage
-from lgkit.checkpoint._records import Checkpoint, Entry, Note
+from lgkit.checkpoint._log.checksums import Damage
+from lgkit.checkpoint._records import Checkpoint, Commit, Note
 from lgkit.checkpoint._thread import Thread
 
 _BYTES_PER_ENTRY = 1600
@@ -24,10 +24,10 @@ class Window(Thread):
         if chapters:
             self.version, self.notes = chapters[0].recap.version, dict(chapters[0].recap.notes)
 
-    def add_all(self, entries: list[Entry | Note]) -> bool:
+    def add_all(self, entries: list[Commit | Note]) -> bool:
         """Add entries up to any whose checkpoint is not here. Tell whether that was all."""
         for entry in entries:
-            alone = isinstance(entry, Entry) and entry.checkpoint is None
+            alone = isinstance(entry, Commit) and entry.checkpoint is None
             if alone and entry[0] not in self.checkpoints:
                 return False
             self.add(entry)
@@ -55,13 +55,13 @@ class WindowedThread(Thread, ABC):
         """Roughly the bytes that it holds."""
         return sum(c.size + _BYTES_PER_ENTRY * len(c.entries) for c in self.window.chapters)
 
-    def check(self, entry: Entry | Note, version: int | None) -> None:
-        if isinstance(entry, Entry) and entry.checkpoint and entry.checkpoint.id == entry.settled:
+    def check(self, entry: Commit | Note, version: int | None) -> None:
+        if isinstance(entry, Commit) and entry.checkpoint and entry.checkpoint.id == entry.settled:
             self.window.check(entry, version)  # Earlier chapters say nothing of a new checkpoint.
         else:
             super().check(entry, version)
 
-    def add(self, entry: Entry | Note) -> None:
+    def add(self, entry: Commit | Note) -> None:
         self.window.add(entry)
         self.version = self.window.version
 

@@ -15,7 +15,7 @@ class MySQLSaver(_saver.DurableSaver):
     """
 
     def __init__(self, conn: Any) -> None:
-        super().__init__(_dialect.MySQLBackend(conn))
+        super().__init__(_dialect.MySQLDatabase(conn))
 
     @classmethod
     def from_conn_string(cls, conn_string: str) -> Self:

@@ -12,7 +12,7 @@ class PostgresSaver(_saver.DurableSaver):
     """Stores each superstep before the next begins. Takes a URL, a connection or a pool."""
 
     def __init__(self, conn: Any) -> None:
-        super().__init__(_dialect.PostgresBackend(conn))
+        super().__init__(_dialect.PostgresDatabase(conn))
 
     @classmethod
     def from_conn_string(cls, conn_string: str) -> Self:

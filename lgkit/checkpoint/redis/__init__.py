@@ -30,7 +30,7 @@ class RedisSaver(_saver.DurableSaver):
                 "or a redis_client."
             )
         source = redis_client if redis_url is None else redis_url
-        super().__init__(_dialect.RedisBackend(source, connection_args or {}, ttl or {}))
+        super().__init__(_dialect.RedisDatabase(source, connection_args or {}, ttl or {}))
 
     @classmethod
     def from_conn_string(cls, redis_url: str | None = None, **options: Any) -> Self:

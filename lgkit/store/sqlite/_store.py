@@ -9,7 +9,7 @@ from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
 from typing import Any, Self, TypeVar
 
-from lgkit._names import suggest
+from lgkit._text import suggest
 from lgkit.errors import StorageError
 from lgkit.store._index import Index, IndexConfig, Vector
 from lgkit.store._ops import Op, Result

@@ -7,7 +7,7 @@ from contextlib import closing
 from typing import Any
 
 from lgkit.checkpoint._codec import DamagedValue, DiskCodec
-from lgkit.checkpoint._log.sqlite import SqliteBackend
+from lgkit.checkpoint._log.sqlite import SqliteDatabase
 from lgkit.errors import StorageError
 from lgkit.store._index import Vector
 from lgkit.store._ops import GetOp, Item, ListNamespacesOp, Op, PutOp, Result, SearchOp
@@ -26,7 +26,7 @@ _LONGEST_LIFETIME = 2**62
 _Name = tuple[bytes, bytes]
 
 
-class ItemTable(SqliteBackend):
+class ItemTable(SqliteDatabase):
     schema = (  # type: ignore[assignment]
         f"CREATE TABLE IF NOT EXISTS {FORMAT} (version INTEGER PRIMARY KEY)",
         f"INSERT INTO {FORMAT} SELECT {VERSION} WHERE NOT EXISTS (SELECT 1 FROM {FORMAT})",

@@ -1,0 +1,1 @@
+"""Read a graph's code without running it."""

@@ -1,0 +1,1 @@
+"""The two ways to run a flow: on threads, or on an event loop."""

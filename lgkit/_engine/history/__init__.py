@@ -1,0 +1,1 @@
+"""Write a thread's checkpoints, read them, and carry on from them."""

@@ -1,0 +1,115 @@
+"""Run again from an old checkpoint. Its own superstep is history, so a copy takes the new one."""
+
+import time
+from collections.abc import Mapping
+from itertools import pairwise
+
+from lgkit._engine.drivers.requests import Flow
+from lgkit._engine.history.record import Recorder
+from lgkit._engine.history.snapshots import caller_id
+from lgkit._engine.run import Run
+from lgkit.checkpoint._records import NOTHING, Checkpoint, Commit, Origin, Outcome, TaskKey, new_id
+from lgkit.checkpoint._thread import Thread
+from lgkit.checkpoint._views import task_id
+from lgkit.errors import InvalidUpdateError
+
+Outcomes = Mapping[TaskKey, Outcome]
+
+
+def _copy(
+    recorder: Recorder, old: Checkpoint, origin: Origin, carried: Outcomes | None
+) -> Flow[Checkpoint]:
+    """Store a copy of `old`. Its tasks start afresh, or keep their ids and `carried` outcomes."""
+    copy = old._replace(
+        id=new_id(),
+        parent_id=old.id,
+        step=old.step + 1,
+        source="fork",
+        created=time.time(),
+        origin=origin,
+        task_seed=None if carried is None else old.task_seed or old.id,
+    )
+    yield from recorder.commit(Commit(copy.id if carried else None, carried or NOTHING, copy))
+    return copy
+
+
+def replay(recorder: Recorder) -> Flow[None]:
+    """Run every due task again. The newest edit or fork has not run yet, and needs no copy."""
+    old = recorder.checkpoint
+    assert old
+    if old.source not in ("update", "fork") or old is not recorder.thread.heads[""]:
+        recorder.stand_at((yield from _copy(recorder, old, recorder.origin, None)))
+
+
+def reopen(recorder: Recorder) -> Flow[None]:
+    """Go back to a pause that has been left, with the work that was done before it."""
+    old = recorder.checkpoint
+    assert old
+    carried = _when_paused(recorder.thread, old)
+    recorder.stand_at((yield from _copy(recorder, old, recorder.origin, carried)))
+
+
+def _when_paused(thread: Thread, checkpoint: Checkpoint) -> Outcomes:
+    if checkpoint.id in thread.finished:
+        return thread.first_pauses.get(checkpoint.id, NOTHING)
+    return thread.outcomes_of(checkpoint)
+
+
+def reenter_subgraph(recorder: Recorder, inner: Checkpoint, *, replay: bool) -> Flow[None]:
+    """Stand at the root checkpoint from which the run leads straight back to `inner`."""
+    thread, chain = recorder.thread, [inner]
+    while chain[0].origin.parents:
+        outer = thread.checkpoints.get(list(chain[0].origin.parents.values())[-1])
+        if outer is None:
+            raise InvalidUpdateError(
+                f"Cannot run from inside {inner.origin.namespace!r}: a graph around it did not "
+                'store that step, having checkpointer=False or durability="exit". '
+                "Run from a checkpoint of the root graph."
+            )
+        chain.insert(0, outer)
+    is_current = all(
+        c.id not in thread.finished
+        and (not c.origin.caller or thread.by_caller[c.origin.caller] is c)
+        for c in chain
+    )
+    if is_current and not replay:
+        recorder.stand_at(chain[0])
+        return
+    origin = recorder.origin
+    for outer, below in pairwise(chain):
+        assert below.origin.caller
+        call_path = below.origin.caller[1]
+        copy = yield from _copy(recorder, outer, origin, _rewound(thread, outer, call_path))
+        if outer is chain[0]:
+            recorder.stand_at(copy)
+        parents = {**origin.parents, origin.namespace: copy.id}
+        origin = below.origin._replace(parents=parents, caller=(copy.id, call_path))
+    yield from _copy(recorder, inner, origin, None if replay else _when_paused(thread, inner))
+
+
+def _rewound(thread: Thread, outer: Checkpoint, call_path: str) -> Outcomes:
+    """Return the outcomes at `outer`, with the task that made the call taken back to that call."""
+    outcomes = dict(thread.outcomes_of(outer))
+    for key, _ in outer.agenda.tasks():
+        if task_id(outer.task_seed or outer.id, key) in call_path:
+            done = outcomes.get(key, Outcome())
+            paths = [*done.children, call_path]
+            earlier = {path: done.children[path] for path in paths[: paths.index(call_path)]}
+            outcomes[key] = Outcome(children=earlier)
+    return outcomes
+
+
+def remembered(run: Run, thread: Thread) -> Checkpoint | None:
+    """Return where a subgraph with `checkpointer=True` was left, on the branch being run."""
+    recorder = run.root.recorder
+    if not run.root.forked or not recorder or not recorder.checkpoint:
+        return thread.heads.get(run.namespace)
+    later = recorder.checkpoint
+    on_branch = {later.id, caller_id(thread, later)}
+    while parent := thread.checkpoints.get(later.parent_id or ""):
+        replays_parent = later.source == "fork" and later.step == parent.step + 1
+        if not replays_parent:
+            on_branch.add(parent.id)
+        later = parent
+    found = thread.newest_first(run.namespace)
+    return next((c for c in found if c.origin.parents.get("") in on_branch), None)

@@ -1,0 +1,248 @@
+"""Read a thread's checkpoints back as snapshots."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from lgkit._engine import superstep
+from lgkit._engine.drivers.requests import Flow
+from lgkit._engine.drivers.threads import drive
+from lgkit._engine.history.record import live_writes, open_thread
+from lgkit._engine.program import Executable, Program, child_of
+from lgkit._engine.schema import ROOT
+from lgkit._engine.stream import result_in
+from lgkit._engine.writes import Writes
+from lgkit.checkpoint import _views
+from lgkit.checkpoint._records import Checkpoint, Outcome, TaskKey
+from lgkit.checkpoint._thread import Thread
+from lgkit.checkpoint._values import Thawer, thaw
+from lgkit.checkpoint.base import BaseCheckpointSaver
+from lgkit.errors import EmptyInputError
+from lgkit.types import Interrupt, PregelTask, StateSnapshot
+
+
+def path_of(key: TaskKey) -> tuple[Any, ...]:
+    return ("__pregel_pull", key) if isinstance(key, str) else ("__pregel_push", key, False)
+
+
+def caller_id(thread: Thread, checkpoint: Checkpoint) -> str:
+    """Return the id under which the subgraph calls of this checkpoint's tasks are filed."""
+    while checkpoint.amends_parent:
+        checkpoint = thread.checkpoints[checkpoint.parent_id or ""]
+    return checkpoint.id
+
+
+def live_values(program: Program, checkpoint: Checkpoint, thread: Thread) -> dict[str, Any]:
+    stored, keys = checkpoint.values, program.keys
+    values = {key: thaw(stored[key], thread.codec) for key in keys if key in stored}
+    return values if len(values) == len(keys) else superstep.starting_values(program) | values
+
+
+def unknown_checkpoint(thread_id: str, namespace: str, checkpoint_id: str | None) -> Exception:
+    what = f"checkpoint {checkpoint_id!r}" if checkpoint_id else f"subgraph {namespace!r}"
+    return EmptyInputError(
+        f"Thread {thread_id!r} has no {what}. Take the config from get_state_history, "
+        "with the saver that made it."
+    )
+
+
+def graph_at(graph: Executable, namespace: str) -> Executable | None:
+    """Return the subgraph that runs in `namespace`, if it can be found."""
+    found: Executable | None = graph
+    for part in filter(None, namespace.split("|")):
+        name, is_task, _ = part.partition(":")
+        if found and (is_task or name in found._program.nodes):
+            found = child_of(found._program, name)
+    return found
+
+
+class _Pending(NamedTuple):
+    name: str
+    writes: Writes
+
+
+class SnapshotBuilder:
+    """Makes snapshots. Those of one reader share the list items that they have in common."""
+
+    def __init__(self, thread: Thread, program: Program | None) -> None:
+        self._thread = thread
+        self._program = program
+        self._thawer = Thawer(thread.codec)
+        self._children: dict[str, Executable | None] = {}
+
+    def snapshot(
+        self, checkpoint: Checkpoint, *, as_head: bool = False, subgraphs: bool = False
+    ) -> StateSnapshot:
+        """`as_head` counts in the tasks that finished in a superstep that did not."""
+        thread, program, stored = self._thread, self._program, checkpoint.values
+        keys = program.keys if program else stored
+        values = {key: self._thawer.thaw(key, stored[key]) for key in keys if key in stored}
+        due = self._due(checkpoint)
+        tasks = waiting = self.tasks(checkpoint, due, subgraphs)
+        outcomes = thread.outcomes_of(checkpoint)
+        if as_head and outcomes and program:
+            done = {key: outcomes[key] for key, _ in due if _is_done(outcomes.get(key))}
+            pending = [
+                _Pending(name, [w for w in live_writes(done[key].writes, thread) if w[0] in keys])
+                for key, name in sorted(due, key=lambda task: superstep.write_order(task[0]))
+                if key in done
+            ]
+            with suppress(Exception):  # The run reports writes that do not fit; reading must work.
+                values = superstep.preview(program, values, pending)
+                values = {key: values[key] for key in keys if key in values}
+            if len(done) < len(due):
+                pairs = [(task, key in done) for task, (key, _) in zip(tasks, due, strict=True)]
+                tasks = tuple(t._replace(interrupts=()) if over else t for t, over in pairs)
+                waiting = tuple(task for task, over in pairs if not over)
+        return StateSnapshot(
+            values.get(ROOT) if ROOT in keys else values,
+            tuple([task.name for task in waiting]),
+            _views.config_of(thread.id, checkpoint.origin, checkpoint.id),
+            _views.metadata_of(checkpoint),
+            _views.iso_time(checkpoint.created),
+            _views.parent_config_of(thread.id, checkpoint),
+            tasks,
+            tuple([question for task in waiting for question in task.interrupts]),
+        )
+
+    def _due(self, checkpoint: Checkpoint) -> list[tuple[TaskKey, str]]:
+        """Return the `Send`s, then the nodes in the order in which they were added."""
+        due = checkpoint.agenda.tasks()
+        if self._program and len(due) > 1:
+            position = self._program.position
+            due.sort(key=lambda t: position.get(t[0], 0) if isinstance(t[0], str) else -1)
+        return due
+
+    def tasks(
+        self,
+        checkpoint: Checkpoint,
+        due: list[tuple[TaskKey, str]] | None = None,
+        subgraphs: bool = False,
+    ) -> tuple[PregelTask, ...]:
+        outcomes, seed = self._thread.outcomes_of(checkpoint), checkpoint.task_seed or checkpoint.id
+        tasks = []
+        for key, name in due or checkpoint.agenda.tasks():
+            task_id, outcome = _views.task_id(seed, key), outcomes.get(key, _NOT_STARTED)
+            wrote = outcome.writes is not None and not outcome.handled
+            tasks.append(
+                PregelTask(
+                    task_id,
+                    name,
+                    path_of(key),
+                    outcome.error,
+                    self._interrupts(outcome) if outcome.questions else (),
+                    self._child_state(checkpoint, name, task_id, outcome, subgraphs),
+                    result_in(live_writes(outcome.writes, self._thread)) if wrote else None,
+                )
+            )
+        return tuple(tasks)
+
+    def _interrupts(self, outcome: Outcome) -> tuple[Interrupt, ...]:
+        codec = self._thread.codec
+        return tuple(
+            Interrupt(thaw(q.value, codec), q.id, response_schema=thaw(q.schema, codec))
+            for q in outcome.questions
+        )
+
+    def _child_state(
+        self, checkpoint: Checkpoint, name: str, task_id: str, outcome: Outcome, deep: bool
+    ) -> Any:
+        thread, outer = self._thread, checkpoint.origin.namespace
+        child = self._child(name)
+        if (child is None and not outcome.children) or (child and child.checkpointer is False):
+            return None
+        call_path = f"{outer}|{name}:{task_id}" if outer else f"{name}:{task_id}"
+        if outcome.children and call_path not in outcome.children:
+            call_path = next(iter(outcome.children))
+        found = thread.by_caller.get((caller_id(thread, checkpoint), call_path))
+        found = found or thread.checkpoints.get(outcome.children.get(call_path, ""))
+        if not found and child and child.checkpointer is True:
+            found = thread.heads.get(lasting(call_path))
+            call_path = lasting(call_path) if deep else call_path
+        config = {"configurable": {"thread_id": thread.id, "checkpoint_ns": call_path}}
+        if not deep:
+            return config
+        reader = SnapshotBuilder(thread, child._program if child else None)
+        return reader.snapshot(found, as_head=True, subgraphs=True) if found else _empty(config)
+
+    def _child(self, name: str) -> Executable | None:
+        if name not in self._children:
+            self._children[name] = child_of(self._program, name) if self._program else None
+        return self._children[name]
+
+
+_NOT_STARTED = Outcome()
+
+
+def lasting(call_path: str) -> str:
+    """Return the namespace without task ids, in which a subgraph remembers earlier calls."""
+    return "|".join(part.partition(":")[0] for part in call_path.split("|"))
+
+
+def stored_namespace(thread: Thread, namespace: str) -> str:
+    """A task names its subgraph by the call, also one that remembers across calls."""
+    if namespace not in thread.heads and lasting(namespace) in thread.heads:
+        return lasting(namespace)
+    return namespace
+
+
+def _is_done(outcome: Outcome | None) -> bool:
+    return outcome is not None and outcome.routes is not None and not outcome.edited
+
+
+def _empty(config: Mapping[str, Any]) -> StateSnapshot:
+    return StateSnapshot({}, (), dict(config), None, None, None, (), ())
+
+
+def _open(
+    saver: BaseCheckpointSaver, graph: Executable | None, address: _views.Address
+) -> Flow[tuple[Thread, SnapshotBuilder]]:
+    thread = yield from open_thread(saver, address)
+    graph = graph and graph_at(graph, address.namespace)
+    return thread, SnapshotBuilder(thread, graph._program if graph else None)
+
+
+def get_state(
+    saver: BaseCheckpointSaver, graph: Executable | None, config: _views.Config, subgraphs: bool
+) -> Flow[StateSnapshot]:
+    address = _views.address_of(config)
+    thread, reader = yield from _open(saver, graph, address)
+    found = thread.find(stored_namespace(thread, address.namespace), address.checkpoint_id)
+    if found is None:
+        return _empty({"configurable": {**config["configurable"], "thread_id": thread.id}})
+    return reader.snapshot(found, as_head=address.checkpoint_id is None, subgraphs=subgraphs)
+
+
+def get_history(
+    saver: BaseCheckpointSaver,
+    graph: Executable | None,
+    config: _views.Config,
+    filter: Mapping[str, Any] | None,
+    before: _views.Config | None,
+    limit: int | None,
+) -> Flow[Iterator[StateSnapshot]]:
+    address = _views.address_of(config)
+    thread, reader = yield from _open(saver, graph, address)
+    namespace = stored_namespace(thread, address.namespace)
+    found = _views.select(thread, namespace, address.checkpoint_id, filter, before, limit)
+    return map(reader.snapshot, found)
+
+
+class Browser:
+    """Reads a saver's threads without the code of the graph that made them."""
+
+    def __init__(self, saver: BaseCheckpointSaver) -> None:
+        self.checkpointer = saver
+
+    def get_state(self, config: _views.Config, *, subgraphs: bool = False) -> StateSnapshot:
+        return drive(get_state(self.checkpointer, None, config, subgraphs))
+
+    def get_state_history(
+        self,
+        config: _views.Config,
+        *,
+        filter: Mapping[str, Any] | None = None,
+        before: _views.Config | None = None,
+        limit: int | None = None,
+    ) -> Iterator[StateSnapshot]:
+        return drive(get_history(self.checkpointer, None, config, filter, before, limit))

@@ -1,0 +1,91 @@
+"""The answers in `Command(resume=...)`, on their way to the `interrupt()` calls that asked."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from lgkit._text import listed
+from lgkit.checkpoint._records import Outcome, TaskKey
+from lgkit.checkpoint._views import digest
+from lgkit.errors import _INVALID_RESUME, GraphInterrupt
+from lgkit.types import Command, Interrupt
+
+NO_ANSWER: Any = object()
+
+
+def resumes(command: Command[Any]) -> bool:
+    """A bare `Command(resume=None)` answers None. Beside an update or a goto, None is no answer."""
+    return command.resume is not None or (command.update is None and not command.goto)
+
+
+class Answers:
+    def __init__(self, resume: Any, outcomes: Mapping[TaskKey, Outcome]) -> None:
+        self._by_id: Mapping[str, Any] = {}
+        self._plain: list[Any] = []
+        self._asker: TaskKey | None = None
+        if isinstance(resume, dict) and all(map(is_question_id, resume)):
+            self._by_id = resume
+            return
+        pending = [
+            (key, question.id)
+            for key, outcome in outcomes.items()
+            for question in outcome.questions
+            if outcome.routes is None and question.id not in outcome.answers
+        ]
+        if len({asked for _, asked in pending}) > 1:
+            raise RuntimeError(
+                "When there are multiple pending interrupts, you must specify the interrupt id "
+                "when resuming. Pass Command(resume={id: answer}); the pending ids are "
+                f"{listed(asked for _, asked in pending)}."
+            )
+        self._plain.append(resume)
+        self._asker = pending[0][0] if pending else None
+
+    def take(self, asked: str, asker: TaskKey) -> Any:
+        """Return the answer for a question asked at or below the task `asker`, or NO_ANSWER."""
+        if asked in self._by_id:
+            return self._by_id[asked]
+        if self._asker is not None and self._asker != asker:
+            return NO_ANSWER
+        try:
+            return self._plain.pop()
+        except IndexError:
+            return NO_ANSWER
+
+
+def is_question_id(key: Any) -> bool:
+    return isinstance(key, str) and re.fullmatch("[0-9a-f]{32}", key) is not None
+
+
+def question_id(namespace: str, label: str, number: int) -> str:
+    return digest(f"{namespace}|{label}|{number}")
+
+
+def pause_for(value: Any, asked: str, response_schema: Any) -> GraphInterrupt:
+    schema = _json_schema_of(response_schema)
+    return GraphInterrupt((Interrupt(value, asked, response_schema=schema),))
+
+
+def _json_schema_of(response_schema: Any) -> dict[str, Any] | None:
+    if response_schema is None or isinstance(response_schema, dict):
+        return response_schema
+    return _adapter(response_schema).json_schema()  # type: ignore[no-any-return]
+
+
+def validated(answer: Any, response_schema: Any) -> Any:
+    if response_schema is None or isinstance(response_schema, dict):
+        return answer
+    from pydantic import ValidationError
+
+    try:
+        return _adapter(response_schema).validate_python(answer)
+    except ValidationError as error:
+        setattr(error, _INVALID_RESUME, True)
+        error.add_note("The question is still open. Answer it again with Command(resume=...).")
+        raise
+
+
+def _adapter(response_schema: Any) -> Any:
+    from lgkit._engine.pydantic_views import adapter_of
+
+    return adapter_of(response_schema)

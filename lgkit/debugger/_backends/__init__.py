@@ -1,0 +1,1 @@
+"""The debugger's boundary to a runtime."""

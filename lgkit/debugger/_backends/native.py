@@ -1,0 +1,240 @@
+"""A graph of lgkit's own, and the engine's hook for what its public methods cannot do."""
+
+from collections.abc import Mapping, Sequence
+from contextvars import ContextVar, copy_context
+from functools import cached_property, wraps
+from typing import Any
+
+from lgkit import errors, types
+from lgkit._engine.actions import Action
+from lgkit._engine.history.edit import LAST
+from lgkit._engine.hooks import Hook, TaskInfo, active_hook
+from lgkit._engine.settings import DEFAULT_RECURSION_LIMIT
+from lgkit.checkpoint._thread import Thread
+from lgkit.checkpoint.base import BaseCheckpointSaver
+from lgkit.constants import START
+from lgkit.debugger._backends.base import Backend, finish
+from lgkit.debugger._backends.native_reader import NativeReader
+from lgkit.debugger._backends.rerouting import Rerouting, Writes
+from lgkit.debugger._backends.shape import Shape, Wiring
+from lgkit.debugger._capture.assignments import watched
+from lgkit.debugger._capture.log import Address, Finding
+from lgkit.debugger._capture.watcher import Arrival, StepWatcher, current_flight
+from lgkit.debugger._reload import Code, Place
+from lgkit.debugger._tree import Branch, TreeNode
+
+_address: ContextVar[Address] = ContextVar("lgkit_address", default=())
+
+
+class NativeShape(Shape):
+    @cached_property
+    def wiring(self) -> dict[str, Wiring]:
+        blueprint = self.graph._blueprint
+        targets: dict[str, list[str]] = {node: [] for node in (START, *blueprint.nodes)}
+        routers: dict[str, list[Any]] = {node: [] for node in targets}
+        for source, target in blueprint.edges:
+            targets[source].append(target)
+        for join in blueprint.joins:
+            for source in join.sources:
+                targets[source].append(str(join))
+        for router in blueprint.routers:
+            routers[router.source].append(router.action)
+            targets[router.source].append(f"{router.path_map}{router.default}")
+        actions = {name: spec.action for name, spec in blueprint.nodes.items()}
+        return {
+            node: Wiring(actions.get(node), tuple(routers[node]), tuple(sorted(found)))
+            for node, found in targets.items()
+        }
+
+    @cached_property
+    def reducers(self) -> dict[str, bool]:
+        return {name: key.reducer is not None for name, key in self.graph._program.keys.items()}
+
+    def reducer_of(self, key: str) -> Any:
+        return self.graph._program.keys[key].reducer
+
+    @property
+    def schema(self) -> Any:
+        return self.graph._program.schemas.state.declared
+
+    @property
+    def input_keys(self) -> list[str]:
+        return list(self.graph._program.schemas.input.stored)
+
+    @property
+    def counts_steps(self) -> bool:
+        return any(key.managed for key in self.graph._blueprint.keys.values())
+
+    @cached_property
+    def findings(self) -> list[Finding]:
+        return [Finding(each.kind, None, each.node, each.message) for each in self.graph.check()]
+
+
+class _Swaps(Hook):
+    def __init__(self, code: Code, root: Shape) -> None:
+        self._code, self._root = code, root
+
+    def resolve(self, task: TaskInfo, action: Any, *, router: bool) -> Any:
+        return self._code.resolve(*self._place_of(task), action, router=router)
+
+    def _place_of(self, task: TaskInfo) -> tuple[Shape | None, Place]:
+        # A part such as "1" counts a second call by the same task.
+        breadcrumb = [part.partition(":")[0] for part in task.namespace if not part.isdecimal()]
+        shape: Shape | None = self._root
+        for node in breadcrumb:
+            shape = shape and shape.subgraphs.get(node)
+        return shape, (*breadcrumb, task.node)
+
+
+class _Edit(_Swaps):
+    def __init__(self, code: Code, root: Shape, rerouting: Rerouting | None) -> None:
+        super().__init__(code, root)
+        self._rerouting = rerouting
+
+    def resolve(self, task: TaskInfo, action: Any, *, router: bool) -> Any:
+        latest, rerouting = super().resolve(task, action, router=router), self._rerouting
+        if rerouting is None or not router:
+            return latest
+        forms = Action(latest)
+        function: Any = forms.plain or forms.coroutine
+
+        @wraps(function, updated=())
+        def route(state: Any, **injected: Any) -> Any:
+            def ask(view: Any) -> Any:
+                answer = function(view, **injected)
+                return answer if forms.plain else finish(answer)
+
+            return rerouting.ask(task.node, ask, state)
+
+        return route
+
+
+class _Watch(_Swaps):
+    def __init__(
+        self, code: Code, root: Shape, flight: StepWatcher, steps_left: int | None
+    ) -> None:
+        super().__init__(code, root)
+        self.steps_left = steps_left
+        self._flight = flight
+        self._addresses: dict[str, Address] = {}
+
+    def resolve(self, task: TaskInfo, action: Any, *, router: bool) -> Any:
+        shape, place = self._place_of(task)
+        latest = self._code.resolve(shape, place, action, router=router)
+        # An executor may send the function to another process.
+        if shape is None or shape.keys is None or shape.graph.executor:
+            return latest
+
+        def report(key: str) -> None:
+            message = (
+                f"The router of {task.node!r} assigned to {key!r}, and the change was lost. "
+                "A router cannot change the state: have a node return the new value."
+                if router
+                else f"Node {task.node!r} assigned to {key!r} without returning it, so the "
+                f"change was lost. Return {{{key!r}: ...}}."
+            )
+            self.noticed("mutation", [task], key, message)
+
+        return watched(latest, shape.keys, report)
+
+    def task_started(self, task: TaskInfo) -> None:
+        outer = _address.get() if task.namespace else ()
+        address = self._addresses[task.id] = (*outer, (task.node, task.id))
+        _address.set(address)
+        self._flight.task_started(address)
+
+    def task_ended(self, task: TaskInfo, error: BaseException | None) -> None:
+        self._flight.task_ended(self._addresses[task.id], error)
+
+    def noticed(self, kind: str, tasks: Sequence[TaskInfo], key: str, message: str) -> None:
+        for task in {task.node: task for task in tasks}.values():
+            address = self._addresses.get(task.id, ((task.node, task.id),))
+            self._flight.log.notice(address, kind, message)
+
+    def child_at_checkpoint(self, graph: Any, config: dict[str, Any]) -> None:
+        at = config["configurable"]
+        self._flight.arrive(
+            Arrival(graph, at["checkpoint_ns"], at["checkpoint_id"], _address.get())
+        )
+
+
+class _Guarded(BaseCheckpointSaver):
+    """A node that outlives a kernel interrupt must not store its step under a later one."""
+
+    def __init__(self, saver: BaseCheckpointSaver) -> None:
+        self._saver = saver
+        vars(self)["_blocking"] = saver._blocking
+
+    def _open(self, thread_id: str) -> Thread:
+        return self._saver._open(thread_id)
+
+    def _commit(self, thread: Thread, entry: Any, version: int | None) -> None:
+        if flight := current_flight.get(None):
+            flight.check()
+        self._saver._commit(thread, entry, version)
+
+    def list_threads(self) -> list[str]:
+        return self._saver.list_threads()
+
+    def delete_thread(self, thread_id: str) -> None:
+        self._saver.delete_thread(thread_id)
+
+
+class NativeBackend(Backend):
+    types, errors = types, errors
+    reopens_questions = True
+    reader: NativeReader
+
+    def __init__(self, reader: Any, config: Mapping[str, Any], context: Any, code: Code) -> None:
+        super().__init__(reader, config, context)
+        self._code = code
+
+    def use(self, graph: Any) -> None:
+        self.shape = NativeShape(graph.copy({"checkpointer": _Guarded(self.reader.saver)}))
+        self.reader.key_order = list(self.shape.reducers)
+
+    def locate(self) -> Address:
+        return _address.get()
+
+    def runs_inline(self, due: tuple[str, ...]) -> bool:
+        """The engine itself stops waiting for its threads when it is interrupted."""
+        return True
+
+    def enter(
+        self, flight: StepWatcher, branch: Branch, entry: TreeNode | None, input: Any
+    ) -> None:
+        active_hook.set(_Swaps(self._code, self.shape))
+        super().enter(flight, branch, entry, input)
+
+    def step(self, flight: StepWatcher, branch: Branch, base: str, answers: dict[str, Any]) -> None:
+        left = (self.recursion_limit or DEFAULT_RECURSION_LIMIT) - branch.tip.steps - 1
+        config = self.config(branch, self.reader.config("", base))
+        # With a checkpoint's id, None would replay it. Even an empty map of answers carries on.
+        command: types.Command[Any] = types.Command(resume=answers)
+        active_hook.set(_Watch(self._code, self.shape, flight, max(left, 0)))
+        self._stream(flight, self.graph, command, config, interrupt_after="*")
+
+    def _update(
+        self,
+        config: Mapping[str, Any],
+        edits: list[tuple[Any, str]],
+        rerouting: Rerouting | None = None,
+    ) -> str:
+        context, updates = copy_context(), [[types.StateUpdate(*edit) for edit in edits]]
+        context.run(active_hook.set, _Edit(self._code, self.shape, rerouting))
+        made = context.run(self.graph.bulk_update_state, config, updates)
+        return str(made["configurable"]["checkpoint_id"])
+
+    def _edit_and_route_again(
+        self,
+        branch: Branch,
+        at: dict[str, Any],
+        entry: TreeNode,
+        update: Any,
+        rerouting: Rerouting | None,
+    ) -> str:
+        edits = [(update, entry.router.as_node or LAST)]
+        return self._update(self.config(branch, at), edits, rerouting)
+
+    def _writes_of(self, namespace: str, step: TreeNode) -> list[tuple[str, Writes]]:
+        return self.reader.writes_by_task(namespace, step.base or "")

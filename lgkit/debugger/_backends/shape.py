@@ -1,0 +1,88 @@
+"""What the debugger knows about a graph without running it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from lgkit.debugger._capture.log import Finding
+from lgkit.debugger._changes.paths import WHOLE
+from lgkit.draw import Diagram
+
+
+class Wiring(NamedTuple):
+    """A node's code and its ways out. `START` has no action."""
+
+    action: Any
+    routers: tuple[Any, ...]
+    targets: tuple[str, ...]
+
+
+class Shape(ABC):
+    def __init__(self, graph: Any) -> None:
+        self.graph = graph
+
+    @cached_property
+    def diagram(self) -> Diagram:
+        return Diagram.of(self.graph.get_graph())
+
+    @cached_property
+    def subgraphs(self) -> dict[str, "Shape"]:
+        """By node, those that can be found without running it."""
+        return {node: type(self)(graph) for node, graph in self.graph.get_subgraphs()}
+
+    @property
+    def keys(self) -> list[str] | None:
+        """None when the state is a single value."""
+        return None if WHOLE in self.reducers else list(self.reducers)
+
+    def holds_messages(self, key: str) -> bool:
+        reducer = self.reducer_of(key)
+        name = getattr(getattr(reducer, "func", reducer), "__name__", "")
+        return name.endswith("add_messages")
+
+    @abstractmethod
+    def reducer_of(self, key: str) -> Any: ...
+
+    def is_plain(self, key: str) -> bool:
+        """Tell whether a key is state that a write replaces, or is reduced into."""
+        return key in self.reducers
+
+    def stops(self, ran: Iterable[str], due: Iterable[str]) -> str | None:
+        """Return the breakpoint given to `compile` that lies between these nodes, if any."""
+        sides = (
+            ("after", ran, self.graph.interrupt_after_nodes),
+            ("before", due, self.graph.interrupt_before_nodes),
+        )
+        for side, nodes, chosen in sides:
+            for node in nodes:
+                if chosen == "*" or node in (chosen or ()):
+                    return f"{side} {node}"
+        return None
+
+    @property
+    @abstractmethod
+    def wiring(self) -> dict[str, Wiring]:
+        """By node, and for `START`."""
+
+    @property
+    @abstractmethod
+    def reducers(self) -> dict[str, bool]:
+        """Whether each state key has a reducer."""
+
+    @property
+    @abstractmethod
+    def schema(self) -> Any: ...
+
+    @property
+    @abstractmethod
+    def input_keys(self) -> list[str]: ...
+
+    @property
+    @abstractmethod
+    def counts_steps(self) -> bool:
+        """Whether nodes can read `RemainingSteps` or `IsLastStep`."""
+
+    @property
+    @abstractmethod
+    def findings(self) -> list[Finding]: ...

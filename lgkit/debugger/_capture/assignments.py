@@ -1,0 +1,52 @@
+"""Find `state["n"] = 1` in a function that does not return it. Its state is a throwaway copy."""
+
+import inspect
+from collections.abc import Callable, Collection, Iterator
+from functools import wraps
+from typing import Any
+
+from lgkit._introspect import fields
+from lgkit.debugger._changes.diff import same
+from lgkit.debugger._changes.paths import ABSENT
+from lgkit.types import Command, Send
+
+
+def watched(function: Any, keys: Collection[str], report: Callable[[str], None]) -> Any:
+    """Return `function`, made to report each of `keys` that it assigns in vain."""
+    plain = inspect.isfunction(function) or inspect.ismethod(function)
+    if not plain or (function.__module__ or "").startswith("lgkit.prebuilt"):
+        return function
+
+    def check(state: Any, before: dict[str, Any], result: Any) -> Any:
+        after = fields(state) or {}
+        changed = [k for k in keys if k in after and not same(before.get(k, ABSENT), after[k])]
+        if changed:
+            passed_on = set(_keys_in(result))
+            for key in changed:
+                if key not in passed_on:
+                    report(key)
+        return result
+
+    @wraps(function)
+    def call(state: Any, **injected: Any) -> Any:
+        return check(state, dict(fields(state) or {}), function(state, **injected))
+
+    @wraps(function)
+    async def acall(state: Any, **injected: Any) -> Any:
+        return check(state, dict(fields(state) or {}), await function(state, **injected))
+
+    return acall if inspect.iscoroutinefunction(function) else call
+
+
+def _keys_in(result: Any) -> Iterator[Any]:
+    if isinstance(result, Command):
+        yield from _keys_in([result.update, result.goto])
+    elif isinstance(result, Send):
+        yield from _keys_in(result.arg)
+    elif isinstance(result, tuple) and len(result) == 2 and isinstance(result[0], str):
+        yield result[0]  # An update may be a list of (key, value) pairs.
+    elif isinstance(result, list | tuple):
+        for part in result:
+            yield from _keys_in(part)
+    else:
+        yield from fields(result) or ()

@@ -1,0 +1,290 @@
+"""Tell whether two values are the same, whatever they are. Nothing here raises.
+
+Compare two DataFrames by cell. A cell's path is `frame.column[row label]`.
+
+Compare two states, path by path.
+"""
+
+import copy
+import operator
+import pickle
+from collections import Counter, OrderedDict
+from collections.abc import Hashable, Iterator, Sequence
+from datetime import datetime
+from difflib import SequenceMatcher
+from itertools import islice, zip_longest
+from types import FunctionType, ModuleType
+from typing import Any, NamedTuple
+
+from lgkit._introspect import fields, is_a, is_message
+from lgkit._text import preview
+from lgkit.debugger._changes.paths import ABSENT, Keys, format_path, is_sequence
+
+SCALARS = frozenset({type(None), bool, int, float, str, bytes})
+_LONG = 200
+
+
+def same(one: Any, other: Any) -> bool:
+    """Unlike `==`: NaN is NaN, 1 is not True, and arrays, cycles and deep values are fine."""
+    pending = [(one, other)]
+    # The pairs are kept as well as their ids, so that no id is used twice.
+    seen: dict[tuple[int, int], object] = {}
+    while pending:
+        a, b = pair = pending.pop()
+        if a is b:
+            continue
+        if not same_kind(a, b):
+            return False
+        if type(a) in SCALARS:
+            if a != b and (a == a or b == b):
+                return False
+        elif (id(a), id(b)) not in seen:
+            seen[id(a), id(b)] = pair
+            try:
+                parts = _parts(a, b)
+            except Exception:
+                parts = [] if _same_pickle(a, b) else None
+            if parts is None:
+                return False
+            pending += parts
+    return True
+
+
+def same_kind(a: Any, b: Any) -> bool:
+    """A class whose cell was run again is still the same class to its user."""
+    return type(a) is type(b) or type(a).__qualname__ == type(b).__qualname__
+
+
+def relabelled(a: Any, b: Any) -> bool:
+    """Tell whether two values of one kind differ in a way that their contents do not show."""
+    if isinstance(a, OrderedDict):
+        return [key for key in a if key in b] != [key for key in b if key in a]
+    if type(a) is datetime or is_a(a, "pandas", "Timestamp"):
+        return bool(a.utcoffset() != b.utcoffset())
+    if is_a(a, "pandas", "Series"):
+        return not same([a.name, *a.index.names], [b.name, *b.index.names])
+    if is_a(a, "pandas", "DataFrame"):
+        return not same([*a.columns.names, *a.index.names], [*b.columns.names, *b.index.names])
+    return False
+
+
+def _parts(a: Any, b: Any) -> list[tuple[Any, Any]] | None:
+    """Return the pairs that remain to be compared, or None if a difference has been found."""
+    if is_sequence(a):
+        if len(a) != len(b):
+            return None
+        if all(map(operator.is_, a, b)):
+            return []
+        parts = [(x, y) for x, y in zip(a, b, strict=True) if x is not y]
+        return [] if len(parts) > _LONG and _same_pickle(a, b) else parts
+    if relabelled(a, b):
+        return None
+    named, others = fields(a), fields(b)
+    if named is not None and others is not None:
+        return [(named[k], others[k]) for k in named] if named.keys() == others.keys() else None
+    if is_a(a, "numpy", "ndarray") or is_a(a, "numpy", "generic"):
+        if (a.shape, a.dtype) != (b.shape, b.dtype):
+            return None
+        if a.dtype.hasobject:
+            return [(a.tolist(), b.tolist())]
+        return [] if a.tobytes() == b.tobytes() else None
+    if any(is_a(a, "pandas", name) for name in ("DataFrame", "Series", "Index")):
+        return [] if a.equals(b) or _same_pickle(a, b) else None
+    if isinstance(a, type | FunctionType | ModuleType):
+        return None
+    return [] if a == b or _same_pickle(a, b) else _attributes(a, b)
+
+
+def _attributes(a: Any, b: Any) -> list[tuple[Any, Any]] | None:
+    """An object with no `==` of its own differs from its copy, so look at what it holds."""
+    if not any("__eq__" in vars(kind) for kind in type(a).__mro__[:-1]):
+        return [(a.__reduce_ex__(2)[1:3], b.__reduce_ex__(2)[1:3])]
+    return None
+
+
+def _same_pickle(a: Any, b: Any) -> bool:
+    """Equal bytes prove sameness, at the speed of C. They are never loaded."""
+    try:
+        return pickle.dumps(a) == pickle.dumps(b)
+    except Exception:
+        held = getattr(a, "__dict__", None)
+        return bool(held) and not is_sequence(a) and _same_attributes(held, b)
+
+
+def _same_attributes(held: Any, b: Any) -> bool:
+    try:
+        return bool(held == vars(b))
+    except Exception:
+        return False
+
+
+def copied(value: Any) -> Any:
+    """Return a deep copy, or the value itself if it will not be copied."""
+    try:
+        return copy.deepcopy(value)
+    except Exception:
+        return value
+
+
+_MOST_FRAME_ROWS = 100
+
+
+def frame_differences(keys: Keys, before: Any, after: Any) -> list[tuple[Keys, Any, Any]] | None:
+    """Return None when the frames are best shown whole: too much differs, or no cell does."""
+    if before.equals(after):
+        return []
+    if not all(frame.index.is_unique and frame.columns.is_unique for frame in (before, after)):
+        return None
+    old, new, added, removed = before, after, [], []
+    if not before.index.equals(after.index):
+        added = after.index.difference(before.index, sort=False)
+        removed = before.index.difference(after.index, sort=False)
+        if len(added) + len(removed) > _MOST_FRAME_ROWS:
+            return None
+        new = after.drop(index=added)
+        old = before.loc[new.index]
+        added, removed = added.tolist(), removed.tolist()
+    rows: list[tuple[Keys, Any, Any]] = [
+        *(((*keys, label), ABSENT, after.loc[label].to_dict()) for label in added),
+        *(((*keys, label), before.loc[label].to_dict(), ABSENT) for label in removed),
+        *(((*keys, name), before[name], ABSENT) for name in before if name not in after),
+    ]
+    for name in after:
+        if name not in before:
+            rows.append(((*keys, name), ABSENT, after[name]))
+            continue
+        places = _differing(old[name], new[name])
+        if len(rows) + len(places) > _MOST_FRAME_ROWS:
+            return None
+        labels = new.index[places].tolist()
+        cells = (frame[name].iloc[places].tolist() for frame in (old, new))
+        rows += [((*keys, name, label), a, b) for label, a, b in zip(labels, *cells, strict=True)]
+    return rows or None
+
+
+def _differing(old: Any, new: Any) -> Any:
+    import numpy
+
+    if old.equals(new):
+        return []
+    if old.dtype == object or new.dtype == object:
+        return [n for n, (a, b) in enumerate(zip(old, new, strict=True)) if not same(a, b)]
+    unequal = old.ne(new).fillna(True) & ~(old.isna() & new.isna())
+    return numpy.flatnonzero(unequal.to_numpy(dtype=bool))
+
+
+_DEEPEST = 50
+_MOST_ROWS = 10_000
+"""A list or mapping with more differences than this is one row."""
+_MOST_CANDIDATE_PAIRS = 500_000
+
+
+class Change(NamedTuple):
+    path: str
+    change: str
+    before: Any
+    after: Any
+    node: str | None
+    keys: Keys
+
+
+def change_at(keys: Keys, before: Any, after: Any, node: str | None = None) -> Change:
+    if before is ABSENT:
+        return Change(format_path(keys), "added", None, after, node, keys)
+    if after is ABSENT:
+        return Change(format_path(keys), "removed", before, None, node, keys)
+    return Change(format_path(keys), "changed", before, after, node, keys)
+
+
+def differences(before: Any, after: Any, *, across_branches: bool = False) -> list[Change]:
+    """Across branches, a message's id says nothing: each branch made up its own."""
+    return [change_at(*row) for row in _Walk(across_branches).rows((), before, after)]
+
+
+_Row = tuple[Keys, Any, Any]
+_Pair = tuple[Any, Any, Any]
+
+
+class _Walk:
+    def __init__(self, across_branches: bool) -> None:
+        self._across_branches = across_branches
+        self._open: set[tuple[int, int]] = set()
+
+    def rows(self, keys: Keys, before: Any, after: Any) -> list[_Row]:
+        pair = id(before), id(after)
+        if before is after or pair in self._open:
+            return []
+        whole = [(keys, before, after)]
+        if not same_kind(before, after):
+            return whole
+        self._open.add(pair)
+        try:
+            found = self._inside(keys, before, after) if len(keys) < _DEEPEST else None
+        except Exception:
+            found = None
+        self._open.remove(pair)
+        if found is None:
+            return [] if same(before, after) else whole
+        return whole if len(found) > _MOST_ROWS else found
+
+    def _inside(self, keys: Keys, before: Any, after: Any) -> list[_Row] | None:
+        if type(before) in SCALARS or relabelled(before, after):
+            return None
+        if is_a(before, "pandas", "DataFrame"):
+            return frame_differences(keys, before, after)
+        if is_sequence(before):
+            pairs = self._aligned(list(before), list(after))
+        elif (old := fields(before)) is not None and (new := fields(after)) is not None:
+            names = [*new, *(name for name in old if name not in new)]
+            if self._across_branches and is_message(after):
+                names.remove("id")
+            pairs = ((name, old.get(name, ABSENT), new.get(name, ABSENT)) for name in names)
+        else:
+            return None
+        found = (row for key, a, b in pairs for row in self.rows((*keys, key), a, b))
+        return list(islice(found, _MOST_ROWS + 1))
+
+    def _aligned(self, before: list[Any], after: list[Any]) -> Iterator[_Pair]:
+        """Yield (index, before, after). A removed item has the index that it had."""
+        start, old_end, new_end = 0, len(before), len(after)
+        if old_end == new_end == 1 and not is_message(after[0]):
+            yield 0, before[0], after[0]
+            return
+        if old_end <= new_end and same(before, after[:old_end]):
+            start = old_end
+        while start < min(old_end, new_end) and same(before[start], after[start]):
+            start += 1
+        while start < min(old_end, new_end) and same(before[old_end - 1], after[new_end - 1]):
+            old_end, new_end = old_end - 1, new_end - 1
+        for i, j in _matched(before[start:old_end], after[start:new_end]):
+            old = ABSENT if i is None else before[start + i]
+            new = ABSENT if j is None else after[start + j]
+            ids = _message_id(old), _message_id(new)
+            if all(ids) and ids[0] != ids[1] and not self._across_branches:
+                yield start + (i or 0), old, ABSENT
+                old = ABSENT
+            yield start + ((i or 0) if j is None else j), old, new
+
+
+def _matched(old: Sequence[Any], new: Sequence[Any]) -> Iterator[tuple[int | None, int | None]]:
+    blocks = [(0, len(old), 0, len(new))]
+    if old and new and abs(len(old) - len(new)) <= _MOST_ROWS:
+        old_marks, new_marks = [*map(_mark, old)], [*map(_mark, new)]
+        counts = Counter(new_marks)
+        # Matching costs a step for each pair of equal items. Past the bound, go by position.
+        if sum(counts[mark] for mark in old_marks) <= _MOST_CANDIDATE_PAIRS:
+            matcher = SequenceMatcher(None, old_marks, new_marks, autojunk=False)
+            blocks = [opcode[1:] for opcode in matcher.get_opcodes()]
+    for i, i_end, j, j_end in blocks:
+        yield from zip_longest(range(i, i_end), range(j, j_end))
+
+
+def _message_id(item: Any) -> Any:
+    return item.id if is_message(item) else None
+
+
+def _mark(item: Any) -> Hashable:
+    """Items with equal marks are taken for the same item, and then compared in full."""
+    if type(item) in SCALARS and item == item:
+        return type(item).__name__, item
+    return _message_id(item) or preview(item, 300)

@@ -1,0 +1,1 @@
+"""What moves the cursor or grows the tree."""
