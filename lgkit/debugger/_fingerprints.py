@@ -16,7 +16,7 @@ _PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
 _first_seen: WeakKeyDictionary[FunctionType, tuple[CodeType, str]] = WeakKeyDictionary()
 
 
-def stamp(parts: object) -> str:
+def fingerprint(parts: object) -> str:
     return f"{_PYTHON}/{blake2b(ascii(parts).encode(), digest_size=8).hexdigest()}"
 
 
@@ -113,7 +113,7 @@ def _own(function: FunctionType) -> str:
         named = (function.__globals__.get(name) for name in _names(function.__code__))
         defaults = function.__defaults__, *(function.__kwdefaults__ or {}).items()
         constants = (function.__code__, defaults, *_captured(function), *named)
-        known = _first_seen[function] = function.__code__, stamp(_constant(constants))
+        known = _first_seen[function] = function.__code__, fingerprint(_constant(constants))
     return known[1]
 
 

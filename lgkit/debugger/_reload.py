@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 from lgkit._introspect import is_a
 from lgkit.debugger._backends.shape import Shape
-from lgkit.debugger._fingerprints import describe, settings_of, stamp
+from lgkit.debugger._fingerprints import describe, fingerprint, settings_of
 
 Place: TypeAlias = tuple[str, ...]
 """A node's name, after those of the nodes that call its graph."""
@@ -52,8 +52,10 @@ class Code:
             node._add(renewed)
         return node
 
-    def stamp(self, shape: Shape, place: Place) -> str:
-        return stamp(self._describe(shape, place, ()))
+    def fingerprint(self, shape: Shape, place: Place) -> str:
+        return fingerprint(self._describe(shape, place, ()))
+
+    stamp = fingerprint
 
     def settings(self, shape: Shape, place: Place) -> dict[str, object]:
         wiring = shape.wiring.get(place[-1])
