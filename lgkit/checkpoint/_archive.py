@@ -1,4 +1,4 @@
-"""One thread in one file. The file is an ordinary lgkit SQLite database."""
+"""Save one thread to a file, and load it into memory. The file is an ordinary SQLite saver's."""
 
 import os
 from collections.abc import Iterable, Sequence
@@ -74,6 +74,7 @@ def _write(source: Thread, saver: DurableSaver) -> None:
 
 
 def _whole(thread: Thread, encoded: bytes) -> bytes:
+    """Return the encoding itself, even if the thread holds only a stand-in for it."""
     assert isinstance(thread.codec, LargeValues)
     return thread.codec.content(encoded) if type(encoded) is Large else encoded
 
@@ -93,7 +94,7 @@ def _choose(thread_ids: list[str], wanted: str | None, path: str) -> str:
 
 
 class _Kept(bytes):
-    """A value that only memory can hold."""
+    """The encoding of a value that was written after loading, and that no file could hold."""
 
     encoded: bytes
 
@@ -109,7 +110,7 @@ class _LoadedCodec(Codec):
             return self._disk.encode(value)
         except UnstorableValue:
             encoded = self._memory.encode(value)
-        # No MessagePack begins with this byte, so it cannot equal an encoding from the file.
+        # No MessagePack data begins with this byte, so it cannot equal an encoding from the file.
         kept = _Kept(b"\xc1" + encoded)
         vars(kept).update(getattr(encoded, "__dict__", {}), encoded=encoded)
         return kept

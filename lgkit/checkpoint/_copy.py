@@ -1,4 +1,4 @@
-"""Retell a thread's history as entries for another saver, which has another codec."""
+"""Turn a thread back into entries, so that a saver with another codec can store its history."""
 
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
@@ -11,7 +11,11 @@ from lgkit.errors import StorageError
 
 
 class Copier:
-    """Values that were shared stay shared, and each is converted once."""
+    """Converts a thread's frozen values with the two functions that it is given.
+
+    `convert_item` takes the encoded items of lists, and `convert_value` any other text or encoding.
+    Each value is converted once, so values that were shared stay shared.
+    """
 
     def __init__(
         self,
@@ -25,7 +29,7 @@ class Copier:
         self._items: dict[bytes, bytes] = {}
 
     def entries(self) -> Iterator[Commit | Note]:
-        """Yield entries that build the same index."""
+        """Yield commits and notes that rebuild the thread when they are added in this order."""
         thread = self._thread
         checkpoints = {c.id: c for c in reversed(list(thread.newest_first(None)))}
         ended_by: dict[str | None, str] = {}

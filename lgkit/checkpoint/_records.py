@@ -1,4 +1,24 @@
-"""What a thread's history is made of: names and stored values, never code."""
+"""The records that a thread's history is made of.
+
+Records are immutable. They hold names and frozen values (see `_values`), never code, so a history
+can be read without the graph that made it. Their fields are stored by position, so the order of the
+fields is part of the format in docs/storage-format.md.
+
+The words that this package uses:
+
+- A *thread* is the history kept under one `thread_id`.
+- A *task* is one call of one node. A *superstep* runs all the tasks that are due, and then applies
+  their writes to the state together.
+- A *checkpoint* is the state between two supersteps. Each names its parent, so a thread is a tree.
+- A checkpoint's *agenda* lists the tasks that are due next.
+- A task's *outcome* is what it wrote, where it led, or why it stopped. It is filed under the
+  checkpoint that the task started from.
+- A *commit* stores outcomes, a new checkpoint or both, all at once or not at all.
+- A *note* is a named value that a tool, such as the debugger, keeps with the thread.
+- An *entry* is a commit or a note. A thread is a sequence of entries.
+- A *namespace* says which graph a checkpoint belongs to. It is empty for the *root* graph, which is
+  the one that the user called, and otherwise names a subgraph.
+"""
 
 import itertools
 import os
@@ -10,13 +30,14 @@ from typing import Any, NamedTuple, TypeAlias
 from lgkit.checkpoint._values import Stored
 
 NOTHING: Mapping[Any, Any] = MappingProxyType({})
+"""An empty mapping that cannot be changed, and so can be shared as a default."""
 
 TaskKey: TypeAlias = str | int
-"""A node's name, or the position of a `Send`."""
+"""Names a task within its superstep: by its node, or by the index of its `Send` in the agenda."""
 
 
 class Sent(NamedTuple):
-    """A stored `Send`."""
+    """A `Send`, with its argument frozen."""
 
     node: str
     arg: Stored
@@ -24,23 +45,36 @@ class Sent(NamedTuple):
 
 
 Target: TypeAlias = str | Sent
+"""Where a router or a `Command` leads: to the node of that name, or to a `Send`."""
 
 
 class Agenda(NamedTuple):
     """What is due at a checkpoint, and what is waiting for later."""
 
     nodes: tuple[str, ...] = ()
+    """The nodes that are due, each to be called with the state."""
     sends: tuple[Sent, ...] = ()
+    """The `Send`s that are due, each to be called with its own argument."""
     joins: tuple[tuple[tuple[str, ...], str, tuple[str, ...]], ...] = ()
-    """(sources, target, the sources that have arrived), until the target has run."""
+    """Edges that wait for several nodes, as (sources, target, the sources that have arrived).
+
+    One is listed until its target has run.
+    """
     deferred: tuple[str, ...] = ()
     """Nodes with `defer=True` that were triggered and have not run."""
     ran: tuple[str, ...] = ()
-    """The nodes that edges led to in the last superstep. An edit acts as them."""
+    """The nodes that ran in the last superstep, other than by `Send`.
+
+    `update_state` without `as_node` acts as if its update came from these.
+    """
     ran_sent: tuple[str, ...] = ()
-    """Likewise, the nodes that ran by `Send`."""
+    """The nodes that ran by `Send` in the last superstep, kept for the same purpose."""
     gotos: tuple[tuple[str, Target], ...] = ()
-    """(node, target) for their `Command(goto=...)`, which an edit could not work out again."""
+    """(node, target) for each `Command(goto=...)` of the nodes that ran last.
+
+    After an edit, edges and routers are followed again. A goto came from the node itself, which
+    does not run again, so it has to be remembered.
+    """
 
     def tasks(self) -> list[tuple[TaskKey, str]]:
         """Return the key and node of each task, in the order in which they are listed."""
@@ -48,27 +82,32 @@ class Agenda(NamedTuple):
 
 
 class Question(NamedTuple):
+    """A call of `interrupt()` that waits for an answer, with its `response_schema`, if any."""
+
     id: str
     value: Stored
     schema: Stored = None
 
 
 class Outcome(NamedTuple):
-    """What became of one task."""
+    """What became of one task: it finished, failed, or paused to ask a question."""
 
     writes: tuple[tuple[str, Stored, bool], ...] | None = None
-    """(key, value, whether it overwrites). None until the node has returned."""
+    """(key, value, whether it bypasses the key's reducer). None until the node has returned."""
     routes: tuple[Target, ...] | None = None
-    """What its routers chose. None until they have, so a task is finished when this is set."""
+    """Where the node's routers led. None until they have run, which finishes the task."""
     gotos: tuple[Target, ...] = ()
+    """The targets of the `Command(goto=...)` that the node returned."""
     error: str | None = None
+    """The exception that the task raised, as text."""
     handled: bool = False
     """The node failed, and the writes are those of its error handler."""
     edited: bool = False
     """The node did not run, and the writes are those of `update_state(as_node=...)`."""
     questions: tuple[Question, ...] = ()
+    """The questions that the task is waiting on."""
     answers: Mapping[str, Stored] = NOTHING
-    """By the id of the question."""
+    """The answers that it has been given so far, by the id of the question."""
     parts: Mapping[str, Stored] = NOTHING
     """Results of the parallel parts, such as tool calls, that finished before a pause."""
     children: Mapping[str, str] = NOTHING
@@ -76,10 +115,11 @@ class Outcome(NamedTuple):
 
 
 class Origin(NamedTuple):
-    """Where a run took place. All of its checkpoints share one."""
+    """Which graph a run belongs to, and what called it. A run's checkpoints share one origin."""
 
     namespace: str = ""
     metadata: Mapping[str, str | int | float | bool] = NOTHING
+    """The plain values from the run's config that show in each checkpoint's metadata."""
     parents: Mapping[str, str] = NOTHING
     """The checkpoint id in each enclosing graph, by namespace."""
     caller: tuple[str, str] | None = None
@@ -87,20 +127,30 @@ class Origin(NamedTuple):
 
 
 class Checkpoint(NamedTuple):
+    """The state between two supersteps, and the tasks that are due next."""
+
     id: str
     parent_id: str | None
     step: int
+    """Counts supersteps. A thread's first checkpoint, which holds only the input, has -1."""
     source: str
-    """`input`, `loop`, `update` or `fork`."""
+    """What made it: `input`, `loop` (a superstep), `update` (an edit) or `fork` (a copy)."""
     created: float
+    """In seconds since 1970."""
     origin: Origin
     values: dict[str, Stored]
-    """Never changed. A value that the step did not write is the same object as in the parent."""
+    """The state, by key. Nobody may change this dict.
+
+    A value that the superstep did not write is the same object as in the parent.
+    """
     agenda: Agenda
     input: Stored = None
-    """What `START` is about to write, when it is due."""
+    """The run's input, if `START` is due. `START` is the task that writes it to the state."""
     task_seed: str | None = None
-    """Set on a copy that carries on another checkpoint's tasks, so that they keep their ids."""
+    """The id that task ids are derived from, if that is not this checkpoint's own.
+
+    It is set on a copy that continues another checkpoint's tasks, so that they keep their ids.
+    """
 
     @property
     def amends_parent(self) -> bool:
@@ -109,12 +159,18 @@ class Checkpoint(NamedTuple):
 
 
 class Commit(NamedTuple):
-    """One transaction: outcomes of the tasks at `settled`, the next checkpoint, or both."""
+    """One transaction: the outcomes of some tasks, a new checkpoint, or both.
+
+    A finished superstep commits both. A paused or failed one commits only outcomes, and a new input
+    or an edit may commit only a checkpoint.
+    """
 
     settled: str | None = None
+    """The id of the checkpoint that the tasks in `outcomes` started from."""
     outcomes: Mapping[TaskKey, Outcome] = NOTHING
     checkpoint: Checkpoint | None = None
-    """With the source `loop`, it ends the superstep of `settled`, whose outcomes are then final."""
+    """If its source is `loop`, it ends the superstep of `settled`, whose outcomes are then final.
+    """
 
 
 class Note(NamedTuple):
@@ -131,6 +187,7 @@ class _Ids:
         self.reseed()
 
     def reseed(self) -> None:
+        """Draw new random bits, so that a forked process does not repeat its parent's ids."""
         self._noise = os.urandom(3).hex()
         self._counter = itertools.count(int.from_bytes(os.urandom(6)) >> 2 | 1 << 47)
         self._stamp = 0, ""
@@ -147,6 +204,6 @@ class _Ids:
 
 _ids = _Ids()
 new_id = _ids.next
-"""Ids from one process sort by time."""
+"""Return a new checkpoint id. The ids that one process makes sort by time."""
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_ids.reseed)

@@ -1,4 +1,12 @@
-"""One thread's history, indexed for reading. It only ever grows."""
+"""One thread's history in memory, indexed for reading. `_records` defines the words used here.
+
+A `Thread` is built by adding entries in the order in which they were stored, and it never loses a
+checkpoint. It does no I/O and takes no lock. A saver holds its own lock while it calls `check`,
+stores the entry and calls `add`; readers go without one.
+
+Two writers are kept apart by the thread's *version*, which counts the commits of the root graph. A
+writer says which version it has read, and `check` refuses its commit if the thread has moved on.
+"""
 
 from collections.abc import Iterator, Mapping
 
@@ -9,28 +17,36 @@ from lgkit.errors import ThreadConflictError
 
 
 class Thread:
+    """The checkpoints, outcomes and notes of one thread, with the codec that decodes them."""
+
     def __init__(self, thread_id: str, codec: Codec) -> None:
         self.id = thread_id
         self.codec = codec
         self.freezer = Freezer(codec)
         self.checkpoints: dict[str, Checkpoint] = {}
-        """Of every namespace, oldest first."""
+        """The checkpoints of every namespace by id, oldest first."""
         self.heads: dict[str, Checkpoint] = {}
+        """The newest checkpoint of each namespace."""
         self.by_caller: dict[tuple[str, str], Checkpoint] = {}
+        """The newest checkpoint of each subgraph call, by its `Origin.caller`."""
         self.outcomes: dict[str, Mapping[TaskKey, Outcome]] = {}
+        """The latest outcome of each task, by the id of the checkpoint that it started from."""
         self.first_pauses: dict[str, Mapping[TaskKey, Outcome]] = {}
-        """A checkpoint's outcomes as they were when it first asked a question."""
+        """A checkpoint's outcomes as they were when one of its tasks first asked a question."""
         self.finished: dict[str, None] = {}
-        """Checkpoints whose superstep has ended, or has passed to an amended copy.
+        """The ids of checkpoints whose superstep has ended, or was taken over by a copy.
 
-        A set would take up to four times the room.
+        They accept no more outcomes. This is a dict because a set takes up to four times the room.
         """
         self.notes: dict[str, Stored] = {}
         self.version = 0
-        """Counts the entries of the root graph. A writer names the one that it built on."""
+        """How many commits the root graph has made."""
 
     def check(self, entry: Commit | Note, version: int | None) -> None:
-        """Refuse an entry that would hide what another writer has stored."""
+        """Raise `ThreadConflictError` if the entry would hide what another writer has stored.
+
+        `version` is the version that the writer last saw, or None to accept any.
+        """
         stale = version is not None and version != self.version
         if stale or (isinstance(entry, Commit) and entry.settled in self.finished):
             raise self.conflict("another writer changed it")
@@ -43,6 +59,7 @@ class Thread:
         )
 
     def add(self, entry: Commit | Note) -> None:
+        """Index an entry that has been checked and stored."""
         if isinstance(entry, Note):
             self.notes[entry.name] = entry.value
             return
@@ -53,7 +70,8 @@ class Thread:
         ends = checkpoint is not None and checkpoint.source == "loop" and checkpoint.id != settled
         asks = not ends and any(outcome.questions for outcome in outcomes.values())
         amends = checkpoint is not None and not ends and checkpoint.amends_parent
-        # No calls from here on: Python delivers Ctrl-C at one, and half an entry must not show.
+        # Python can raise KeyboardInterrupt at any function call. The lines below make none, so
+        # Ctrl-C cannot leave the commit half indexed.
         if checkpoint is not None:
             self.checkpoints[checkpoint.id] = checkpoint
         if settled is not None:
@@ -75,15 +93,20 @@ class Thread:
         return self.outcomes.get(checkpoint.id, NOTHING)
 
     def fetch(self, namespace: str, checkpoint_id: str | None) -> None:
-        """Do now the I/O that it takes to read this checkpoint, or to run from it."""
+        """Load what it takes to read this checkpoint or run from it, so that neither blocks later.
+
+        A thread in memory has nothing to load.
+        """
 
     def find(self, namespace: str, checkpoint_id: str | None) -> Checkpoint | None:
+        """Return that checkpoint of the namespace, or its newest one if the id is None."""
         if checkpoint_id is None:
             return self.heads.get(namespace)
         found = self.checkpoints.get(checkpoint_id)
         return found if found and found.origin.namespace == namespace else None
 
     def newest_first(self, namespace: str | None) -> Iterator[Checkpoint]:
+        """Yield the checkpoints of one namespace, or of all if it is None."""
         for checkpoint in reversed(list(self.checkpoints.values())):
             if namespace is None or checkpoint.origin.namespace == namespace:
                 yield checkpoint

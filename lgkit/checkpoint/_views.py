@@ -1,4 +1,9 @@
-"""A checkpoint as programs see it: its config, metadata and time, and how to select by them."""
+"""Translate between lgkit's records and the configs and metadata that programs use.
+
+Programs name a checkpoint with a config, as in LangGraph. Its *address* is the three things in that
+config that matter here: a thread id, a namespace and a checkpoint id. Nothing in this module
+changes a thread. `_records` defines the other words.
+"""
 
 from collections.abc import Iterator, Mapping
 from hashlib import blake2b
@@ -12,12 +17,15 @@ Config = Mapping[str, Any]
 
 
 class Address(NamedTuple):
+    """Where a config points. A `checkpoint_id` of None means the namespace's newest checkpoint."""
+
     thread_id: str
     namespace: str
     checkpoint_id: str | None
 
 
 def address_of(config: Config | None) -> Address:
+    """Read the address from a config's `configurable`, or failing that from its top level."""
     given = {**(config or {}), **((config or {}).get("configurable") or {})}
     if given.get("thread_id") is None:
         raise ValueError(
@@ -33,6 +41,7 @@ def address_of(config: Config | None) -> Address:
 
 
 def config_of(thread_id: str, origin: Origin, checkpoint_id: str) -> dict[str, Any]:
+    """Return the config that points to a checkpoint."""
     address: dict[str, Any] = {
         "thread_id": thread_id,
         "checkpoint_ns": origin.namespace,
@@ -49,6 +58,7 @@ def parent_config_of(thread_id: str, checkpoint: Checkpoint) -> dict[str, Any] |
 
 
 def metadata_of(checkpoint: Checkpoint) -> dict[str, Any]:
+    """Return a checkpoint's metadata. The run's own cannot override the three standard keys."""
     origin = checkpoint.origin
     own = {"source": checkpoint.source, "step": checkpoint.step, "parents": dict(origin.parents)}
     return {**own, **origin.metadata, **own} if origin.metadata else own
@@ -65,6 +75,10 @@ def digest(text: str) -> str:
 
 
 def task_id(seed: str, key: TaskKey) -> str:
+    """Return a task's id, given its checkpoint's `task_seed` or else that checkpoint's id.
+
+    Stored histories hold ids made this way, so the recipe must never change.
+    """
     h = digest(f"{seed}{key!r}")
     return f"{h[:8]}-{h[8:12]}-{h[12:16]}-{h[16:20]}-{h[20:]}"
 
@@ -77,7 +91,7 @@ def select(
     before: Config | None,
     limit: int | None,
 ) -> Iterator[Checkpoint]:
-    """Return the matching checkpoints, newest first."""
+    """Return the matching checkpoints, newest first. A criterion that is None matches all."""
     found = thread.newest_first(namespace)
     if before_id := ((before or {}).get("configurable") or {}).get("checkpoint_id"):
         found = _older(found, before_id, thread)
@@ -91,7 +105,7 @@ def select(
 def _older(found: Iterator[Checkpoint], before_id: str, thread: Thread) -> Iterator[Checkpoint]:
     if before_id not in thread.checkpoints:
         return (checkpoint for checkpoint in found if checkpoint.id < before_id)
-    # By position and not by id, since the clocks of two writers may disagree.
+    # Compare by position and not by id, since the clocks of two writers may disagree.
     ids = list(thread.checkpoints)
     older = set(ids[: ids.index(before_id)])
     return (checkpoint for checkpoint in found if checkpoint.id in older)

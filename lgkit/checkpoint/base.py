@@ -1,4 +1,13 @@
-"""What every saver offers, on top of the four operations in which savers differ."""
+"""The base class of all savers, and the types that its methods return.
+
+A *saver* keeps the history of threads. Savers differ in four operations: `_open` a thread,
+`_commit` an entry to it, `list_threads` and `delete_thread`. Everything else is written here, once,
+on top of those. A graph uses `_open` and `_commit` directly, and an entry is always stored whole or
+not at all. `_records` defines the words.
+
+The public `Checkpoint` is the dict that LangGraph's programs expect. It is built on request from
+`_records.Checkpoint`, so changing it does not change the history.
+"""
 
 import builtins
 import warnings
@@ -19,6 +28,15 @@ _READERS = ("get", "aget", "get_tuple", "aget_tuple", "list", "alist")
 
 
 class Checkpoint(TypedDict):
+    """A thread's state at one moment.
+
+    Attributes:
+        v: The version of this dict's layout, which is 1.
+        id: The checkpoint's id.
+        ts: When it was made, in ISO 8601 and UTC.
+        channel_values: The state, by key.
+    """
+
     v: int
     id: str
     ts: str
@@ -26,12 +44,30 @@ class Checkpoint(TypedDict):
 
 
 class CheckpointMetadata(TypedDict, total=False):
+    """How a checkpoint came about.
+
+    Attributes:
+        source: What made it: `"input"`, `"loop"` (a step), `"update"` or `"fork"`.
+        step: The number of the step. A thread's first checkpoint has -1.
+        parents: For a subgraph, the checkpoint id in each enclosing graph, by namespace.
+    """
+
     source: str
     step: int
     parents: dict[str, str]
 
 
 class CheckpointTuple(NamedTuple):
+    """A checkpoint with all that is known about it.
+
+    Attributes:
+        config: The config that points to it. Pass it to a graph to read or run from there.
+        checkpoint: Its id, time and state.
+        metadata: The keys of `CheckpointMetadata`, and plain values from the run's config.
+        parent_config: The config of the checkpoint before it, or None for the first.
+        pending_writes: (task id, key, value) for each write of the tasks that started from it.
+    """
+
     config: dict[str, Any]
     checkpoint: Checkpoint
     metadata: dict[str, Any]
@@ -42,7 +78,9 @@ class CheckpointTuple(NamedTuple):
 class BaseCheckpointSaver(ABC):
     """Keeps the history of threads. Use it in annotations; it is not meant for subclassing.
 
-    `get`, `get_tuple` and `list` are for callers. A graph does not read through them.
+    `get`, `get_tuple` and `list` are there for your own code. A graph does not call them, so
+    overriding them does not change what it reads. Every saver serves both sync and async graphs,
+    and can be used in a `with` or `async with` block.
     """
 
     _blocking: ClassVar[bool] = True
@@ -71,7 +109,7 @@ class BaseCheckpointSaver(ABC):
     def _commit(
         self, thread: _Thread, entry: _records.Commit | _records.Note, version: int | None
     ) -> None:
-        """In one transaction: `thread.check(entry, version)`, store the entry, `thread.add` it."""
+        """In one transaction: call `thread.check`, store the entry, and call `thread.add`."""
 
     @abstractmethod
     def list_threads(self) -> builtins.list[str]:
@@ -79,13 +117,31 @@ class BaseCheckpointSaver(ABC):
 
     @abstractmethod
     def delete_thread(self, thread_id: str) -> None:
-        """Remove a thread with its whole history."""
+        """Remove a thread with its whole history.
+
+        Args:
+            thread_id: The thread to remove. An unknown id is not an error.
+        """
 
     def get(self, config: _views.Config) -> Checkpoint | None:
+        """Return one checkpoint, or None if there is no such checkpoint.
+
+        Args:
+            config: A config such as `{"configurable": {"thread_id": "1"}}`, which means the
+                thread's newest checkpoint. Add `checkpoint_id` for another, and `checkpoint_ns` for
+                a subgraph's.
+        """
         found = self.get_tuple(config)
         return found.checkpoint if found else None
 
     def get_tuple(self, config: _views.Config) -> CheckpointTuple | None:
+        """Return one checkpoint with its config, metadata and writes, or None if there is none.
+
+        Args:
+            config: A config such as `{"configurable": {"thread_id": "1"}}`, which means the
+                thread's newest checkpoint. Add `checkpoint_id` for another, and `checkpoint_ns` for
+                a subgraph's.
+        """
         thread_id, namespace, checkpoint_id = _views.address_of(config)
         thread = self._open(thread_id)
         checkpoint = thread.find(namespace, checkpoint_id)
@@ -99,7 +155,17 @@ class BaseCheckpointSaver(ABC):
         before: _views.Config | None = None,
         limit: int | None = None,
     ) -> Iterator[CheckpointTuple]:
-        """Yield checkpoints, newest first: those of one thread, or with None those of all."""
+        """Yield checkpoints, thread by thread, and within a thread newest first.
+
+        Args:
+            config: A config with the `thread_id` to list, or None for every thread. Subgraphs'
+                checkpoints are included, unless a `checkpoint_ns` or `checkpoint_id` beside the
+                `thread_id` narrows the list.
+            filter: Keep only checkpoints whose metadata has all these items, such as `{"source":
+                "input"}`.
+            before: The config of a checkpoint. Keep only those that are older.
+            limit: The most checkpoints to yield in all, or None for no limit.
+        """
         given = (config or {}).get("configurable") or {}
         thread_ids = [_views.address_of(config).thread_id] if config else self.list_threads()
         namespace, checkpoint_id = given.get("checkpoint_ns"), given.get("checkpoint_id")
@@ -111,9 +177,23 @@ class BaseCheckpointSaver(ABC):
         return islice(found, limit)
 
     async def aget(self, config: _views.Config) -> Checkpoint | None:
+        """Return one checkpoint or None, as `get` does, without blocking the event loop.
+
+        Args:
+            config: A config such as `{"configurable": {"thread_id": "1"}}`, which means the
+                thread's newest checkpoint. Add `checkpoint_id` for another, and `checkpoint_ns` for
+                a subgraph's.
+        """
         return await self._off_loop(self.get, config)
 
     async def aget_tuple(self, config: _views.Config) -> CheckpointTuple | None:
+        """Return a checkpoint or None, as `get_tuple` does, without blocking the event loop.
+
+        Args:
+            config: A config such as `{"configurable": {"thread_id": "1"}}`, which means the
+                thread's newest checkpoint. Add `checkpoint_id` for another, and `checkpoint_ns` for
+                a subgraph's.
+        """
         return await self._off_loop(self.get_tuple, config)
 
     async def alist(
@@ -124,14 +204,31 @@ class BaseCheckpointSaver(ABC):
         before: _views.Config | None = None,
         limit: int | None = None,
     ) -> AsyncIterator[CheckpointTuple]:
+        """Yield checkpoints, as `list` does, without blocking the event loop.
+
+        Args:
+            config: A config with the `thread_id` to list, or None for every thread. Subgraphs'
+                checkpoints are included, unless a `checkpoint_ns` or `checkpoint_id` beside the
+                `thread_id` narrows the list.
+            filter: Keep only checkpoints whose metadata has all these items, such as `{"source":
+                "input"}`.
+            before: The config of a checkpoint. Keep only those that are older.
+            limit: The most checkpoints to yield in all, or None for no limit.
+        """
         found = await self._off_loop(self.list, config, filter=filter, before=before, limit=limit)
         while item := await self._off_loop(next, found, None):
             yield item
 
     async def alist_threads(self) -> builtins.list[str]:
+        """Return the id of every thread, without blocking the event loop."""
         return await self._off_loop(self.list_threads)
 
     async def adelete_thread(self, thread_id: str) -> None:
+        """Remove a thread with its whole history, without blocking the event loop.
+
+        Args:
+            thread_id: The thread to remove. An unknown id is not an error.
+        """
         await self._off_loop(self.delete_thread, thread_id)
 
     def __enter__(self) -> Self:
@@ -147,6 +244,7 @@ class BaseCheckpointSaver(ABC):
         return None
 
     async def _off_loop(self, call: Callable[..., _Result], *args: Any, **kwargs: Any) -> _Result:
+        """Make the call on a worker thread if this saver waits on I/O, and otherwise directly."""
         import asyncio
 
         if self._blocking:

@@ -1,4 +1,9 @@
-"""History that lasts as long as the process."""
+"""The saver whose history lasts as long as the process.
+
+It is the simplest saver: its `Thread` objects (see `_thread`) are the only copy of the history, and
+one lock makes each commit atomic. Values are frozen as in any other saver, so a node that changes a
+value in place does not change the past. docs/values.md lists the objects that cannot be copied.
+"""
 
 import threading
 import weakref
@@ -13,7 +18,11 @@ __all__ = ["InMemorySaver", "MemorySaver"]
 
 
 class InMemorySaver(BaseCheckpointSaver):
-    """Keeps every checkpoint in memory, at the cost of what each step wrote."""
+    """Keeps every checkpoint in memory. Each step adds only about as much as it wrote.
+
+    It takes no arguments: `builder.compile(checkpointer=InMemorySaver())`. To keep history after
+    the process ends, use `lgkit.checkpoint.sqlite.SqliteSaver`.
+    """
 
     _blocking = False
 
@@ -21,7 +30,8 @@ class InMemorySaver(BaseCheckpointSaver):
         self._codec: _codec.Codec = _codec.MemoryCodec()
         self._lock = threading.Lock()
         self._written: dict[str, _Thread] = {}
-        # Weak, so that reading unknown threads leaves nothing behind.
+        """The threads that have at least one entry."""
+        # Every thread in use. The references are weak, so reading an unknown id leaves nothing.
         self._opened: weakref.WeakValueDictionary[str, _Thread] = weakref.WeakValueDictionary()
 
     def _open(self, thread_id: str) -> _Thread:
@@ -53,9 +63,15 @@ class InMemorySaver(BaseCheckpointSaver):
         return MappingProxyType(found)
 
     def list_threads(self) -> list[str]:
+        """Return the id of every thread, oldest first."""
         return list(self._written)
 
     def delete_thread(self, thread_id: str) -> None:
+        """Remove a thread with its whole history.
+
+        Args:
+            thread_id: The thread to remove. An unknown id is not an error.
+        """
         with self._lock:
             self._written.pop(str(thread_id), None)
             self._opened.pop(str(thread_id), None)

@@ -1,4 +1,9 @@
-"""The threads used last. A run keeps its thread, whether or not that stays here."""
+"""Keep the threads that were used last in memory, so that the next call reads only new rows.
+
+The cache is bounded by the number of threads and by their *weight*, an estimate of their memory.
+Dropping a thread loses nothing: it is all in the database, and a run that is using it keeps its own
+reference.
+"""
 
 import threading
 from collections import OrderedDict
@@ -11,16 +16,18 @@ _MOST_BYTES = 64 * 1024 * 1024
 
 
 class ThreadCache:
+    """A least-recently-used cache, which calls `make` for a thread that it lacks."""
+
     def __init__(self, make: Callable[[str], LogThread]) -> None:
         self._make = make
         self._threads: OrderedDict[str, LogThread] = OrderedDict()
         self._weights: dict[str, int] = {}
         self._lock = threading.Lock()
         self.grown: set[str] = set()
-        """The threads to weigh again."""
+        """The ids of the threads that may have grown since they were last weighed."""
 
     def get(self, thread_id: str) -> LogThread:
-        """Return the thread, which stays whatever it weighs, and make room among the others."""
+        """Return the thread, and drop others to stay in bounds. Its own weight is not counted."""
         with self._lock:
             threads, weights = self._threads, self._weights
             thread = threads.get(thread_id)

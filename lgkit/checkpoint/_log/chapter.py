@@ -1,4 +1,10 @@
-"""A stretch of a log whose records refer only to each other, so that it can be read alone."""
+"""A chapter: a stretch of a log that can be read without the rows before it.
+
+To avoid storing a value twice, a record *defines* it once, and later records refer to that
+*definition* by number. They refer to a checkpoint by its *position*, the index of its entry. Both
+are counted from the start of the chapter, and never point outside it. So opening a long thread
+costs its last chapter, and not its whole log.
+"""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -13,22 +19,25 @@ ODD_TEXT, HUGE_INT = 1, 2
 
 
 class Recap(NamedTuple):
-    """What the earlier chapters leave to a new one."""
+    """What the first record of a chapter repeats from earlier ones, besides the state."""
 
     version: int
     notes: Mapping[str, Stored]
 
 
 class Chapter:
+    """The entries of one chapter, and the tables that its next record may refer to."""
+
     def __init__(self, first_row: int, recap: Recap) -> None:
         self.first_row = first_row
         self.recap = recap
         self.size = 0
-        """The bytes of its records."""
+        """The total size of its records, in bytes."""
         self.entries: list[Commit | Note] = []
         self.positions: dict[str, int] = {}
         """The index in `entries` of each checkpoint, by id."""
         self.defined: list[Any] = []
+        """The frozen values that its records have defined, in order."""
         self.numbers: dict[Any, int] = {}
         """The index in `defined` of each value: by content, or by identity for lists and dicts."""
 
@@ -49,5 +58,5 @@ class Chapter:
         self.size += size
 
     def close(self) -> None:
-        """Drop what only a further record would need."""
+        """Free the tables, once a later chapter has opened and no record can refer to them."""
         self.positions, self.defined, self.numbers = {}, [], {}

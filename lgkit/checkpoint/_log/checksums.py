@@ -1,4 +1,12 @@
-"""The checksummed wrappers of a thread's head and rows."""
+"""The bytes of a thread's head and rows, with the checksums that reveal damage to them.
+
+To *seal* a record is to put a CRC-32 before it, which makes it a row. Each row's checksum continues
+that of the row before, and the head holds the last one. So a row that is changed, missing, out of
+order or from another thread is noticed when it is read. The chain starts from the thread's *birth*,
+12 bytes that are drawn when it is first written.
+
+The checksums guard against accidents. They do not stop someone who can write to the database.
+"""
 
 import os
 import struct
@@ -18,12 +26,13 @@ _ROWS_PER_READ = 1000
 
 
 class Damage(Exception):
-    """Stored bytes are not what was written. The argument says how, for `damaged`."""
+    """Stored bytes are not what was written. `damaged` turns this into the error that users see."""
 
 
 def damaged(
     place: str, thread_id: str | None, cause: object, may_be_deleted: bool = False
 ) -> StorageError:
+    """Return the error for damage to a thread, or to the list of threads if the id is None."""
     if may_be_deleted:
         cause = f"{cause}, unless the thread was deleted during this call"
     subject = "The list of threads" if thread_id is None else f"Thread {thread_id!r}"
@@ -31,18 +40,22 @@ def damaged(
 
 
 def thread_key(thread_id: str) -> bytes:
-    """Return bytes of a fixed size, which no collation or length limit can confuse."""
+    """Return the thread's key in a database: 16 bytes, so no collation or length limit matters."""
     return sha256(thread_id.encode(errors="surrogatepass")).digest()[:16]
 
 
 class Head(NamedTuple):
-    """Where a thread's log ends. It is what tells a short log from one that lost its end."""
+    """Where a thread's log ends. Without it, a log that lost its last rows would look complete."""
 
     birth: bytes
-    """Sorts by time, and tells a thread from an earlier one with the same id. Also row 0."""
+    """The time of the first write, then random bytes. Row 0 holds a copy.
+
+    It tells a thread from a deleted one that had the same id.
+    """
     length: int
+    """The number of the last row."""
     checksum: int
-    """That of the last row."""
+    """The checksum of the last row."""
     chapter: int
     """The row where the last chapter opens."""
     parts: int
@@ -51,6 +64,7 @@ class Head(NamedTuple):
 
     @classmethod
     def first(cls, thread_id: str, birth: bytes = b"") -> "Head":
+        """Return the head of a log that has no rows yet."""
         birth = birth or time.time_ns().to_bytes(8, "big") + os.urandom(4)
         return cls(birth, 0, crc32(birth), 1, 0, thread_id)
 
@@ -100,21 +114,22 @@ def checksum_of(row: bytes) -> int:
 
 
 def unseal(number: int, row: bytes, previous: int) -> bytes:
+    """Return the record in a row, having checked it. `previous` is the row before's checksum."""
     record = row[4:]
     if crc32(record, previous) != checksum_of(row):
         raise Damage(f"row {number} fails its checksum")
     return record
 
 
-def read_row(backend: Database, key: bytes, number: int) -> bytes:
-    return next(read_rows(backend, key, number, number))[1]
+def read_row(database: Database, key: bytes, number: int) -> bytes:
+    return next(read_rows(database, key, number, number))[1]
 
 
-def read_rows(backend: Database, key: bytes, first: int, last: int) -> Iterator[tuple[int, bytes]]:
-    """Yield every one of the rows `first` to `last`."""
+def read_rows(database: Database, key: bytes, first: int, last: int) -> Iterator[tuple[int, bytes]]:
+    """Yield the rows `first` to `last` with their numbers. Raise `Damage` if one is missing."""
     for start in range(first, last + 1, _ROWS_PER_READ):
         end = min(start + _ROWS_PER_READ - 1, last)
-        found = dict(backend.read(key, start, end))
+        found = dict(database.read(key, start, end))
         for number in range(start, end + 1):
             row = found.pop(number, None)
             if not isinstance(row, bytes):

@@ -1,4 +1,9 @@
-"""All that a database must do: keep numbered rows and one head for each thread, as plain bytes."""
+"""All that a database must do: keep one head and some numbered rows for each thread.
+
+To a database, heads and rows are opaque bytes, and a thread is named by a *key* of 16 bytes. The
+one guarantee that the rest of the package builds on is that `append` compares the head and writes
+in a single transaction, so of two writers that read the same head only one succeeds.
+"""
 
 from collections.abc import Sequence
 from importlib import import_module
@@ -7,6 +12,7 @@ from typing import Any, Protocol, TypeAlias
 from lgkit.errors import StorageError
 
 Rows: TypeAlias = Sequence[tuple[int, bytes]]
+"""(number, bytes) for each row."""
 
 SALVAGE = (
     "Restore a backup, or call the saver's salvage(thread_id, path) to copy the steps before the "
@@ -19,7 +25,10 @@ GONE = (
 
 
 class Database(Protocol):
-    """Safe to call from any thread. Every failure is a `StorageError` that names its cause."""
+    """A store of logs. It is safe to call from any Python thread.
+
+    Every failure is a `StorageError` that names its cause.
+    """
 
     place: str
     """Names the database in messages, without any password."""
@@ -31,7 +40,11 @@ class Database(Protocol):
         """Return those of the rows `first` to `last` that exist, in order."""
 
     def append(self, key: bytes, old_head: bytes | None, new_head: bytes, rows: Rows) -> bool:
-        """In one transaction: if the head is `old_head`, replace it and add the rows."""
+        """In one transaction: if the head is `old_head`, replace it and add the rows.
+
+        `old_head` is None for a new thread. Return False, having changed nothing, if the head is
+        another or the log has that row already.
+        """
 
     def heads(self) -> Sequence[bytes]:
         """Return the head of every thread."""
@@ -47,6 +60,7 @@ class Database(Protocol):
 
 
 def require_driver(module: str, extra: str) -> Any:
+    """Import a database's driver, or say which of lgkit's extras installs it."""
     try:
         return import_module(module)
     except ImportError as error:

@@ -1,4 +1,8 @@
-"""Write a SQLite file of one thread, whole or not at all."""
+"""Write a SQLite file of one thread, whole or not at all.
+
+The thread is written to a *draft* in a temporary folder beside the target, and the draft is renamed
+once it is complete. A database that holds more than one thread, or other tables, is never replaced.
+"""
 
 import os
 import shutil
@@ -24,9 +28,9 @@ def new_file(path: str | os.PathLike[str]) -> Iterator[SqliteDatabase]:
     try:
         with tempfile.TemporaryDirectory(prefix=".lgkit-", dir=file.parent) as folder:
             draft = Path(folder, file.name)
-            with closing(SqliteDatabase.for_a_draft(draft)) as backend:
-                backend.place = f"SQLite file {str(file)!r}"
-                yield backend
+            with closing(SqliteDatabase.for_a_draft(draft)) as database:
+                database.place = f"SQLite file {str(file)!r}"
+                yield database
             with draft.open("rb+") as written:
                 os.fsync(written.fileno())
             with suppress(FileNotFoundError):

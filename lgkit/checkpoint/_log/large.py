@@ -1,4 +1,10 @@
-"""Large values have rows of their own, so that they are read only by the calls that need them."""
+"""Keep large values in rows of their own, so that only the calls that need them read them.
+
+An encoding of 64 KiB or more is a *large value*. Checkpoints hold a `Large` in its place, which is
+its SHA-256 *digest*. The content is cut into *parts* of one row each, which have negative numbers,
+and its *extent* says which rows those are. The content is checked against the digest whenever it is
+read from the database, and the contents that were used last are held in memory.
+"""
 
 import threading
 from collections import OrderedDict
@@ -33,29 +39,31 @@ class Large(bytes):
 
 
 def set_apart(content: bytes) -> bytes:
+    """Return a short encoding as it is, and a `Large` for a long one."""
     return content if len(content) < SHORTEST_LARGE else Large.of(content)
 
 
 class Extent(NamedTuple):
-    """The parts of a value lie in the rows -start - count up to -start - 1."""
+    """Where a large value lies: in the rows from `-start - parts` up to `-start - 1`."""
 
     start: int
     parts: int
 
 
 def split(content: bytes, start: int) -> list[tuple[int, bytes]]:
+    """Return the rows for `content`, in a log that has `start` rows of parts already."""
     offsets = range(0, len(content), PART_SIZE)
     first = -start - len(offsets)
     return [(first + i, content[at : at + PART_SIZE]) for i, at in enumerate(offsets)]
 
 
 class LargeValues(Codec):
-    """One thread's codec: that of the disk, with a `Large` in the place of each long encoding."""
+    """One thread's codec. It wraps the disk's, and puts a `Large` in place of a long encoding."""
 
-    def __init__(self, backend: Database, thread_id: str, codec: Codec) -> None:
-        self._backend, self._thread_id, self._codec = backend, thread_id, codec
+    def __init__(self, database: Database, thread_id: str, codec: Codec) -> None:
+        self._database, self._thread_id, self._codec = database, thread_id, codec
         self.extents: dict[bytes, Extent] = {}
-        """By digest."""
+        """Where each stored large value lies, by digest."""
         self.held_bytes = 0
         self._held: OrderedDict[bytes, bytes] = OrderedDict()
         self._budget = _RECENT_BYTES
@@ -78,6 +86,7 @@ class LargeValues(Codec):
         return self._codec.decode_each(self.content(e) if type(e) is Large else e for e in encodeds)
 
     def saved(self, large: Large, extent: Extent) -> None:
+        """Note that a value is in the database, so that its content need not stay in memory."""
         digest = bytes(large)
         self.extents[digest] = extent
         if large.unsaved is not None:
@@ -92,20 +101,22 @@ class LargeValues(Codec):
             self._hold(digest, content)
 
     def fetch(self, digest: bytes, extent: Extent) -> bytes:
+        """Read a value's content from the database, and check it against its digest."""
         first, last = -extent.start - extent.parts, -extent.start - 1
-        rows = read_rows(self._backend, thread_key(self._thread_id), first, last)
+        rows = read_rows(self._database, thread_key(self._thread_id), first, last)
         content = b"".join(row for _, row in rows)
         if sha256(content).digest() != digest:
             raise Damage(f"the large value in rows {first} to {last} fails its checksum")
         return content
 
     def content(self, large: Large) -> bytes:
+        """Return the encoding that `large` stands for, from memory if it is there."""
         content = large.unsaved or self._held.get(large)
         if content is None:
             try:
                 content = self.fetch(large, self.extents[large])
             except Damage as damage:
-                place = self._backend.place
+                place = self._database.place
                 raise damaged(place, self._thread_id, damage, may_be_deleted=True) from None
         self._hold(bytes(large), content)
         return content
@@ -121,7 +132,7 @@ class LargeValues(Codec):
 
 
 class LargeFreezer(Freezer):
-    """Also sets long text apart, which would otherwise stand for itself."""
+    """A freezer that also makes long text a large value. `Freezer` keeps all text as it is."""
 
     def freeze(self, value: Any, earlier: Stored = None) -> Stored:
         if type(value) is not str or len(value) < SHORTEST_LARGE:
@@ -130,6 +141,7 @@ class LargeFreezer(Freezer):
         return earlier if type(earlier) is Large and earlier == large else large
 
     def keep_only(self, values: Iterable[Any]) -> None:
+        """Forget all shared content but `values`, so that memory does not grow with the log."""
         self._known = {value: value for value in values if type(value) in (str, bytes)}
 
 

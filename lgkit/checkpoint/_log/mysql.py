@@ -1,4 +1,8 @@
-"""The dialect of MySQL and MariaDB, for PyMySQL."""
+"""The dialect of `sql.SqlDatabase` for MySQL and MariaDB, through PyMySQL.
+
+It keeps one connection, opens it again if it drops, and refuses to work inside the user's
+transaction. The numbers below are MySQL's error codes, except `_IN_TRANSACTION`, a status flag.
+"""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -30,6 +34,8 @@ _URL_OPTIONS = ("charset", "ssl_ca", "ssl_cert", "ssl_key", "unix_socket")
 
 
 class MySQLDatabase(SqlDatabase):
+    """Logs in MySQL. `source` is a URL, a connection, or a function that returns a connection."""
+
     begin = "BEGIN"
     marks = ("UNHEX(%s)", "%s")
     elsewhere = "a database of its own"

@@ -1,4 +1,9 @@
-"""Turn an entry into a record that holds only what its chapter does not have yet."""
+"""Pack an entry as a record that holds only what its chapter does not have yet.
+
+A short value is written in place. A longer one is defined once in the chapter and then referred to
+by number (see `chapter`), and a checkpoint lists only the keys that differ from its parent's.
+docs/storage-format.md gives the layouts, which must not change. `unpack` is the reverse.
+"""
 
 from collections.abc import Mapping
 from operator import eq
@@ -29,20 +34,27 @@ _ABSENT = object()
 
 
 class Packer:
-    """Packs one record. It changes nothing outside itself, as the commit may yet fail."""
+    """Packs one record. It changes nothing outside itself, because the commit may yet fail.
+
+    Once the record is stored, the caller copies `defined` and `large` to the thread's tables.
+    """
 
     def __init__(self, chapter: Chapter, extents: Mapping[bytes, Extent], parts: int) -> None:
         self._chapter, self._stored_extents = chapter, extents
         self._definitions: list[Any] = []
         self._new_extents: dict[bytes, Extent] = {}
         self.defined: dict[Any, int] = {}
-        """The values that the record defines, in order."""
+        """The values that the record defines, in order, each with its number."""
         self.large: list[tuple[Large, Extent]] = []
+        """The large values that the record refers to, and where each lies."""
         self.parts = parts
+        """How many rows of the log hold parts of large values, counting `part_rows`."""
         self.part_rows: list[tuple[int, bytes]] = []
+        """The new parts of large values, which must be stored together with the record."""
         self.size = 0
 
     def pack(self, entry: Commit | Note) -> bytes:
+        """Return the record. One too long for a row is stored as a large value, and referred to."""
         chapter = self._chapter
         recap = None if chapter.entries else (chapter.recap.version, self._map(chapter.recap.notes))
         if isinstance(entry, Note):
@@ -66,7 +78,7 @@ class Packer:
         position = self._chapter.positions.get(parent_id) if parent_id else None
         parent = None if position is None else self._chapter.checkpoint_at(position)
         before = parent.values if parent else {}
-        # Changes can neither remove keys nor reorder them.
+        # A list of changes cannot remove or reorder keys. If the state did, all keys are written.
         inherits = len(values) >= len(before) and all(map(eq, values, before))
         changed = [
             (key, self._value(value))
@@ -147,6 +159,7 @@ class Packer:
         return (number,)
 
     def _list(self, newest: StoredList) -> int:
+        """Define the list and those of its ancestors that the chapter lacks. Return its number."""
         unstored = []
         link: StoredList | None = newest
         number = None
@@ -190,6 +203,7 @@ class Packer:
         return extent
 
     def _number(self, value: Any) -> int | None:
+        """Return the number of the value's definition, or None if it has none yet."""
         number = self._chapter.numbers.get(value)
         return self.defined.get(value) if number is None else number
 
@@ -207,6 +221,7 @@ def _to_bytes(record: tuple[Any, ...]) -> bytes:
 
 
 def _with_extensions(part: Any) -> Any:
+    """Replace what MessagePack may refuse: text with lone surrogates, and huge integers."""
     if isinstance(part, tuple | list):
         return [_with_extensions(item) for item in part]
     if isinstance(part, str) and not part.isascii():

@@ -1,4 +1,9 @@
-"""PostgreSQL's dialect, for psycopg 3."""
+"""PostgreSQL's dialect of `sql.SqlDatabase`, for psycopg 3.
+
+It uses the connection or pool that it is given. For a URL, an async connection or an async pool,
+and in place of a connection that has broken, it opens a connection of its own with the same
+parameters. It never closes the user's, and refuses to work inside the user's transaction.
+"""
 
 import inspect
 from collections.abc import Callable
@@ -29,6 +34,8 @@ _REMEDIES = {
 
 
 class PostgresDatabase(SqlDatabase):
+    """Logs in PostgreSQL. `source` is a URL, a connection or a pool."""
+
     begin = "BEGIN ISOLATION LEVEL READ COMMITTED"
     marks = ("%s", "%s")
     elsewhere = "a database of its own, or a schema: add ?options=-csearch_path%3DNAME to the URL"
@@ -110,7 +117,11 @@ class PostgresDatabase(SqlDatabase):
 
 
 def _parameters_of(psycopg: Any, source: Any, is_pool: bool, is_used: bool) -> dict[str, Any]:
-    """Return what it takes to connect as `source` does. An async one lends no more than this."""
+    """Return the parameters with which to connect as `source` does.
+
+    `is_used` says that `source` is a pool whose own connections will serve, so the parameters are
+    needed only to name the database in messages.
+    """
     if isinstance(source, str):
         conninfo, more = source.strip(), {}
         if not conninfo:

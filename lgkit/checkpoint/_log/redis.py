@@ -1,4 +1,8 @@
-"""Redis's dialect. A thread is one hash, so it expires, moves and is evicted as a whole."""
+"""The `Database` for Redis.
+
+A thread is one hash, with a field for the head and one for each row, so it expires, moves and is
+evicted as a whole. Redis runs a Lua script without interruption, which makes `append` atomic.
+"""
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
@@ -19,9 +23,13 @@ redis.call('HSET', KEYS[1], 'head', ARGV[2])
 if ARGV[3] ~= '0' then redis.call('PEXPIRE', KEYS[1], ARGV[3]) end
 return 1
 """
+"""Takes the old head, the new head, the lifetime in milliseconds, then each row's number and bytes.
+"""
 
 
 class RedisDatabase:
+    """Logs in Redis. `source` is a URL or a client, and the rest is as `RedisSaver` takes it."""
+
     def __init__(
         self, source: Any, connection_args: Mapping[str, Any], ttl: Mapping[str, Any]
     ) -> None:

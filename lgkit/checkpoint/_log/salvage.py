@@ -1,4 +1,8 @@
-"""Copy a damaged log up to its first row that cannot be trusted. It does without the head."""
+"""Copy a damaged log, up to its first row that cannot be trusted.
+
+The head may be what is damaged, so it is not read. Row 0 repeats the thread's birth, from which the
+chain of checksums starts (see `checksums`), and a new head is worked out row by row.
+"""
 
 from contextlib import suppress
 from itertools import count, islice
@@ -14,7 +18,7 @@ from lgkit.errors import StorageError
 
 
 def copy_intact_rows(thread_id: str, source: Database, target: Database) -> int:
-    """Return how many checkpoints were copied."""
+    """Copy the rows with their large values, and return how many checkpoints they hold."""
     key, large = thread_key(thread_id), LargeValues(source, thread_id, DiskCodec())
     chapter, stored_head, checkpoints = None, None, 0
     with suppress(Damage):

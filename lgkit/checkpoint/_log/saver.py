@@ -1,4 +1,8 @@
-"""The saver that every database shares."""
+"""The saver that every database shares.
+
+It owns a `Database` and a cache of the threads that were used last. Opening a thread always asks
+the database for its head, so a cached thread never hides what another process has stored.
+"""
 
 import os
 from contextlib import AbstractContextManager, nullcontext
@@ -17,9 +21,11 @@ from lgkit.errors import StorageError
 
 
 class DurableSaver(BaseCheckpointSaver):
-    def __init__(self, backend: Database) -> None:
-        self._backend, codec = backend, DiskCodec()
-        self._cache = ThreadCache(lambda thread_id: LogThread(thread_id, backend, codec))
+    """A saver whose history outlasts the process. Its subclasses only choose the database."""
+
+    def __init__(self, database: Database) -> None:
+        self._backend, codec = database, DiskCodec()
+        self._cache = ThreadCache(lambda thread_id: LogThread(thread_id, database, codec))
 
     def _open(self, thread_id: str) -> Thread:
         while True:
@@ -43,17 +49,34 @@ class DurableSaver(BaseCheckpointSaver):
         return [head.thread_id for head in heads]
 
     def delete_thread(self, thread_id: str) -> None:
+        """Remove a thread with its whole history.
+
+        Args:
+            thread_id: The thread to remove. An unknown id is not an error.
+        """
         self._backend.delete(thread_key(str(thread_id)))
         self._cache.drop(str(thread_id))
 
     def salvage(self, thread_id: str, path: str | os.PathLike[str]) -> int:
-        """Copy a thread, up to any damage, to a new SQLite file. Return how many checkpoints."""
+        """Copy a damaged thread, up to the first damage, to a new SQLite file.
+
+        Args:
+            thread_id: The thread to copy. The original stays as it is.
+            path: The file to create. Open it afterwards with `SqliteSaver(path)`.
+
+        Returns:
+            How many checkpoints were copied.
+
+        Raises:
+            StorageError: If `path` exists, or if the thread has no intact checkpoint.
+        """
         if os.path.lexists(os.path.expanduser(path)):
             raise StorageError(f"{os.fspath(path)!r} exists already. Salvage to a new file.")
         with self._remains() as source, new_file(path) as target:
             return copy_intact_rows(str(thread_id), source, target)
 
     def _remains(self) -> AbstractContextManager[Database]:
+        """Lend the database that `salvage` reads. For SQLite, it is one that tolerates damage."""
         return nullcontext(self._backend)
 
     def setup(self) -> None:
@@ -76,7 +99,10 @@ class DurableSaver(BaseCheckpointSaver):
 
 
 class AwaitedSetup(DurableSaver):
-    """All that sets LangGraph's async savers apart here, since every saver serves both kinds."""
+    """Makes `setup` a coroutine, as it is in LangGraph's async savers.
+
+    Nothing else sets an async saver apart, since every saver serves both sync and async graphs.
+    """
 
     async def setup(self) -> None:  # type: ignore[override]
         """Connect, and create the tables. Optional: the first write does so too."""

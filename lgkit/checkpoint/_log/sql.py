@@ -1,4 +1,9 @@
-"""The backend of every SQL database, but for how it connects and what its errors mean."""
+"""The `Database` for SQL: one table of heads, and one of rows.
+
+This module owns the queries, the transactions and the retries. A *dialect* is a subclass that says
+how to connect, how to create the tables, and what its driver's errors mean. Reading never creates a
+table, and a database that holds LangGraph's checkpoints and none of lgkit's is refused untouched.
+"""
 
 import os
 import threading
@@ -16,7 +21,7 @@ _Result = TypeVar("_Result")
 THREADS, LOG = "lgkit_threads", "lgkit_log"
 _LANGGRAPH_TABLES = ({"checkpoints", "writes"}, {"checkpoints", "checkpoint_writes"})
 _LOCKS: WeakValueDictionary[int, Any] = WeakValueDictionary()
-"""By connection, since savers and stores may share one."""
+"""One lock for each connection, by its `id`, since savers and stores may share a connection."""
 
 
 def in_a_transaction(place: str) -> StorageError:
@@ -27,21 +32,30 @@ def in_a_transaction(place: str) -> StorageError:
 
 
 class SqlDatabase(ABC):
+    """What the dialects share. Each sets the class variables and fills in the abstract methods."""
+
     begin: ClassVar[str]
+    """The statement that starts a transaction."""
     schema: ClassVar[tuple[str, ...]]
+    """The statements that create the tables."""
     list_tables: ClassVar[str]
+    """The query for the names of the tables that exist."""
     marks: ClassVar[tuple[str, str]]
     """The placeholders for bytes and for an integer."""
     elsewhere: ClassVar[str]
-    """What to use when this database is LangGraph's."""
+    """Ends the sentence "Give lgkit ...", in the error for a database that is LangGraph's."""
     other_errors: ClassVar[tuple[type[Exception], ...]] = ()
-    """Those that the driver raises outside its own family."""
+    """The exceptions that the driver raises which are not subclasses of its `Error`."""
 
     def __init__(self, place: str, driver: Any, connection: object | None) -> None:
         self.place, self._driver = place, driver
         self._lock = _LOCKS.setdefault(id(connection or self), threading.Lock())
         self._unfinished = False
-        """A second Ctrl-C has cut a rollback short, so the open transaction is not the user's."""
+        """Whether a transaction of lgkit's own may still be open.
+
+        It stays set if a second Ctrl-C cuts the rollback short. The next call then knows that the
+        open transaction is not the user's, and rolls it back.
+        """
         self._closed = False
         self._tables: set[str] = set()
         self._prepared = False
@@ -56,21 +70,26 @@ class SqlDatabase(ABC):
 
     @abstractmethod
     def _lend_cursor(self, use: Callable[[Any], _Result], writing: bool) -> _Result:
-        """Call `use` with a cursor of this thread alone, outside any transaction. Rows are tuples.
+        """Call `use` with a cursor that no other Python thread is using, outside any transaction.
 
-        Not a context manager: Ctrl-C can leave one suspended, with the lock in its hand.
+        The cursor must give rows as tuples. This is not a context manager, because Ctrl-C can leave
+        one suspended while it still holds the lock.
         """
 
     @abstractmethod
     def _should_retry(self, error: Exception, tries: int, seconds: float) -> bool:
-        """Every operation can be repeated safely, even one that may have succeeded."""
+        """Tell whether to try again, after `tries` failures in `seconds`.
+
+        Every operation is safe to repeat, even one that may have succeeded.
+        """
 
     @abstractmethod
     def _explain(self, error: Exception) -> str:
         """Return the cause and the remedy."""
 
     @abstractmethod
-    def _disconnect(self) -> None: ...
+    def _disconnect(self) -> None:
+        """Close the connection, unless it is the user's."""
 
     def head(self, key: bytes) -> bytes | None:
         found = self._select(THREADS, self._select_head, (key,))
@@ -187,6 +206,7 @@ class SqlDatabase(ABC):
         return {os.fsdecode(name) for (name,) in cursor.fetchall()}
 
     def _look_at_tables(self, cursor: Any) -> None:
+        """Note which tables exist, and refuse a database that is LangGraph's."""
         tables = self._table_names(cursor)
         if THREADS not in tables and any(theirs <= tables for theirs in _LANGGRAPH_TABLES):
             raise StorageError(

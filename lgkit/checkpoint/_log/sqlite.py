@@ -1,4 +1,9 @@
-"""SQLite's dialect."""
+"""SQLite's dialect of `sql.SqlDatabase`.
+
+A connection is *owned* if lgkit opened it, and only then does lgkit close it. A user's connection
+may be tied to the Python thread that made it, so a call from another one opens the same file for
+itself. Files are written in WAL mode, in which readers do not wait for a writer.
+"""
 
 import os
 import sqlite3
@@ -42,6 +47,8 @@ _CANNOT_SHARE = {sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLIT
 
 
 class SqliteDatabase(SqlDatabase):
+    """Logs in a SQLite file, or in memory. Make one with a class method, such as `open`."""
+
     begin = "BEGIN IMMEDIATE"
     other_errors = (UnicodeDecodeError,)  # When SQLite's message quotes a damaged schema.
     marks = ("?", "?")
@@ -63,10 +70,11 @@ class SqliteDatabase(SqlDatabase):
         if owned:
             self._settings += ("synchronous = NORMAL",)
         self._cannot_share = False
+        """Whether the next read should open the file read-only, since the usual way just failed."""
 
     @classmethod
     def open(cls, conn: Any, user: str) -> Self:
-        """Take whatever the class `user` was given."""
+        """Open a path or a connection of either driver. `user` is the class to name in an error."""
         if isinstance(conn, sqlite3.Connection):
             return cls.on(conn)
         if isinstance(conn, str | os.PathLike):
@@ -79,6 +87,7 @@ class SqliteDatabase(SqlDatabase):
 
     @classmethod
     def at(cls, path: str | os.PathLike[str]) -> Self:
+        """Open or create the file at `path`, or a database in memory for `":memory:"`."""
         name = os.fspath(path)
         if not name or name.startswith(("sqlite:", "file:")):
             raise ValueError(f"SQLite takes the path of a file or ':memory:', not a URL: {name!r}.")
@@ -94,12 +103,13 @@ class SqliteDatabase(SqlDatabase):
     @classmethod
     def for_a_draft(cls, path: Path) -> Self:
         """Open a new file that nobody reads until it is whole, so that it needs no journal."""
-        backend = cls.at(path)
-        backend._settings = ("journal_mode = MEMORY", "synchronous = OFF")
-        return backend
+        database = cls.at(path)
+        database._settings = ("journal_mode = MEMORY", "synchronous = OFF")
+        return database
 
     @classmethod
     def on(cls, connection: sqlite3.Connection) -> Self:
+        """Use a connection that belongs to the user."""
         try:
             if getattr(connection, "autocommit", None) is False:
                 raise ValueError(
@@ -139,7 +149,7 @@ class SqliteDatabase(SqlDatabase):
                 return use(connection.cursor())
 
     def _usual_cursor(self, writing: bool) -> sqlite3.Cursor | None:
-        """Return None where the connection belongs to another thread, and its file will do."""
+        """Return a cursor, or None if the connection is another thread's and has a file to open."""
         connection = self.connection
         try:
             cursor = connection.cursor()
@@ -170,7 +180,8 @@ class SqliteDatabase(SqlDatabase):
         if _code(error) == sqlite3.SQLITE_BUSY:
             time.sleep(0.005)
             return seconds < _SECONDS_FOR_A_LOCK
-        # Even a reader makes files beside the database, which a full or read-only folder refuses.
+        # In WAL mode even a reader creates files beside the database. If the folder is full or
+        # read-only, try once more in a way that creates none.
         self._cannot_share = tries == 1 and bool(self.path) and _code(error) in _CANNOT_SHARE
         return self._cannot_share
 
@@ -190,7 +201,7 @@ class SqliteDatabase(SqlDatabase):
 
 
 class Remains(SqliteDatabase):
-    """A damaged file, in which a row that cannot be reached is missing."""
+    """Reads what is left of a damaged file, and treats a row that it cannot reach as missing."""
 
     def __init__(self, connection: sqlite3.Connection, path: str, *, owned: bool) -> None:
         super().__init__(connection, path, owned=owned)
@@ -218,7 +229,10 @@ def _connect(path: str, target: str) -> sqlite3.Connection:
 
 
 def _file_of_aiosqlite(connection: Any) -> str:
-    """The saver opens the file itself, so that it never has to wait for the user's event loop."""
+    """Return the path of the connection's file, which is empty for a database in memory.
+
+    The saver opens that file itself, so that it never has to wait for the user's event loop.
+    """
     import asyncio
     from concurrent.futures import ThreadPoolExecutor
 
@@ -237,7 +251,11 @@ def _file_of_aiosqlite(connection: Any) -> str:
 
 
 def _read_only_uri(path: str) -> str:
-    """Where all of the database is in its one file, read that without making others beside it."""
+    """Return a URI that opens the file for reading.
+
+    If no journal holds part of the database, the file is opened as immutable, which keeps SQLite
+    from creating other files beside it.
+    """
     for suffix in _JOURNALS:
         with suppress(OSError):
             if os.path.getsize(path + suffix):

@@ -1,4 +1,14 @@
-"""A thread that is kept in step with its log."""
+"""Keep a thread in memory in step with its log in the database.
+
+To write, `LogThread` packs an entry as the next row and appends it on condition that the head has
+not moved. If it has, the thread *catches up*: it reads the rows that others have added, checks the
+entry against them, and tries again. Memory changes only after the database has accepted a row, so
+it never shows an entry that was not stored.
+
+A thread is *torn* if an exception, such as Ctrl-C, left its index in memory half updated. The next
+call then reads it again. It is *lost* if its log was deleted or replaced, and the saver then makes
+a new `LogThread`. The package's docstring defines the other words.
+"""
 
 import threading
 
@@ -24,35 +34,42 @@ from lgkit.checkpoint._records import Commit, Note
 from lgkit.errors import StorageError
 
 _SHORTEST_CHAPTER = 256 * 1024
-"""In bytes."""
+"""A chapter has at least this many bytes before the next one opens."""
 _CHAPTER_OVER_OPENING = 16
-"""A chapter opens only once the last is this many times the size of what it has to repeat."""
+"""A chapter must also be this many times the size of the record that would open the next.
+
+That record repeats the whole state, so this bounds the room that the repetition takes.
+"""
 
 
 class LogThread(WindowedThread):
+    """A thread whose entries are stored in a `Database`."""
+
     freezer: LargeFreezer
 
-    def __init__(self, thread_id: str, backend: Database, codec: DiskCodec) -> None:
-        self._large = LargeValues(backend, thread_id, codec)
+    def __init__(self, thread_id: str, database: Database, codec: DiskCodec) -> None:
+        self._large = LargeValues(database, thread_id, codec)
         super().__init__(thread_id, self._large)
         self.freezer = LargeFreezer(self._large)
-        self._backend, self._key = backend, thread_key(thread_id)
+        self._database, self._key = database, thread_key(thread_id)
         self._lock = threading.RLock()
         self._head: Head | None = None
+        """The head up to which the log has been read, or None if no row has been."""
         self._stored_head: bytes | None = None
+        """The same head as bytes, for the database to compare."""
         self._review_at = _SHORTEST_CHAPTER
-        """The size of the last chapter at which to see whether a new one would pay."""
+        """The size that the last chapter must reach before a new one is considered."""
         self._torn = False
         """Set while the index changes, so that after an exception the next call rebuilds it."""
         self.lost = False
-        """The log that this index was read from is gone."""
+        """Whether the log that this thread was read from is gone."""
 
     @property
     def weight(self) -> int:
         return super().weight + self._large.held_bytes
 
     def refresh(self) -> None:
-        """Read what has been stored since, and the large values that a run would start from."""
+        """Read what others have stored, and the large values that a run would start from."""
         with self._lock:
             self._catch_up()
         if not self.lost:
@@ -64,6 +81,7 @@ class LogThread(WindowedThread):
             self._large.keep_ready(large_values_at(self, checkpoint))
 
     def commit(self, entry: Commit | Note, version: int | None) -> None:
+        """Store an entry and index it, or raise `ThreadConflictError` as `check` does."""
         with self._lock:
             if self._torn:
                 self._catch_up()
@@ -74,7 +92,7 @@ class LogThread(WindowedThread):
                 refused = self._stored_head
                 self._catch_up()
                 if self._stored_head == refused and not self.lost:
-                    raise damaged(self._backend.place, self.id, "it has rows beyond its head")
+                    raise damaged(self._database.place, self.id, "it has rows beyond its head")
             raise self.conflict("it was deleted")
 
     def recall(self) -> Window:
@@ -86,11 +104,11 @@ class LogThread(WindowedThread):
             try:
                 self._show(self.window.chapters)
             except Damage as damage:
-                raise damaged(self._backend.place, self.id, damage, may_be_deleted=True) from None
+                raise damaged(self._database.place, self.id, damage, may_be_deleted=True) from None
             return self.window
 
     def _append(self, entry: Commit | Note) -> bool:
-        """Store the entry as the next row, unless another writer has taken that row."""
+        """Store the entry as the next row. Return False if another writer has taken that row."""
         head = self._head or Head.first(self.id)
         number = head.length + 1
         chapter, packer, record = self._pack(entry, head)
@@ -99,9 +117,10 @@ class LogThread(WindowedThread):
         stored_head, rows = head.to_bytes(), [*packer.part_rows, (number, row)]
         if number == 1:
             rows.insert(0, (0, head.birth))
-        appended = self._backend.append(self._key, self._stored_head, stored_head, rows)
-        # A backend that lost its connection tries again, and may be refused by its own first try.
-        if not appended and dict(self._backend.read(self._key, number, number)).get(number) != row:
+        appended = self._database.append(self._key, self._stored_head, stored_head, rows)
+        # After a lost connection, `append` tries again, and is refused if its first try did arrive.
+        # So a refusal counts only if the row in the database is not this one.
+        if not appended and dict(self._database.read(self._key, number, number)).get(number) != row:
             return False
         self._torn = True
         for value in packer.defined:
@@ -118,6 +137,7 @@ class LogThread(WindowedThread):
         return True
 
     def _pack(self, entry: Commit | Note, head: Head) -> tuple[Chapter, Packer, bytes]:
+        """Pack the entry for the last chapter, or for a new one if it is time to open one."""
         last = self.window.chapters[-1] if head.length else None
         if last is None or (last.size >= self._review_at and _may_open_chapter(entry)):
             chapter = Chapter(head.length + 1, Recap(self.version, dict(self.notes)))
@@ -130,30 +150,33 @@ class LogThread(WindowedThread):
         return last, packer, packer.pack(entry)
 
     def _turn_to_new_chapter(self) -> None:
+        """Start the new chapter's count, and stop holding content that only earlier ones use."""
         self._review_at = _SHORTEST_CHAPTER
         self.freezer.keep_only(self.window.chapters[-1].defined)
 
     def _catch_up(self) -> None:
-        stored_head = self._backend.head(self._key)
+        """Read whatever the database has that this thread has not seen."""
+        stored_head = self._database.head(self._key)
         if stored_head is not None and stored_head == self._stored_head and not self._torn:
             return
         try:
             self._advance(stored_head)
         except Damage as damage:
-            latest = self._backend.head(self._key)
+            latest = self._database.head(self._key)
             if latest == stored_head or (latest and stored_head and Head.akin(latest, stored_head)):
-                raise damaged(self._backend.place, self.id, damage) from None
+                raise damaged(self._database.place, self.id, damage) from None
             # The thread was created or deleted between the reads of its head and of its rows.
             self._catch_up()
 
     def _advance(self, stored_head: bytes | None) -> None:
+        """Bring the index up to `stored_head`: by the new rows, or else from the last chapter."""
         known = self._head
         if stored_head is None:
-            if self._backend.read(self._key, 1, 1):
+            if self._database.read(self._key, 1, 1):
                 raise Damage("its head is missing")
             self.lost = known is not None
             return
-        head = Head.from_bytes(stored_head, self._backend.place)
+        head = Head.from_bytes(stored_head, self._database.place)
         if head.thread_id != self.id:
             raise Damage("its head is that of another thread")
         if known and known.birth != head.birth:
@@ -162,7 +185,7 @@ class LogThread(WindowedThread):
         if known and not self._continues(known, head):
             self.lost = True
             raise StorageError(
-                f"Thread {self.id!r} in {self._backend.place} has gone back in time, as after a "
+                f"Thread {self.id!r} in {self._database.place} has gone back in time, as after a "
                 f"restore or a failover: its last rows, up to row {known.length}, are gone. "
                 "Repeat the call to go on from what is left."
             )
@@ -184,12 +207,13 @@ class LogThread(WindowedThread):
         self._head, self._stored_head, self._torn = head, stored_head, False
 
     def _continues(self, known: Head, head: Head) -> bool:
+        """Tell whether the log that ends at `head` begins with the one that ended at `known`."""
         if head.length <= known.length:
             return head == known
         return self._checksum_at(head, known.length) == known.checksum
 
     def _checksum_at(self, head: Head, number: int) -> int:
-        return checksum_of(read_row(self._backend, self._key, number)) if number else head.seed
+        return checksum_of(read_row(self._database, self._key, number)) if number else head.seed
 
     def _chapters_before(self, row: int) -> list[Chapter]:
         assert self._head
@@ -198,9 +222,13 @@ class LogThread(WindowedThread):
     def _read(
         self, head: Head, first: int, last: int, checksum: int, chapter: Chapter | None
     ) -> list[Chapter]:
-        """Return the chapters of the rows `first` to `last`, which may go on from `chapter`."""
+        """Read the rows `first` to `last`, and return the chapters that they belong to.
+
+        `checksum` is that of the row before `first`. `chapter` is the one that the rows continue,
+        or None if `first` opens one.
+        """
         chapters = [chapter] if chapter else []
-        for number, row in read_rows(self._backend, self._key, first, last):
+        for number, row in read_rows(self._database, self._key, first, last):
             record = unseal(number, row, checksum)
             chapter = unpack(number, record, chapter, self._large, self.freezer)
             if chapter.first_row == number:
@@ -212,6 +240,10 @@ class LogThread(WindowedThread):
 
 
 def _may_open_chapter(entry: Commit | Note) -> bool:
-    """A run must be able to go on from the last chapter alone, so it opens with a root's head."""
+    """Tell whether the entry may be the first of a chapter.
+
+    A run must be able to go on from the last chapter alone. So a chapter opens with a checkpoint of
+    the root graph, and not with one that continues the tasks of an earlier checkpoint.
+    """
     checkpoint = entry.checkpoint if isinstance(entry, Commit) else None
     return checkpoint is not None and not checkpoint.origin.namespace and not checkpoint.task_seed

@@ -1,4 +1,9 @@
-"""Turn records back into entries. Only data comes out, and any other shape is refused."""
+"""Unpack records into entries, the reverse of `pack`.
+
+A record may come from a damaged or hostile file, so the type of every field is checked, and any
+other shape than docs/storage-format.md gives is reported as `Damage`. Values stay frozen: nothing
+here decodes them.
+"""
 
 from collections.abc import Mapping
 from typing import Any, TypeVar
@@ -31,7 +36,10 @@ _SCALARS = frozenset({type(None), bool, int, float, str, bytes})
 def unpack(
     number: int, record: bytes, chapter: Chapter | None, large: LargeValues, freezer: Freezer
 ) -> Chapter:
-    """Add row `number` to `chapter`, or to the new chapter that it opens. Return which it was."""
+    """Add the entry in row `number` to `chapter`, or to a new one if the record opens one.
+
+    Return the chapter that it was added to.
+    """
     try:
         fields = _from_bytes(record)
         if type(fields[0]) is bytes:
@@ -49,7 +57,7 @@ def unpack(
             chapter.define(reader.definition(*definition))
         if recap is not None:
             chapter.recap = Recap(_of(int, recap[0]), reader.map(recap[1]))
-        chapter.add(reader.note(*body) if len(body) == 2 else reader.entry(*body), len(record))
+        chapter.add(reader.note(*body) if len(body) == 2 else reader.commit(*body), len(record))
         if recap is not None and number > 1:
             chapter.checkpoint_at(0)
     except (ValueError, TypeError, LookupError) as error:
@@ -58,6 +66,8 @@ def unpack(
 
 
 class _RecordDecoder:
+    """Builds the parts of one record, and looks up its references in the chapter."""
+
     def __init__(self, chapter: Chapter, large: LargeValues, freezer: Freezer) -> None:
         self._chapter, self._large, self._share = chapter, large, freezer.share
 
@@ -81,7 +91,7 @@ class _RecordDecoder:
     def note(self, name: Any, value: Any) -> Note:
         return Note(_of(str, name), self._value(value))
 
-    def entry(self, settled: Any, outcomes: Any, checkpoint: Any) -> Commit:
+    def commit(self, settled: Any, outcomes: Any, checkpoint: Any) -> Commit:
         if type(settled) is int:
             settled = self._chapter.checkpoint_at(settled).id
         if settled is None and checkpoint is None:
@@ -193,6 +203,7 @@ class _RecordDecoder:
 
 
 def _of(kind: type[_Kind], value: Any) -> _Kind:
+    """Return `value`, having checked that it is of that type."""
     if isinstance(value, kind):
         return value
     raise TypeError(f"{type(value).__name__} stands where {kind.__name__} should")

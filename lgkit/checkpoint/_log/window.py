@@ -1,4 +1,10 @@
-"""An index of a log's last chapters, which answers for the whole thread by reading back."""
+"""Answer for a whole thread while holding only its last chapters in memory.
+
+The *window* is the chapters that are held, indexed as a `Thread`. It always reaches to the end of
+the log, and is *whole* if it also starts at the beginning. Running a graph usually needs no more
+than the window. When a question cannot be answered from it, the thread *recalls*: it reads all the
+earlier chapters, and keeps them from then on. Callers get the same answers either way.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
@@ -12,6 +18,7 @@ from lgkit.checkpoint._records import Checkpoint, Commit, Note
 from lgkit.checkpoint._thread import Thread
 
 _BYTES_PER_ENTRY = 1600
+"""Roughly the memory that an entry's Python objects take, beyond the size of its record."""
 
 
 class Window(Thread):
@@ -25,16 +32,18 @@ class Window(Thread):
             self.version, self.notes = chapters[0].recap.version, dict(chapters[0].recap.notes)
 
     def add_all(self, entries: list[Commit | Note]) -> bool:
-        """Add entries up to any whose checkpoint is not here. Tell whether that was all."""
+        """Add entries. Stop and return False at outcomes whose checkpoint is before the window."""
         for entry in entries:
-            alone = isinstance(entry, Commit) and entry.checkpoint is None
-            if alone and entry[0] not in self.checkpoints:
+            only_outcomes = isinstance(entry, Commit) and entry.checkpoint is None
+            if only_outcomes and entry[0] not in self.checkpoints:
                 return False
             self.add(entry)
         return True
 
 
 class WindowedThread(Thread, ABC):
+    """A thread whose tables, such as `checkpoints`, look in the window and recall if they must."""
+
     def __init__(self, thread_id: str, codec: Codec) -> None:
         super().__init__(thread_id, codec)
         self.window = Window(thread_id, codec, [])
@@ -48,11 +57,12 @@ class WindowedThread(Thread, ABC):
         """Bring the whole history into the window, and keep it there."""
 
     @abstractmethod
-    def _chapters_before(self, row: int) -> list[Chapter]: ...
+    def _chapters_before(self, row: int) -> list[Chapter]:
+        """Read the chapters from the start of the log up to the one that opens at `row`."""
 
     @property
     def weight(self) -> int:
-        """Roughly the bytes that it holds."""
+        """Roughly how many bytes of memory the thread holds."""
         return sum(c.size + _BYTES_PER_ENTRY * len(c.entries) for c in self.window.chapters)
 
     def check(self, entry: Commit | Note, version: int | None) -> None:
@@ -76,9 +86,9 @@ class WindowedThread(Thread, ABC):
                     yield checkpoint
 
     def _show(self, chapters: list[Chapter]) -> None:
-        """Move the window to the end of `chapters`."""
+        """Replace the window with one that ends with `chapters`."""
         if not self._keeps_all:
-            # The one before the last stays, since a run still looks at the step that it just ended.
+            # Keep two chapters, since a run still looks at the superstep that it has just ended.
             chapters = chapters[-2:]
         elif chapters[0].first_row > 1:
             chapters = self._chapters_before(chapters[0].first_row) + chapters
@@ -94,7 +104,8 @@ class WindowedThread(Thread, ABC):
             self._show(chapters)
 
 
-# All that is said of a checkpoint, and every subgraph call that it made, comes after it in the log.
+# For each of a thread's dicts: whether the window alone has the right answer for a key. Outcomes
+# and subgraph calls follow their checkpoint in the log, so a window with the checkpoint has them.
 _WINDOW_KNOWS: dict[str, Callable[[Window, Any], bool]] = {
     "checkpoints": lambda window, id: not id or id in window.checkpoints,
     "outcomes": lambda window, id: id in window.checkpoints,
@@ -106,7 +117,7 @@ _WINDOW_KNOWS: dict[str, Callable[[Window, Any], bool]] = {
 
 
 class _Table(Mapping[Any, Any]):
-    """One of a thread's tables. It reads back when the window cannot tell."""
+    """Stands for one of a thread's dicts, and recalls when the window cannot answer for a key."""
 
     def __init__(
         self, thread: WindowedThread, name: str, knows: Callable[[Window, Any], bool]

@@ -9,15 +9,23 @@ __all__ = ["MySQLSaver"]
 
 
 class MySQLSaver(_saver.DurableSaver):
-    """Stores each superstep before the next begins.
-
-    Takes a URL, a PyMySQL connection, or a function that returns a new one.
-    """
+    """Keeps history in MySQL or MariaDB. Each step is stored before the next begins."""
 
     def __init__(self, conn: Any) -> None:
+        """Make a saver, which first contacts the server when it is used.
+
+        Args:
+            conn: A URL such as `"mysql://user:password@host:3306/database"`; a PyMySQL connection,
+                which stays yours to close; or a function that returns a new connection.
+        """
         super().__init__(_dialect.MySQLDatabase(conn))
 
     @classmethod
     def from_conn_string(cls, conn_string: str) -> Self:
-        """Connect on first use. A `with` block closes the saver; it also works without."""
+        """Return a saver for a URL. Use it as it is, or in a `with` block, which closes it.
+
+        Args:
+            conn_string: A URL such as `"mysql://user:password@host:3306/database"`. Its query may
+                set `charset`, `ssl_ca`, `ssl_cert`, `ssl_key` and `unix_socket`.
+        """
         return cls(conn_string)

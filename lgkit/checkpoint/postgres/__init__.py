@@ -9,12 +9,22 @@ __all__ = ["PostgresSaver"]
 
 
 class PostgresSaver(_saver.DurableSaver):
-    """Stores each superstep before the next begins. Takes a URL, a connection or a pool."""
+    """Keeps history in PostgreSQL. Each step is stored before the next begins."""
 
     def __init__(self, conn: Any) -> None:
+        """Make a saver, which first contacts the server when it is used.
+
+        Args:
+            conn: A URL such as `"postgresql://user:password@host/database"`, or a connection or
+                pool of psycopg 3, which stays yours to close.
+        """
         super().__init__(_dialect.PostgresDatabase(conn))
 
     @classmethod
     def from_conn_string(cls, conn_string: str) -> Self:
-        """Connect on first use. A `with` block closes the saver; it also works without."""
+        """Return a saver for a URL. Use it as it is, or in a `with` block, which closes it.
+
+        Args:
+            conn_string: A URL such as `"postgresql://user:password@host/database"`.
+        """
         return cls(conn_string)

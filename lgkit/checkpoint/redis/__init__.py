@@ -10,11 +10,7 @@ __all__ = ["RedisSaver"]
 
 
 class RedisSaver(_saver.DurableSaver):
-    """Stores each superstep before the next begins. Takes a URL or a client.
-
-    With `ttl={"default_ttl": minutes}`, a thread expires that long after its last write, or with
-    `"refresh_on_read": True` after its last use.
-    """
+    """Keeps history in Redis. Each step is stored before the next begins."""
 
     def __init__(
         self,
@@ -24,6 +20,16 @@ class RedisSaver(_saver.DurableSaver):
         connection_args: Mapping[str, Any] | None = None,
         ttl: Mapping[str, Any] | None = None,
     ) -> None:
+        """Make a saver from either a URL or a client. It first contacts the server when it is used.
+
+        Args:
+            redis_url: A URL such as `"redis://host:6379"`.
+            redis_client: A `redis.Redis` client to use in place of a URL. It stays yours to close.
+            connection_args: Keyword arguments for `redis.Redis.from_url`. They need `redis_url`.
+            ttl: When threads expire; by default, never. With `{"default_ttl": 60}`, a thread
+                expires 60 minutes after its last write. Add `"refresh_on_read": True` to count from
+                its last use.
+        """
         if (redis_url is None) == (redis_client is None):
             raise TypeError(
                 f"{type(self).__name__} takes either a URL, such as 'redis://host:6379', "
@@ -34,5 +40,10 @@ class RedisSaver(_saver.DurableSaver):
 
     @classmethod
     def from_conn_string(cls, redis_url: str | None = None, **options: Any) -> Self:
-        """Connect on first use. A `with` block closes the saver; it also works without."""
+        """Return a saver for a URL. Use it as it is, or in a `with` block, which closes it.
+
+        Args:
+            redis_url: A URL such as `"redis://host:6379"`.
+            **options: `redis_client`, `connection_args` or `ttl`, as the constructor takes them.
+        """
         return cls(redis_url, **options)

@@ -13,17 +13,28 @@ __all__ = ["SqliteSaver"]
 
 
 class SqliteSaver(_saver.DurableSaver):
-    """Stores each superstep in SQLite before the next begins. Takes a connection or a path."""
+    """Keeps history in a SQLite file. Each step is stored before the next begins."""
 
     def __init__(self, conn: sqlite3.Connection | str | os.PathLike[str]) -> None:
-        backend = _dialect.SqliteDatabase.open(conn, type(self).__name__)
-        super().__init__(backend)
-        self._path = backend.path
-        self.conn = backend.connection if isinstance(conn, str | os.PathLike) else conn
+        """Open the database. The tables are created by the first write.
+
+        Args:
+            conn: The path of a file, which is created if it is missing; `":memory:"`; or an open
+                `sqlite3` connection, which stays yours to close.
+        """
+        database = _dialect.SqliteDatabase.open(conn, type(self).__name__)
+        super().__init__(database)
+        self._path = database.path
+        self.conn = database.connection if isinstance(conn, str | os.PathLike) else conn
 
     @classmethod
     def from_conn_string(cls, conn_string: str | os.PathLike[str]) -> Self:
-        """Open or create a file, or `":memory:"`. A `with` block closes it; it works without."""
+        """Return a saver for a file. Use it as it is, or in a `with` block, which closes it.
+
+        Args:
+            conn_string: The path of a file, which is created if it is missing, or `":memory:"`. It
+                is not a URL.
+        """
         return cls(conn_string)
 
     def _remains(self) -> AbstractContextManager[_database.Database]:
