@@ -15,7 +15,6 @@ from traceback import StackSummary, TracebackException, walk_tb
 from types import TracebackType
 from typing import Any
 
-import lgkit
 from lgkit._introspect import ipython_shell
 
 sink: ContextVar[Callable[[str], bool] | None] = ContextVar("lgkit_sink", default=None)
@@ -79,7 +78,7 @@ def _restore() -> None:
 routed_streams = SharedPatch(_route, _restore)
 
 
-_LGKIT = os.path.dirname(lgkit.__file__) + os.sep
+_LGKIT = os.path.dirname(sys.modules["lgkit"].__file__ or "") + os.sep
 _LIBRARIES = (_LGKIT, "<frozen ", sysconfig.get_path("stdlib") + os.sep)
 _RUNTIMES = tuple(
     f"{os.sep}{name}{os.sep}" for name in ("langgraph", "langchain_core", "langchain")
