@@ -1,7 +1,31 @@
-"""What the tests and the notebooks share: a clean environment, and how outputs are compared."""
+"""What the tests and the notebooks share: a clean environment, `-m quick`, and nbval's setup."""
 
+import inspect
 import os
+import re
+from functools import cache
 from pathlib import Path
+
+import pytest
+
+# Every test is marked `quick`, unless one of these is found in its id or its fixtures' names...
+SLOW_NAMES = re.compile(
+    r"""
+    browser | server | postgres | mysql | redis  # It needs another program.
+    | executor | process                         # It starts more Python processes.
+    | ctrl_c                                     # It interrupts a run at every point in turn.
+    """,
+    re.VERBOSE,
+)
+# ...or one of these in its own source.
+SLOW_CODE = re.compile(
+    r"""
+    subprocess | Server\(            # It starts a program or a server.
+    | [Kk]ernel | (?<!\.)execute\(   # It starts a kernel, or executes a notebook.
+    | @given | state_machine         # It tries many random examples.
+    """,
+    re.VERBOSE,
+)
 
 
 def isolate_environment():
@@ -21,3 +45,15 @@ def pytest_collectstart(collector):
     # Pictures vary with the machine's fonts. Each has a text/plain form, which is compared.
     if hasattr(collector, "skip_compare"):
         collector.skip_compare += ("text/html", "image/svg+xml")
+
+
+@pytest.hookimpl(tryfirst=True)  # The marks must be there before pytest selects by `-m`.
+def pytest_collection_modifyitems(items):
+    source_of = cache(inspect.getsource)
+    for item in items:
+        if (
+            isinstance(item, pytest.Function)  # The other items are the cells of notebooks.
+            and not SLOW_NAMES.search(" ".join([item.nodeid, *item.fixturenames]))
+            and not SLOW_CODE.search(source_of(item.function))
+        ):
+            item.add_marker(pytest.mark.quick)

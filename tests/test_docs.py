@@ -10,7 +10,11 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
-PAGES = [*sorted(ROOT.glob("README*.md")), *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [
+    *sorted(ROOT.glob("README*.md")),
+    ROOT / "CONTRIBUTING.md",
+    *sorted(ROOT.glob("docs/*.md")),
+]
 BLOCK = re.compile(r"^(<!-- not run -->\n+)?```python\n(.*?)^```", re.M | re.S)
 # IPython's shell, so that a block behaves as the notebook cell that a reader would paste it in.
 RUNNER = """

@@ -4,15 +4,45 @@ import subprocess
 import sys
 import tomllib
 import zipfile
+from email import message_from_bytes
 from pathlib import Path
 
+import pytest
 from hatchling.builders.wheel import WheelBuilder
 
 ROOT = Path(__file__).parents[2]
 
 
-def test_the_wheel_carries_the_course_and_works_outside_the_checkout(tmp_path):
-    (wheel,) = WheelBuilder(str(ROOT)).build(directory=str(tmp_path), versions=["standard"])
+@pytest.fixture(scope="module")
+def wheel(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("dist")
+    (wheel,) = WheelBuilder(str(ROOT)).build(directory=str(folder), versions=["standard"])
+    return wheel
+
+
+def test_the_wheel_names_its_licence_and_carries_the_text(wheel):
+    with zipfile.ZipFile(wheel) as archive:
+        (info,) = [p for p in zipfile.Path(archive).iterdir() if p.name.endswith(".dist-info")]
+        metadata = message_from_bytes((info / "METADATA").read_bytes())
+        text = (info / "licenses" / "LICENSE").read_text(encoding="utf-8")
+    assert metadata["License-Expression"] == "MIT"
+    assert metadata.get_all("License-File") == ["LICENSE"]
+    assert text.startswith("MIT License\n\nCopyright (c) 2026 the lgkit contributors\n")
+
+
+def test_the_front_end_imports_only_in_the_form_that_is_inlined():
+    """The scripts are joined by a pattern, which misses an import that the formatter wrapped."""
+    imports = [
+        (script.name, line)
+        for script in ROOT.glob("lgkit/widgets/front/*.js")
+        for line in re.findall(r"^import\b.*", script.read_text("utf-8"), re.M)
+    ]
+    inlined = re.compile(r'import \{ \w+(, \w+)* \} from "\./\w+\.js";')
+    assert imports
+    assert [(name, line) for name, line in imports if not inlined.fullmatch(line)] == []
+
+
+def test_the_wheel_carries_the_course_and_works_outside_the_checkout(wheel, tmp_path):
     with zipfile.ZipFile(wheel) as archive:
         names = set(archive.namelist())
         archive.extractall(tmp_path / "site")
