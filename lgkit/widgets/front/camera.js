@@ -70,7 +70,8 @@ export function camera(frame) {
     dragged = false;
   });
   frame.addEventListener("pointermove", (event) => {
-    if (!grip || !event.buttons) return (grip = undefined);
+    if (!event.buttons) grip = undefined;
+    if (!grip) return;
     const [across, down] = [event.clientX - grip.atX, event.clientY - grip.atY];
     if (!dragged && Math.hypot(across, down) < DRAG_DISTANCE) return;
     dragged = true;

@@ -62,7 +62,8 @@ export function forkForm(act) {
     const chosen = String(editor.place ?? NO_EDIT);
     if (places.shown !== chosen) typed = false;
     wanted = chosen;
-    offer(places, [...editor.choices, [NO_EDIT, "(no edit)"]], (places.shown = chosen));
+    places.shown = chosen;
+    offer(places, [...editor.choices, [NO_EDIT, "(no edit)"]], chosen);
     value.disabled = editor.place == null;
     value.placeholder = editor.hint;
     if (!typed) value.value = editor.text;

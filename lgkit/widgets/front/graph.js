@@ -6,12 +6,13 @@ import { button, fill, html, vector, watch } from "./dom.js";
 const FEW_NODES = 14;
 const COMFORTABLE_SCALE = 0.9;
 
+/** @returns {[any, Map<string, SVGElement>]} The picture, and its parts by id. */
 function parsedPicture(svg) {
   const root = new DOMParser().parseFromString(svg, "image/svg+xml").documentElement;
   const parts = new Map();
   for (const element of root.querySelectorAll("[id]")) {
     parts.set(element.id, element);
-    element.dataset.id = element.id;
+    element.setAttribute("data-id", element.id);
     element.removeAttribute("id"); // Two panels may share a page.
   }
   return [root, parts];
@@ -111,6 +112,8 @@ export function graph(act, live) {
 
   return {
     element,
-    update: (view) => [drawCrumbs, drawPicture, drawMarks, follow].forEach((draw) => draw(view)),
+    update(view) {
+      for (const draw of [drawCrumbs, drawPicture, drawMarks, follow]) draw(view);
+    },
   };
 }

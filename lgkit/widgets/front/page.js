@@ -4,7 +4,7 @@ import { lineTo, patched } from "./dom.js";
 import { panel } from "./panel.js";
 
 const { shared, frames, tips, comparisons, start } = JSON.parse(
-  document.getElementById("run").text,
+  document.getElementById("run").textContent,
 );
 const { tree, branches } = shared;
 const lineOf = (name) => lineTo(tree, branches.find((branch) => branch.name === name).tip);

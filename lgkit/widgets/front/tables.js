@@ -28,7 +28,7 @@ function checkpointLink(number, act) {
   return number != null && button("link", go, { title: `Go to #${number}` }, `#${number}`);
 }
 
-export function diffTab(act, live) {
+export function diffTab(_act, live) {
   const element = html("div");
   const row = ({ path, change, before, after, node }) =>
     html(

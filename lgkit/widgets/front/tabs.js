@@ -5,6 +5,10 @@ import { messagesTab, outputTab } from "./transcript.js";
 
 const total = ({ rows, hidden }) => Object.keys(rows).length + hidden;
 const capped = (count) => (count > 99 ? "99+" : count);
+/**
+ * Each tab's name, the function that makes it, and the one that gives its badge.
+ * @type {[string, Function, Function?][]}
+ */
 const TABS = [
   ["Diff", diffTab],
   ["State", stateTab],

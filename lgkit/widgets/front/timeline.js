@@ -11,7 +11,10 @@ const [NARROWEST, WIDEST] = [92, 116];
 function clipped(text, room) {
   let width = 0;
   const letters = [...text];
-  const kept = letters.filter((letter) => (width += letter > "\u2e7f" ? 11 : 5.8) <= room);
+  const kept = letters.filter((letter) => {
+    width += letter > "\u2e7f" ? 11 : 5.8;
+    return width <= room;
+  });
   return kept.length === letters.length ? text : `${kept.slice(0, -1).join("")}…`;
 }
 
@@ -131,7 +134,11 @@ export function timeline(act) {
     line = lineTo(view.tree, view.branches[lanes.get(view.cursor.branch)].tip);
     onLine = new Set(line);
     columns = [];
-    for (const number in view.tree) (columns[view.tree[number].depth] ??= []).push(Number(number));
+    for (const number in view.tree) {
+      const { depth } = view.tree[number];
+      columns[depth] ??= [];
+      columns[depth].push(Number(number));
+    }
     slider.max = line.length - 1;
     placeThumb();
     arrange();

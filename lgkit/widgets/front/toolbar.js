@@ -9,6 +9,7 @@ const ICONS = {
   run: "M0 1.5v9L6 6zM6 1.5v9L12 6z",
   pause: "M2 1.5h3v9H2zM7 1.5h3v9H7z",
 };
+/** @type {[move: string, label: string, tooltip: string][]} */
 const MOVES = [
   ["start", "Start", "Go to #0 (Home)"],
   ["back", "Back", "Go back one checkpoint (←)"],

@@ -5,7 +5,7 @@ import { editButton } from "./state.js";
 import { recent } from "./tables.js";
 
 export function messagesTab(act, live) {
-  const bubble = ({ role, name, text, calls = [], fresh, place }, classes = "") =>
+  const bubble = ({ role, name, text, calls = [], fresh = false, place = null }, classes = "") =>
     html(
       `div.message.${classes}`,
       { "data-role": role },
@@ -32,7 +32,10 @@ export function messagesTab(act, live) {
   return {
     element: html("div.chat", chat.element, arriving),
     followsEnd: true,
-    update: (view) => [chat.update, drawArriving].forEach((draw) => draw(view)),
+    update(view) {
+      chat.update(view);
+      drawArriving(view);
+    },
   };
 }
 
