@@ -1,4 +1,9 @@
-"""Editors offer to import a name from any module that uses it, and tutorials keep that path."""
+"""Let a module offer names that are defined elsewhere, without importing them up front.
+
+Editors suggest importing a name from any module that uses it, so programs written for LangGraph
+contain lines such as `from langgraph.graph.state import RunnableConfig`. The same lines must work
+on lgkit, and without loading LangChain for programs that do not use it.
+"""
 
 from collections.abc import Callable, Collection, Mapping
 from importlib import import_module
@@ -6,7 +11,7 @@ from typing import Any
 
 
 def aliases(module: str, homes: Mapping[str, Collection[str]]) -> Callable[[str], Any]:
-    """Return a `__getattr__` for `module` that loads each name from its home, on first use."""
+    """Return a `__getattr__` for `module`. `homes` maps other modules to the names they supply."""
 
     def find(name: str) -> Any:
         for home, names in homes.items():

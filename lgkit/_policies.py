@@ -1,4 +1,7 @@
-"""How a node is retried, cached, timed and traced. Public through `lgkit.types`."""
+"""The settings for how a node is retried, cached, timed and traced.
+
+These are only descriptions, which the engine carries out. Users import them from `lgkit.types`.
+"""
 
 import sys
 from collections.abc import Callable, Mapping, Sequence
@@ -26,7 +29,16 @@ _HTTP_ERRORS = (("httpx", "HTTPStatusError"), ("requests", "HTTPError"))
 
 
 def default_retry_on(error: Exception) -> bool:
-    """Retry what may pass by itself: connection errors, HTTP 5xx, and unfamiliar exceptions."""
+    """Tell whether an error may go away by itself. `RetryPolicy` uses this by default.
+
+    Args:
+        error: The exception that a node raised.
+
+    Returns:
+        True for a `ConnectionError` and for an HTTP 5xx from httpx or requests. False for other
+        HTTP statuses, and for built-in errors that point to a bug, such as `ValueError`,
+        `TypeError`, `KeyError`, `RuntimeError` and any other `OSError`. True for the rest.
+    """
     if isinstance(error, ConnectionError):
         return True
     for module, name in _HTTP_ERRORS:
@@ -54,7 +66,21 @@ def default_cache_key(node_input: Any) -> str | bytes:
 
 
 class RetryPolicy(NamedTuple):
-    """Try a failed node again, waiting longer each time. Times are in seconds."""
+    """Run a failed node again, waiting longer each time. Pass it to `add_node`.
+
+    Args:
+        initial_interval: The seconds to wait before the first retry.
+        backoff_factor: What the wait is multiplied by for each further retry.
+        max_interval: The longest wait in seconds, before jitter.
+        max_attempts: How many times the node may run, counting the first.
+        jitter: If True, a random time of up to one second is added to each wait.
+        retry_on: Which errors to retry: an exception class, a list of them, or a function from the
+            error to a bool. The default, `default_retry_on`, does not retry errors that point to a
+            bug, such as `ValueError`.
+
+    Example:
+        builder.add_node(fetch, retry_policy=RetryPolicy(max_attempts=5, retry_on=TimeoutError))
+    """
 
     initial_interval: float = 0.5
     backoff_factor: float = 2.0
@@ -68,7 +94,16 @@ class RetryPolicy(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class CachePolicy:
-    """Reuse a node's result for an input that it has seen. Needs `compile(cache=...)`."""
+    """Reuse a node's result for an input that it has seen. It needs `compile(cache=...)`.
+
+    Args:
+        key_func: Turns the node's input into text or bytes. Inputs with the same key share a
+            result. By default the whole input is pickled.
+        ttl: For how many seconds a result is reused. None means for ever.
+
+    Example:
+        builder.add_node(search, cache_policy=CachePolicy(key_func=lambda s: s["query"], ttl=60))
+    """
 
     key_func: Callable[[Any], str | bytes] = default_cache_key
     ttl: int | None = None
@@ -76,7 +111,17 @@ class CachePolicy:
 
 @dataclass(frozen=True, kw_only=True)
 class TimeoutPolicy:
-    """Limit one attempt of an async node: in all, and between two signs of progress."""
+    """Limit one attempt of an async node. Passing a limit raises `NodeTimeoutError`.
+
+    Give one limit or both, each in seconds or as a `timedelta`.
+
+    Args:
+        run_timeout: The longest that the attempt may take.
+        idle_timeout: The longest that it may go without a sign of progress.
+        refresh_on: What counts as progress. With "heartbeat", only a call of `runtime.heartbeat()`.
+            With "auto", also a model's tokens, the start and end of a tool, and what the node
+            writes to the "custom" stream.
+    """
 
     run_timeout: "float | timedelta | None" = None
     idle_timeout: "float | timedelta | None" = None
@@ -84,7 +129,14 @@ class TimeoutPolicy:
 
     @classmethod
     def coerce(cls, value: "float | timedelta | TimeoutPolicy | None") -> "TimeoutPolicy | None":
-        """Return the policy that `value` stands for, with its limits in seconds."""
+        """Return the policy that `value` stands for, with its limits in seconds.
+
+        Args:
+            value: A policy; seconds or a `timedelta`, for a `run_timeout`; or None, for None.
+
+        Raises:
+            ValueError: There is no limit, a limit is not above 0, or `refresh_on` is unknown.
+        """
         if value is None:
             return None
         policy = value if isinstance(value, TimeoutPolicy) else cls(run_timeout=value)
@@ -112,7 +164,15 @@ def _seconds(name: str, limit: Any) -> float | None:
 
 @dataclass(frozen=True, kw_only=True)
 class TracePolicy:
-    """Change what callback handlers are shown of a node's input and output."""
+    """Change what callback handlers, such as tracers, are shown of a node's input and output.
+
+    The node and the state are not affected, nor is what a model or tool inside the node reports.
+
+    Args:
+        process_inputs: Takes the node's input, and returns what to show in its place.
+            `omit_payload` shows nothing.
+        process_outputs: Does the same for what the node returned.
+    """
 
     process_inputs: Callable[[Any], Any] | None = None
     process_outputs: Callable[[Any], Any] | None = None

@@ -1,4 +1,8 @@
-"""Exceptions, and the signals that a run uses to pause or to reach a parent graph."""
+"""The exceptions that lgkit raises.
+
+Most report a failure. The subclasses of `GraphBubbleUp` do not: they are signals with which a run
+pauses, stops early or reaches its parent graph, and no retry policy or error handler sees them.
+"""
 
 import warnings
 from collections.abc import Sequence
@@ -30,23 +34,30 @@ _INVALID_RESUME = "_lgkit_invalid_resume"
 
 
 class GraphRecursionError(RecursionError):
-    """The run used up its `recursion_limit`."""
+    """The run took as many supersteps as its `recursion_limit` allows.
+
+    Look for a loop that never leads to `END`, or pass a config such as `{"recursion_limit": 100}`.
+    """
 
 
 class InvalidUpdateError(Exception):
-    """A node's result, or an edit, cannot be applied to the state."""
+    """A node's result, or an edit, cannot be applied to the state.
+
+    The usual causes are a result that is not a dict, and two nodes that write in one superstep to a
+    key with no reducer.
+    """
 
 
 class EmptyInputError(Exception):
-    """The input is None, and there is no saved run to continue."""
+    """There is nothing to start from: no input and no saved run, or no such checkpoint."""
 
 
 class StorageError(Exception):
-    """A saver cannot read or write its history."""
+    """A saver cannot read or write its history. Not portable to LangGraph."""
 
 
 class ThreadConflictError(StorageError):
-    """Another writer changed the thread after this run read it."""
+    """Another writer changed the thread after this run read it. Not portable to LangGraph."""
 
 
 class GraphBubbleUp(Exception):
@@ -54,19 +65,28 @@ class GraphBubbleUp(Exception):
 
 
 class GraphInterrupt(GraphBubbleUp):
-    """Raised by `interrupt()` to pause the run."""
+    """Raised by `interrupt()` to pause the run. The graph catches it; a node should not.
+
+    Args:
+        interrupts: A list of `Interrupt`s. Any other value is taken as one question.
+    """
 
     def __init__(self, interrupts: "Sequence[Interrupt]" = ()) -> None:
         from lgkit.types import Interrupt
 
         is_list = isinstance(interrupts, list | tuple)
         if not (is_list and all(isinstance(each, Interrupt) for each in interrupts)):
-            interrupts = (Interrupt(interrupts),)  # Programs raise it with the question itself.
+            interrupts = (Interrupt(interrupts),)  # It was given a bare question.
         super().__init__(interrupts)
 
 
 class NodeInterrupt(GraphInterrupt):
-    """Deprecated: call `interrupt()`, which can also take an answer."""
+    """Deprecated: raise it to pause the run. Call `interrupt()`, which can also take an answer.
+
+    Args:
+        value: What the caller is shown as the reason for the pause.
+        id: The id of the resulting `Interrupt`. By default, a placeholder.
+    """
 
     def __init__(self, value: Any, id: str | None = None) -> None:
         from lgkit.types import Interrupt
@@ -77,7 +97,13 @@ class NodeInterrupt(GraphInterrupt):
 
 
 class GraphDrained(GraphBubbleUp):
-    """`RunControl.request_drain` stopped the run. `invoke(None, config)` continues it."""
+    """`RunControl.request_drain` stopped the run between two supersteps.
+
+    With a checkpointer, `invoke(None, config)` continues it.
+
+    Args:
+        reason: The reason that `request_drain` was given. It is kept as `reason`.
+    """
 
     def __init__(self, reason: str = "shutdown") -> None:
         super().__init__(f"Graph drained: {reason}")
@@ -85,7 +111,12 @@ class GraphDrained(GraphBubbleUp):
 
 
 class ParentCommand(GraphBubbleUp):
-    """Carries `Command(graph=Command.PARENT)` out of a subgraph. `args` holds each command."""
+    """Carries `Command(graph=Command.PARENT)` out of a subgraph. `args` holds each command.
+
+    Args:
+        command: The command for the parent graph.
+        *more: Any other such commands.
+    """
 
     def __init__(self, command: "Command[Any]", *more: "Command[Any]") -> None:
         super().__init__(command, *more)
@@ -93,14 +124,24 @@ class ParentCommand(GraphBubbleUp):
 
 @dataclass(frozen=True, slots=True)
 class NodeError:
-    """What an `error_handler` is told about the failure."""
+    """What an `error_handler` is given in its parameter `error`. It is not an exception.
+
+    Attributes:
+        node: The name of the node that failed.
+        error: The exception that it raised.
+    """
 
     node: str
     error: BaseException
 
 
 class NodeCancelledError(Exception):
-    """A node raised `asyncio.CancelledError` although nobody cancelled the run."""
+    """A node raised `asyncio.CancelledError` although nobody cancelled the run.
+
+    Args:
+        node: The node's name. It is kept as `node`.
+        message: Replaces the standard message.
+    """
 
     def __init__(self, node: str, message: str | None = None) -> None:
         super().__init__(message or f"Node {node!r} raised asyncio.CancelledError by itself.")
@@ -108,7 +149,17 @@ class NodeCancelledError(Exception):
 
 
 class NodeTimeoutError(Exception):
-    """A node ran past its `timeout`. Not a `TimeoutError`, so that `RetryPolicy()` retries it."""
+    """A node ran past its `timeout`. Not a `TimeoutError`, so that `RetryPolicy()` retries it.
+
+    Each argument is kept as an attribute, and `timeout` is the limit that was passed.
+
+    Args:
+        node: The node's name.
+        elapsed: The seconds since the attempt began.
+        kind: "run" if it took too long in all, or "idle" if it showed no progress for too long.
+        idle_timeout: The node's limit on time without progress, in seconds.
+        run_timeout: The node's limit on the whole attempt, in seconds.
+    """
 
     def __init__(
         self,
@@ -130,7 +181,16 @@ class NodeTimeoutError(Exception):
 
 
 class UnknownInterruptError(Exception):
-    """For code that catches it. LangGraph raises it only in its server's strict resume mode."""
+    """An answer matches no waiting question. lgkit never raises it.
+
+    It exists so that code written for LangGraph's server, which catches it, can be imported.
+
+    Args:
+        message: The error's text.
+        reason: Why the answer was refused: "not_pending", "empty_map" or "ambiguous".
+        interrupt_ids: The ids that the answer named.
+        pending_ids: The ids of the questions that are waiting.
+    """
 
     def __init__(
         self,
@@ -146,5 +206,11 @@ class UnknownInterruptError(Exception):
 
 
 def is_invalid_resume(error: BaseException) -> bool:
-    """Tell whether `error` means that an answer did not match its `response_schema`."""
+    """Tell whether an error means that an answer did not match its `response_schema`.
+
+    If so, the question is still open and can be answered again.
+
+    Args:
+        error: An exception that `invoke(Command(resume=...))` raised.
+    """
     return getattr(error, _INVALID_RESUME, False) is True

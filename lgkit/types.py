@@ -1,4 +1,15 @@
-"""The values that nodes return and that a graph's methods give back."""
+"""The values that pass between a program and a running graph.
+
+- Nodes use `Command`, `Send`, `Overwrite` and `interrupt` to steer a run.
+- A graph's methods return `StateSnapshot`, `PregelTask`, `Interrupt`, `GraphOutput` and
+  `StreamPart`.
+- `add_node` takes `RetryPolicy`, `CachePolicy`, `TimeoutPolicy` and `TracePolicy`.
+
+A *superstep* is one round of a run, in which all the nodes that are due run on the same state. A
+*checkpoint* is the stored state between two supersteps, and a *thread* is the series of checkpoints
+that share a `thread_id`. Stored threads refer to the classes here by module and name, so they
+cannot be moved or renamed.
+"""
 
 import sys
 from collections.abc import Callable, Hashable, Sequence
@@ -37,8 +48,9 @@ __all__ = [
 ]
 
 All = Literal["*"]
+"""Stands for every node, in `interrupt_before` and `interrupt_after`."""
 Checkpointer = Any
-"""None, a bool or a saver."""
+"""What `compile` takes as its `checkpointer`: None, a bool or a saver."""
 Durability = Literal["sync", "async", "exit"]
 StreamMode = Literal[
     "values", "updates", "checkpoints", "tasks", "debug", "messages", "custom", "tools"
@@ -50,7 +62,15 @@ _Value = TypeVar("_Value")
 
 
 class StreamPart(TypedDict, total=False):
-    """An item of `stream(version="v2")`. Only `values` parts have `interrupts`."""
+    """An item of `stream(version="v2")`. It is a plain dict.
+
+    Attributes:
+        type: The stream mode that it belongs to, such as "updates".
+        ns: The subgraph that it comes from, as one "node:task_id" for each level. It is empty for
+            the outermost graph.
+        data: The chunk itself, whose form depends on the mode.
+        interrupts: The questions that the run paused on. Only "values" parts have this key.
+    """
 
     type: StreamMode
     ns: tuple[str, ...]
@@ -58,14 +78,28 @@ class StreamPart(TypedDict, total=False):
     interrupts: "tuple[Interrupt, ...]"
 
 
-# LangGraph's names for the parts of each mode, which annotations use.
+# LangGraph has a type for each stream mode. These names let annotations that use them work.
 ValuesStreamPart = UpdatesStreamPart = MessagesStreamPart = CustomStreamPart = StreamPart
 CheckpointStreamPart = TasksStreamPart = DebugStreamPart = ToolsStreamPart = StreamPart
 
 
 @dataclass(init=False, unsafe_hash=True)
 class Send:
-    """Run `node` in the next superstep, with `arg` in place of the state."""
+    """Run a node in the next superstep, on an input of its own.
+
+    Return a list of them from a router, or in `Command(goto=...)`, to run one node many times in
+    parallel. The keys that those runs write need a reducer.
+
+    Args:
+        node: The node's name.
+        arg: What the node is given in place of the state.
+        timeout: Replaces the node's timeout for this run of it: seconds, a `timedelta` or a
+            `TimeoutPolicy`. The node must be async.
+
+    Example:
+        def fan_out(state):
+            return [Send("summarize", {"page": page}) for page in state["pages"]]
+    """
 
     node: str
     arg: Any
@@ -85,7 +119,25 @@ class _ToolOutput:
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Command(Generic[_Target], _ToolOutput):
-    """Update the state and choose what runs next; or, as an input, answer an `interrupt`."""
+    """Update the state and choose what runs next; or, as an input, answer an `interrupt`.
+
+    A node or a tool returns one, or a caller passes one to `invoke` or `stream`.
+
+    Args:
+        graph: The graph that `update` and `goto` apply to: None for the node's own, or
+            `Command.PARENT` for the one that called it as a subgraph, which ends the subgraph.
+        update: The update to the state, as a node would return it.
+        resume: In an input, the answer that `interrupt` returns. When several questions are
+            waiting, a dict from each one's `Interrupt.id` to its answer.
+        goto: What runs next: a node's name, a `Send`, or a list of these. The node's own edges are
+            followed as well.
+
+    Example:
+        def review(state):
+            return Command(update={"checked": True}, goto="publish")
+
+        graph.invoke(Command(resume="yes"), config)
+    """
 
     graph: str | None = None
     update: Any = None
@@ -113,7 +165,16 @@ class Command(Generic[_Target], _ToolOutput):
 
 @dataclass(slots=True)
 class Overwrite:
-    """Write `value` to a key as it is, without the key's reducer."""
+    """Replace a key's value, without passing it through the key's reducer.
+
+    Args:
+        value: The key's new value.
+        type: A fixed tag, by which an `Overwrite` is recognized after it was turned into JSON.
+
+    Example:
+        def forget(state):
+            return {"messages": Overwrite([])}
+    """
 
     value: Any
     type: Literal["__overwrite__"] = "__overwrite__"
@@ -121,7 +182,15 @@ class Overwrite:
 
 @dataclass(slots=True)
 class Interrupt:
-    """A question that a paused run is waiting on."""
+    """A question that a paused run is waiting on.
+
+    They are listed in a result's `"__interrupt__"` key and in a snapshot's `interrupts`.
+
+    Attributes:
+        value: What the node passed to `interrupt`.
+        id: Identifies the question in `Command(resume={id: answer})`.
+        response_schema: The JSON schema of the expected answer, if `interrupt` was given one.
+    """
 
     value: Any
     id: str = "placeholder-id"
@@ -134,7 +203,15 @@ class Interrupt:
 
 
 class StateUpdate(NamedTuple):
-    """One edit for `bulk_update_state`."""
+    """One edit for `bulk_update_state`.
+
+    Args:
+        values: The update, as a node would return it. It passes through the reducers.
+        as_node: The node that the update counts as coming from, whose edges decide what runs next.
+            By default the node that ran last, if that is clear.
+        task_id: The `id` of the task in a snapshot's `tasks` that this edit stands in for. It tells
+            apart several runs of one node.
+    """
 
     values: Any
     as_node: str | None = None
@@ -142,7 +219,19 @@ class StateUpdate(NamedTuple):
 
 
 class PregelTask(NamedTuple):
-    """A node that is due at a checkpoint, with what became of it."""
+    """One run of a node that is due at a checkpoint, with what became of it.
+
+    Attributes:
+        id: The task's id.
+        name: The node's name.
+        path: How it came to be due: `("__pregel_pull", name)` by its name, or
+            `("__pregel_push", position, False)` by a `Send`.
+        error: The `repr` of the exception that it raised, or None.
+        interrupts: The questions that it asked with `interrupt`.
+        state: For a node that calls a subgraph, the config to pass to `get_state` for that
+            subgraph, or its snapshot under `get_state(..., subgraphs=True)`. Otherwise None.
+        result: The update that it wrote, or None if it has not returned.
+    """
 
     id: str
     name: str
@@ -154,7 +243,22 @@ class PregelTask(NamedTuple):
 
 
 class StateSnapshot(NamedTuple):
-    """The state at a checkpoint, and what is due to run from there."""
+    """The state at a checkpoint, and what is due to run from there.
+
+    `get_state` and `get_state_history` return these.
+
+    Attributes:
+        values: The state, as a dict of its keys.
+        next: The names of the nodes that run next. It is empty if the run has ended.
+        config: Names this checkpoint. Pass it to `invoke(None, config)` to replay from here, or to
+            `update_state` to fork.
+        metadata: Has "step", the superstep's number; "source", which is "input", "loop", "update"
+            or "fork"; "parents", the enclosing graphs' checkpoints; and the run's own metadata.
+        created_at: When the checkpoint was made, as ISO 8601 text in UTC.
+        parent_config: Names the checkpoint before this one. It is None for the first.
+        tasks: A `PregelTask` for each due run of a node, with its result, error or questions.
+        interrupts: The questions that those tasks paused on.
+    """
 
     values: Any
     next: tuple[str, ...]
@@ -173,7 +277,13 @@ class StateSnapshot(NamedTuple):
 
 @dataclass(frozen=True)
 class GraphOutput(Generic[_Value]):
-    """The result of `invoke(version="v2")`."""
+    """The result of `invoke(version="v2")`. `output["key"]` reads a key of its `value`.
+
+    Attributes:
+        value: The state at the end or at the pause. If the output schema is a dataclass or a
+            Pydantic model, it is an instance of that.
+        interrupts: The questions that the run paused on, if any.
+    """
 
     value: _Value
     interrupts: tuple[Interrupt, ...] = ()
@@ -196,14 +306,36 @@ class GraphOutput(Generic[_Value]):
 def interrupt(value: Any, *, response_schema: Any = None) -> Any:
     """Pause the run with a question, and return the answer given by `Command(resume=...)`.
 
-    On resuming, the node runs again from its top. `response_schema` is a JSON schema to show, or a
-    Pydantic model, TypedDict or dataclass that the answer is validated against.
+    Call it in a node, a router or a tool, in a graph compiled with a checkpointer. On resuming, the
+    node runs again from its top and this call returns the answer, so code before it runs twice.
+    Several calls in one node get their answers by their order. It pauses by raising
+    `GraphInterrupt`, which an `except Exception` around it must raise again.
+
+    Args:
+        value: The question. The caller finds it in `result["__interrupt__"][0].value`.
+        response_schema: The form of the answer. A dict is a JSON schema, and is only shown to the
+            caller. With a Pydantic model, a TypedDict or a dataclass, the answer is validated and
+            converted; a bad one raises `ValidationError` and leaves the question open.
+
+    Example:
+        def approve(state):
+            return {"approved": interrupt("Pay the bill?")}
+
+        graph.invoke({}, config)  # Pauses.
+        graph.invoke(Command(resume=True), config)  # {"approved": True}
     """
     return _require_task("interrupt").ask(value, response_schema)
 
 
 def omit_payload(_value: Any) -> dict[str, Any]:
-    """For a `TracePolicy`: show callback handlers nothing of a node's input or output."""
+    """Return an empty dict, so that a `TracePolicy` hides a node's input or output.
+
+    Args:
+        _value: The input or output, which is ignored.
+
+    Example:
+        builder.add_node(log_in, trace_policy=TracePolicy(process_inputs=omit_payload))
+    """
     return {}
 
 

@@ -1,4 +1,8 @@
-"""A real LangChain `Runnable` around a compiled graph."""
+"""A real LangChain `Runnable` around a compiled graph.
+
+Importing this module loads LangChain and Pydantic, so `_runnable` does so only when a program uses
+a method that needs them.
+"""
 
 from collections.abc import AsyncIterator, Iterator
 from typing import Any, get_origin, get_type_hints
@@ -11,6 +15,8 @@ from lgkit._introspect import is_model
 
 
 class GraphRunnable(Runnable[Any, Any]):
+    """Passes `invoke` and `stream` on to a graph, and describes its schemas to LangChain."""
+
     def __init__(self, graph: Any) -> None:
         self.subgraph = graph
         self.name = graph.name

@@ -1,4 +1,9 @@
-"""The diagram of a blueprint, finished or not."""
+"""Turn a graph's blueprint, finished or not, into the `Diagram` that `get_graph` returns.
+
+This module decides which nodes and edges are shown. `lgkit._analysis.routes` tells it where routers
+and commands can lead, and `lgkit.draw` renders the result. `_drawable` imports it on first use, so
+that `import lgkit.graph` loads neither of those.
+"""
 
 from collections.abc import Collection
 from functools import partial
@@ -20,7 +25,7 @@ def diagram_of(
     interrupt_after: Collection[str] = (),
     _enclosing: tuple[Blueprint, ...] = (),
 ) -> Diagram:
-    """`xray` opens subgraphs: all of them if True, else that many levels."""
+    """Return the diagram. `xray` opens subgraphs: all of them if True, else that many levels."""
     edges = _edges(blueprint)
     nodes = {START: Node(START, START)}
     for name, spec in blueprint.nodes.items():
@@ -58,7 +63,10 @@ def _node(spec: NodeSpec, pauses: list[str]) -> Node:
 
 
 def _first_doc_line(action: Any) -> str:
-    """A library class's docstring says nothing about this node, so only functions' count."""
+    """Return the first line of the docstring of the function behind a node, if there is one.
+
+    An object's docstring is not used, as it describes a class such as `ToolNode` and not this node.
+    """
     if isinstance(action, ParallelNodes):
         return action.__doc__ or ""
     functions = [] if hasattr(action, "tools_by_name") else functions_of(action)
@@ -70,7 +78,11 @@ def _first_doc_line(action: Any) -> str:
 
 
 def _edges(blueprint: Blueprint) -> list[Edge]:
-    """As in LangGraph: one edge for a pair of nodes, plain if any is, and dead ends lead to END."""
+    """Return the edges to draw, by LangGraph's conventions.
+
+    Two nodes get at most one edge in each direction, and a plain edge hides a conditional one. A
+    node that can be reached and has no way out gets an edge to END.
+    """
     routes = Routes(blueprint)
     labels: dict[tuple[str, str], list[str]] = {}
     for source, choices in routes.choices.items():
@@ -89,7 +101,7 @@ def _edges(blueprint: Blueprint) -> list[Edge]:
 
 
 def _open(diagram: Diagram, name: str, inner: Diagram) -> None:
-    """Put `inner` in place of the node `name`."""
+    """Put the subgraph's diagram `inner` in place of the node `name`, with ids `name:node`."""
     first, last = _trim(inner, START, "source", "target"), _trim(inner, END, "target", "source")
     if last not in inner.nodes:
         inner.nodes[END] = Node(END, END)
@@ -110,7 +122,11 @@ def _open(diagram: Diagram, name: str, inner: Diagram) -> None:
 
 
 def _trim(diagram: Diagram, terminal: str, near: str, far: str) -> str:
-    """Drop START or END where one node can take its place, and return whichever is there now."""
+    """Drop a subgraph's START or END if it merely leads to or from one node.
+
+    `near` names the end of an edge that touches `terminal`, and `far` its other end. Return the
+    node that the parent's edges should attach to: that neighbour, or else `terminal`.
+    """
     touching = [edge for edge in diagram.edges if getattr(edge, near) == terminal]
     if len(touching) != 1:
         return terminal

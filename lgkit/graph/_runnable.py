@@ -1,4 +1,9 @@
-"""Let a compiled graph take part in LangChain chains, without importing LangChain up front."""
+"""Let a compiled graph take part in LangChain chains, without importing LangChain up front.
+
+A compiled graph does not inherit from LangChain's `Runnable`, as that would load LangChain in every
+program. When one of `Runnable`'s methods is asked for, the graph wraps itself in a `GraphRunnable`
+and uses that object's method.
+"""
 
 import sys
 from collections.abc import AsyncIterator
@@ -18,9 +23,12 @@ _BORROWED = frozenset(
 
 
 class RunnableLike:
+    """The methods of LangChain's `Runnable`, for a class that has `invoke` and `stream`."""
+
     name: str
 
     def _become_runnable(self) -> None:
+        """Make `isinstance(graph, Runnable)` true, if LangChain is already loaded."""
         if runnable := getattr(sys.modules.get("langchain_core.runnables.base"), "Runnable", None):
             runnable.register(type(self))
 
@@ -31,12 +39,30 @@ class RunnableLike:
         return GraphRunnable(self)
 
     def get_name(self, suffix: str | None = None, *, name: str | None = None) -> str:
+        """Return the graph's name, as LangChain uses it for runs and schemas.
+
+        Args:
+            suffix: Text to append, such as "Input".
+            name: A name to use in place of the graph's own.
+        """
         return (name or self.name) + (suffix or "")
 
     def astream_events(
         self, input: Any, config: Any = None, *, version: str = "v2", **kwargs: Any
     ) -> AsyncIterator[Any]:
-        """Yield LangChain's events for the run, its nodes, and the models and tools in them."""
+        """Run the graph, and yield LangChain's events for it, its nodes, models and tools.
+
+        Each event is a dict with the keys "event" (such as "on_chat_model_stream"), "name", "data",
+        "run_id", "tags" and "metadata".
+
+        Args:
+            input: What `invoke` takes: the input, None to continue, or a `Command`.
+            config: The run's config, as for `invoke`. LangChain's default `recursion_limit` of 25
+                applies, unless this or `compile` gives another.
+            version: The version of LangChain's event format: "v2", or the older "v1".
+            **kwargs: LangChain's filters, such as `include_names` and `exclude_tags`, and keywords
+                of `astream`, such as `context`.
+        """
         if version not in ("v1", "v2"):
             raise ValueError(f"lgkit has no event stream of version {version!r}. Use 'v2'.")
         return self._as_runnable().astream_events(input, config, version=version, **kwargs)  # type: ignore[no-any-return]
@@ -49,7 +75,16 @@ class RunnableLike:
         return_exceptions: bool = False,
         **kwargs: Any,
     ) -> Any:
-        """Invoke the graph on each input, in parallel. `config` may be a list, one for each."""
+        """Invoke the graph on several inputs in parallel, and return the results in their order.
+
+        Args:
+            inputs: One input for each run.
+            config: One config for all runs, or a list with one for each. With a checkpointer, give
+                each its own `thread_id`. LangChain's default `recursion_limit` of 25 applies,
+                unless this or `compile` gives another.
+            return_exceptions: If True, a failed run's exception is its result, and is not raised.
+            **kwargs: Keywords of `invoke`, such as `context`, for every run.
+        """
         runnable = self._as_runnable()
         return runnable.batch(inputs, config, return_exceptions=return_exceptions, **kwargs)
 
@@ -61,6 +96,7 @@ class RunnableLike:
         return_exceptions: bool = False,
         **kwargs: Any,
     ) -> Any:
+        """The async form of `batch`, with the same arguments."""
         runnable = self._as_runnable()
         return await runnable.abatch(inputs, config, return_exceptions=return_exceptions, **kwargs)
 

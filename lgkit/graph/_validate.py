@@ -1,6 +1,11 @@
-"""Bring the many accepted forms of the builder's arguments into one.
+"""Read the builder's arguments, and refuse a graph that cannot run.
 
-Refuse a graph that cannot run, naming what is wrong and the nearest thing that is right.
+The builder accepts most things in several forms: a name or a list of names, a dict or a return
+annotation. The first functions here turn each into the one form that a `Blueprint` holds. The last
+three, from `check_name` on, raise a `ValueError` that says what is wrong and how to mend it.
+
+Mistakes that do not keep a graph from running, such as an unreachable node, are found by
+`lgkit._analysis.checks`.
 """
 
 import types
@@ -36,12 +41,14 @@ def plain(name: Any) -> str:
 
 
 def names(given: Sequence[str] | str | None) -> list[str] | str:
+    """Return one name or several as a list. "*", which means every node, stays as it is."""
     if given == "*":
         return "*"
     return [plain(name) for name in ([given] if isinstance(given, str) else given or ())]
 
 
 def edge(start: Any, end: Any) -> tuple[str, str] | Join:
+    """Return a `(source, target)` pair, or a `Join` if `start` holds several nodes."""
     if isinstance(end, list | tuple):
         raise ValueError(f"An edge has one end, not {end!r}. Call add_edge once for each target.")
     if isinstance(start, list | tuple | set):
@@ -54,24 +61,27 @@ def retries(given: RetryPolicy | Sequence[RetryPolicy] | None) -> tuple[RetryPol
 
 
 class _OpenMap(dict[Hashable, Any]):
-    """Names the usual targets, and lets a router choose any other."""
+    """A path map that lists the usual targets, and lets a router choose any other by its name."""
 
     def __missing__(self, choice: Hashable) -> Any:
         return choice
 
 
 def path_map(given: Any, router: Any, *, has_default: bool) -> dict[Hashable, str] | None:
+    """Return a dict from a router's results to node names, or None if nothing lists them."""
     if given and isinstance(given, Mapping):
         return {value: plain(name) for value, name in given.items()}
     if not given or isinstance(given, list):
         listed = given or _literals(annotations_of(router)[1])
         return {name: plain(name) for name in listed} or None
-    # LangGraph ignores a tuple, a set or a lone name, so programs route to what these lack.
+    # LangGraph ignores a path map that is a tuple, a set or one name, so a program written for it
+    # may route to a node that is not listed. That must keep working.
     kind = dict if has_default else _OpenMap
     return kind({name: plain(name) for name in ([given] if isinstance(given, str) else given)})
 
 
 def destinations(given: Any, action: Any) -> dict[str, str | None] | None:
+    """Return the declared targets of a node's `Command`s with their labels, or None."""
     if isinstance(given, Mapping):
         return {plain(name): label for name, label in given.items()}
     if given is None:
@@ -89,6 +99,7 @@ def _literals(hint: Any) -> list[Any]:
 
 
 def check_name(name: str) -> None:
+    """Refuse a name that a node cannot have."""
     if name in (START, END):
         raise ValueError(f"Node {name!r} is reserved. Choose another name.")
     for character in "|:":
@@ -100,11 +111,13 @@ def check_name(name: str) -> None:
 
 
 def check_timeout(spec: NodeSpec) -> None:
+    """Refuse a timeout on a sync node, since its thread could not be stopped."""
     if spec.timeout and Action(spec.action).coroutine is None:
         raise ValueError(cannot_time(spec.name))
 
 
 def validate(blueprint: Blueprint, breakpoints: Iterable[str]) -> None:
+    """Refuse a graph that has no edge from START, or that names a node which it lacks."""
     nodes = blueprint.nodes
 
     def require(name: str, role: str, also: str | None) -> None:

@@ -1,9 +1,13 @@
-"""A state that holds a conversation."""
+"""A state that holds a conversation: `MessagesState`, and its reducer `add_messages`.
+
+LangChain's message classes, such as `RemoveMessage`, can be imported from here too. Importing this
+module does not load LangChain; using a message does.
+"""
 
 import warnings
 from typing import TYPE_CHECKING, Annotated, Any
 
-# Before Python 3.12, Pydantic validates a tool's injected state only with this one.
+# Before Python 3.12, Pydantic refuses typing.TypedDict, and it validates a tool's injected state.
 from typing_extensions import TypedDict
 
 from lgkit._aliases import aliases as _aliases
@@ -37,7 +41,7 @@ if TYPE_CHECKING:
 else:
 
     class _AnyMessage:
-        """Is LangChain's `AnyMessage` to Pydantic, and loads LangChain only when Pydantic asks."""
+        """Stands in for LangChain's `AnyMessage`, which is imported only if Pydantic needs it."""
 
         @classmethod
         def __get_pydantic_core_schema__(cls, source, handler):
@@ -45,6 +49,13 @@ else:
 
 
 class MessagesState(TypedDict):
+    """A state with one key, `messages`. Subclass it to add more.
+
+    Attributes:
+        messages: The conversation. A message that a node returns is appended, or replaces the one
+            that has the same id: see `add_messages`.
+    """
+
     messages: Annotated[list[_AnyMessage], add_messages]
 
 
@@ -58,7 +69,16 @@ class MessageGraph(StateGraph):
 
 
 def push_message(message: Any, *, state_key: str | None = "messages") -> Any:
-    """Send a message to the `messages` stream now, and write it to `state_key` afterwards."""
+    """From inside a node, send a message to `stream_mode="messages"` at once.
+
+    Args:
+        message: A message, which must have an `id`.
+        state_key: The state key that the message is also written to when the node returns. None
+            leaves the state alone.
+
+    Returns:
+        The message, as a LangChain message object.
+    """
     from langchain_core.messages import convert_to_messages
 
     from lgkit._context import require_task

@@ -1,4 +1,7 @@
-"""The builder, and the graph that it compiles to."""
+"""`StateGraph`, the builder, and `CompiledStateGraph`, the graph that it compiles to.
+
+Both are defined in private modules. This one gives them the import path that LangGraph uses.
+"""
 
 from lgkit._aliases import aliases as _aliases
 from lgkit.constants import END, START

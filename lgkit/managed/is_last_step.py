@@ -1,4 +1,8 @@
-"""State keys that the runtime fills in. Nodes read them; history does not hold them."""
+"""The annotations for state keys that count down to the recursion limit.
+
+The value of such a key is worked out each time a node or a router reads the state. It is never
+stored, and is not in a run's result.
+"""
 
 from typing import Annotated
 
@@ -6,6 +10,8 @@ __all__ = ["IsLastStep", "RemainingSteps"]
 
 
 class _Managed:
+    """Marks a key that the runtime fills in. `read` gives its value from the supersteps left."""
+
     @staticmethod
     def read(remaining_steps: int) -> int:
         return remaining_steps

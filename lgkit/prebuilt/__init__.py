@@ -1,4 +1,11 @@
-"""Ready-made nodes and graphs: tools, an agent, and teams of agents."""
+"""Ready-made nodes and graphs: tools, an agent, and teams of agents.
+
+- `ToolNode` runs the tools that a model asks for, and `tools_condition` routes to it.
+- `create_react_agent` builds the whole loop of a model and its tools.
+- `create_supervisor` and `create_swarm` join several agents into a team.
+
+Unlike `lgkit.graph`, this package loads LangChain when it is imported.
+"""
 
 from lgkit.prebuilt._handoff import create_forward_message_tool, create_handoff_tool
 from lgkit.prebuilt._supervisor import create_supervisor

@@ -67,7 +67,7 @@ def _check_bound(bound: Sequence[Any], tools: Sequence[Any]) -> None:
         schemas = [t if isinstance(t, dict) else convert_to_openai_tool(t) for t in given]
         return {s.get("function", s).get("name") or s.get("type", "") for s in schemas}
 
-    # An empty name means a provider's own format, which cannot be checked.
+    # A bound tool whose name cannot be read is in a provider's own format, so it is not checked.
     if names(bound) != names(tools) and "" not in names(bound):
         raise ValueError(
             f"The model is bound to the tools [{listed(sorted(names(bound)))}], but the agent has "

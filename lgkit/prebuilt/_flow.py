@@ -1,4 +1,9 @@
-"""Write an operation once, as a flow for the engine's drivers, and get `invoke` and `ainvoke`."""
+"""Write a prebuilt node's work once, and get both `invoke` and `ainvoke` from it.
+
+The work is a *flow*: a generator that yields each call that it wants made, and is sent the result.
+A *driver* of the engine makes the calls. One driver blocks and the other awaits, so the flow itself
+need not know which kind of caller it has.
+"""
 
 from collections.abc import Callable, Mapping
 from contextvars import copy_context
@@ -18,12 +23,12 @@ __all__ = ["Flow", "FlowRunnable", "calling", "either", "run", "run_async", "tog
 def either(
     plain: Callable[..., Any] | None, coroutine: Callable[..., Any] | None, *arguments: Any
 ) -> Call:
-    """Call the form that suits the driver or, if that one is missing, the other."""
+    """Ask for a call that has a sync and an async form. If one is None, the other is used."""
     return Call(plain, coroutine, arguments, {}, copy_context())
 
 
 def calling(action: Any, *arguments: Any, **keywords: Any) -> Call:
-    """Call a Runnable, a function or an async function."""
+    """Ask for a call of a Runnable, a function or an async function."""
     forms = action if isinstance(action, Action) else Action(action)
     return Call(forms.plain, forms.coroutine, arguments, keywords, copy_context())
 
@@ -49,7 +54,15 @@ class FlowRunnable(Runnable[Any, Any]):
         raise NotImplementedError
 
     def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
+        """Run the node once, and return its update to the state.
+
+        Args:
+            input: The state. A `ToolNode` also takes a list of messages or a list of tool calls.
+            config: A LangChain config, for callbacks, tags and `max_concurrency`.
+            **kwargs: Part of LangChain's `Runnable` interface. lgkit's own nodes take none.
+        """
         return run(partial(self._flow, **kwargs), input, ensure_config(config))
 
     async def ainvoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
+        """The async form of `invoke`, with the same arguments."""
         return await run_async(partial(self._flow, **kwargs), input, ensure_config(config))

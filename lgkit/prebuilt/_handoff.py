@@ -1,4 +1,11 @@
-"""Tools with which one agent passes the conversation to another."""
+"""Tools with which one agent passes the conversation to another. That is called a *handoff*.
+
+Each agent of a team is a subgraph of the team's graph. A handoff tool returns a `Command` for that
+parent graph, which ends the agent's turn and names the node to run next.
+
+The debugger stores fingerprints of the tools' functions and of the helpers that they call from this
+module. Editing those, even their docstrings, makes saved runs fork.
+"""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -59,10 +66,19 @@ def create_handoff_tool(
     description: str | None = None,
     add_handoff_messages: bool = True,
 ) -> BaseTool:
-    """Return a tool, `transfer_to_<agent_name>`, that moves the parent graph on to that agent.
+    """Return a tool with which a model hands the conversation to another agent of its team.
 
-    It carries over the conversation and the state that the calling agent changed, and sets
-    `active_agent` where the parent has that key.
+    The tool ends the calling agent's turn. It carries over the messages and the state keys that
+    this agent changed, and sets `active_agent` if the team's state has that key.
+
+    Args:
+        agent_name: The name of the agent that takes over.
+        name: The tool's name. By default "transfer_to_" and `agent_name`, in lower case and with
+            "_" for spaces. OpenAI allows only ASCII here, so give one for an agent named in
+            Chinese.
+        description: Tells the model when to use the tool. By default, to ask that agent for help.
+        add_handoff_messages: If False, the call of this tool and its answer are left out of the
+            team's history, unless the model called an ordinary tool in the same reply.
     """
     tool_name = name or f"transfer_to_{as_tool_name(agent_name)}"
 
@@ -73,7 +89,8 @@ def create_handoff_tool(
         calls = asking.tool_calls if asking else []
         handoff_tools = {each.name for each in runtime.tools if destination_of(each)}
         handoffs = [call["id"] for call in calls if call["name"] in handoff_tools]
-        # Of several handoffs at once, one carries what they share, or their writes would conflict.
+        # When a model asks for several handoffs at once, only the first one writes the state to
+        # the parent. Two writes to a key that has no reducer would be an error.
         is_first = runtime.tool_call_id not in handoffs[1:]
         update = (
             _for_parent({**values_of(runtime.state), "active_agent": agent_name})
@@ -102,7 +119,14 @@ def _for_parent(values: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def create_forward_message_tool(supervisor_name: str = "supervisor") -> BaseTool:
-    """Return a tool with which a supervisor ends its turn on a worker's answer, word for word."""
+    """Return a tool with which a supervisor ends its turn on a worker's answer, word for word.
+
+    Pass it in the `tools` of `create_supervisor`. The model calls it as `forward_message`, with the
+    worker's name in `from_agent`.
+
+    Args:
+        supervisor_name: The name to put on the forwarded message.
+    """
 
     @tool(
         description="Send the latest message of the named agent to the user, unchanged. Use it "

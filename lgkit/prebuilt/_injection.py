@@ -1,4 +1,8 @@
-"""The arguments that a tool gets from the graph, and never from the model."""
+"""The arguments that a tool gets from the graph, and never from the model.
+
+Such an argument is *injected*. Its annotation marks it: `InjectedState`, `InjectedStore` or
+`ToolRuntime`. The model is not told of it, and any value that the model gives for it is dropped.
+"""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -23,19 +27,49 @@ _StateT = TypeVar("_StateT", default=dict[str, Any])
 
 
 class InjectedState(InjectedToolArg):
-    """`Annotated[dict, InjectedState]` gives a tool the state; `InjectedState("key")`, one key."""
+    """Marks a tool's parameter as one that gets the graph's state. The model does not see it.
+
+    Args:
+        field: The one state key to pass. By default, the whole state.
+
+    Example:
+        def count(state: Annotated[dict, InjectedState]) -> int: ...
+        def greet(user: Annotated[str, InjectedState("user")]) -> str: ...
+    """
 
     def __init__(self, field: str | None = None) -> None:
         self.field = field
 
 
 class InjectedStore(InjectedToolArg):
-    """`Annotated[BaseStore, InjectedStore]` gives a tool the graph's store."""
+    """Marks a tool's parameter as one that gets the graph's store. The model does not see it.
+
+    The graph must be compiled with `store=...`.
+
+    Example:
+        def remember(fact: str, store: Annotated[BaseStore, InjectedStore]) -> str: ...
+    """
 
 
 @dataclass
 class ToolRuntime(_DirectlyInjectedToolArg, Generic[_ContextT, _StateT]):
-    """Given to a tool that has a parameter of this type."""
+    """What a tool is given in a parameter annotated with this class. The model does not see it.
+
+    Attributes:
+        state: The graph's state.
+        context: What the caller passed as `invoke(..., context=...)`, or None.
+        config: The run's config. Its `thread_id` is under "configurable".
+        stream_writer: A function that sends a value to `stream_mode="custom"`.
+        tool_call_id: The id of this call, which a `ToolMessage` that answers it needs.
+        store: The store that the graph was compiled with, or None.
+        tools: All the tools of the `ToolNode`.
+        execution_info: The ids of the thread, checkpoint and task, and the attempt's number.
+        server_info: Always None. It belongs to LangGraph's server.
+
+    Example:
+        def list_orders(limit: int, runtime: ToolRuntime) -> list:
+            return runtime.state["orders"][:limit]
+    """
 
     state: _StateT
     context: _ContextT
@@ -48,7 +82,11 @@ class ToolRuntime(_DirectlyInjectedToolArg, Generic[_ContextT, _StateT]):
     server_info: Any = None
 
     def emit_output_delta(self, delta: Any) -> None:
-        """Send a piece of the tool's output to `stream_mode="tools"`."""
+        """Send a piece of the tool's output to `stream_mode="tools"`, while the tool still runs.
+
+        Args:
+            delta: Any value. It arrives in a "tool-output-delta" event, with this call's id.
+        """
         event = {"event": "tool-output-delta", "tool_call_id": self.tool_call_id, "delta": delta}
         emit("tools", event)
 
@@ -68,7 +106,7 @@ class Injections:
         hints: dict[str, Any] = {}
         if not isinstance(tool.args_schema, dict):
             hints.update(get_all_basemodel_annotations(tool.get_input_schema()))
-        with suppress(NameError, TypeError):  # The schema above has resolved what it could.
+        with suppress(NameError, TypeError):  # Then the schema's annotations have to do.
             hints.update(get_type_hints(function, include_extras=True))
         hints.pop("return", None)
         parameters = signature(function).parameters
@@ -99,7 +137,10 @@ class Injections:
         return arguments
 
     def misfit(self, error: ValidationError) -> ValueError:
-        """Word a fault in the injected arguments, which the model can do nothing about."""
+        """Return the error for an injected value that does not fit its annotation.
+
+        It is for the programmer, since the model can do nothing about it.
+        """
         faults = "; ".join(f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
         return ValueError(
             f"What the graph gives the tool {self._tool_name!r} does not fit its annotation "
@@ -143,6 +184,7 @@ def _marker(hint: Any) -> Any:
 
 
 def _is(marker: Any, class_name: str) -> bool:
-    # By name, since `langchain.tools` offers LangGraph's classes and programs import them there.
+    # Classes are compared by name, because a program may import these markers from
+    # `langchain.tools`, which gives it LangGraph's classes and not lgkit's.
     kind = marker if isinstance(marker, type) else type(marker)
     return any(base.__name__ == class_name for base in kind.__mro__)

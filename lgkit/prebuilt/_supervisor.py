@@ -1,4 +1,8 @@
-"""One agent that delegates to the others."""
+"""`create_supervisor`: a team in which one agent delegates to the others, called workers.
+
+The supervisor is an ordinary agent whose tools include a handoff to each worker. Every worker has
+an edge back to it.
+"""
 
 import re
 import uuid
@@ -55,10 +59,42 @@ def create_supervisor(
     include_agent_name: Literal["inline"] | None = None,
     **deprecated_kwargs: Any,
 ) -> StateGraph:
-    """Return a builder in which `model` hands work to named agents, and each reports back.
+    """Return a builder for a team in which a supervisor hands work to agents, who report back.
 
-    A worker hands back only its conclusion, unless `output_mode` is "full_history". The supervisor
-    gets a `transfer_to_<name>` tool for each agent, unless `tools` has handoff tools of its own.
+    The run ends when the supervisor replies without calling a tool. Call `compile()` on the result.
+    For LangGraph, this function is in the package `langgraph_supervisor`.
+
+    Args:
+        agents: The workers: compiled graphs, each with a `name` of its own.
+        model: The supervisor's chat model, or a name such as "openai:gpt-4o".
+        tools: More tools for the supervisor, or a `ToolNode`. It also gets a handoff tool for each
+            worker, unless these include handoff tools, which must then reach every worker.
+        prompt: The supervisor's prompt, in any form that `create_react_agent` takes.
+        response_format: A schema, or `(prompt, schema)`, for a final answer in the state's
+            `structured_response`.
+        pre_model_hook: A node that runs before each turn of the supervisor's model.
+        post_model_hook: A node that runs after each turn of the supervisor's model.
+        parallel_tool_calls: If True, the model may hand off to several workers at once. It is
+            passed to the model's `bind_tools`, if that has such a parameter.
+        state_schema: The class of the team's state, usually a subclass of `AgentState`. By default
+            the state holds the messages, and any `structured_response`.
+        context_schema: The class of the `context=` that a run is given.
+        output_mode: What a worker adds to the team's messages: its "last_message", or its
+            "full_history" with its tool calls.
+        add_handoff_messages: If False, the supervisor's handoffs are left out of the history.
+        handoff_tool_prefix: What comes before a worker's name in the name of its handoff tool. By
+            default, "transfer_to_".
+        add_handoff_back_messages: Whether a pair of messages marks each worker's return. By
+            default, the same as `add_handoff_messages`.
+        supervisor_name: The name of the supervisor's node, and the name on its messages.
+        include_agent_name: "inline" writes each speaker's name into the text that the supervisor's
+            model is sent, for providers that ignore a message's `name`.
+        **deprecated_kwargs: `config_schema`, the old name of `context_schema`. Any other keyword
+            raises `TypeError`.
+
+    Example:
+        math = create_react_agent(model, [add, multiply], name="math")
+        team = create_supervisor([math], model=model).compile()
     """
     context_schema = context_schema_from("create_supervisor", context_schema, deprecated_kwargs)
     workers = named_agents(agents)
@@ -89,7 +125,7 @@ def create_supervisor(
     if include_agent_name:
         bound = RunnableLambda(_names_inline) | bound | _without_inline_name
     supervisor = create_react_agent(
-        lambda state, runtime: bound,  # As a choice, so that its tools are not bound again.
+        lambda state, runtime: bound,  # A model that a function returns is not bound again.
         tool_node,
         prompt=prompt,
         response_format=response_format,

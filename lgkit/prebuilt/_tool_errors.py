@@ -9,7 +9,8 @@ from langchain_core.tools import ToolException
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-# Models read these, so they are LangGraph's to the letter: a prompt tuned on one works on both.
+# These texts are sent to models. They match LangGraph's exactly, so that a prompt which was tuned
+# on one runtime works on the other.
 INVALID_TOOL_NAME_ERROR_TEMPLATE = (
     "Error: {requested_tool} is not a valid tool, try one of [{available_tools}]."
 )
@@ -23,7 +24,17 @@ ErrorHandling = bool | str | Callable[..., str] | type[Exception] | tuple[type[E
 
 
 class ToolInvocationError(ToolException):
-    """The model's arguments do not fit the tool's schema."""
+    """The arguments that a model gave do not fit the tool's schema.
+
+    A `ToolNode` sends its `message` to the model, unless `handle_tool_errors` says otherwise.
+
+    Args:
+        tool_name: The tool's name.
+        source: Pydantic's `ValidationError`.
+        tool_kwargs: The arguments that the model gave.
+        filtered_errors: The entries of `source.errors()` to put in the message: those about the
+            model's arguments and not injected ones. By default, the whole of `source` is shown.
+    """
 
     def __init__(
         self,
@@ -49,7 +60,7 @@ def report_bad_arguments(error: ToolInvocationError) -> str:
 def error_policy(
     handling: ErrorHandling,
 ) -> tuple[tuple[type[Exception], ...], Callable[[Any], str]]:
-    """Return the errors to catch, and the function that words one."""
+    """Read `handle_tool_errors` as the errors to catch, and a function from one to its message."""
 
     def standard(error: Exception) -> str:
         return TOOL_CALL_ERROR_TEMPLATE.format(error=repr(error))

@@ -43,7 +43,12 @@ class Shape:
 
 
 def msg_content_output(output: Any) -> str | list[Any]:
-    """Return what a model can be sent: text and content blocks as they are, the rest as JSON."""
+    """Turn a tool's result into content that a `ToolMessage` can hold.
+
+    Args:
+        output: The result. Text and lists of content blocks are returned as they are. Anything else
+            becomes JSON text, with `str` for values that JSON lacks.
+    """
     is_blocks = isinstance(output, list) and all(
         isinstance(item, dict) and item.get("type") in TOOL_MESSAGE_BLOCK_TYPES for item in output
     )
@@ -101,7 +106,11 @@ def combine(results: list[Result], shape: Shape) -> Any:
 
 
 def _left_behind(results: list[Result], shape: Shape) -> list[Command[Any]]:
-    """When a handoff takes the model's request to the parent, the other tools' results go too."""
+    """Return commands that take the other tools' results to the parent graph, beside a handoff.
+
+    A handoff copies the model's message to the parent, with all of its tool calls. Without their
+    answers, the next model would refuse that history.
+    """
     leaving = [r for r in results if isinstance(r, Command) and r.graph == Command.PARENT]
     carried = [message for command in leaving for message in shape.messages_in(command)]
     asked = {call["id"] for m in carried if isinstance(m, AIMessage) for call in m.tool_calls}

@@ -1,4 +1,7 @@
-"""An agent that calls its model and its tools in a loop."""
+"""`create_react_agent`, which builds the loop of a model and its tools, and that agent's states.
+
+This module lays out the graph. The nodes that talk to the model are in `_agent_nodes`.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, make_dataclass
@@ -33,20 +36,50 @@ __all__ = [
 
 
 class AgentState(TypedDict):
+    """The default state of `create_react_agent`. Subclass it to add keys.
+
+    Attributes:
+        messages: The conversation. New messages are appended, as in `MessagesState`.
+        remaining_steps: The supersteps left before the recursion limit. The runtime fills it in.
+    """
+
     messages: Annotated[Sequence[BaseMessage], add_messages]
     remaining_steps: NotRequired[RemainingSteps]
 
 
 class AgentStatePydantic(BaseModel):
+    """`AgentState` as a Pydantic model.
+
+    Attributes:
+        messages: The conversation. New messages are appended, as in `MessagesState`.
+        remaining_steps: The supersteps left before the recursion limit. The runtime fills it in.
+    """
+
     messages: Annotated[Sequence[BaseMessage], add_messages]
     remaining_steps: RemainingSteps = 25
 
 
 class AgentStateWithStructuredResponse(AgentState):
+    """The default state of an agent that has a `response_format`.
+
+    Attributes:
+        messages: The conversation, as in `AgentState`.
+        remaining_steps: The supersteps left, as in `AgentState`.
+        structured_response: The agent's answer, in the form that `response_format` gives.
+    """
+
     structured_response: dict[str, Any] | BaseModel
 
 
 class AgentStateWithStructuredResponsePydantic(AgentStatePydantic):
+    """`AgentStateWithStructuredResponse` as a Pydantic model.
+
+    Attributes:
+        messages: The conversation, as in `AgentState`.
+        remaining_steps: The supersteps left, as in `AgentState`.
+        structured_response: The agent's answer in its `response_format`, or None until then.
+    """
+
     structured_response: dict[str, Any] | BaseModel | None = None
 
 
@@ -69,13 +102,43 @@ def create_react_agent(
     name: str | None = None,
     **deprecated_kwargs: Any,
 ) -> CompiledStateGraph:
-    """Return a graph in which the nodes "agent" and "tools" alternate until the model answers.
+    """Return a compiled graph in which a model calls tools until it has an answer.
 
-    `model` is a chat model, its name, or a function of `(state, runtime)` that returns one.
-    `prompt` is text, a system message, a template or a function of the state. `response_format`,
-    a schema or `(prompt, schema)`, adds a last call that fills `structured_response`. The hooks are
-    nodes before and after the model; the first may return `llm_input_messages` to show the model
-    something other than the history. With "v2" each tool call is a task of its own.
+    The nodes "agent" and "tools" take turns until the model's reply has no tool calls, or a tool
+    with `return_direct=True` has run. Near the recursion limit, the agent says that it needs more
+    steps and calls no more tools.
+
+    Args:
+        model: A chat model; a name such as "openai:gpt-4o", which needs the `langchain` package; or
+            a function of `(state, runtime)` that returns a model with its tools already bound.
+        tools: LangChain tools or plain functions, or a `ToolNode`. A dict describes a tool that the
+            model's provider runs itself. The list may be empty.
+        prompt: Text or a `SystemMessage` to put before the conversation; or a prompt template or a
+            function, which takes the state and returns all that the model is sent.
+        response_format: A schema, such as a Pydantic model, or a pair `(prompt, schema)`. One more
+            call of the model at the end then fills the state's `structured_response`.
+        pre_model_hook: A node that runs before each turn of the model. It may return the key
+            `llm_input_messages`, to send the model those and leave the history as it is.
+        post_model_hook: A node that runs after each turn of the model. A tool call that it answers
+            with a `ToolMessage` is not run.
+        state_schema: The state's class, usually a subclass of `AgentState`. It needs the keys
+            `messages` and `remaining_steps`, and `structured_response` with a `response_format`.
+        context_schema: The class of the `context=` that a run is given.
+        checkpointer: A saver, such as `InMemorySaver()`, to keep each thread's conversation.
+        store: Memory that all threads share, which tools reach through `ToolRuntime`.
+        interrupt_before: The nodes to pause before, such as `["tools"]`.
+        interrupt_after: The nodes to pause after.
+        debug: If True, runs print each node's update and the state after each superstep.
+        version: With "v2", each tool call is a task of its own, with its own chunk in the "updates"
+            stream. With "v1", one task runs all the calls of a reply.
+        name: The graph's name, which is also put on the model's messages. An agent in a
+            supervisor's team or in a swarm needs one.
+        **deprecated_kwargs: `config_schema`, the old name of `context_schema`. Any other keyword
+            raises `TypeError`.
+
+    Example:
+        agent = create_react_agent(model, [get_weather], prompt="Answer briefly.")
+        agent.invoke({"messages": "Is it raining in Paris?"})["messages"][-1].content
     """
     context_schema = context_schema_from("create_react_agent", context_schema, deprecated_kwargs)
     if version not in ("v1", "v2"):
@@ -120,7 +183,12 @@ def create_react_agent(
 
 @dataclass(frozen=True)
 class _Loop:
-    """The edges to and from the tools."""
+    """The edges to and from the node "tools".
+
+    `first` is the node that begins a turn of the model, and `decider` the one that ends it: each is
+    "agent" or a hook. `finish` is where to go when no tool is called. The debugger stores
+    fingerprints of the two routers, so editing them, even their docstrings, forks saved runs.
+    """
 
     tool_node: ToolNode
     first: str
@@ -145,7 +213,8 @@ class _Loop:
             return self.first if answered and self.decider != "agent" else self.finish
         if not self.one_task_each and not answered:
             return "tools"
-        # A handoff ends this graph at once, so the calls beside it must share its task.
+        # A handoff ends this graph at once, and the results of other tasks would be lost. So when
+        # one of the calls is a handoff, all of them run in one task.
         hands_off = any(destination_of(self._tool(call)) for call in calls)
         batches = [calls] if hands_off or not self.one_task_each else [[call] for call in calls]
         return [Send("tools", batch) for batch in batches]

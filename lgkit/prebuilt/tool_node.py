@@ -1,4 +1,9 @@
-"""Run the tools that a model asked for."""
+"""`ToolNode`, which runs the tools that a model asked for, and the router that leads to it.
+
+A model asks by putting *tool calls* in its message, each with a tool's name, arguments and an id.
+Providers refuse a conversation in which a call has no answer, so the node answers each with a
+`ToolMessage` of that id, or else raises.
+"""
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
@@ -50,7 +55,14 @@ __all__ = [
 
 @dataclass
 class ToolCallRequest:
-    """One tool call, as `wrap_tool_call` sees it. `tool` is None when the name is unknown."""
+    """One tool call, as the `wrap_tool_call` of a `ToolNode` sees it.
+
+    Attributes:
+        tool_call: What the model asked for: a dict with "name", "args" and "id".
+        tool: The tool of that name, or None if the node has none.
+        state: The state that is injected into the tool.
+        runtime: The `ToolRuntime` for this call.
+    """
 
     tool_call: ToolCall
     tool: BaseTool | None
@@ -58,7 +70,12 @@ class ToolCallRequest:
     runtime: ToolRuntime[Any, Any]
 
     def override(self, **overrides: Any) -> Self:
-        """Return a copy with another `tool_call`, `tool` or `state`."""
+        """Return a copy with some fields replaced, to pass to `execute`.
+
+        Args:
+            **overrides: A new `tool_call`, `tool`, `state` or `runtime`. A new `state` also becomes
+                that of the runtime.
+        """
         if "state" in overrides and self.runtime is not None:
             overrides.setdefault("runtime", replace(self.runtime, state=overrides["state"]))
         return replace(self, **overrides)
@@ -71,12 +88,32 @@ AsyncToolCallWrapper = Callable[
 
 
 class ToolNode(FlowRunnable):
-    """Run the tool calls of the latest AI message, all at once.
+    """A node that runs the tool calls of the latest AI message, all at once.
 
-    It takes a state with messages, a list of messages or a list of tool calls, in a graph or on its
-    own. By default the model is told of an unknown tool or bad arguments, and an error inside a
-    tool is raised. `handle_tool_errors` may instead be a bool, a message, exception classes, or a
-    function of the error. `wrap_tool_call(request, execute)` runs around each call.
+    It returns a `ToolMessage` for each call, in the order of the calls, or the `Command` that a
+    tool returned. Its input is a state with messages, a list of messages or a list of tool calls. A
+    call of an unknown tool is always answered with an error message for the model.
+
+    Args:
+        tools: LangChain tools, or plain functions with a docstring. They are kept by name in
+            `tools_by_name`.
+        name: The node's name under `add_node(tool_node)`. `tools_condition` routes to "tools".
+        tags: Tags for each tool's run, which callback handlers see.
+        handle_tool_errors: Which errors are sent to the model as a `ToolMessage`; the others are
+            raised. By default, only arguments that do not fit the tool. True means all errors, and
+            False none. Text means all, with that text as the message. An exception class, or a
+            tuple of them, means those. A function from the error to the message handles the errors
+            that its parameter is annotated with, or all.
+        messages_key: The state key that holds the messages.
+        wrap_tool_call: A function `(request, execute)` that runs around each call. It returns
+            `execute(request)`, perhaps with a changed `ToolCallRequest`, or an answer of its own.
+        awrap_tool_call: The async form of `wrap_tool_call`. If only one of the two is given, it
+            serves both `invoke` and `ainvoke`.
+
+    Example:
+        builder.add_node(ToolNode([search, calculate]))
+        builder.add_conditional_edges("model", tools_condition)
+        builder.add_edge("tools", "model")
     """
 
     def __init__(
@@ -115,7 +152,7 @@ class ToolNode(FlowRunnable):
             config = {**config, "tags": [*config.get("tags", ()), *self.tags]}
         flows: dict[str, Callable[[], Flow[list[Result]]]] = {}
         for position, call in enumerate(calls):
-            # Some local servers give every call the same id, or none.
+            # The position keeps keys apart: some model servers give all calls one id, or none.
             flows[f"{position}-{call['id']}"] = partial(self._answer, call, state, config, shape)
         answers = yield from together(flows, config.get("max_concurrency"))
         return _tool_results.combine([result for answer in answers for result in answer], shape)
@@ -158,7 +195,10 @@ class ToolNode(FlowRunnable):
         return output if isinstance(output, list) else [output]
 
     def _wrapped(self, request: ToolCallRequest, shape: Shape) -> Flow[Any]:
-        """Use the wrapper that suits the caller, or else the other: a guard is never skipped."""
+        """Run the sync or the async wrapper, whichever suits the caller.
+
+        If only the other one was given, that runs, since a wrapper may be what guards the tool.
+        """
         execute = partial(self._execute, shape=shape)
         wrap, awrap = self._wrap, self._awrap
         output = yield either(
@@ -244,3 +284,23 @@ def tools_condition(state: Any, messages_key: str = "messages") -> Literal["tool
     """Route to the node "tools" if the last message calls a tool, and otherwise to END."""
     last = _require_messages(state, messages_key, "tools_condition")[-1]
     return "tools" if getattr(last, "tool_calls", None) else "__end__"
+
+
+# The debugger stores a fingerprint of each router's code, and a docstring in the `def` is part of
+# that code. Editing it would make every saved run fork here, so the rest is added afterwards.
+tools_condition.__doc__ = f"""{tools_condition.__doc__}
+
+    Use it as the router after the node that calls the model.
+
+    Args:
+        state: The graph's state, or a list of messages.
+        messages_key: The state key that holds the messages.
+
+    Raises:
+        ValueError: There are no messages.
+
+    Example:
+        builder.add_conditional_edges("model", tools_condition)
+        # If the ToolNode has another name:
+        builder.add_conditional_edges("model", tools_condition, {{"tools": "act", END: END}})
+    """

@@ -20,7 +20,19 @@ def _ask_to_fix(error: BaseException, call: ToolCall, schema: type[BaseModel]) -
 
 
 class ValidationNode(Runnable[Any, Any]):
-    """Answer each tool call with its validated arguments, or with what is wrong with them."""
+    """A node that checks the tool calls of the latest AI message, and runs no tool.
+
+    It answers each call with a `ToolMessage` that holds the validated arguments as JSON, or else
+    what is wrong with them and `additional_kwargs["is_error"]`. Route errors back to the model to
+    have it correct the data that it extracts.
+
+    Args:
+        schemas: Pydantic models, tools or functions. A call is checked against the one of its name.
+        format_error: A function of `(error, call, schema)` that returns the text for a call that
+            does not fit. By default, the error and a request to fix it.
+        name: The node's name under `add_node(validation_node)`.
+        tags: Tags for the node's run, which callback handlers see.
+    """
 
     def __init__(
         self,
@@ -35,6 +47,13 @@ class ValidationNode(Runnable[Any, Any]):
         self._format_error = format_error or _ask_to_fix
 
     def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
+        """Check the calls. Return the answers as `{"messages": [...]}`, or as a list for a list.
+
+        Args:
+            input: A state with the key `messages`, or a list of messages.
+            config: A LangChain config, for callbacks and tags.
+            **kwargs: Part of LangChain's `Runnable` interface. This node has no use for any.
+        """
         config = {**(config or {}), "tags": [*(config or {}).get("tags", ()), *self.tags]}
         return self._call_with_config(self._validate_all, input, config, **kwargs)
 
