@@ -13,7 +13,10 @@ __all__ = ["InMemoryCache"]
 
 
 class InMemoryCache(BaseCache[Any]):
-    """Keeps and returns copies, so that editing a result does not change the next hit."""
+    """A cache of node results in this process. Pass it to `compile(cache=...)`.
+
+    It keeps and returns copies, so editing a result does not change what is returned next time.
+    """
 
     def __init__(self) -> None:
         self._codec = MemoryCodec()
@@ -37,7 +40,8 @@ class InMemoryCache(BaseCache[Any]):
         }
         with self._lock:
             self._entries.update(entries)
-            # Sweeping each time the cache has doubled frees keys that nobody asks for again.
+            # Expired entries are dropped each time the cache has doubled in size. That frees
+            # their memory, without a scan of every entry at each write.
             if len(self._entries) > self._sweep_at:
                 self._entries = {k: entry for k, entry in self._entries.items() if now < entry[1]}
                 self._sweep_at = 2 * len(self._entries)

@@ -16,7 +16,7 @@ from lgkit.checkpoint._codec import DamagedValue, DiskCodec, UnstorableValue
 __all__ = ["SqliteCache"]
 
 _TABLE = "lgkit_cache_1"
-"""The name holds the format's version: to a cache, entries of another format are only misses."""
+"""The name ends in the format's version. A new format gets a new table, and starts out empty."""
 _SCHEMA = f"""
     CREATE TABLE IF NOT EXISTS {_TABLE}
         (namespace TEXT, key TEXT, expires_at REAL, value BLOB, PRIMARY KEY (namespace, key));
@@ -25,7 +25,13 @@ _SCHEMA = f"""
 
 
 class SqliteCache(BaseCache[Any]):
-    """Stores values as `SqliteSaver` does. Threads and processes may share the file."""
+    """A cache of node results in a SQLite file. Pass it to `compile(cache=...)`.
+
+    It can hold the values that `SqliteSaver` can. Threads and processes may share the file.
+
+    Args:
+        path: The file, which is created if it is missing.
+    """
 
     def __init__(self, *, path: str | os.PathLike[str]) -> None:
         self._codec = DiskCodec()
@@ -44,7 +50,8 @@ class SqliteCache(BaseCache[Any]):
             with self._lock:
                 rows = self._connection.execute(query, (*map(json.dumps, key), time())).fetchall()
             for (stored,) in rows:
-                with suppress(DamagedValue):  # A miss: the node runs, and replaces it.
+                # A damaged entry counts as missing, so the node runs again and replaces it.
+                with suppress(DamagedValue):
                     found[key] = self._codec.decode(stored)
         return found
 

@@ -13,16 +13,28 @@ Vector: TypeAlias = Sequence[float]
 
 
 class IndexConfig(TypedDict, total=False):
+    """How a store turns text into vectors, so that `search(query=...)` can rank by meaning.
+
+    Attributes:
+        dims: The length of a vector.
+        embed: LangChain `Embeddings`, a function from a list of texts to a list of vectors, or a
+            name such as "openai:text-embedding-3-small".
+        fields: The paths of the fields to embed, as `get_text_at_path` reads them. By default the
+            whole value is embedded, as JSON.
+    """
+
     dims: int
-    """The length of a vector."""
     embed: Any
-    """LangChain `Embeddings`, a function from texts to vectors, or a `"provider:model"` name."""
     fields: list[str] | None
-    """The paths to embed. By default the whole value, as JSON."""
 
 
 def ensure_embeddings(embed: Any) -> Any:
-    """Return an object with the methods of LangChain's `Embeddings`."""
+    """Return an object with the methods of LangChain's `Embeddings`.
+
+    Args:
+        embed: Such an object; a function, sync or async, from a list of texts to a list of vectors;
+            or a "provider:model" name, which needs the `langchain` package.
+    """
     if isinstance(embed, str):
         from importlib import import_module
 

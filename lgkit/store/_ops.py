@@ -16,7 +16,15 @@ class InvalidNamespaceError(ValueError):
 
 @dataclass(repr=False, eq=False, slots=True)
 class Item:
-    """A stored value, with where and when it was put."""
+    """A stored value, with where and when it was put.
+
+    Attributes:
+        namespace: The labels that it is kept under.
+        key: Its name in that namespace.
+        value: The dict that was put.
+        created_at: When it was first put, in UTC.
+        updated_at: When it was last put, in UTC.
+    """
 
     namespace: tuple[str, ...]
     key: str
@@ -41,6 +49,7 @@ class Item:
         return f"Item({', '.join(f'{name}={value!r}' for name, value in self.dict().items())})"
 
     def dict(self) -> dict[str, Any]:
+        """Return the fields as a dict, with the namespace as a list and times as ISO 8601 text."""
         return {
             "namespace": list(self.namespace),
             "key": self.key,
@@ -52,7 +61,12 @@ class Item:
 
 @dataclass(repr=False, eq=False, slots=True)
 class SearchItem(Item):
-    """An item found by `search`. `score` is its cosine similarity to the query, if there is one."""
+    """An item that `search` found.
+
+    Attributes:
+        score: How near it is to the query; by default, their cosine similarity. It is None if there
+            was no query, or if no field of the item is indexed.
+    """
 
     score: float | None = None
 
@@ -61,12 +75,31 @@ class SearchItem(Item):
 
 
 class GetOp(NamedTuple):
+    """For `batch`: read one item, as `get` does.
+
+    Args:
+        namespace: The item's whole namespace.
+        key: The item's key in that namespace.
+        refresh_ttl: Whether to restart the item's time to live.
+    """
+
     namespace: tuple[str, ...]
     key: str
     refresh_ttl: bool = True
 
 
 class SearchOp(NamedTuple):
+    """For `batch`: find items, as `search` does.
+
+    Args:
+        namespace_prefix: The labels that an item's namespace must begin with.
+        filter: What fields of the value must equal, or how they must compare.
+        limit: The most items to return.
+        offset: How many items to skip first.
+        query: Text to rank the items by, nearest in meaning first.
+        refresh_ttl: Whether to restart the time to live of the items that are returned.
+    """
+
     namespace_prefix: tuple[str, ...]
     filter: dict[str, Any] | None = None
     limit: int = 10
@@ -76,7 +109,15 @@ class SearchOp(NamedTuple):
 
 
 class PutOp(NamedTuple):
-    """Store `value`, or delete the item if `value` is None."""
+    """For `batch`: add, replace or delete one item.
+
+    Args:
+        namespace: The item's whole namespace.
+        key: The item's key in that namespace.
+        value: The dict to keep, or None to delete the item.
+        index: The paths of the fields to embed, or False for none. By default, the store's own.
+        ttl: The minutes until the item expires, or None for never.
+    """
 
     namespace: tuple[str, ...]
     key: str
@@ -86,11 +127,27 @@ class PutOp(NamedTuple):
 
 
 class MatchCondition(NamedTuple):
+    """What a `ListNamespacesOp` requires of a namespace.
+
+    Args:
+        match_type: "prefix" if the namespace must begin with `path`, or "suffix" if it must end so.
+        path: The labels, of which "*" stands for any one.
+    """
+
     match_type: NamespaceMatchType
     path: NamespacePath
 
 
 class ListNamespacesOp(NamedTuple):
+    """For `batch`: list the namespaces that hold items, as `list_namespaces` does.
+
+    Args:
+        match_conditions: The `MatchCondition`s, which must all hold.
+        max_depth: Cut each namespace to this many labels, and list each result once.
+        limit: The most namespaces to return.
+        offset: How many to skip first.
+    """
+
     match_conditions: tuple[MatchCondition, ...] | None = None
     max_depth: int | None = None
     limit: int = 100

@@ -9,7 +9,14 @@ _SEPARATING_COMMA = re.compile(r",(?![^{]*\})")
 
 
 def get_text_at_path(obj: Any, path: str) -> list[str]:
-    """Follow a path such as `a.b`, `a[0]`, `a[*].b`, `a.*` or `{a,b.c}`. `$` is all of `obj`."""
+    """Return the texts that a path picks out of a value. A dict or a list becomes JSON text.
+
+    Args:
+        obj: The value, usually a dict.
+        path: "a.b" is a nested key, "a[0]" one item of a list, "a[*].b" a key of every item, "a.*"
+            every value of a dict, "{a,b.c}" several paths, and "$" all of `obj`. A path that leads
+            nowhere, or to None, gives no text.
+    """
     found = [obj] if path == "$" else _follow(obj, path)
     return [_text(value) for value in found if value is not None]
 

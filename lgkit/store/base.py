@@ -1,4 +1,9 @@
-"""The interface of a store. An implementation supplies `batch` and `abatch`."""
+"""`BaseStore`: the methods that every store has, and the checks of their arguments.
+
+An *item* is a dict, kept under a namespace and a key. A *namespace* is a tuple of text *labels*,
+which works like a folder's path. Each method turns its arguments into one *operation*, such as a
+`GetOp`, and hands that to `batch` or `abatch`. Those two are all that a new store must supply.
+"""
 
 import warnings
 from abc import ABC, abstractmethod
@@ -46,7 +51,17 @@ _DEFAULT_TTL: Any = object()
 
 
 class TTLConfig(TypedDict, total=False):
-    """How items expire, in a store that has `supports_ttl`. Times are in minutes."""
+    """How items expire, in a store that has `supports_ttl`. TTL stands for time to live.
+
+    Attributes:
+        refresh_on_read: Whether `get` and `search` restart the time of the items that they return.
+            By default they do.
+        omit_expired: If True, an expired item is hidden at once. By default it stays visible until
+            a sweep deletes it.
+        default_ttl: The minutes that an item lives if `put` is given no `ttl`. By default, for
+            ever.
+        sweep_interval_minutes: The time between two sweeps, once `start_ttl_sweeper` is called.
+    """
 
     refresh_on_read: bool
     omit_expired: bool
@@ -62,20 +77,34 @@ class BaseStore(ABC):
 
     @abstractmethod
     def batch(self, ops: Iterable[Op]) -> list[Result]:
-        """Return one result for each operation. Reads see the store as it was before the batch."""
+        """Carry out several operations, and return one result for each, in their order.
+
+        Args:
+            ops: Any mix of `GetOp`, `SearchOp`, `PutOp` and `ListNamespacesOp`. The reads see the
+                store as it was before the batch. The result of a `PutOp` is None.
+        """
 
     @abstractmethod
-    async def abatch(self, ops: Iterable[Op]) -> list[Result]: ...
+    async def abatch(self, ops: Iterable[Op]) -> list[Result]:
+        """The async form of `batch`, with the same arguments."""
 
     def get(
         self, namespace: tuple[str, ...], key: str, *, refresh_ttl: bool | None = None
     ) -> Item | None:
-        """Return the item in exactly this namespace, or None."""
+        """Return one item, or None if there is none. The stored dict is the item's `value`.
+
+        Args:
+            namespace: The item's whole namespace, such as `("users", "李")`.
+            key: The item's key in that namespace.
+            refresh_ttl: Whether to restart the item's time to live. By default, as the store's
+                `ttl` settings say.
+        """
         return cast(Item | None, self.batch([self._get_op(namespace, key, refresh_ttl)])[0])
 
     async def aget(
         self, namespace: tuple[str, ...], key: str, *, refresh_ttl: bool | None = None
     ) -> Item | None:
+        """The async form of `get`, with the same arguments."""
         (item,) = await self.abatch([self._get_op(namespace, key, refresh_ttl)])
         return cast(Item | None, item)
 
@@ -90,7 +119,23 @@ class BaseStore(ABC):
         offset: int = 0,
         refresh_ttl: bool | None = None,
     ) -> list[SearchItem]:
-        """Return the items under a prefix that match `filter`, those nearest to `query` first."""
+        """Return the items in a namespace and in all those below it, a page at a time.
+
+        Args:
+            namespace_prefix: The labels that an item's namespace must begin with. `()` is every
+                item.
+            query: Text to rank the items by, nearest in meaning first. It has an effect only in a
+                store that was given an `index`.
+            filter: What fields of the value must equal, as in `{"kind": "note"}`. In place of a
+                value, a dict of operators compares: "$eq", "$ne", "$gt", "$gte", "$lt" and "$lte".
+            limit: The most items to return.
+            offset: How many items to skip first.
+            refresh_ttl: Whether to restart the time to live of the items that are returned. By
+                default, as the store's `ttl` settings say.
+
+        Example:
+            store.search(("users", "李"), filter={"stars": {"$gte": 4}}, query="tea", limit=3)
+        """
         op = self._search_op(namespace_prefix, query, filter, limit, offset, refresh_ttl)
         return cast(list[SearchItem], self.batch([op])[0])
 
@@ -105,6 +150,7 @@ class BaseStore(ABC):
         offset: int = 0,
         refresh_ttl: bool | None = None,
     ) -> list[SearchItem]:
+        """The async form of `search`, with the same arguments."""
         op = self._search_op(namespace_prefix, query, filter, limit, offset, refresh_ttl)
         return cast(list[SearchItem], (await self.abatch([op]))[0])
 
@@ -117,7 +163,21 @@ class BaseStore(ABC):
         *,
         ttl: float | None = _DEFAULT_TTL,
     ) -> None:
-        """Add or replace an item. `index` names the fields to embed, or is False for none."""
+        """Add an item, or replace the one that has this namespace and key.
+
+        Args:
+            namespace: One or more labels, such as `("users", "李")`. A label is text that is not
+                empty and has no period. The first cannot be "langgraph".
+            key: The item's name in that namespace.
+            value: The dict to keep.
+            index: The paths of the fields that `search(query=...)` compares, such as `["text"]`, or
+                False for none. By default, the `fields` of the store's own `index`.
+            ttl: The minutes until the item expires, or None for never. By default, the store's
+                `default_ttl`. Only a store that has `supports_ttl` takes a number.
+
+        Example:
+            store.put(("users", "李"), "drink", {"text": "喜欢绿茶"})
+        """
         self.batch([self._put_op(namespace, key, value, index, ttl)])
 
     async def aput(
@@ -129,13 +189,20 @@ class BaseStore(ABC):
         *,
         ttl: float | None = _DEFAULT_TTL,
     ) -> None:
+        """The async form of `put`, with the same arguments."""
         await self.abatch([self._put_op(namespace, key, value, index, ttl)])
 
     def delete(self, namespace: tuple[str, ...], key: str) -> None:
-        """Remove an item, if it is there."""
+        """Remove an item. It is not an error if there is none.
+
+        Args:
+            namespace: The item's whole namespace.
+            key: The item's key in that namespace.
+        """
         self.batch([PutOp(_labels(namespace), str(key), None)])
 
     async def adelete(self, namespace: tuple[str, ...], key: str) -> None:
+        """The async form of `delete`, with the same arguments."""
         await self.abatch([PutOp(_labels(namespace), str(key), None)])
 
     def list_namespaces(
@@ -147,7 +214,15 @@ class BaseStore(ABC):
         limit: int = 100,
         offset: int = 0,
     ) -> list[tuple[str, ...]]:
-        """Return the namespaces that hold items, sorted, and cut to `max_depth` labels."""
+        """Return the namespaces that hold items, in sorted order.
+
+        Args:
+            prefix: The labels that a namespace must begin with. "*" stands for any one label.
+            suffix: The labels that it must end with. "*" stands for any one label.
+            max_depth: Cut each namespace to this many labels, and list each result once.
+            limit: The most namespaces to return.
+            offset: How many to skip first.
+        """
         op = _list_op(prefix, suffix, max_depth, limit, offset)
         return cast(list[tuple[str, ...]], self.batch([op])[0])
 
@@ -160,6 +235,7 @@ class BaseStore(ABC):
         limit: int = 100,
         offset: int = 0,
     ) -> list[tuple[str, ...]]:
+        """The async form of `list_namespaces`, with the same arguments."""
         op = _list_op(prefix, suffix, max_depth, limit, offset)
         return cast(list[tuple[str, ...]], (await self.abatch([op]))[0])
 

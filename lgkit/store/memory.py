@@ -13,7 +13,17 @@ __all__ = ["InMemoryStore"]
 
 
 class InMemoryStore(BaseStore):
-    """With `index={"embed": ..., "dims": ...}`, `search(query=...)` ranks items by meaning."""
+    """A store that keeps its items in this process. They never expire.
+
+    It returns the values that it holds and not copies, so change an item only with `put`.
+
+    Args:
+        index: An `IndexConfig`, such as `{"embed": embeddings, "dims": 384}`. With it,
+            `search(query=...)` ranks the items by meaning.
+
+    Example:
+        graph = builder.compile(store=InMemoryStore())
+    """
 
     def __init__(self, *, index: IndexConfig | None = None) -> None:
         self._index = Index(index)
