@@ -1,20 +1,28 @@
-"""Where a run stops."""
+"""Where a run stops.
+
+`run` asks `is_hit` after each step, live or replayed. A breakpoint only reads the state.
+"""
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, is_dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from lgkit._introspect import defaults
 from lgkit.debugger._changes.paths import parse_path
+from lgkit.debugger._cursor import GraphCursor
 from lgkit.debugger._tree import TreeNode
-
-if TYPE_CHECKING:
-    from lgkit.debugger._cursor import GraphCursor
 
 
 @dataclass(frozen=True, repr=False)
 class Breakpoint:
-    """What `break_on` was given. A run stops when all of it holds."""
+    """What `break_on` was given. A run stops when all of it holds.
+
+    Args:
+        node: The node to stop before. With `changed`, the node that must make the change.
+        when: A function of the state. Alone, it stops a run when it turns true. With `node` or
+            `changed`, it must be true as well.
+        changed: A path in the state, such as `"profile.city"`, to stop after a change to.
+    """
 
     node: str | None = None
     when: Callable[[Any], object] | None = None
@@ -35,7 +43,7 @@ class Breakpoint:
         return f"<Breakpoint {self}>"
 
 
-def is_hit(point: Breakpoint, level: "GraphCursor", entry: TreeNode) -> bool:
+def is_hit(point: Breakpoint, level: GraphCursor, entry: TreeNode) -> bool:
     """Tell whether to stop at `entry`, which a run has just reached."""
     if point.changed is not None:
         if not _changed(point, level, entry):
@@ -54,13 +62,13 @@ def is_hit(point: Breakpoint, level: "GraphCursor", entry: TreeNode) -> bool:
         return True
 
 
-def _changed(point: Breakpoint, level: "GraphCursor", entry: TreeNode) -> bool:
-    changes = level.changes_under(entry, parse_path(point.changed or ""))
+def _changed(point: Breakpoint, level: GraphCursor, entry: TreeNode) -> bool:
+    changes = level.blame.changes_under(entry, parse_path(point.changed or ""))
     return any(point.node in (None, *(change.node or "").split(", ")) for change in changes)
 
 
 class _Record(dict[str, Any]):
-    """Where nodes write `state.n`, a predicate may too."""
+    """A state in which a predicate may read `state.n` as well as `state["n"]`, as the nodes do."""
 
     _declared: Collection[str] = ()
 
@@ -75,8 +83,8 @@ class _Record(dict[str, Any]):
         return super().__getattribute__(name)
 
 
-def holds(predicate: Callable[[Any], object], level: "GraphCursor", entry: TreeNode) -> bool:
-    """A predicate that reads a key which no node has written yet is simply not true yet."""
+def holds(predicate: Callable[[Any], object], level: GraphCursor, entry: TreeNode) -> bool:
+    """Tell whether a predicate is true at `entry`. It is false while it reads an unset key."""
     state, shape = level.state(entry), level.shape
     if (
         shape

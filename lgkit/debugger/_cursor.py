@@ -1,25 +1,33 @@
-"""A tree with its cursor: the root graph's, or that of one call of a subgraph."""
+"""Where the user is: a place in a tree, in the root graph or in one call of a subgraph.
 
-from collections.abc import Callable
+A `Cursor` is a branch and an entry on it. A `GraphCursor`, called a *level* elsewhere, is a tree
+with its cursor and the means to read its states. The root graph has one, and each subgraph that the
+user has entered adds another.
+
+A cursor is *behind the tip* when its branch has later entries. What it shows then comes from the
+record: the questions there are those that the next step asked.
+
+Nothing here runs a node or writes to a saver. A cursor is replaced as a whole and never changed, so
+any thread can read it.
+"""
+
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from lgkit._introspect import fields
 from lgkit._text import listed, preview, suggest
 from lgkit.constants import END, START
-from lgkit.debugger._backends.shape import Shape
-from lgkit.debugger._backends.stored import ThreadReader
-from lgkit.debugger._changes.blame import attributed
-from lgkit.debugger._changes.changed_paths import ChangedPaths, author, condensed, is_item
-from lgkit.debugger._changes.diff import Change, change_at, differences, same
-from lgkit.debugger._changes.paths import ABSENT, Keys, find, overlap
-from lgkit.debugger._tree import Attempt, Branch, Question, Tree, TreeNode, common_ancestor
+from lgkit.debugger._backends.stored import Child, ThreadReader, checkpoint_id_in
+from lgkit.debugger._changes.blame import Blame
+from lgkit.debugger._shape import Shape
+from lgkit.debugger._tree import Attempt, Branch, Question, Tree, TreeNode
 from lgkit.draw import Diagram, Edge, Node
 
 _STATES_HELD = 4
 
 
 class Cursor(NamedTuple):
+    """An entry, and the branch along which a step from it would go."""
+
     branch: Branch
     entry: TreeNode
 
@@ -31,15 +39,18 @@ class Cursor(NamedTuple):
 
     @property
     def attempt(self) -> Attempt | None:
+        """The step that has begun here and has not finished. None behind the tip."""
         return None if self.following else self.branch.attempt
 
     @property
     def next(self) -> tuple[str, ...]:
+        """The nodes that are still to run from here."""
         attempt = self.attempt
         return (attempt and attempt.due()) or self.entry.next
 
     @property
     def questions(self) -> tuple[Question, ...]:
+        """The questions that `resume` would answer."""
         if following := self.following:
             return following.asked
         attempt = self.attempt
@@ -47,6 +58,7 @@ class Cursor(NamedTuple):
 
     @property
     def status(self) -> str:
+        """`failed`, `interrupted`, `paused` or `done`. Only a view knows of `running`."""
         attempt = self.attempt
         if attempt and attempt.failed:
             return "failed"
@@ -60,8 +72,20 @@ def tip_of(branch: Branch) -> Cursor:
 
 
 class GraphCursor:
+    """One level: the tree and the cursor of the root graph, or of one call of a subgraph.
+
+    Attributes:
+        tree: Its checkpoints and branches.
+        cursor: The place in that tree. It is set once the tree has an entry.
+        blame: Says what each entry changed.
+        shape: What is known of its graph, or None if the graph is not at hand.
+        namespace: Where the saver keeps its checkpoints. The root graph's is `""`.
+        breadcrumb: The nodes through which it was entered, outermost first.
+        recorded: Whether the step that called it is over, so that it can be browsed and not run.
+        leads_to: Where the parent's cursor goes when this level is left, if it is to move.
+    """
+
     cursor: Cursor
-    """Replaced as a whole, so that any thread can read it."""
 
     def __init__(
         self,
@@ -69,21 +93,45 @@ class GraphCursor:
         shape: Shape | None,
         namespace: str = "",
         breadcrumb: tuple[str, ...] = (),
+        *,
+        recorded: bool = False,
+        leads_to: TreeNode | None = None,
+        saved_diagram: Diagram | None = None,
     ) -> None:
-        self.reader, self.shape = reader, shape
-        self.namespace, self.breadcrumb = namespace, breadcrumb
+        self.shape, self.namespace, self.breadcrumb = shape, namespace, breadcrumb
+        self.recorded, self.leads_to = recorded, leads_to
         self.tree = Tree()
-        self.recorded = False
-        """A subgraph whose parent's step is over can be browsed, and not run."""
-        self.leads_to: TreeNode | None = None
-        """Where the parent's cursor goes when a recorded subgraph is left."""
-        self.saved_diagram: Diagram | None = None
-        self._values: Callable[[str], Any] = lru_cache(_STATES_HELD)(
-            lambda checkpoint_id: reader.shared_values(namespace, checkpoint_id)
-        )
-        self._last_changes: tuple[TreeNode, list[Change]] | None = None
+        self._reader, self._saved_diagram = reader, saved_diagram
+
+        # These do not refer to `self`, so that large states are freed as soon as the level is left.
+        @lru_cache(_STATES_HELD)
+        def values(entry: TreeNode) -> Any:
+            return reader.shared_values(namespace, entry.id)
+
+        def writes(entry: TreeNode) -> list[tuple[str, Any]]:
+            return reader.writes(namespace, entry.base) if entry.base else []
+
+        self._values = values
+        self.blame = Blame(values, writes, reader.remove_all_id)
+
+    def point_at(self, cursor: Cursor) -> None:
+        """Move the cursor. Only `Session` calls this."""
+        self.cursor = cursor
+
+    def use(self, shape: Shape) -> None:
+        """Take the shape of a graph that was built again."""
+        self.shape = shape
+
+    def restore_diagram(self, diagram: Diagram | None) -> None:
+        """Take the picture that was stored with the thread, to show if there is no graph."""
+        self._saved_diagram = diagram
+
+    def recorded_calls(self, entry: TreeNode | None) -> list[Child]:
+        """Return the calls of subgraphs that were made in the step that led to `entry`."""
+        return self._reader.children(self.namespace, entry.base) if entry and entry.base else []
 
     def find(self, ref: Any) -> Cursor:
+        """Return the place that a number, a branch's name or a config stands for."""
         entries, branches = self.tree.entries, self.tree.branches
         if isinstance(ref, str):
             name = ref.strip()
@@ -108,20 +156,23 @@ class GraphCursor:
         return self.cursor_at(entry)
 
     def cursor_at(self, entry: TreeNode) -> Cursor:
+        """Return a cursor at `entry`, on the current branch if that holds it."""
         branch = self.cursor.branch
         return Cursor(branch if branch.holds(entry) else entry.lane, entry)
 
     def config(self, entry: TreeNode) -> dict[str, Any]:
-        return self.reader.config(self.namespace, entry.id)
+        return self._reader.config(self.namespace, entry.id)
 
     def state(self, entry: TreeNode) -> Any:
-        return self.reader.values(self.namespace, entry.id)
+        """Return a new copy of the state at `entry`."""
+        return self._reader.values(self.namespace, entry.id)
 
     def values(self, entry: TreeNode) -> Any:
         """Like `state`, but quick, and not to be changed."""
-        return self._values(entry.id)
+        return self._values(entry)
 
     def unwritten(self, entry: TreeNode) -> list[str]:
+        """Return the declared keys that have no value at `entry`."""
         declared = self.shape and self.shape.keys
         return [key for key in declared or () if key not in self.values(entry)]
 
@@ -130,6 +181,7 @@ class GraphCursor:
         return [node for node in named if node not in (START, END)]
 
     def require_node(self, node: Any) -> None:
+        """Raise a ValueError, with the nearest name, unless this graph has the node."""
         if node in self.nodes():
             return
         for name, child in self.shape.subgraphs.items() if self.shape else ():
@@ -141,101 +193,11 @@ class GraphCursor:
         raise ValueError(f"There is no node {node!r}. {suggest(node, self.nodes())}")
 
     def diagram(self) -> Diagram:
+        """Return the graph's picture, or else the stored one, or else one of the edges taken."""
         if self.shape is not None:
             return self.shape.diagram
-        if self.saved_diagram is None:
+        if self._saved_diagram is None:
             pairs = dict.fromkeys(edge for entry in self.tree.entries for edge in entry.edges)
             nodes = {name: Node(name, name) for pair in pairs for name in pair}
-            self.saved_diagram = Diagram(nodes, [Edge(*pair) for pair in pairs])
-        return self.saved_diagram
-
-    def changes(self, entry: TreeNode) -> list[Change]:
-        """Return what the step, edit or input that made `entry` changed."""
-        last = self._last_changes
-        if last is None or last[0] is not entry:
-            before = self.values(entry.previous) if entry.previous else None
-            after = self.values(entry)
-            if entry.previous is None:
-                before = ABSENT if fields(after) is None else {}
-            rows = attributed(differences(before, after), after, entry, self._writes)
-            entry.footprint = ChangedPaths(rows, after)
-            last = self._last_changes = entry, rows
-        return last[1]
-
-    def _writes(self, entry: TreeNode) -> list[tuple[str, Any]]:
-        return self.reader.writes(self.namespace, entry.base) if entry.base else []
-
-    def footprint(self, entry: TreeNode) -> ChangedPaths:
-        if entry.footprint is None:
-            self.changes(entry)
-        assert entry.footprint is not None
-        return entry.footprint
-
-    def changed_keys(self, entry: TreeNode) -> tuple[Any, ...]:
-        return tuple(dict.fromkeys(keys[0] for keys in self.footprint(entry).paths if keys))
-
-    def changes_under(self, entry: TreeNode, path: Keys) -> list[Change]:
-        """Return the changes at `path` or inside it. A larger change is cut down to it."""
-        footprint, given, old_path = self.footprint(entry), path, path
-        if any(type(key) is int and key < 0 for key in path):
-            path = _counted_from_start(self.values(entry), given)
-            old_path = _counted_from_start(self.values(entry.previous or entry), given)
-        origin = footprint.earlier(path)
-        is_new = origin == path and footprint.writer(path) is not None
-        if entry.previous and origin != old_path and not is_new:
-            # Items came or went beside it, so the path now leads to another one.
-            before = find(self.values(entry.previous), given)
-            after = find(self.values(entry), given)
-            node = footprint.writer(path) or ", ".join(footprint.movers(path))
-            shown = old_path if after is ABSENT else path
-            return [] if same(before, after) else [change_at(shown, before, after, node)]
-        if not any(overlap(keys, path) for keys in footprint.paths):
-            return []
-        rows = []
-        for row in self.changes(entry):
-            if row.keys[: len(path)] == path:
-                rows.append(row)
-            elif overlap(row.keys, path):
-                rest = path[len(row.keys) :]
-                before, after = find(row.before, rest), find(row.after, rest)
-                if not same(before, after):
-                    rows.append(change_at(path, before, after, row.node))
-        return rows
-
-    def changes_between(self, start: TreeNode, end: TreeNode) -> list[Change]:
-        """Each row names the last node to write its path, on the way from one to the other."""
-        if end.previous is start:
-            return self.changes(end)
-        rows = differences(self.values(start), self.values(end))
-        shared = common_ancestor(start, end)
-        first = shared.depth + 1 if shared else 0
-        if not rows:
-            return rows
-        ours, theirs = (condensed(map(self.footprint, e.lineage()[first:])) for e in (end, start))
-        named = []
-        for row in rows:
-            # A removed item has the index that it had at the start.
-            removed = row.change == "removed" and is_item(row, self.values(end))
-            back, forth = (theirs, ours) if removed else (ours, theirs)
-            node = author(row.keys, reversed(back), forth)
-            named.append(row._replace(node=node or author(row.keys[:1], reversed(ours), theirs)))
-        return named
-
-    def compare(self, one: TreeNode, other: TreeNode) -> tuple[list[Change], int | None]:
-        shared = common_ancestor(one, other)
-        rows = differences(self.values(one), self.values(other), across_branches=True)
-        return rows, shared.number if shared else None
-
-
-def checkpoint_id_in(config: Any) -> str | None:
-    found: str | None = ((config or {}).get("configurable") or {}).get("checkpoint_id")
-    return found
-
-
-def _counted_from_start(values: Any, path: Keys) -> Keys:
-    keys: list[Any] = []
-    for key in path:
-        holder = find(values, tuple(keys))
-        from_end = type(key) is int and key < 0 and isinstance(holder, list | tuple)
-        keys.append(len(holder) + key if from_end else key)
-    return tuple(keys)
+            self._saved_diagram = Diagram(nodes, [Edge(*pair) for pair in pairs])
+        return self._saved_diagram

@@ -1,4 +1,10 @@
-"""The debugger's public face. Each method checks its arguments, takes its turn and hands over."""
+"""The debugger's public methods. Start reading here.
+
+`Debugger` has no state of its own apart from its `Session`. Each move checks its arguments and
+calls `Debugger._move`, which takes the move lock, hands over to a function in `_moves`, and
+describes the outcome as a `Move`. Each table is made by `_tables`. The package's docstring defines
+the words.
+"""
 
 import os
 import weakref
@@ -7,31 +13,45 @@ from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any, Self
 
 from lgkit._text import preview, visible
-from lgkit.debugger import _files, _tables
+from lgkit.debugger import _tables
+from lgkit.debugger._backends.opening import Loaded, compiled, read_file
+from lgkit.debugger._backends.stored import checkpoint_id_in, thread_id_in
 from lgkit.debugger._breakpoints import Breakpoint
-from lgkit.debugger._capture import output
-from lgkit.debugger._capture.log import Call, Finding
+from lgkit.debugger._capture import tracebacks
 from lgkit.debugger._changes.paths import Keys, format_path, missing, parse_path
-from lgkit.debugger._concurrency import CHANGED, Event
-from lgkit.debugger._cursor import Cursor, checkpoint_id_in
+from lgkit.debugger._cursor import Cursor
+from lgkit.debugger._log import Call, Finding
 from lgkit.debugger._move import Move, summary
-from lgkit.debugger._moves import fork, step
+from lgkit.debugger._moves import fork, resume, step, subgraphs
 from lgkit.debugger._moves.step import MOST_STEPS, checked_count
-from lgkit.debugger._session import Session, compiled, thread_id_in
-from lgkit.debugger._view import View
+from lgkit.debugger._session import Session
+from lgkit.debugger._view import Ref, Remote, View
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-Ref = int | str | dict[str, Any]
 Predicate = Callable[[Any], object]
 
 
 class Debugger:
     """A cursor over a graph's checkpoints, with named branches, as in git.
 
-    It starts paused at `#0`, with the input applied. Given a `thread_id` and no input, it opens
-    that thread at its head. A *ref* is a checkpoint's number, a branch's name or a config.
+    It starts paused at `#0`, with the input applied. Each finished step, edit or input takes the
+    next number, and nothing is ever overwritten. Where a method takes a *ref*, give a checkpoint's
+    number, a branch's name or a config. A name stands for that branch's last checkpoint, its *tip*.
+
+    Args:
+        graph: A `StateGraph` of lgkit or LangGraph, compiled or not. The history goes to its
+            checkpointer, or else is kept in memory.
+        input: The state to start from. Leave it out to open a stored thread where it stands.
+        config: The config for every step. A `thread_id` opens that thread with all its branches,
+            and a `checkpoint_id` puts the cursor there. With no `thread_id`, a new thread is
+            started.
+        context: The run's context, which nodes read as `runtime.context`.
+        reload: Whether to run a node's or router's newest definition, after its cell was run again.
+            It has no effect on a LangGraph graph.
+        reuse_calls: Whether a chat model's request that was already made in this history is
+            answered from the record.
     """
 
     def __init__(
@@ -46,27 +66,29 @@ class Debugger:
     ) -> None:
         if not isinstance(config, Mapping | None):
             raise TypeError(f"A config is a dict, not {preview(config)}.")
-        saver = None
-        if isinstance(graph, _files.Loaded):
-            graph, saver = graph
-        if graph is not None or saver is None:
+        file = None
+        if isinstance(graph, Loaded):
+            graph, file = graph
+        if graph is not None or file is None:
             graph = compiled(graph)
         config = dict(config or {})
         own_thread_id = thread_id_in(getattr(graph, "config", None) or {})
         if own_thread_id and not thread_id_in(config):
             config["thread_id"] = own_thread_id
         self._session = session = Session(
-            graph, saver, config, context, reload=reload, reuse_calls=reuse_calls
+            graph, file, config, context, reload=reload, reuse_calls=reuse_calls
         )
-        weakref.finalize(self, session.abandon_flight)
+        self._remote = Remote(session)
+        # A subgraph that is held would otherwise keep its thread for good.
+        weakref.finalize(self, session.abandon_step)
         opened = thread_id_in(config) is not None and session.open()
         if opened and checkpoint_id_in(config):
-            session.root.cursor = session.root.find(config)
+            session.move_to(session.root, session.root.find(config))
         if input is not None:
-            with session.turns.take():
+            with session.lock.take():
                 fork.send(session, session.root.cursor if opened else None, input)
         elif not opened:
-            raise ValueError(_files.nothing_to_open(session, thread_id_in(config)))
+            raise session.nothing_to_open(thread_id_in(config))
 
     @classmethod
     def load(
@@ -80,13 +102,27 @@ class Debugger:
         reload: bool = True,
         reuse_calls: bool = False,
     ) -> Self:
-        """Open a saved tree, or a thread of a SQLite file. The file is read, and never changed."""
-        loaded, config = _files.load(path, graph, thread_id, config)
+        """Open a file that `save` wrote, or a thread of a `SqliteSaver`'s file.
+
+        The file is read into memory, and is never changed.
+
+        Args:
+            path: The file.
+            graph: The graph to carry on with. Without one, the history can only be browsed.
+            thread_id: The thread to open, if the file has several.
+            config: The config for every step. It may give the `thread_id` instead.
+            context: The run's context, which nodes read as `runtime.context`.
+            reload: Whether to run a node's or router's newest definition, after its cell was run
+                again. It has no effect on a LangGraph graph.
+            reuse_calls: Whether a chat model's request that was already made in this history is
+                answered from the record.
+        """
+        loaded, config = read_file(path, graph, thread_id, config)
         debugger = cls(
             loaded, None, config, context=context, reload=reload, reuse_calls=reuse_calls
         )
         session = debugger._session
-        session.root.cursor = session.notes.saved_cursor or session.root.cursor
+        session.move_to(session.root, session.notes.saved_cursor or session.root.cursor)
         return debugger
 
     def __repr__(self) -> str:
@@ -100,6 +136,7 @@ class Debugger:
 
     @property
     def branch(self) -> str:
+        """The name of the cursor's branch."""
         return self._session.level.cursor.branch.name
 
     @property
@@ -141,38 +178,76 @@ class Debugger:
 
     @property
     def breakpoints(self) -> list[Breakpoint]:
-        return list(self._session.breakpoints.get(self._session.level.breadcrumb, ()))
+        """The breakpoints of the graph or subgraph that the cursor is in."""
+        return list(self._session.breakpoints(self._session.level))
 
     def step(self, n: int = 1) -> Move:
-        """Take supersteps. Behind a branch's tip this follows the record, unless code is new."""
+        """Take a superstep: run all the nodes that are due, and apply what they return.
+
+        Behind a branch's tip this follows the record and calls nothing, unless a node's code is
+        new: then it forks and runs. After a failure it runs only the tasks that did not finish.
+
+        Args:
+            n: How many steps to take. Fewer are taken at the end, a question or an error.
+        """
         session, count = self._session, checked_count("n", n)
         return self._move(lambda: step.steps(session, session.level, count))
 
     def run(self, until: str | Predicate | None = None, max_steps: int = MOST_STEPS) -> Move:
-        """Go on to the end, a question, an error, a breakpoint or `until`, a node or predicate."""
+        """Step on to the end, a question, an error, a breakpoint or `until`.
+
+        Args:
+            until: A node to stop before, or a function of the state to stop when it is true.
+            max_steps: The most steps to take. If they run out, the move names the loop that it is
+                in.
+        """
         session, most = self._session, checked_count("max_steps", max_steps, 1)
         if until is not None and not callable(until):
             session.level.require_node(until)
         return self._move(lambda: step.run(session, session.level, until, most))
 
     def resume(self, value: Any) -> Move:
-        """Answer the question, or several with `{id: value}`. Behind a branch's tip this forks."""
-        return self._move(lambda: step.resume(self._session, self._session.level, value))
+        """Answer the pending question, and finish its step. Behind a branch's tip this forks.
+
+        Args:
+            value: What `interrupt()` returns in the node. If several questions are pending, give
+                `{id: answer}` with the ids in `interrupts`.
+        """
+        return self._move(lambda: resume.resume(self._session, self._session.level, value))
 
     async def astep(self, n: int = 1) -> Move:
-        """`step`, with async nodes on the caller's event loop."""
-        return await self._session.turns.on_this_loop(lambda: self.step(n))
+        """Like `step`, with async nodes on the caller's event loop.
+
+        Args:
+            n: How many steps to take. Fewer are taken at the end, a question or an error.
+        """
+        return await self._session.lock.on_this_loop(lambda: self.step(n))
 
     async def arun(self, until: str | Predicate | None = None, max_steps: int = MOST_STEPS) -> Move:
-        """`run`, with async nodes on the caller's event loop."""
-        return await self._session.turns.on_this_loop(lambda: self.run(until, max_steps))
+        """Like `run`, with async nodes on the caller's event loop.
+
+        Args:
+            until: A node to stop before, or a function of the state to stop when it is true.
+            max_steps: The most steps to take. If they run out, the move names the loop that it is
+                in.
+        """
+        return await self._session.lock.on_this_loop(lambda: self.run(until, max_steps))
 
     async def aresume(self, value: Any) -> Move:
-        """`resume`, with async nodes on the caller's event loop."""
-        return await self._session.turns.on_this_loop(lambda: self.resume(value))
+        """Like `resume`, with async nodes on the caller's event loop.
+
+        Args:
+            value: What `interrupt()` returns in the node. If several questions are pending, give
+                `{id: answer}` with the ids in `interrupts`.
+        """
+        return await self._session.lock.on_this_loop(lambda: self.resume(value))
 
     def back(self, n: int = 1) -> Move:
-        """Move the cursor towards `#0`, on the same branch."""
+        """Move the cursor towards `#0`, on the same branch. Nothing is run or undone.
+
+        Args:
+            n: How many checkpoints to go back. It stops at the first.
+        """
         session, count = self._session, checked_count("n", n)
 
         def rewind() -> None:
@@ -184,7 +259,11 @@ class Debugger:
         return self._move(rewind, steps=False)
 
     def goto(self, ref: Ref) -> Move:
-        """Move the cursor. It stays on its branch if the checkpoint is on it."""
+        """Move the cursor. It stays on its branch if the checkpoint is on it.
+
+        Args:
+            ref: Where to go: a checkpoint's number, a branch's name or a config.
+        """
         session = self._session
         return self._move(lambda: session.move_to(session.level, session.find(ref)), steps=False)
 
@@ -196,7 +275,17 @@ class Debugger:
         name: str | None = None,
         as_node: str | None = None,
     ) -> Move:
-        """Start a branch and move to it. `update` goes through the reducers and the routers."""
+        """Start a branch and move to it. No node runs until the next step.
+
+        Args:
+            at: Where to start: a checkpoint's number, a branch's name or a config. By default, the
+                cursor.
+            update: A dict of state keys, applied through the reducers as a node's would be.
+                `Overwrite(value)` bypasses a reducer. The routers are then asked again what is due.
+            name: The new branch's name, by default `fork-1`, `fork-2` and so on. A branch that has
+                the name already becomes `name~1`.
+            as_node: Count the update as this node's, so that its edges say what is due.
+        """
         session = self._session
         if isinstance(at, dict) and "configurable" not in at:
             raise TypeError(f"{preview(at)} is not a ref. For an edit, write fork(update=...).")
@@ -208,7 +297,17 @@ class Debugger:
     def edit(
         self, path: str | Keys, value: Any, *, at: Ref | None = None, name: str | None = None
     ) -> Move:
-        """Fork with `path` set to exactly `value`, whatever the reducer."""
+        """Fork with one part of the state set to exactly `value`, whatever its reducer.
+
+        Args:
+            path: The part, such as `"n"`, `"profile.city"` or `"messages[-1].content"`, or a tuple
+                of keys.
+            value: Its new value. Where there was a message, text replaces the message's content.
+            at: Where to fork: a checkpoint's number, a branch's name or a config. By default, the
+                cursor.
+            name: The new branch's name, by default `fork-1`, `fork-2` and so on. A branch that has
+                the name already becomes `name~1`.
+        """
         session, keys = self._session, parse_path(path)
         return self._move(
             lambda: fork.edit(session, session.level, self._at(at).entry, keys, value, name),
@@ -216,62 +315,98 @@ class Debugger:
         )
 
     def send(self, input: Any) -> Move:
-        """Start the next turn, paused before its first node. Behind a branch's tip this forks."""
+        """Start the next turn, paused before its first node. Behind a branch's tip this forks.
+
+        Args:
+            input: What `invoke` would be given. It is applied to the state at the cursor.
+        """
         return self._move(lambda: fork.send(self._outside("send"), self._at(None), input))
 
     def step_into(self, node: str | None = None) -> Move:
-        """Enter the subgraph that is due. `node` chooses among parallel ones."""
-        return self._move(lambda: step.step_into(self._session, node))
+        """Enter the subgraph that is due. The properties, moves and tables are then the subgraph's.
+
+        A LangGraph graph cannot do this. With one, call `step` and then `browse`.
+
+        Args:
+            node: Which to enter, if several are due. By default, the first.
+        """
+        return self._move(lambda: subgraphs.step_into(self._session, node))
 
     def browse(self, node: str | None = None) -> Move:
-        """Enter the recorded steps of a subgraph that ran in the step that led to the cursor."""
-        return self._move(lambda: step.browse(self._session, node), steps=False)
+        """Enter the recorded steps of a subgraph that ran in the step that led to the cursor.
+
+        Args:
+            node: Which to enter, if several ran. By default, the first.
+        """
+        return self._move(lambda: subgraphs.browse(self._session, node), steps=False)
 
     def step_out(self) -> Move:
-        """Finish the subgraph and its parent's step."""
-        return self._move(lambda: step.step_out(self._session))
+        """Leave the subgraph. If it is running, finish it and its parent's step."""
+        return self._move(lambda: subgraphs.step_out(self._session))
 
     def pause(self) -> None:
         """Stop a run that is under way, once its current step has finished."""
-        self._session.turns.last.paused = True
+        self._session.turn.pause()
 
     def wait(self, timeout: float | None = None) -> Any:
-        """Wait for a move that the panel started. Return its result, or raise what it raised."""
-        return self._session.turns.wait(timeout)
+        """Wait for a move that the panel started. Return its result, or raise what it raised.
+
+        With no such move, return None.
+
+        Args:
+            timeout: Seconds after which to raise `TimeoutError`, while the move goes on. By
+                default, there is no limit.
+        """
+        return self._session.lock.wait(timeout)
 
     def replace(self, node: str, fn: Callable[..., Any]) -> None:
-        """Run `fn` in place of a node's function. The graph itself is not changed."""
+        """Run `fn` in place of a node's function. The graph itself is not changed.
+
+        A LangGraph graph cannot do this. With one, call `use`.
+
+        Args:
+            node: A node of the graph or subgraph that the cursor is in.
+            fn: A function or runnable, as `add_node` takes.
+        """
         session = self._session
-        if not session.native:
+        if not session.backend.can_reload:
             raise NotImplementedError(
                 "replace needs lgkit's own runtime. With a LangGraph graph, build it again with "
                 "the new function and call use(graph)."
             )
         if not (callable(fn) or hasattr(fn, "invoke")):
             raise TypeError(f"Node {node!r} needs a function, not {preview(fn)}.")
-        with session.turns.take():
-            session.require_runtime()
+        with session.lock.take():
+            session.require_graph()
             session.level.require_node(node)
             session.code.replacements[(*session.level.breadcrumb, node)] = fn
 
     def use(self, graph: Any) -> None:
-        """Carry on with a rebuilt graph. This leaves any subgraph, and ends earlier `replace`s."""
+        """Carry on with a rebuilt graph. This leaves any subgraph, and ends earlier `replace`s.
+
+        Args:
+            graph: A `StateGraph`, compiled or not, of the runtime that made the history.
+        """
         session = self._session
-        with session.turns.take():
+        with session.lock.take():
             session.use(compiled(graph))
-            session.abandon_flight()
-            session.levels = session.levels[:1]
-            if session.native:
-                session.write_shape()
+            session.keep_shape()
 
     def post_mortem(self) -> None:
         """Open IPython's debugger in the frame where the failed node raised."""
-        output.post_mortem(self.error, self.status)
+        tracebacks.post_mortem(self.error, self.status)
 
     def break_on(
         self, node: str | None = None, *, when: Predicate | None = None, changed: str | None = None
     ) -> Breakpoint:
-        """Stop a run before `node`, when `when(state)` becomes true, or after `changed` changed."""
+        """Set a breakpoint for `run`, and return it. All that is given must hold for it to stop.
+
+        Args:
+            node: Stop before this node. With `changed`, stop after this node has made the change.
+            when: A function of the state. Alone, it stops a run when it turns from false to true.
+                It is false while a key that it reads has no value.
+            changed: Stop after a step that changed this path, such as `"profile.city"`.
+        """
         level = self._session.level
         if node is None and when is None and changed is None:
             raise TypeError("break_on needs a node, when=predicate or changed=path.")
@@ -285,38 +420,70 @@ class Debugger:
                 raise missing(dict.fromkeys(declared), keys[:1])
             changed = format_path(keys)
         point = Breakpoint(node, when, changed)
-        self._set_breakpoints([*(p for p in self.breakpoints if p != point), point])
+        self._session.add_breakpoint(point)
         return point
 
     def clear_breakpoints(self) -> None:
-        self._session.breakpoints.clear()
-        self._session.listeners.tell(CHANGED)
+        """Remove every breakpoint, those set inside subgraphs included."""
+        self._session.clear_breakpoints()
 
     def diff(self, a: Ref | None = None, b: Ref | None = None) -> "DataFrame":
-        """What the last step changed, or what differs from `a` to `b`, by default the cursor."""
+        """Return what changed, as a DataFrame of `path, change, before, after, node`.
+
+        Args:
+            a: Where to compare from: a checkpoint's number, a branch's name or a config. By
+                default, the checkpoint before `b`, which gives what one step changed.
+            b: Where to compare to. By default, the cursor.
+        """
         level, end = self._session.level, self._at(b).entry
         if a is None:
-            return _tables.diff(level.changes(end))
-        return _tables.diff(level.changes_between(self._at(a).entry, end))
+            return _tables.diff(level.blame.changes(end))
+        return _tables.diff(level.blame.changes_between(self._at(a).entry, end))
 
     def history(self) -> "DataFrame":
-        """Every checkpoint of every branch, by number."""
+        """Return every checkpoint of every branch, as a DataFrame indexed by number.
+
+        Its columns are `parent, branch, nodes, changed, next, seconds, tokens`.
+        """
         return _tables.history(self._session.level)
 
     def blame(self, path: str | Keys | None = None) -> "DataFrame":
-        """Every change to `path` from `#0` to the cursor, and who made it."""
+        """Return every change from `#0` to the cursor, and who made it.
+
+        The DataFrame's columns are `checkpoint, node, path, change, before, after`.
+
+        Args:
+            path: The part of the state to follow, such as `"profile.city"`, or a tuple of keys. By
+                default, all of it.
+        """
         keys = () if path is None else parse_path(path)
         return _tables.blame(self._session.level, self._at(None).entry, keys)
 
     def compare(self, a: Ref, b: Ref) -> "DataFrame":
-        """The paths that differ. `attrs["diverged_at"]` is the last checkpoint that both share."""
+        """Return the paths that differ between two checkpoints, with a column for each.
+
+        The ids of messages are ignored. `attrs["diverged_at"]` is the last checkpoint that both
+        share.
+
+        Args:
+            a: One of them: a checkpoint's number, a branch's name or a config.
+            b: The other.
+        """
         one, other = self._at(a).entry, self._at(b).entry
         labels = [e.number if isinstance(ref, dict) else ref for ref, e in ((a, one), (b, other))]
         return _tables.compare(self._session.level, one, other, labels)
 
     def sweep(self, updates: Mapping[str, Any], at: Ref | None = None) -> "DataFrame":
-        """Fork and run each update, past any breakpoints. The cursor stays where it is."""
-        with self._session.turns.take(), self._session.caught_up():
+        """Fork and run each update, past any breakpoints. The cursor stays where it is.
+
+        The DataFrame has a row for each branch, with `status, route, tokens` and the final state.
+
+        Args:
+            updates: For each new branch's name, an update as `fork` takes.
+            at: Where to fork: a checkpoint's number, a branch's name or a config. By default, the
+                cursor.
+        """
+        with self._session.lock.take(), self._session.caught_up():
             session, start = self._outside("sweep"), self._at(at).entry
             try:
                 return _tables.sweep(session.root, start, step.sweep(session, start, updates))
@@ -324,46 +491,37 @@ class Debugger:
                 session.announce_swaps()
 
     def calls(self) -> "DataFrame":
-        """The model and tool calls of every branch."""
+        """Return the model and tool calls of every branch, as a DataFrame.
+
+        Its columns are `checkpoint, node, kind, name, input, output, tokens, seconds, reused`.
+        """
         return _tables.table(self._view().calls(), Call._fields)
 
     def findings(self) -> "DataFrame":
-        """Likely slips: those in the graph's wiring, and those seen on any branch."""
+        """Return likely slips: those in the graph's wiring, and those seen on any branch.
+
+        The DataFrame's columns are `kind, checkpoint, node, message`.
+        """
         return _tables.table(self._view().findings(), Finding._fields)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the whole tree to one file, which `lgkit.load` opens."""
-        with self._session.turns.take():
-            _files.save(self._session, path)
+        """Write every branch, with its prints and calls, to one file that `lgkit.load` opens.
 
-    # The rest is for views, and for the methods above.
+        Args:
+            path: The file. One that is there already is replaced.
+        """
+        with self._session.lock.take():
+            self._session.save(path)
 
     def _view(self, at: Ref | None = None) -> View:
-        return View(self._session, at)
-
-    def _subscribe(self, listener: Callable[[Event], object]) -> Callable[[], object]:
-        """`listener` is called on any thread. Call the result to unsubscribe."""
-        return self._session.listeners.add(listener)
-
-    def _start(self, move: Callable[[], object]) -> bool:
-        """Make a move on a worker thread. If one is under way, do nothing and return False."""
-        return self._session.turns.start(move)
-
-    def _toggle_breakpoint(self, node: str) -> None:
-        others = [point for point in self.breakpoints if point.node != node]
-        if len(others) == len(self.breakpoints):
-            self.break_on(node)
-        else:
-            self._set_breakpoints(others)
-
-    def _set_breakpoints(self, points: list[Breakpoint]) -> None:
-        self._session.breakpoints[self._session.level.breadcrumb] = tuple(points)
-        self._session.listeners.tell(CHANGED)
+        return self._remote.view(at)
 
     def _at(self, ref: Ref | None) -> Cursor:
+        """Return the place that a ref stands for, or with None the cursor."""
         return self._session.level.cursor if ref is None else self._session.find(ref)
 
     def _outside(self, method: str) -> Session:
+        """Return the session, or raise if `method` was called inside a subgraph."""
         if breadcrumb := self._session.level.breadcrumb:
             raise RuntimeError(
                 f"{method} works on the outermost graph, and the cursor is inside "
@@ -372,14 +530,22 @@ class Debugger:
         return self._session
 
     def _move(self, act: Callable[[], object], *, steps: bool = True, forks: bool = False) -> Move:
+        """Call `act` under the move lock, and describe where it took the cursor.
+
+        Args:
+            act: Does the move's work.
+            steps: False for a move that only moves the cursor, and so names no nodes.
+            forks: True if the move's diff is its edit alone, wherever the cursor was before.
+        """
         session = self._session
-        with session.turns.take() as turn, session.caught_up() if steps else nullcontext():
+        with session.lock.take() as turn, session.caught_up() if steps else nullcontext():
+            # By level: where its cursor is, and how many entries its tree has.
             starts = {each: (each.cursor.entry, len(each.tree.entries)) for each in session.levels}
             try:
                 act()
             except KeyboardInterrupt as interrupt:
-                # It then shows where a node was stuck, and not dozens of frames of waiting.
-                raise interrupt.with_traceback(output.user_traceback(interrupt)) from None
+                # Show where the user's node was stuck, and not the debugger's frames of waiting.
+                raise interrupt.with_traceback(tracebacks.user_traceback(interrupt)) from None
             finally:
                 session.announce_swaps()
             level = session.level
@@ -393,5 +559,5 @@ class Debugger:
             said = summary(level.cursor, level.breadcrumb, replayed, ran)
             line = " · ".join([said, *map(visible, turn.remarks)])
             return Move(
-                replayed + ran, level.cursor, line, lambda: level.changes_between(start, end)
+                replayed + ran, level.cursor, line, lambda: level.blame.changes_between(start, end)
             )

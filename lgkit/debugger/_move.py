@@ -19,10 +19,23 @@ _CELL_WIDTH = 60
 
 
 class Move:
-    """The outcome of a move. It displays as one line, and a table of what changed."""
+    """What a move such as `step` or `fork` returns. It displays as one line and a table of changes.
+
+    The debugger makes these. There is no need to make one yourself.
+
+    Args:
+        nodes: The nodes of the steps taken, in order.
+        end: Where the cursor is after the move.
+        line: The line to display.
+        changes: Returns the rows of `diff`, when they are first needed.
+
+    Attributes:
+        nodes: The nodes of the steps taken, replayed or run, in order.
+        status: `"paused"`, `"interrupted"`, `"failed"` or `"done"`, as the move left it.
+        diff: A DataFrame of what differs between where the cursor was and where it is.
+    """
 
     nodes: tuple[str, ...]
-    """The nodes of the steps taken, in order."""
     status: str
 
     def __init__(
@@ -83,6 +96,7 @@ def summary(
     replayed: tuple[str, ...] = (),
     ran: tuple[str, ...] = (),
 ) -> str:
+    """Return a line such as `Paused at #2 on main · ran: add · next: double`."""
     place = f"#{cursor.entry.number} on {cursor.branch.name}"
     if breadcrumb:
         place += f" in {' › '.join(breadcrumb)}"

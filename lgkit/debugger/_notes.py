@@ -1,4 +1,17 @@
-"""Keep with the thread what its checkpoints do not say: names, prints, calls and pictures."""
+"""Keep with the thread what its checkpoints do not say: names, prints, calls and pictures.
+
+A *note* is a named value that one of lgkit's savers stores beside a thread. This module owns the
+names and layouts of the debugger's notes. They are part of the stored format, so files that users
+have saved depend on them. Each name begins with `debugger/`:
+
+- `branch/<key>`: a branch's name, and a checkpoint on it.
+- `entry/<checkpoint id>` and `attempt/<base id>`: a step's time, fingerprints and log.
+- `messages/<author>/<first number>`: a batch of the messages that calls refer to by number.
+- `diagram/<breadcrumb>` and `keys`: what is needed to browse without the graph.
+- `cursor`: where the cursor was, in a saved file only.
+
+A thread opens without any notes, as one does that ran without the debugger.
+"""
 
 import json
 from collections.abc import Iterable
@@ -7,38 +20,44 @@ from uuid import uuid4
 
 from lgkit._introspect import is_message
 from lgkit._text import preview
-from lgkit.debugger._capture.log import Address, Call, Finding, Log, MessagePool, Printed
+from lgkit.debugger._capture.pool import MessagePool
 from lgkit.debugger._changes.diff import SCALARS
-from lgkit.debugger._cursor import Cursor, GraphCursor
-from lgkit.debugger._tree import Attempt, Branch, Tree, TreeNode
+from lgkit.debugger._cursor import Cursor
+from lgkit.debugger._log import Address, Call, Finding, Log, Printed
+from lgkit.debugger._tree import Attempt, Tree, TreeNode
 from lgkit.draw import Diagram
-
-LANGGRAPH_NOTE = "langgraph"
-"""Marks a thread that was copied from a LangGraph saver."""
 
 _DEEPEST = 30
 _LONGEST_PREVIEW = 2_000
 
 
 class Notes:
-    """Only lgkit's savers hold notes, so those of a LangGraph thread get a saver of their own."""
+    """Writes and reads the notes of one thread, and remembers what it need not write again.
+
+    Attributes:
+        saved_cursor: Where the cursor was when the tree was saved to a file.
+        keys: The state's keys, in the order in which they were declared.
+        _author: Tells this debugger's message numbers from those of others that worked on the
+            thread.
+        _messages_written: How many of the pool's messages are stored.
+        _replies_written: The requests whose replies are stored.
+        _names_written: Each branch's stored name, by its key.
+        _diagrams: The stored pictures, by breadcrumb.
+    """
 
     saved_cursor: Cursor | None = None
-    """Where the cursor was when the tree was saved to a file."""
 
-    def __init__(self, saver: Any, thread_id: str, book: MessagePool) -> None:
-        self.saver, self._thread_id, self._book = saver, thread_id, book
+    def __init__(self, saver: Any, thread_id: str, pool: MessagePool) -> None:
+        self._saver, self._thread_id, self._pool = saver, thread_id, pool
         self._author = uuid4().hex[:8]
-        """Messages are numbered by each debugger that has worked on the thread."""
         self._messages_written = 0
         self._replies_written: set[str] = set()
         self._names_written: dict[str, str] = {}
         self._diagrams: dict[str, Any] = {}
         self.keys: list[str] = []
-        """The state's keys, in the order in which they were declared."""
 
     def _write(self, name: str, value: Any) -> None:
-        self.saver._write_note(self._thread_id, f"debugger/{name}", value)
+        self._saver._write_note(self._thread_id, f"debugger/{name}", value)
 
     def write_branches(self, tree: Tree) -> None:
         for branch in tree.branches.values():
@@ -72,6 +91,7 @@ class Notes:
         self._write(f"attempt/{attempt.base}", self._work(attempt) | outcome)
 
     def _work(self, work: TreeNode | Attempt) -> dict[str, Any]:
+        """Return the note for a step, after storing the messages that are new."""
         log = work.log
         data = {
             "seconds": work.seconds,
@@ -81,12 +101,12 @@ class Notes:
             "findings": _plain(log.findings[:]),
             "calls": [[_plain(at), self._call(call)] for at, call in log.calls[:]],
             "replies": {
-                request: self._numbered(self._book.replies[request])
-                for request in self._book.replies.keys() - self._replies_written
+                request: self._numbered(self._pool.replies[request])
+                for request in self._pool.replies.keys() - self._replies_written
             },
         }
-        self._replies_written.update(self._book.replies)
-        if fresh := self._book.messages[self._messages_written :]:
+        self._replies_written.update(self._pool.replies)
+        if fresh := self._pool.messages[self._messages_written :]:
             from langchain_core.messages import messages_to_dict
 
             name = f"messages/{self._author}/{self._messages_written}"
@@ -107,58 +127,48 @@ class Notes:
         return dict(data)
 
     def _numbered(self, messages: Iterable[Any]) -> list[Any]:
-        """A prompt is mostly the one before it, so it is stored as runs of message numbers."""
+        """Return messages as runs of their numbers, since a prompt is mostly the one before it."""
         runs: list[list[int]] = []
-        for number in map(self._book.number, messages):
+        for number in map(self._pool.number, messages):
             if runs and runs[-1][1] == number:
                 runs[-1][1] += 1
             else:
                 runs.append([number, number + 1])
         return [self._author, runs]
 
-    def restore(self, root: GraphCursor) -> None:
+    def restore(self, tree: Tree) -> None:
         """Complete a tree that was read from the checkpoints."""
         notes: dict[str, dict[str, Any]] = {}
-        for name, value in self.saver._read_notes(self._thread_id).items():
+        for name, value in self._saver._read_notes(self._thread_id).items():
             if name.startswith("debugger/"):
                 kind, _, key = name.removeprefix("debugger/").partition("/")
                 notes.setdefault(kind, {})[key] = value
-        tree, reading = root.tree, _Reading(notes.get("messages", {}), self._book)
+        decoder = _NoteDecoder(notes.get("messages", {}), self._pool)
         self._diagrams = notes.get("diagram", {})
         self.keys = notes.get("keys", {}).get("", [])
-        self._restore_names(tree, notes.get("branch", {}))
+        names = {key: (note["name"], note["at"]) for key, note in notes.get("branch", {}).items()}
+        for branch in tree.restore_names(names):
+            self._names_written[branch.key] = names[branch.key][0]
         for entry in tree.entries:
             if data := notes.get("entry", {}).get(entry.id):
-                reading.fill(entry, data)
-                entry.edited = tuple(data["edited"])
+                decoder.fill(entry, data)
+                entry.note_edited(tuple(data["edited"]))
         for attempt in filter(None, (branch.attempt for branch in tree.branches.values())):
             if data := notes.get("attempt", {}).get(attempt.base):
-                reading.fill(attempt, data)
-                attempt.failed = attempt.failed or (data["failed"] and not attempt.questions)
-                attempt.headline = data.get("headline") or attempt.headline
-        self._replies_written.update(self._book.replies)
+                decoder.fill(attempt, data)
+                attempt.restore_failure(data["failed"], data.get("headline", ""))
+        self._replies_written.update(self._pool.replies)
         key, checkpoint_id = notes.get("cursor", {}).get("") or (None, "")
         for branch in tree.branches.values():
             if branch.key == key and (found := tree.by_id.get(checkpoint_id)):
                 self.saved_cursor = Cursor(branch, found)
 
-    def _restore_names(self, tree: Tree, notes: dict[str, Any]) -> None:
-        unnamed: dict[str, Branch] = {branch.key: branch for branch in tree.branches.values()}
-        tree.branches = {}
-        for key, note in notes.items():
-            start = tree.by_id.get(note["at"])
-            if branch := unnamed.pop(key, None) or (start and tree.draft(start, None, key)):
-                branch.name = self._names_written[key] = note["name"]
-                tree.adopt(branch)
-        for branch in unnamed.values():
-            if branch.name in tree.branches:
-                branch.name = tree.draft(None, None).name
-            tree.adopt(branch)
 
+class _NoteDecoder:
+    """Turns the note for a step back into its log, with messages in place of their numbers."""
 
-class _Reading:
-    def __init__(self, batches: dict[str, Any], book: MessagePool) -> None:
-        self._book = book
+    def __init__(self, batches: dict[str, Any], pool: MessagePool) -> None:
+        self._pool = pool
         self._messages: dict[str, list[Any]] = {}
         for name, batch in batches.items():
             from langchain_core.messages import messages_from_dict
@@ -166,15 +176,15 @@ class _Reading:
             self._messages.setdefault(name.partition("/")[0], []).extend(messages_from_dict(batch))
 
     def fill(self, work: TreeNode | Attempt, data: dict[str, Any]) -> None:
-        work.seconds, work.code = data["seconds"], data.get("code", {})
-        work.log = Log(
+        log = Log(
             {_address(at): Printed(text) for at, text in data.get("prints", ())},
             {_address(at): text for at, text in data.get("tracebacks", ())},
             [(_address(at), self._call(call)) for at, call in data.get("calls", ())],
             [(_address(at), Finding(*finding)) for at, finding in data.get("findings", ())],
         )
+        work.restore(data["seconds"], data.get("code", {}), log)
         for request, numbered in data.get("replies", {}).items():
-            self._book.replies[request] = self._looked_up(numbered)
+            self._pool.restore(request, self._looked_up(numbered))
 
     def _call(self, data: dict[str, Any]) -> Call:
         if "prompt" in data:
@@ -193,7 +203,7 @@ def _address(stored: list[list[str]]) -> Address:
 
 
 def _plain(value: Any, depth: int = 0) -> Any:
-    """A note must never fail a step, so whatever is not plain data is kept as its text."""
+    """Return a value as plain data. Anything else becomes text, so a note never fails a step."""
     if type(value) in SCALARS:
         return value
     if depth < _DEEPEST and isinstance(value, list | tuple):

@@ -7,8 +7,8 @@ from types import FunctionType
 from typing import Any, TypeAlias
 
 from lgkit._introspect import is_a
-from lgkit.debugger._backends.shape import Shape
 from lgkit.debugger._fingerprints import describe, fingerprint, settings_of
+from lgkit.debugger._shape import Shape
 
 Place: TypeAlias = tuple[str, ...]
 """A node's name, after those of the nodes that call its graph."""

@@ -1,75 +1,80 @@
-"""Everything that one debugger holds, and how it opens a thread."""
+"""Everything that one debugger holds.
 
+The session owns the backend, the levels, the breakpoints and the step that is running. The
+functions in `_moves` decide what a move does, and call the methods here to make it so. The session
+does not know which runtime it has, nor what is showing it.
+
+What always holds:
+
+- Only the session moves a cursor, or adds or removes a level.
+- `levels` starts with the root graph's, and each later one is a subgraph that the one before
+  called. The tuple is replaced as a whole, so any thread can read it.
+- An entry is added to a tree only after its checkpoint is stored.
+- Whoever changes a tree or a cursor holds `lock`. Breakpoints can be set without it, so that they
+  can be set during a run.
+"""
+
+import copy
+import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any
-from uuid import uuid4
 
-from lgkit._text import preview
-from lgkit.checkpoint.memory import InMemorySaver
+from lgkit._text import suggest
 from lgkit.debugger._backends.base import Backend
-from lgkit.debugger._backends.native_reader import NativeReader
-from lgkit.debugger._backends.stored import ThreadReader, absorb
+from lgkit.debugger._backends.opening import open_backend
+from lgkit.debugger._backends.stored import Child, extend_tree
 from lgkit.debugger._breakpoints import Breakpoint
-from lgkit.debugger._capture.log import Log, MessagePool
+from lgkit.debugger._capture.pool import MessagePool
 from lgkit.debugger._capture.watcher import StepWatcher
-from lgkit.debugger._concurrency import CHANGED, Listeners, MoveLock
+from lgkit.debugger._concurrency import CHANGED, Listeners, MoveLock, Turn
 from lgkit.debugger._cursor import Cursor, GraphCursor, tip_of
-from lgkit.debugger._notes import LANGGRAPH_NOTE, Notes
-from lgkit.debugger._reload import Code
+from lgkit.debugger._log import Log
+from lgkit.debugger._notes import Notes
 from lgkit.debugger._tree import Branch, TreeNode
 
 
-def compiled(graph: Any) -> Any:
-    if hasattr(graph, "add_node") and hasattr(graph, "compile"):
-        return graph.compile()
-    if not (hasattr(graph, "_blueprint") or (is_langgraph(graph) and hasattr(graph, "builder"))):
-        raise TypeError(
-            f"Cannot debug {preview(graph)}. Give a StateGraph of lgkit or LangGraph, compiled or "
-            "not."
-        )
-    return graph
-
-
-def is_langgraph(thing: Any) -> bool:
-    return any(kind.__module__.startswith("langgraph.") for kind in type(thing).__mro__)
-
-
-def thread_id_in(config: Mapping[str, Any]) -> str | None:
-    given = {**config, **(config.get("configurable") or {})}.get("thread_id")
-    return None if given is None else str(given)
-
-
 class Session:
+    """One debugger's state.
+
+    Attributes:
+        backend: Runs and edits the thread.
+        reader: The backend's reader of the thread.
+        code: The backend's account of which function each node runs now.
+        notes: Stores what checkpoints do not say.
+        levels: The root graph's tree and cursor, then those of each subgraph that has been entered.
+        watcher: That of the root's step while it runs or a subgraph is held within it, else None.
+        lock: Lets one move through at a time.
+        listeners: The views to tell of what happens.
+        _pool: The messages of all model calls.
+        _breakpoints: By the breadcrumb of the graph in which they were set.
+        _swaps: Sentences about new code, to be announced when the move ends.
+        _own_head: The thread's newest checkpoint when the last move ended.
+    """
+
     def __init__(
         self,
         graph: Any,
-        saver: Any,
+        file: Any,
         config: Mapping[str, Any],
         context: Any,
         *,
         reload: bool,
         reuse_calls: bool,
     ) -> None:
-        """With no graph, the thread in `saver` can be browsed. With no saver, one is made."""
+        """`file` is the saver that a file was read into, or None. Only with one may `graph` be."""
         self.listeners = Listeners()
-        self.turns = MoveLock(self.listeners)
-        self.book = MessagePool(reuse=reuse_calls)
-        self.breakpoints: dict[tuple[str, ...], tuple[Breakpoint, ...]] = {}
-        """By breadcrumb."""
-        self.flight: StepWatcher | None = None
-        self.announced: list[str] = []
-        self.runtime: Backend | None = None
+        self.lock = MoveLock(self.listeners)
+        self.watcher: StepWatcher | None = None
+        self._pool = MessagePool(reuse=reuse_calls)
+        self._breakpoints: dict[tuple[str, ...], tuple[Breakpoint, ...]] = {}
+        self._swaps: list[str] = []
         self._own_head: str | None = None
-        self._config, self._context = config, context
-        thread_id = thread_id_in(config) or str(uuid4())
-        copied = saver is not None and bool(saver._read_note(thread_id, LANGGRAPH_NOTE))
-        self.reader = _reader(graph, saver, thread_id, copied=copied)
-        self.native = not is_langgraph(self.reader.saver)
-        self.code = Code(reload=reload and self.native, announce=self.announced.append)
-        self.made_by_langgraph = copied or not self.native
-        holder = self.reader.saver if self.native else saver or InMemorySaver()
-        self.notes = Notes(holder, thread_id, self.book)
+        self.backend = backend = open_backend(
+            graph, file, config, context, reload=reload, announce=self._swaps.append
+        )
+        self.reader, self.code = backend.reader, backend.code
+        self.notes = Notes(backend.note_saver, self.reader.thread_id, self._pool)
         self.levels: tuple[GraphCursor, ...] = (GraphCursor(self.reader, None),)
         if graph is not None:
             self.use(graph)
@@ -83,141 +88,220 @@ class Session:
         """The level that is shown."""
         return self.levels[-1]
 
+    @property
+    def turn(self) -> Turn:
+        """The move under way, or else the one before."""
+        return self.lock.last
+
+    # The graph and the thread
+
     def use(self, graph: Any) -> None:
-        if is_langgraph(graph) != self.made_by_langgraph:
-            ours = "LangGraph" if self.made_by_langgraph else "lgkit"
-            raise TypeError(
-                f"This history was made by {ours}, so only a graph built with {ours} can carry on "
-                "from it. To change over, start again with lgkit.debug(graph, input)."
-            )
-        if self.native and self.made_by_langgraph:
-            raise TypeError(
-                "To run a saved LangGraph history, open it with lgkit.load(path, graph)."
-            )
-        if self.native:
-            from lgkit.debugger._backends.native import NativeBackend
+        """Run this graph from now on, and leave any subgraph."""
+        self.backend.use(graph)
+        self.root.use(self.backend.shape)
+        self.abandon_step()
+        self.keep_levels(1)
 
-            runtime: Backend = NativeBackend(self.reader, self._config, self._context, self.code)
-        else:
-            from lgkit.debugger._backends.langgraph import LangGraphBackend
-
-            runtime = LangGraphBackend(self.reader, self._config, self._context)
-        runtime.use(graph)
-        self.runtime, self.root.shape = runtime, runtime.shape
-        self.code.replacements.clear()
+    def require_graph(self) -> Backend:
+        """Return the backend, or raise if it has no graph to run."""
+        if not self.backend.has_graph:
+            raise RuntimeError(
+                "This history was loaded without its graph, so it can only be browsed. "
+                "To run or edit it, open it with lgkit.load(path, graph)."
+            )
+        return self.backend
 
     def open(self) -> bool:
         """Read what the thread holds, and go to its head. Tell whether it holds anything."""
         root = self.root
-        newest = absorb(root.tree, self.reader.frames(), root=True)
+        newest = self._read_thread()
         if newest is None:
             return False
-        root.cursor = tip_of(newest)
-        self.notes.restore(root)
-        if isinstance(self.reader, NativeReader) and self.runtime is None:
-            self.reader.key_order = self.notes.keys
-        root.saved_diagram = self.notes.diagram(())
+        root.point_at(tip_of(newest))
+        self.notes.restore(root.tree)
+        if not self.backend.has_graph:
+            self.reader.order_keys(self.notes.keys)
+        root.restore_diagram(self.notes.diagram(()))
         for entry in root.tree.entries:
             if entry.kind == "edit" and not entry.edited:
-                entry.edited = root.changed_keys(entry)
+                entry.note_edited(root.blame.changed_keys(entry))
         return True
 
+    def nothing_to_open(self, thread_id: str | None) -> ValueError:
+        """Return the error for a debugger that has neither an input nor a stored thread."""
+        if thread_id is None:
+            return ValueError(
+                "There is nothing to debug. Give an input, as in lgkit.debug(graph, {...}), or a "
+                "config with the thread_id of a stored thread."
+            )
+        threads = self.backend.thread_ids()
+        hint = f" {suggest(thread_id, threads)}" if threads else ""
+        return ValueError(
+            f"The graph's checkpointer has no thread {thread_id!r}. "
+            f"Give an input to start it.{hint}"
+        )
+
+    def _read_thread(self) -> Branch | None:
+        return extend_tree(self.root.tree, self.reader.checkpoints(), root=True)
+
     def find(self, ref: Any) -> Cursor:
-        """A config may name a checkpoint that was made through the graph's own methods."""
+        """Return the place that a ref stands for, in the level that is shown.
+
+        A config may name a checkpoint that the graph's own methods have added to the thread. So
+        if it is unknown, the thread is read again.
+        """
         level = self.level
         try:
             return level.find(ref)
         except ValueError:
             if not isinstance(ref, dict) or level.namespace:
                 raise
-        with self.turns.take():
-            absorb(level.tree, self.reader.frames(), root=True)
+        with self.lock.take():
+            self._read_thread()
         return level.find(ref)
 
     @contextmanager
     def caught_up(self) -> Iterator[None]:
-        """First take in what others have added to the thread, so that nothing is built over it."""
-        if self.runtime is not None and not self.level.namespace:
+        """Surround a move that writes. First take in what others have added to the thread."""
+        if self.backend.has_graph and not self.level.namespace:
             head = self.reader.head("")
             if head != self._own_head and head not in self.root.tree.by_id:
                 self._catch_up()
         try:
             yield
         finally:
-            # A move that failed may have left a checkpoint that takes no number.
+            # A move that failed may have left a checkpoint that the tree does not know. The next
+            # move must not take that for somebody else's work.
             with suppress(Exception):
                 self._own_head = self.reader.head("")
 
     def _catch_up(self) -> None:
-        tree = self.root.tree
-        known = len(tree.entries)
-        absorb(tree, self.reader.frames(), root=True)
-        if len(tree.entries) > known:
-            self.remark(f"The thread went on outside the debugger, to #{len(tree.entries) - 1}.")
-            self.listeners.tell(CHANGED)
+        entries = self.root.tree.entries
+        known = len(entries)
+        self._read_thread()
+        if len(entries) > known:
+            self.remark(f"The thread went on outside the debugger, to #{len(entries) - 1}.")
+            self.changed()
 
-    def require_runtime(self) -> Backend:
-        if self.runtime is None:
-            raise RuntimeError(
-                "This history was loaded without its graph, so it can only be browsed. "
-                "To run or edit it, open it with lgkit.load(path, graph)."
-            )
-        return self.runtime
+    def keep_shape(self) -> None:
+        """Store the graph's picture and keys with the thread, if its saver can hold them."""
+        if self.backend.keeps_notes:
+            self._write_shape()
 
-    def new_flight(self, log: Log) -> StepWatcher:
-        return StepWatcher(log, self.book, self.turns, self.listeners)
+    def _write_shape(self) -> None:
+        if self.backend.has_graph:
+            self.notes.write_diagram((), self.backend.shape.diagram)
+            self.notes.write_keys(list(self.backend.shape.reducers))
 
-    def abandon_flight(self) -> None:
-        flight, self.flight = self.flight, None
-        if flight is not None:
-            flight.abandon()
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the thread to a file, with all that is needed to browse it without the graph."""
+        self.notes.write_branches(self.root.tree)
+        self._write_shape()
+        self.notes.write_cursor(self.root.cursor)
+        try:
+            self.turn.interruptibly(lambda: self.backend.save(path))
+        finally:
+            self.notes.write_cursor(None)
 
-    def remark(self, text: str) -> None:
-        self.turns.last.remark(text)
-
-    def announce_swaps(self) -> None:
-        """Printed, since the move's own line is seen only when it ends a cell."""
-        turn = self.turns.last
-        while self.announced:
-            turn.swaps.append(self.announced.pop(0))
-            if not turn.background:
-                print(turn.swaps[-1])
-
-    def write_shape(self) -> None:
-        if self.runtime is not None:
-            self.notes.write_diagram((), self.runtime.shape.diagram)
-            self.notes.write_keys(list(self.runtime.shape.reducers))
+    # The cursor and the levels
 
     def move_to(self, level: GraphCursor, cursor: Cursor) -> None:
-        level.cursor = cursor
-        self.listeners.tell(CHANGED)
+        level.point_at(cursor)
+        self.changed()
 
-    def settle(self, level: GraphCursor, branch: Branch, entry: TreeNode | None = None) -> None:
-        """Add an entry, a new branch or both to the tree, and move there."""
+    def record(self, level: GraphCursor, branch: Branch, entry: TreeNode | None = None) -> None:
+        """Add an entry, a new branch or both to the tree, store their notes, and move there."""
         if entry is not None:
             level.tree.add(branch, entry)
         if level.tree.branches.get(branch.name) is not branch and (old := level.tree.adopt(branch)):
             self.remark(f"The earlier {branch.name!r} is now {old.name!r}.")
-        level.cursor = tip_of(branch)
+        level.point_at(tip_of(branch))
         if not level.namespace:
             self.notes.write_branches(level.tree)
             if entry is not None:
                 self.notes.write_entry(entry)
+        self.changed()
+
+    def enter(self, level: GraphCursor, call: Child, log: Log | None) -> None:
+        """Read a call of a subgraph into `level`, which is new, and show it.
+
+        A running call is shown at its newest checkpoint, and a recorded one at its first. `log`
+        is that of the calling step, from which each step of the subgraph takes its own part.
+        """
+        newest = extend_tree(level.tree, self.reader.checkpoints(call), root=False)
+        if newest is None:
+            raise ValueError(f"No step of {call.node!r} was recorded.")
+        if log is not None:
+            for entry in level.tree.entries:
+                entry.take_log_from(log)
+        level.point_at(Cursor(newest, newest.line[0] if level.recorded else newest.tip))
+        self.levels = (*self.levels, level)
+        self.changed()
+
+    def keep_levels(self, count: int) -> None:
+        """Leave every subgraph below the first `count` levels."""
+        self.levels = self.levels[:count]
+
+    def spare_root(self) -> GraphCursor:
+        """Return a second cursor on the root's tree, which can move without being shown."""
+        return copy.copy(self.root)
+
+    # The step that is running
+
+    def new_watcher(self, log: Log, *, may_be_held: bool = False) -> StepWatcher:
+        # A step that is held outlives this move, and the next move may block the event loop. So
+        # such a step never runs on that loop.
+        loop = None if may_be_held else self.turn.loop
+        return StepWatcher(log, self._pool, self.lock, self.listeners, loop)
+
+    def begin_step(self, watcher: StepWatcher) -> None:
+        self.watcher = watcher
+        self.changed()
+
+    def end_step(self) -> None:
+        self.watcher = None
+
+    def abandon_step(self) -> None:
+        """Give up the step that is running or held, if there is one."""
+        watcher, self.watcher = self.watcher, None
+        if watcher is not None:
+            watcher.abandon()
+
+    # Breakpoints
+
+    def breakpoints(self, level: GraphCursor) -> tuple[Breakpoint, ...]:
+        """Return those of a level's graph. A subgraph keeps its own from one call to the next."""
+        return self._breakpoints.get(level.breadcrumb, ())
+
+    def add_breakpoint(self, point: Breakpoint) -> None:
+        self._set_breakpoints((*(p for p in self.breakpoints(self.level) if p != point), point))
+
+    def remove_breakpoints(self, node: str) -> None:
+        self._set_breakpoints(tuple(p for p in self.breakpoints(self.level) if p.node != node))
+
+    def clear_breakpoints(self) -> None:
+        self._breakpoints.clear()
+        self.changed()
+
+    def _set_breakpoints(self, points: tuple[Breakpoint, ...]) -> None:
+        self._breakpoints[self.level.breadcrumb] = points
+        self.changed()
+
+    # Telling the user
+
+    def changed(self) -> None:
+        """Tell the views to read again."""
         self.listeners.tell(CHANGED)
 
+    def remark(self, text: str) -> None:
+        """Add a sentence to what the move under way will say."""
+        self.turn.remark(text)
 
-def _reader(graph: Any, saver: Any, thread_id: str, *, copied: bool) -> ThreadReader:
-    if copied and is_langgraph(graph):
-        from lgkit.debugger._backends.langgraph_files import imported
+    @property
+    def has_swaps(self) -> bool:
+        """Whether the move under way will announce that a node runs new code."""
+        return bool(self._swaps)
 
-        saver = imported(saver, thread_id)
-    elif saver is None and not isinstance(graph.checkpointer, bool):
-        saver = graph.checkpointer
-    if is_langgraph(graph if saver is None else saver):
-        from langgraph.checkpoint.memory import InMemorySaver as LangGraphSaver
-
-        from lgkit.debugger._backends.langgraph_reader import LangGraphReader
-
-        return LangGraphReader(LangGraphSaver() if saver is None else saver, thread_id)
-
-    return NativeReader(InMemorySaver() if saver is None else saver, thread_id)
+    def announce_swaps(self) -> None:
+        while self._swaps:
+            self.turn.announce(self._swaps.pop(0))

@@ -1,4 +1,8 @@
-"""The debugger's answers as plain DataFrames, with whole values that are the reader's to change."""
+"""The debugger's answers as plain DataFrames.
+
+Cells hold whole values, as copies that the reader may change. pandas is imported only when a table
+is asked for. The columns are described on the methods of `Debugger`.
+"""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
@@ -23,6 +27,7 @@ def table(
     index: Any = None,
     index_name: str | None = None,
 ) -> "DataFrame":
+    """Return a DataFrame with a copy of each value in its cell, just as it is."""
     import numpy
     import pandas
 
@@ -40,7 +45,10 @@ def table(
 
 
 def _html(frame: "DataFrame") -> str | None:
-    """pandas would show a message as its `str`, and fail on a value whose `repr` does."""
+    """Return the table with a preview of each value.
+
+    pandas itself would show a message as its `str`, and would fail on a value whose `repr` fails.
+    """
     import pandas
 
     shown = pandas.DataFrame(frame, dtype=object).map(_shown)
@@ -61,7 +69,7 @@ def diff(changes: Iterable[Change]) -> "DataFrame":
 
 def history(level: GraphCursor) -> "DataFrame":
     rows = [
-        (e.parent, e.branch, e.nodes, level.changed_keys(e), e.next, e.seconds, e.tokens)
+        (e.parent, e.branch, e.nodes, level.blame.changed_keys(e), e.next, e.seconds, e.tokens)
         for e in level.tree.entries[:]
     ]
     columns = ("parent", "branch", "nodes", "changed", "next", "seconds", "tokens")
@@ -72,7 +80,7 @@ def blame(level: GraphCursor, end: TreeNode, path: Keys) -> "DataFrame":
     rows = [
         (entry.number, row.node, row.path, row.change, row.before, row.after)
         for entry in end.lineage()
-        for row in level.changes_under(entry, path)
+        for row in level.blame.changes_under(entry, path)
     ]
     state = level.values(end)
     declared = len(path) == 1 and path[0] in level.unwritten(end)
@@ -84,7 +92,7 @@ def blame(level: GraphCursor, end: TreeNode, path: Keys) -> "DataFrame":
 def compare(
     level: GraphCursor, one: TreeNode, other: TreeNode, labels: Sequence[Any]
 ) -> "DataFrame":
-    changes, diverged_at = level.compare(one, other)
+    changes, diverged_at = level.blame.compare(one, other)
     frame = table(((row.path, row.before, row.after) for row in changes), ("path", *labels))
     frame.attrs["diverged_at"] = diverged_at
     return frame

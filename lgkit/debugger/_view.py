@@ -1,27 +1,89 @@
-"""All that a panel shows of one checkpoint. Reading it never waits for a node, nor needs pandas."""
+"""The debugger's boundary above: all that a panel may use, besides `Debugger`'s public methods.
+
+A `View` reads one checkpoint. A `Remote` makes views, starts a move in the background, subscribes
+to events and toggles a breakpoint. `lgkit.widgets` imports no other private module of the debugger,
+and nothing here knows of widgets, HTML or JSON.
+
+What always holds:
+
+- Reading takes no lock, never waits for a node and does not need pandas. It is safe on any thread,
+  also during a run.
+- A view stays on the checkpoint that it was made for. Make a new one after each event.
+- What a view returns is shared with the debugger, and must not be changed.
+"""
 
 from collections import Counter
+from collections.abc import Callable
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple, TypeAlias
 
-from lgkit.debugger._capture.log import Call, Finding, Log, Output
+from lgkit.debugger._breakpoints import Breakpoint
 from lgkit.debugger._changes.diff import Change
+from lgkit.debugger._changes.paths import ABSENT, Keys, children, find, format_path
+from lgkit.debugger._concurrency import Event
 from lgkit.debugger._cursor import Cursor, tip_of
-from lgkit.debugger._moves.step import recorded_calls
+from lgkit.debugger._log import Call, Finding, Log, Output
 from lgkit.debugger._session import Session
+from lgkit.debugger._tree import TreeNode
 from lgkit.draw import Diagram
+
+# With `View` and `Remote` come the types that they return, and the means to follow a path.
+__all__ = [
+    "ABSENT", "Call", "Change", "Event", "Finding", "Keys", "Output", "Past", "Ref", "Remote",
+    "TreeNode", "View", "children", "find", "format_path",
+]  # fmt: skip
+
+Ref: TypeAlias = int | str | dict[str, Any]
+"""Names a checkpoint: its number, the name of the branch whose tip it is, or its config."""
+
+_Logs: TypeAlias = list[tuple[int | None, Log]]
+"""Logs, each with the number of its entry, or None for an unfinished step."""
+
+
+class Past(NamedTuple):
+    """What has happened on the way from `#0` to a checkpoint.
+
+    Attributes:
+        calls: The model and tool calls, oldest first.
+        findings: Those about the wiring, and then those of the steps.
+        visits: How many times each node has run.
+        edges: The (source, target) pairs that were taken.
+    """
+
+    calls: list[Call]
+    findings: list[Finding]
+    visits: Counter[str]
+    edges: set[tuple[str, str]]
 
 
 class View:
-    def __init__(self, session: Session, at: Any = None) -> None:
-        levels, turn = session.levels, session.turns.last
-        self._session, self._root, self._level = session, levels[0], levels[-1]
+    """One checkpoint of the level that is shown: the cursor's, or the one that `at` names.
+
+    Attributes:
+        tree_id: Identifies the tree. It changes when a subgraph is entered or left.
+        entries: The tree's entries by number. The list may grow while the view is in use.
+        entry: The entry of this checkpoint.
+        at: Its number.
+        branch: The name of the branch that it is seen on.
+        branches: The number of each branch's tip, by name.
+        status: `running`, `paused`, `interrupted`, `failed` or `done`.
+        next: The nodes that are still to run from here.
+        running: The nodes that are running at this moment.
+        interrupts: The questions that wait here.
+        error: What the failed step raised.
+        breadcrumb: The nodes through which this subgraph was entered. Empty in the root graph.
+        notice: What the last move had to say.
+        breakpoints: The nodes that a breakpoint names.
+        can_run: Whether nodes can run here, and not only be replayed.
+        reloads: Whether a redefined function is picked up.
+    """
+
+    def __init__(self, session: Session, at: Ref | None = None) -> None:
+        levels, turn = session.levels, session.turn
+        self._backend, self._root, self._level = session.backend, levels[0], levels[-1]
         level = self._level
         self._cursor = cursor = level.cursor if at is None else level.find(at)
-        self.entries = level.tree.entries
-        """By number. It only ever grows."""
-        self.entry = cursor.entry
-        self.tree_id = level.tree.id
+        self.tree_id, self.entries, self.entry = level.tree.id, level.tree.entries, cursor.entry
         self.at, self.branch = cursor.entry.number, cursor.branch.name
         self.branches = {name: each.tip.number for name, each in level.tree.branches.items()}
         self.status = "running" if turn.running and at is None else cursor.status
@@ -30,12 +92,12 @@ class View:
         self.error = cursor.attempt.error if cursor.attempt else None
         self.breadcrumb = level.breadcrumb
         self.notice = " ".join([*turn.swaps, *turn.remarks]) if at is None else ""
-        points = session.breakpoints.get(level.breadcrumb, ())
+        points = session.breakpoints(level)
         self.breakpoints = frozenset(p.node for p in points if p.node is not None)
-        self.can_run = session.runtime is not None and not level.recorded
+        self.can_run = session.backend.has_graph and not level.recorded
         self.reloads = session.code.reloads
-        flight, depth = session.flight, len(level.breadcrumb)
-        addresses = list(flight.running) if flight and self.status == "running" else []
+        watcher, depth = session.watcher, len(level.breadcrumb)
+        addresses = list(watcher.running) if watcher and self.status == "running" else []
         self.running = tuple(
             address[depth][0]
             for address in addresses
@@ -47,35 +109,90 @@ class View:
     def can_step_into(self) -> bool:
         """Whether a subgraph is known to be next. `step_into` also finds those that are not."""
         shape, following = self._level.shape, self._cursor.following
-        if not self._session.native:
+        if not self._backend.can_hold_subgraphs:
             return False
         if following is not None:
-            return bool(recorded_calls(self._level, following))
+            return bool(self._level.recorded_calls(following))
         return self.can_run and shape is not None and any(n in shape.subgraphs for n in self.next)
 
     @cached_property
     def recorded_children(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(call.node for call in recorded_calls(self._level, self.entry)))
+        """The nodes whose subgraphs ran in the step that led here, and can be browsed."""
+        return tuple(dict.fromkeys(call.node for call in self._level.recorded_calls(self.entry)))
 
     def tip_status(self, branch: str) -> str:
         return tip_of(self._level.tree.branches[branch]).status
 
+    def diagram(self) -> Diagram:
+        return self._level.diagram()
+
     def values(self) -> Any:
-        """The state itself, which must not be changed."""
+        """Return the state itself, which must not be changed."""
         return self._level.values(self.entry)
 
     def changes(self) -> list[Change]:
-        return self._level.changes(self.entry)
+        """Return what the step, edit or input that led here changed."""
+        return self._level.blame.changes(self.entry)
 
-    def compare(self, a: Any, b: Any) -> tuple[list[Change], int | None]:
-        return self._level.compare(self._level.find(a).entry, self._level.find(b).entry)
+    def compare(self, a: Ref, b: Ref) -> tuple[list[Change], int | None]:
+        """Return what differs between two checkpoints, and the last one on the way to both."""
+        return self._level.blame.compare(self._level.find(a).entry, self._level.find(b).entry)
 
     def output(self) -> list[Output]:
-        """That of the step that led here, then that of an unfinished one."""
+        """Return what the step that led here printed, and then what an unfinished one has."""
         pending = self._unfinished(self._cursor).outputs(pending=True)
         return self.entry.log.outputs(pending=False) + pending
 
+    def calls(self) -> list[Call]:
+        """Return the calls of every branch."""
+        return _calls_in(self._all_logs())
+
+    def findings(self) -> list[Finding]:
+        """Return the findings about the wiring, and those of every branch."""
+        return self._wiring_findings() + _findings_in(self._all_logs())
+
+    def past(self, before: Past | None = None) -> Past:
+        """Return what happened in the finished steps from `#0` to here.
+
+        Given the past of the parent checkpoint as `before`, it does not walk back to `#0`.
+        """
+        entries = [self.entry] if before else self.entry.lineage()
+        start = before or Past([], self._wiring_findings(), Counter(), set())
+        logs: _Logs = [(entry.number, entry.log) for entry in entries]
+        only_adds = before is not None and self.entry.kind != "edit"
+        return Past(
+            start.calls + _calls_in(logs),
+            start.findings + _findings_in(logs),
+            start.visits + Counter(node for entry in entries for node in entry.nodes),
+            start.edges.union(self.entry.edges) if only_adds else self._edges(),
+        )
+
+    def with_unfinished(self, past: Past) -> Past:
+        """Return `past` with the step that is running, asking or failed here."""
+        log = self._unfinished(self._cursor)
+        calls = [] if self.status in ("paused", "done") else log.calls_at(None)
+        return past._replace(
+            calls=past.calls + calls, findings=past.findings + log.findings_at(None)
+        )
+
+    def _edges(self) -> set[tuple[str, str]]:
+        """Return the edges taken on the way here. An edit replaces the choice made before it."""
+        line = self.entry.lineage()
+        replaced = {e.previous for e in line if e.kind == "edit" and e.as_node is None}
+        return {edge for entry in line if entry not in replaced for edge in entry.edges}
+
+    def _wiring_findings(self) -> list[Finding]:
+        return list(self._level.shape.findings) if self._level.shape else []
+
+    def _all_logs(self) -> _Logs:
+        tips = map(tip_of, self._level.tree.branches.values())
+        return [
+            *((entry.number, entry.log) for entry in self.entries[:]),
+            *((None, self._unfinished(tip)) for tip in tips),
+        ]
+
     def _unfinished(self, cursor: Cursor) -> Log:
+        """Return the log of the attempt at a cursor. A live subgraph's is within the root's."""
         attempt, outer = cursor.attempt, self._root.cursor.attempt
         if attempt is None:
             return Log()
@@ -83,29 +200,38 @@ class View:
             return attempt.log
         return outer.log.within({task.id for task in attempt.tasks})
 
-    def _logs(self) -> list[tuple[int | None, Log]]:
-        tips = map(tip_of, self._level.tree.branches.values())
-        return [
-            *((entry.number, entry.log) for entry in self.entries[:]),
-            *((None, self._unfinished(tip)) for tip in tips),
-        ]
 
-    def calls(self) -> list[Call]:
-        return [call for at, log in self._logs() if log.calls for call in log.calls_at(at)]
+def _calls_in(logs: _Logs) -> list[Call]:
+    return [call for at, log in logs if log.calls for call in log.calls_at(at)]
 
-    def findings(self) -> list[Finding]:
-        shape = self._level.shape
-        found = [each for at, log in self._logs() if log.findings for each in log.findings_at(at)]
-        return [*(shape.findings if shape else ()), *found]
 
-    def visits(self) -> Counter[str]:
-        return Counter(task.node for entry in self.entry.lineage() for task in entry.tasks)
+def _findings_in(logs: _Logs) -> list[Finding]:
+    return [each for at, log in logs if log.findings for each in log.findings_at(at)]
 
-    def edges(self) -> set[tuple[str, str]]:
-        """The edges taken on the way here. An edit takes the place of the choice before it."""
-        line = self.entry.lineage()
-        replaced = {e.previous for e in line if e.kind == "edit" and e.as_node is None}
-        return {edge for entry in line if entry not in replaced for edge in entry.edges}
 
-    def diagram(self) -> Diagram:
-        return self._level.diagram()
+class Remote:
+    """What a panel needs of a debugger besides its public methods. It is `debugger._remote`."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+
+    def view(self, at: Ref | None = None) -> View:
+        """Return a view of the cursor's checkpoint, or of the one that `at` names."""
+        return View(self._session, at)
+
+    def start(self, move: Callable[[], object]) -> bool:
+        """Call `move` on a worker thread. If a move is under way, do nothing and return False."""
+        return self._session.lock.start(move)
+
+    def subscribe(self, listener: Callable[[Event], object]) -> Callable[[], object]:
+        """Have `listener` called with each event, on any thread. Call the result to unsubscribe."""
+        return self._session.listeners.add(listener)
+
+    def toggle_breakpoint(self, node: str) -> None:
+        """Remove the breakpoints that name a node, or set one before it if there are none."""
+        session, level = self._session, self._session.level
+        if any(point.node == node for point in session.breakpoints(level)):
+            session.remove_breakpoints(node)
+        else:
+            level.require_node(node)
+            session.add_breakpoint(Breakpoint(node))

@@ -6,9 +6,7 @@ from typing import Any, TypeVar
 
 from lgkit._introspect import is_message
 from lgkit._text import preview
-from lgkit.debugger._capture.log import Call, Finding, Output
-from lgkit.debugger._changes.diff import Change
-from lgkit.debugger._changes.paths import Keys, children
+from lgkit.debugger._view import Call, Change, Finding, Keys, Output, children
 from lgkit.widgets._memo import Memo
 from lgkit.widgets._patch import Json, record
 from lgkit.widgets._places import Places

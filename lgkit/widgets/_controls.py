@@ -8,9 +8,7 @@ from typing import Any
 from lgkit._introspect import is_a
 from lgkit._text import preview
 from lgkit.debugger import Debugger
-from lgkit.debugger._changes.paths import ABSENT, Keys, find, format_path
-from lgkit.debugger._concurrency import Event
-from lgkit.debugger._view import View
+from lgkit.debugger._view import ABSENT, Event, Keys, View, find, format_path
 from lgkit.widgets._patch import Json, record
 from lgkit.widgets._scene import PAGE, Scene
 from lgkit.widgets._typed import read, written
@@ -26,7 +24,7 @@ class Controls:
     """`repaint(at_once)` is called, on any thread, whenever `describe()` may have changed."""
 
     def __init__(self, debugger: Debugger, repaint: Callable[[bool], object]) -> None:
-        self._debugger, self._repaint = debugger, repaint
+        self._debugger, self._remote, self._repaint = debugger, debugger._remote, repaint
         self.scene = Scene()
         self._edited: Keys | None = None
         self._comparing = False
@@ -39,12 +37,12 @@ class Controls:
         self._heard: deque[str] = deque(maxlen=_TICKETS_KEPT)
         self._ended: deque[str] = deque(maxlen=_TICKETS_KEPT)
         self._ending = threading.local()
-        self.close = debugger._subscribe(self._on_event)
+        self.close = self._remote.subscribe(self._on_event)
 
     def describe(self) -> Json:
         # Read first: a move must not be reported as ended in a view from before its end.
         heard, ended = list(self._heard), list(self._ended)
-        view = self._debugger._view()
+        view = self._remote.view()
         if self._refused_at != (view.tree_id, view.at):
             self._refusal = None
         tokens = list(self._tokens.items())[-_MOST_WRITERS:]
@@ -114,7 +112,7 @@ class Controls:
             case {"do": "pause"}:
                 self._debugger.pause()
             case {"do": "breakpoint", "node": node}:
-                self._debugger._toggle_breakpoint(self.scene.picture.names[node])
+                self._remote.toggle_breakpoint(self.scene.picture.names[node])
             case {"do": "open", "place": place, "count": count}:
                 self.scene.places.opened = {**self.scene.places.opened, place: count}
             case {"do": "earlier", "part": part}:
@@ -141,12 +139,12 @@ class Controls:
                 self._ending.ticket = action.get("ticket", "")
 
         self._refusal = None
-        if not self._debugger._start(work):
+        if not self._remote.start(work):
             raise ValueError("Another move is under way. Wait for it to end, or press Pause.")
         self._repaint(False)
 
     def _into(self) -> object:
-        view = self._debugger._view()
+        view = self._remote.view()
         if view.can_step_into or not view.recorded_children:
             return self._debugger.step_into()
         return self._debugger.browse(next(iter(view.recorded_children)))
@@ -156,7 +154,7 @@ class Controls:
         keys = self.scene.places.keys(action.get("place") or 0)
         if not keys:
             return self._debugger.fork(at, name=name)
-        old = find(self._debugger._view(at).values(), keys)
+        old = find(self._remote.view(at).values(), keys)
         if text == written(old):
             return self._debugger.fork(at, name=name)
         return self._debugger.edit(
@@ -164,7 +162,7 @@ class Controls:
         )
 
     def _answer(self, action: Json) -> object:
-        view = self._debugger._view()
+        view = self._remote.view()
         asked = [question.id for question in view.interrupts]
         if view.at != action["at"] or action["id"] not in asked:
             raise ValueError("That question is no longer the one that is waiting.")
@@ -172,7 +170,7 @@ class Controls:
         return self._debugger.resume({action["id"]: answer})
 
     def _refuse(self, action: Json, error: Exception) -> None:
-        view = self._debugger._view()
+        view = self._remote.view()
         form = "fork" if action.get("do") == "fork" else None
         if action.get("id") in [question.id for question in view.interrupts]:
             form = f"question {action['id']}"
@@ -190,7 +188,7 @@ class Controls:
                 record(done=event.done, total=event.total, text=text) if unfinished else None
             )
         elif event.kind == "changed":
-            view = self._debugger._view()
+            view = self._remote.view()
             if view.status != "running" or self._tokens_at != (view.tree_id, view.at):
                 self._tokens, self._tokens_at = {}, (view.tree_id, view.at)
             if view.status != "running":

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from lgkit._introspect import kernel_shell
 from lgkit.debugger import Debugger
-from lgkit.debugger._debugger import Ref
+from lgkit.debugger._view import Ref
 from lgkit.widgets._notebook import progress_bar
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ class NotebookDebugger(Debugger):
 
     def sweep(self, updates: Mapping[str, Any], at: Ref | None = None) -> "pandas.DataFrame":
         shell = kernel_shell()
-        unsubscribe = self._subscribe(progress_bar(shell)) if shell else lambda: None
+        unsubscribe = self._remote.subscribe(progress_bar(shell)) if shell else lambda: None
         try:
             return super().sweep(updates, at)
         finally:

@@ -6,8 +6,8 @@ from hashlib import sha256
 from itertools import islice, permutations
 
 from lgkit.debugger import Debugger
+from lgkit.debugger._view import Past, Remote
 from lgkit.widgets._assets import script, styles
-from lgkit.widgets._past import Past
 from lgkit.widgets._patch import Json, difference
 from lgkit.widgets._scene import Scene
 
@@ -36,7 +36,7 @@ main {{ max-width: 1280px; margin: 24px auto; padding: 0 8px; }}
 def page(debugger: Debugger) -> str:
     code = script("page.js")
     digest = b64encode(sha256(code.encode()).digest()).decode()
-    run = json.dumps(_recording(debugger), ensure_ascii=False, separators=(",", ":"))
+    run = json.dumps(_recording(debugger._remote), ensure_ascii=False, separators=(",", ":"))
     return _PAGE.format(
         policy=f"default-src 'none'; style-src 'unsafe-inline'; script-src 'sha256-{digest}'",
         styles=styles(),
@@ -45,9 +45,9 @@ def page(debugger: Debugger) -> str:
     )
 
 
-def _recording(debugger: Debugger) -> Json:
+def _recording(remote: Remote) -> Json:
     scene = Scene(listed=_LISTED, unasked_rows=_STATE_ROWS)
-    view = debugger._view()
+    view = remote.view()
     shared: Json = scene.whole_run(view) | {"tokens": {}, "crumbs": []}
     tree = shared["tree"]
     last_child = {row.get("parent"): number for number, row in tree.items()}
@@ -55,14 +55,14 @@ def _recording(debugger: Debugger) -> Json:
     tips: dict[str, Json] = {}
     parents: dict[int | None, tuple[Json, Past]] = {}
     for number, row in tree.items():
-        parent, here = row.get("parent"), debugger._view(number)
+        parent, here = row.get("parent"), remote.view(number)
         before, earlier = parents.get(parent, ({}, None))
-        past = earlier.then(here) if earlier else Past.of(here)
+        past = here.past(earlier)
         described = scene.checkpoint(here, past)
         frames[number] = difference(before, described)
         # A question or a failure waits at the tip of one branch, though others pass through.
         for name in (name for name, tip in view.branches.items() if tip == number):
-            tips[name] = difference(described, scene.checkpoint(debugger._view(name), past))
+            tips[name] = difference(described, scene.checkpoint(remote.view(name), past))
         if number in last_child:
             parents[number] = described, past
         if last_child[parent] == number:

@@ -6,7 +6,7 @@ from typing import Any
 from uuid import uuid4
 
 from lgkit._text import html_block
-from lgkit.debugger._concurrency import Event
+from lgkit.debugger._view import Event
 from lgkit.widgets._words import line
 
 

@@ -3,9 +3,8 @@
 import re
 from xml.etree import ElementTree
 
-from lgkit.debugger._view import View
+from lgkit.debugger._view import Past, View
 from lgkit.draw import Diagram
-from lgkit.widgets._past import Past
 from lgkit.widgets._patch import Json, record
 from lgkit.widgets._words import failure
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from lgkit._introspect import is_a
 from lgkit._text import preview
-from lgkit.debugger._changes.paths import ABSENT, Keys, children, find, format_path
+from lgkit.debugger._view import ABSENT, Keys, children, find, format_path
 from lgkit.draw._parts import columns
 from lgkit.widgets._memo import Memo
 from lgkit.widgets._patch import Json, record

@@ -3,13 +3,10 @@
 from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
 
-from lgkit.debugger._capture.log import Call
-from lgkit.debugger._changes.paths import Keys
-from lgkit.debugger._view import View
+from lgkit.debugger._view import Call, Keys, Past, View
 from lgkit.draw import Diagram
 from lgkit.widgets import _contents, _words
 from lgkit.widgets._memo import Memo
-from lgkit.widgets._past import Past
 from lgkit.widgets._patch import Json, record
 from lgkit.widgets._picture import Picture
 from lgkit.widgets._places import Places
@@ -76,7 +73,7 @@ class Scene:
             index: {"id": asked.id, "at": view.at, "text": _contents.question(asked.value)}
             for index, asked in enumerate(view.interrupts[:_MOST_QUESTIONS])
         }
-        past = (past or Past.of(view)).with_unfinished(view)
+        past = view.with_unfinished(past or view.past())
         return {
             "status": _words.status(view),
             "marks": self.picture.marks(view, past),

@@ -6,8 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from lgkit._text import preview, visible
-from lgkit.debugger._tree import TreeNode
-from lgkit.debugger._view import View
+from lgkit.debugger._view import TreeNode, View
 from lgkit.widgets._patch import Json
 
 _MOST_NAMES = 5

@@ -92,7 +92,7 @@ def test_a_reused_reply_is_a_new_message(rt):
 
 def test_tokens_reach_a_listener_as_they_arrive(agent):
     dbg, tokens = Debugger(agent, QUESTION), []
-    dbg._subscribe(lambda event: event.kind == "token" and tokens.append(event))
+    dbg._remote.subscribe(lambda event: event.kind == "token" and tokens.append(event))
     dbg.run()
     assert len(tokens) > 1
     assert "".join(event.text for event in tokens) == "We have 12 left."

@@ -161,7 +161,7 @@ def test_sweep(rt):
     dbg.step()
     dbg.break_on("negate")
     progress = []
-    dbg._subscribe(lambda e: e.kind == "progress" and progress.append((e.done, e.total)))
+    dbg._remote.subscribe(lambda e: e.kind == "progress" and progress.append((e.done, e.total)))
     table = dbg.sweep({"low": {"n": 3}, "high": {"n": 50}, "bad": {"n": None}})
     assert table["n"].to_dict() == {"low": -6, "high": -100, "bad": None}
     assert list(table["status"]) == ["done", "done", "failed"]

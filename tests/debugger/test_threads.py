@@ -41,10 +41,10 @@ def kernel_interrupts():
 def test_a_run_from_a_click_can_be_read_and_paused(rt):
     gate = Gate()
     dbg = Debugger(spinner(rt, gate.node), {"n": 0})
-    assert dbg._start(dbg.run)
+    assert dbg._remote.start(dbg.run)
     assert gate.entered.wait(PATIENCE)
     assert (dbg.status, dbg.state["n"], dbg._view().running) == ("running", 0, ("spin",))
-    assert not dbg._start(dbg.step)
+    assert not dbg._remote.start(dbg.step)
     with pytest.raises(TimeoutError):
         dbg.wait(timeout=0)
     dbg.pause()
@@ -55,8 +55,8 @@ def test_a_run_from_a_click_can_be_read_and_paused(rt):
 
 def test_wait_raises_what_the_worker_raised(own):
     dbg, errors = Debugger(maths(own), {"n": 0}), []
-    dbg._subscribe(lambda event: event.error and errors.append(event.error))
-    dbg._start(lambda: dbg.goto(7))
+    dbg._remote.subscribe(lambda event: event.error and errors.append(event.error))
+    dbg._remote.start(lambda: dbg.goto(7))
     with pytest.raises(ValueError, match="no checkpoint 7") as caught:
         dbg.wait()
     assert (errors, dbg.wait()) == ([caught.value], None)
@@ -99,7 +99,7 @@ def test_parallel_prints_are_kept_apart(rt, capsys):
     assert [(o.node, o.text) for o in dbg._view().output()] == expected
     assert (capsys.readouterr().out.count("甲"), sys.stdout) == (2, usual)
     dbg.fork(0)
-    dbg._start(dbg.step)
+    dbg._remote.start(dbg.step)
     dbg.wait()
     assert [(o.node, o.text) for o in dbg._view().output()] == expected
     assert capsys.readouterr().out == ""
@@ -206,7 +206,7 @@ def test_an_interrupted_step_keeps_what_had_finished_and_nothing_later(rt):
             quick_is_done.set()
 
     dbg = Debugger(side_by_side(rt, slow=slow, quick=logs("quick", ran)), {"n": 0})
-    dbg._subscribe(notice)
+    dbg._remote.subscribe(notice)
     before = set(threading.enumerate())
     with kernel_interrupts(), pytest.raises(KeyboardInterrupt):
         dbg.step()
@@ -251,6 +251,6 @@ def test_an_interrupt_at_any_point_of_the_bookkeeping_leaves_the_debugger_usable
                 run_and_interrupt(dbg, at)
             assert (dbg.status, sys.stdout) == ("paused", usual), at
             assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
-            assert dbg._start(dbg.run)
+            assert dbg._remote.start(dbg.run)
             dbg.wait(PATIENCE)
             assert (dbg.state["log"], dbg.branches) == (["add", "double", "negate"], {"main": 3})

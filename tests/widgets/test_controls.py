@@ -14,7 +14,6 @@ from pydantic import BaseModel, Field
 import lgkit
 from lgkit.widgets._assets import script
 from lgkit.widgets._controls import Controls
-from lgkit.widgets._past import Past
 from lgkit.widgets._patch import difference
 from lgkit.widgets._still import still
 from tests.widgets import samples
@@ -180,11 +179,11 @@ def test_a_past_built_step_by_step_is_the_one_read_from_the_start():
     dbg.fork(2, {"answer": "Long enough to need no rewriting."})
     dbg.fork(1, {"amount": 5})
     dbg.run()
-    pasts = {0: Past.of(dbg._view(0))}
+    pasts = {0: dbg._view(0).past()}
     for entry in dbg._view().entries[1:]:
         view = dbg._view(entry.number)
-        pasts[entry.number] = pasts[entry.parent].then(view)
-        assert pasts[entry.number] == Past.of(view)
+        pasts[entry.number] = view.past(pasts[entry.parent])
+        assert pasts[entry.number] == view.past()
     assert all(pasts[dbg.at])
     assert pasts[2].edges - pasts[4].edges == {("refund", "rewrite")}
 

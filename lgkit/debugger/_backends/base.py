@@ -1,34 +1,51 @@
-"""Run and edit one thread through a graph's public methods, which both runtimes share."""
+"""What the debugger needs of a runtime: apply an input, take one superstep, edit, and copy.
+
+A `Backend` owns the graph, the user's config and context, and the writing of checkpoints. It works
+through `stream` and `bulk_update_state`, which both runtimes have, and a subclass adds what its
+runtime needs besides. It knows nothing of the cursor or of views, and never changes the tree.
+
+What always holds:
+
+- The user's graph is never changed. The backend runs a copy of it.
+- A stored checkpoint is never changed. Every method adds new ones.
+- Each new checkpoint has the name and key of its branch in its metadata. These *marks* let a thread
+  that is opened again show the same branches.
+"""
 
 import asyncio
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Coroutine, Mapping
 from concurrent.futures import CancelledError, TimeoutError
 from contextlib import aclosing, closing, suppress
 from contextvars import copy_context
 from types import ModuleType
-from typing import Any
+from typing import Any, ClassVar
 
 from lgkit._engine.drivers.aio import in_background
 from lgkit.debugger._backends.rerouting import Rerouting, Writes, has_parallel_routers
-from lgkit.debugger._backends.shape import Shape
 from lgkit.debugger._backends.stored import AS_NODE, COPY_OF, ThreadReader, marks_of
-from lgkit.debugger._capture.log import Address
 from lgkit.debugger._capture.watcher import StepWatcher
 from lgkit.debugger._concurrency import POLL
+from lgkit.debugger._log import Address
+from lgkit.debugger._reload import Code
+from lgkit.debugger._shape import Shape
 from lgkit.debugger._tree import Attempt, Branch, TreeNode
 
 _ADDRESS_KEYS = ("thread_id", "checkpoint_id", "checkpoint_ns", "checkpoint_map")
 
 
-def finish(work: Coroutine[Any, Any, Any], flight: StepWatcher | None = None) -> Any:
-    """Wait for a coroutine, which runs on the flight's event loop or else in the background."""
-    if flight and flight.loop:
-        future = asyncio.run_coroutine_threadsafe(work, flight.loop)
+def wait_for(work: Coroutine[Any, Any, Any], watcher: StepWatcher | None = None) -> Any:
+    """Run a coroutine on the step's event loop, or else in the background, and return its result.
+
+    If the step is abandoned meanwhile, cancel the coroutine and return None.
+    """
+    if watcher and watcher.loop:
+        future = asyncio.run_coroutine_threadsafe(work, watcher.loop)
     else:
         future = in_background(work, copy_context())
     try:
-        while not future.done() and not (flight and flight.abandoned):
+        while not future.done() and not (watcher and watcher.abandoned):
             with suppress(TimeoutError, CancelledError):
                 future.exception(POLL)
         return future.result() if future.done() else None
@@ -36,18 +53,76 @@ def finish(work: Coroutine[Any, Any, Any], flight: StepWatcher | None = None) ->
         future.cancel()
 
 
+def is_langgraph(thing: Any) -> bool:
+    """Tell whether a graph or a saver is LangGraph's, without importing LangGraph."""
+    return any(kind.__module__.startswith("langgraph.") for kind in type(thing).__mro__)
+
+
 class Backend(ABC):
+    """Runs and edits one thread of one runtime.
+
+    Attributes:
+        can_reload: Whether a node's function can be swapped without building the graph again.
+        can_hold_subgraphs: Whether a running subgraph can be stopped between two of its steps.
+        keeps_notes: Whether the thread's own saver can store the debugger's notes. If not, they
+            last only in a file that `save` writes.
+        reopens_questions: Whether a finished step can be answered again without repeating the work
+            that it did before its question.
+        types: The runtime's module with `Command`, `Overwrite` and `Interrupt`.
+        errors: The runtime's module of exceptions.
+        reader: Reads the thread.
+        code: Says which function each node runs now.
+        note_saver: The saver, always one of lgkit's, in which the notes are kept.
+        has_graph: False for a file that was loaded without its graph, and so can only be browsed.
+        shape: What is known of the graph. It is set once `has_graph` is true.
+    """
+
+    can_reload: ClassVar[bool]
+    can_hold_subgraphs: ClassVar[bool]
+    keeps_notes: ClassVar[bool]
+    reopens_questions: ClassVar[bool]
     types: ModuleType
     errors: ModuleType
     shape: Shape
-    reopens_questions = False
-    """Whether a finished step can be answered again, with the work done before its question."""
 
-    def __init__(self, reader: ThreadReader, config: Mapping[str, Any], context: Any) -> None:
-        self.reader = reader
+    def __init__(
+        self,
+        reader: ThreadReader,
+        config: Mapping[str, Any],
+        context: Any,
+        code: Code,
+        note_saver: Any,
+        *,
+        made_by_langgraph: bool,
+    ) -> None:
+        self.reader, self.code, self.note_saver = reader, code, note_saver
+        self.has_graph = False
+        self._made_by_langgraph = made_by_langgraph
         self._config = config
         self._context = context
         self._child_shapes: dict[int, Shape] = {}
+
+    def use(self, graph: Any) -> None:
+        """Run this graph from now on. It must be of the runtime that made the thread."""
+        if is_langgraph(graph) != self._made_by_langgraph:
+            ours = "LangGraph" if self._made_by_langgraph else "lgkit"
+            raise TypeError(
+                f"This history was made by {ours}, so only a graph built with {ours} can carry on "
+                "from it. To change over, start again with lgkit.debug(graph, input)."
+            )
+        self._use(graph)
+        self.has_graph = True
+        self.code.replacements.clear()
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the thread and its notes to a file."""
+        from lgkit.checkpoint._archive import save_thread
+
+        save_thread(self._as_lgkit_saver(), self.reader.thread_id, path)
+
+    def thread_ids(self) -> list[str]:
+        """Return the saver's threads, if it can list them, to suggest one after a typo."""
+        return []
 
     @property
     def graph(self) -> Any:
@@ -62,6 +137,7 @@ class Backend(ABC):
         return (self.graph.config or {}).get("recursion_limit")
 
     def child_shape(self, graph: Any) -> Shape:
+        """Return the shape of a subgraph that a node was seen to call."""
         if id(graph) not in self._child_shapes:
             self._child_shapes[id(graph)] = type(self.shape)(graph)
         return self._child_shapes[id(graph)]
@@ -93,6 +169,11 @@ class Backend(ABC):
         update: Any,
         as_node: str | None,
     ) -> str:
+        """Store `entry` with `update` applied as a new checkpoint, and return its id.
+
+        With `as_node`, the update counts as that node's, so its edges say what is due. Without, the
+        routers that chose what is due at `entry` are asked again.
+        """
         at = self.reader.config(namespace, entry.id)
         if as_node is not None:
             return self._update(self.config(branch, at, **{AS_NODE: as_node}), [(update, as_node)])
@@ -103,15 +184,16 @@ class Backend(ABC):
         return self._edit_and_route_again(branch, at, entry, update, rerouting)
 
     def enter(
-        self, flight: StepWatcher, branch: Branch, entry: TreeNode | None, input: Any
+        self, watcher: StepWatcher, branch: Branch, entry: TreeNode | None, input: Any
     ) -> None:
         """Apply an input, and stop before the first node."""
         at = self.reader.config("", entry.id) if entry else None
-        self._stream(flight, self.graph, input, self.config(branch, at), interrupt_before="*")
+        self._stream(watcher, self.graph, input, self.config(branch, at), interrupt_before="*")
 
     def _stream(
-        self, flight: StepWatcher, graph: Any, input: Any, config: Any, **options: Any
+        self, watcher: StepWatcher, graph: Any, input: Any, config: Any, **options: Any
     ) -> None:
+        """Run the graph, and hand `watcher` each checkpoint once stored and each task's result."""
         options |= {"stream_mode": ["checkpoints", "tasks"], "durability": "sync"}
         if self._context is not None:
             options["context"] = self._context
@@ -119,17 +201,17 @@ class Backend(ABC):
         async def consume() -> None:
             async with aclosing(graph.astream(input, config, **options)) as chunks:
                 async for chunk in chunks:
-                    self._take(flight, chunk)
+                    self._take(watcher, chunk)
 
-        if flight.loop or self._needs_loop():
-            finish(consume(), flight)
+        if watcher.loop or self._needs_loop():
+            wait_for(consume(), watcher)
             return
         with closing(graph.stream(input, config, **options)) as chunks:
             for chunk in chunks:
-                self._take(flight, chunk)
+                self._take(watcher, chunk)
 
-    def _take(self, flight: StepWatcher, chunk: Any) -> None:
-        flight.take(*chunk)
+    def _take(self, watcher: StepWatcher, chunk: Any) -> None:
+        watcher.take(*chunk)
 
     def can_retry(self, attempt: Attempt) -> bool:
         """Tell whether a failed step can carry on, or has to be taken again as a whole."""
@@ -139,7 +221,16 @@ class Backend(ABC):
         return False
 
     @abstractmethod
-    def use(self, graph: Any) -> None: ...
+    def _use(self, graph: Any) -> None:
+        """Set `shape`, to that of a copy of `graph` that stores in this thread's saver."""
+
+    @abstractmethod
+    def _as_lgkit_saver(self) -> Any:
+        """Return a saver of lgkit's that holds the thread and its notes."""
+
+    @abstractmethod
+    def is_question_id(self, key: Any) -> bool:
+        """Tell whether `key` has the form that the runtime gives to the id of a question."""
 
     @abstractmethod
     def locate(self) -> Address:
@@ -153,7 +244,9 @@ class Backend(ABC):
         """
 
     @abstractmethod
-    def step(self, flight: StepWatcher, branch: Branch, base: str, answers: dict[str, Any]) -> None:
+    def step(
+        self, watcher: StepWatcher, branch: Branch, base: str, answers: dict[str, Any]
+    ) -> None:
         """Run the tasks at `base` that have not finished."""
 
     @abstractmethod
@@ -164,7 +257,8 @@ class Backend(ABC):
         entry: TreeNode,
         update: Any,
         rerouting: Rerouting | None,
-    ) -> str: ...
+    ) -> str:
+        """Store the edit as if the last step's nodes had written it, and return the new id."""
 
     @abstractmethod
     def _writes_of(self, namespace: str, step: TreeNode) -> list[tuple[str, Writes]]:

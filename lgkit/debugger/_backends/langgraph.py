@@ -1,6 +1,7 @@
 """A real LangGraph graph, driven through its public API. Imported only when one is debugged."""
 
 import copy
+import re
 from collections.abc import Callable, Mapping
 from functools import wraps
 from typing import Any
@@ -10,28 +11,37 @@ from langchain_core.runnables.config import var_child_runnable_config
 from langgraph import errors, types
 
 from lgkit.constants import START
-from lgkit.debugger._backends.base import Backend, finish
+from lgkit.debugger._backends.base import Backend, wait_for
+from lgkit.debugger._backends.langgraph_files import exported
 from lgkit.debugger._backends.langgraph_reader import LangGraphReader
 from lgkit.debugger._backends.langgraph_shape import LangGraphShape
 from lgkit.debugger._backends.langgraph_untracked import starting_with, untracked_in
 from lgkit.debugger._backends.rerouting import Rerouting, Writes
 from lgkit.debugger._backends.stored import COPY_OF, marks_of
-from lgkit.debugger._capture.log import Address
-from lgkit.debugger._capture.watcher import StepWatcher, current_flight
+from lgkit.debugger._capture.watcher import StepWatcher, current_watcher
+from lgkit.debugger._log import Address
 from lgkit.debugger._tree import Attempt, Branch, TreeNode
 
+_QUESTION_ID = re.compile("[0-9a-f]{32}")
 _EDGE_WRITE = "branch:to:"
 _SIGNALS = ("__error__", "__error_source_node__", "__interrupt__", "__resume__")
 
 
 class LangGraphBackend(Backend):
     types, errors = types, errors
+    can_reload = can_hold_subgraphs = keeps_notes = reopens_questions = False
     reader: LangGraphReader
 
-    def use(self, graph: Any) -> None:
+    def _use(self, graph: Any) -> None:
         self.shape = shape = LangGraphShape(graph.copy({"checkpointer": self.reader.saver}))
         self.reader.graph = shape.graph
         self._async = shape.is_async()
+
+    def _as_lgkit_saver(self) -> Any:
+        return exported(self.reader, self.note_saver._read_notes(self.reader.thread_id))
+
+    def is_question_id(self, key: Any) -> bool:
+        return isinstance(key, str) and _QUESTION_ID.fullmatch(key) is not None
 
     def locate(self) -> Address:
         metadata = (var_child_runnable_config.get() or {}).get("metadata") or {}
@@ -39,7 +49,7 @@ class LangGraphBackend(Backend):
         named = [(node, task_id) for node, _, task_id in (p.partition(":") for p in parts) if node]
         if named and not named[0][1]:
             # A subgraph with `checkpointer=True` drops the id of the task that called it.
-            running = (at[0] for at in list(current_flight.get().running))
+            running = (at[0] for at in list(current_watcher.get().running))
             named[0] = next((task for task in running if task[0] == named[0][0]), named[0])
         return tuple(task for task in named if task[1] or not task[0].isdecimal())
 
@@ -48,7 +58,9 @@ class LangGraphBackend(Backend):
             return False
         return type(self.shape.wiring[due[0]].action).__name__ == "RunnableCallable"
 
-    def step(self, flight: StepWatcher, branch: Branch, base: str, answers: dict[str, Any]) -> None:
+    def step(
+        self, watcher: StepWatcher, branch: Branch, base: str, answers: dict[str, Any]
+    ) -> None:
         config = self.config(branch)
         limit = self.recursion_limit
         if limit and self.shape.counts_steps:
@@ -56,8 +68,8 @@ class LangGraphBackend(Backend):
             config["recursion_limit"] = max(limit - branch.tip.steps - 2, 1)
         input: Any = types.Command(resume=answers) if answers else None
         saver = self.reader.saver if self.reader.head("") == base else self._aimed_at(base)
-        if not flight.inline:
-            saver = _guarded(saver, flight)
+        if not watcher.inline:
+            saver = _guarded(saver, watcher)
         graph = (
             self.graph if saver is self.reader.saver else self.graph.copy({"checkpointer": saver})
         )
@@ -66,28 +78,29 @@ class LangGraphBackend(Backend):
             entry = entry.previous
         # An answer starts a new run, for `invoke` too.
         carried = {} if answers else self.reader.untracked.get(entry.id, {})
-        self._stream(flight, starting_with(graph, carried), input, config, interrupt_after="*")
-        self._keep_untracked(flight, [carried, *flight.results.values()])
+        self._stream(watcher, starting_with(graph, carried), input, config, interrupt_after="*")
+        self._keep_untracked(watcher, [carried, *watcher.results.values()])
 
     def enter(
-        self, flight: StepWatcher, branch: Branch, entry: TreeNode | None, input: Any
+        self, watcher: StepWatcher, branch: Branch, entry: TreeNode | None, input: Any
     ) -> None:
-        super().enter(flight, branch, entry, input)
-        self._keep_untracked(flight, [input])
+        super().enter(watcher, branch, entry, input)
+        self._keep_untracked(watcher, [input])
 
-    def _keep_untracked(self, flight: StepWatcher, updates: list[Any]) -> None:
-        if len(flight.checkpoints) > 1 and (values := untracked_in(self.graph, updates)):
-            made = flight.checkpoints[-1]["config"]["configurable"]["checkpoint_id"]
+    def _keep_untracked(self, watcher: StepWatcher, updates: list[Any]) -> None:
+        if len(watcher.checkpoints) > 1 and (values := untracked_in(self.graph, updates)):
+            made = watcher.checkpoints[-1]["config"]["configurable"]["checkpoint_id"]
             self.reader.untracked[made] = values
 
     def can_retry(self, attempt: Attempt) -> bool:
         """LangGraph would apply faulty writes again, and not ask a router that had raised."""
-        if attempt.all_returned:
+        notes = "".join(getattr(attempt.error, "__notes__", ()))
+        if attempt.all_returned or "Before task with name" in notes:
             return False
         unfinished = {f"{t.node}:{t.id}" for t in attempt.tasks if t.id not in attempt.finished}
         places = [("", attempt.base)] + [
-            (child.namespace, [*frames][-1])
-            for child, frames in self.reader.recorded.items()
+            (child.namespace, [*infos][-1])
+            for child, infos in self.reader.recorded.items()
             if child.namespace.partition("|")[0] in unfinished
         ]
         stored = (self.reader.saver.get_tuple(self.reader.config(*place)) for place in places)
@@ -97,33 +110,33 @@ class LangGraphBackend(Backend):
         return self._async
 
     def _stream(
-        self, flight: StepWatcher, graph: Any, input: Any, config: Any, **options: Any
+        self, watcher: StepWatcher, graph: Any, input: Any, config: Any, **options: Any
     ) -> None:
         # Recording subgraphs moves even a lone node to a pool.
-        options["subgraphs"] = not flight.inline
+        options["subgraphs"] = not watcher.inline
         try:
-            super()._stream(flight, graph, input, config, **options)
+            super()._stream(watcher, graph, input, config, **options)
         except (TypeError, NotImplementedError) as error:
-            if flight.loop or self._async or not _asks_for_async(error):
+            if watcher.loop or self._async or not _asks_for_async(error):
                 raise
             self._async = True
-            if flight.checkpoints and "interrupt_after" in options:
-                super()._stream(flight, graph, input, config, **options)
+            if watcher.checkpoints and "interrupt_after" in options:
+                super()._stream(watcher, graph, input, config, **options)
             else:
                 raise
 
-    def _take(self, flight: StepWatcher, chunk: Any) -> None:
+    def _take(self, watcher: StepWatcher, chunk: Any) -> None:
         *namespace, mode, data = chunk
         if any(namespace):
-            flight.check()
+            watcher.check()
             if mode == "checkpoints":
                 self.reader.record_child(data)
             return
-        flight.take(mode, data)
+        watcher.take(mode, data)
         if mode == "tasks" and "result" in data:
-            flight.task_ended(((data["name"], data["id"]),), data["error"])
-        elif mode == "tasks" and data["id"] not in _finished(flight):
-            flight.task_started(((data["name"], data["id"]),))
+            watcher.task_ended(((data["name"], data["id"]),), data["error"])
+        elif mode == "tasks" and data["id"] not in _finished(watcher):
+            watcher.task_started(((data["name"], data["id"]),))
 
     def copy(self, branch: Branch, namespace: str, entry: TreeNode) -> str:
         made = super().copy(branch, namespace, entry)
@@ -156,7 +169,7 @@ class LangGraphBackend(Backend):
         graph = self.graph if rerouting is None else _rerouted(self.graph, rerouting)
         updates = [[types.StateUpdate(*edit) for edit in edits]]
         if self._async:
-            made = finish(graph.abulk_update_state(config, updates))
+            made = wait_for(graph.abulk_update_state(config, updates))
         else:
             made = graph.bulk_update_state(config, updates)
         return str(made["configurable"]["checkpoint_id"])
@@ -237,7 +250,7 @@ def _rerouted(graph: Any, rerouting: Rerouting) -> Any:
         def route(state: Any, config: RunnableConfig) -> Any:
             def ask(view: Any) -> Any:
                 if only_async:
-                    return finish(router.path.ainvoke(view, config))
+                    return wait_for(router.path.ainvoke(view, config))
                 return router.path.invoke(view, config)
 
             return rerouting.ask(node, ask, state)
@@ -251,13 +264,13 @@ def _rerouted(graph: Any, rerouting: Rerouting) -> Any:
     return builder.compile(graph.checkpointer, store=graph.store).with_config(graph.config)
 
 
-def _guarded(saver: Any, flight: StepWatcher) -> Any:
+def _guarded(saver: Any, watcher: StepWatcher) -> Any:
     """A node that outlives a kernel interrupt must not store its result under a later step."""
 
     def unless_abandoned(write: Callable[..., Any]) -> Callable[..., Any]:
         @wraps(write)
         def guarded(*args: Any, **options: Any) -> Any:
-            return None if flight.abandoned else write(*args, **options)
+            return None if watcher.abandoned else write(*args, **options)
 
         return guarded
 
@@ -276,7 +289,7 @@ def _asks_for_async(error: Exception) -> bool:
     return any(words in str(error).lower() for words in ("synchronous", "sync invocation"))
 
 
-def _finished(flight: StepWatcher) -> set[str]:
+def _finished(watcher: StepWatcher) -> set[str]:
     """LangGraph announces the start of a task even when it keeps the task's earlier result."""
-    tasks = flight.checkpoints[0]["tasks"] if flight.checkpoints else ()
+    tasks = watcher.checkpoints[0]["tasks"] if watcher.checkpoints else ()
     return {task["id"] for task in tasks if "result" in task and not task.get("interrupts")}

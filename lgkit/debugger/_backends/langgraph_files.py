@@ -17,10 +17,8 @@ from lgkit.checkpoint._thread import Thread
 from lgkit.checkpoint._values import thaw
 from lgkit.checkpoint.memory import InMemorySaver
 from lgkit.debugger._backends.langgraph_reader import LangGraphReader, is_state
-from lgkit.debugger._backends.stored import CheckpointInfo, Child
+from lgkit.debugger._backends.stored import LANGGRAPH_NOTE, CheckpointInfo, Child, checkpoint_id_in
 from lgkit.debugger._changes.paths import WHOLE
-from lgkit.debugger._cursor import checkpoint_id_in
-from lgkit.debugger._notes import LANGGRAPH_NOTE
 
 _SEND, _INTERRUPT = "__lgkit_send__", "__lgkit_interrupt__"
 _OWN_METADATA = ("source", "step", "parents")
@@ -29,14 +27,14 @@ _OWN_METADATA = ("source", "step", "parents")
 def exported(reader: LangGraphReader, notes: dict[str, Any]) -> InMemorySaver:
     saver, thread_id = InMemorySaver(), reader.thread_id
     thread = saver._open(thread_id)
-    frames = {frame.id: (frame, child) for frame, child in _frames(reader)}
+    infos = {info.id: (info, child) for info, child in _infos(reader)}
     listed = reader.saver.list({"configurable": {"thread_id": thread_id}})
     for config in sorted((each.config for each in listed), key=lambda c: checkpoint_id_in(c) or ""):
         found = reader.saver.get_tuple(config)
-        frame, child = frames.get(found.checkpoint["id"], (None, None))
-        checkpoint = _checkpoint(reader, thread, found, frame, child)
+        info, child = infos.get(found.checkpoint["id"], (None, None))
+        checkpoint = _checkpoint(reader, thread, found, info, child)
         saver._commit(thread, records.Commit(checkpoint=checkpoint), None)
-        for outcomes in _outcomes(thread, frame, found.pending_writes) if frame else ():
+        for outcomes in _outcomes(thread, info, found.pending_writes) if info else ():
             saver._commit(thread, records.Commit(checkpoint.id, outcomes), None)
         channels = found.checkpoint["channel_values"]
         note = {
@@ -53,16 +51,16 @@ def exported(reader: LangGraphReader, notes: dict[str, Any]) -> InMemorySaver:
     return saver
 
 
-def _frames(reader: LangGraphReader) -> Iterator[tuple[CheckpointInfo, Child | None]]:
+def _infos(reader: LangGraphReader) -> Iterator[tuple[CheckpointInfo, Child | None]]:
     for child in (None, *reader.recorded):
-        yield from ((frame, child) for frame in reader.frames(child))
+        yield from ((info, child) for info in reader.checkpoints(child))
 
 
 def _checkpoint(
     reader: LangGraphReader,
     thread: Thread,
     found: Any,
-    frame: CheckpointInfo | None,
+    info: CheckpointInfo | None,
     child: Child | None,
 ) -> records.Checkpoint:
     namespace, metadata = found.config["configurable"]["checkpoint_ns"], found.metadata
@@ -84,15 +82,15 @@ def _checkpoint(
         records.Origin(namespace, marks, metadata.get("parents") or {}, caller),
         {key: thread.freezer.freeze(value, earlier.get(key)) for key, value in state.items()},
         # Unlike nodes, sends may repeat and keep their order.
-        records.Agenda(sends=tuple(records.Sent(n, None) for n in (frame.next if frame else ()))),
+        records.Agenda(sends=tuple(records.Sent(n, None) for n in (info.next if info else ()))),
     )
 
 
 def _outcomes(
-    thread: Thread, frame: CheckpointInfo, writes: Any
+    thread: Thread, info: CheckpointInfo, writes: Any
 ) -> Iterator[dict[Any, records.Outcome]]:
     """Yield what had become of the tasks when they asked, and then in the end."""
-    freeze, errors = thread.freezer.freeze, dict(frame.errors)
+    freeze, errors = thread.freezer.freeze, dict(info.errors)
 
     def asked(position: int, among: Any) -> tuple[records.Question, ...]:
         mine = (question.interrupt for question in among if question.position == position)
@@ -100,17 +98,17 @@ def _outcomes(
             records.Question(q.id, freeze(q.value), freeze(q.response_schema)) for q in mine
         )
 
-    if frame.first_questions:
-        positions = {question.position for question in frame.first_questions}
-        yield {n: records.Outcome(questions=asked(n, frame.first_questions)) for n in positions}
+    if info.first_questions:
+        positions = {question.position for question in info.first_questions}
+        yield {n: records.Outcome(questions=asked(n, info.first_questions)) for n in positions}
     yield {
         position: records.Outcome(
             tuple((k, freeze(v), False) for id, k, v in writes if id == task.id and is_state(k)),
-            () if task.id in frame.finished else None,
+            () if task.id in info.finished else None,
             error=errors.get(task),
-            questions=asked(position, frame.questions),
+            questions=asked(position, info.questions),
         )
-        for position, task in enumerate(frame.tasks)
+        for position, task in enumerate(info.tasks)
     }
 
 

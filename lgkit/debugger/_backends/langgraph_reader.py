@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from typing import Any
 
+from langgraph.graph.message import REMOVE_ALL_MESSAGES
+
 from lgkit.debugger._backends.stored import CheckpointInfo, Child, ThreadReader
 from lgkit.debugger._changes.paths import WHOLE
 from lgkit.debugger._tree import Question, TaskRef
@@ -12,6 +14,7 @@ _NOT_STATE = ("branch:", "join:", "start:", "__")
 
 class LangGraphReader(ThreadReader):
     graph: Any
+    remove_all_id = REMOVE_ALL_MESSAGES
 
     def __init__(self, saver: Any, thread_id: str) -> None:
         self.saver, self.thread_id = saver, thread_id
@@ -25,20 +28,20 @@ class LangGraphReader(ThreadReader):
         namespace = address["checkpoint_ns"]
         if child := _call_of(namespace, metadata):
             tasks = tuple(TaskRef(task["id"], task["name"]) for task in chunk["tasks"])
-            frame = CheckpointInfo(
+            info = CheckpointInfo(
                 address["checkpoint_id"], _id_of(chunk["parent_config"]), metadata, tasks
             )
-            self.recorded.setdefault(child, {})[frame.id] = frame
+            self.recorded.setdefault(child, {})[info.id] = info
 
-    def frames(self, child: Child | None = None) -> list[CheckpointInfo]:
+    def checkpoints(self, child: Child | None = None) -> list[CheckpointInfo]:
         if child in self.recorded:
             return list(self.recorded[child].values())
         namespace = child.namespace if child else ""
-        frames = map(_frame_of, self.graph.get_state_history(self._head_config(namespace)))
-        return [f for f in frames if _call_of(namespace, f.metadata) == child][::-1]
+        infos = map(_info_of, self.graph.get_state_history(self._head_config(namespace)))
+        return [f for f in infos if _call_of(namespace, f.metadata) == child][::-1]
 
-    def frame(self, namespace: str, checkpoint_id: str) -> CheckpointInfo:
-        return _frame_of(self.graph.get_state(self.config(namespace, checkpoint_id)))
+    def checkpoint(self, namespace: str, checkpoint_id: str) -> CheckpointInfo:
+        return _info_of(self.graph.get_state(self.config(namespace, checkpoint_id)))
 
     def _head_config(self, namespace: str) -> dict[str, Any]:
         return {"configurable": {"thread_id": self.thread_id, "checkpoint_ns": namespace}}
@@ -61,12 +64,12 @@ class LangGraphReader(ThreadReader):
         return self.values(namespace, checkpoint_id)
 
     def writes(self, namespace: str, checkpoint_id: str) -> list[tuple[str, Any]]:
-        for frames in self.recorded.values():
-            if checkpoint_id in frames:
+        for infos in self.recorded.values():
+            if checkpoint_id in infos:
                 writes = self.saver.get_tuple(self.config(namespace, checkpoint_id)).pending_writes
                 return [
                     (node, _state_in(write[1:] for write in writes if write[0] == task_id))
-                    for task_id, node in frames[checkpoint_id].tasks
+                    for task_id, node in infos[checkpoint_id].tasks
                 ]
         tasks = self.graph.get_state(self.config(namespace, checkpoint_id)).tasks
         in_order = sorted(tasks, key=lambda task: task.path[:2])
@@ -75,7 +78,7 @@ class LangGraphReader(ThreadReader):
 
     def children(self, namespace: str, checkpoint_id: str) -> list[Child]:
         recorded = [child for child in list(self.recorded) if child.caller == checkpoint_id]
-        if recorded or any(checkpoint_id in frames for frames in list(self.recorded.values())):
+        if recorded or any(checkpoint_id in infos for infos in list(self.recorded.values())):
             return recorded
         tasks = self.graph.get_state(self.config(namespace, checkpoint_id)).tasks
         return [
@@ -106,7 +109,7 @@ def _call_of(namespace: str, metadata: Any) -> Child | None:
     return Child(node, namespace, parents[parent])
 
 
-def _frame_of(snapshot: Any) -> CheckpointInfo:
+def _info_of(snapshot: Any) -> CheckpointInfo:
     tasks = snapshot.tasks
     open_tasks = [(position, t) for position, t in enumerate(tasks) if t.result is None]
     asked = [Question(position, each) for position, t in enumerate(tasks) for each in t.interrupts]

@@ -11,8 +11,8 @@ from lgkit._analysis.checks import Problem, check, found_inside
 from lgkit._engine.program import Blueprint, Join, NodeSpec, RouterSpec
 from lgkit._engine.schema import Key
 from lgkit.constants import START
-from lgkit.debugger._backends.shape import Shape, Wiring
-from lgkit.debugger._capture.log import Finding
+from lgkit.debugger._log import Finding
+from lgkit.debugger._shape import Shape, Wiring
 
 
 def _function_of(runnable: Any) -> Any:

@@ -1,4 +1,11 @@
-"""A graph of lgkit's own, and the engine's hook for what its public methods cannot do."""
+"""The backend for lgkit's own graphs.
+
+It runs a graph through `stream` and `bulk_update_state`, as any program could. For what those
+cannot do, it sets the engine's *hook*, an object that the engine consults as it runs: to swap a
+node's function, to hear of each task, and to hold a subgraph between two of its steps.
+
+This module and `native_reader` hold all that the debugger knows of the engine's insides.
+"""
 
 from collections.abc import Mapping, Sequence
 from contextvars import ContextVar, copy_context
@@ -9,24 +16,27 @@ from lgkit import errors, types
 from lgkit._engine.actions import Action
 from lgkit._engine.history.edit import LAST
 from lgkit._engine.hooks import Hook, TaskInfo, active_hook
+from lgkit._engine.interrupts import is_question_id
 from lgkit._engine.settings import DEFAULT_RECURSION_LIMIT
 from lgkit.checkpoint._thread import Thread
 from lgkit.checkpoint.base import BaseCheckpointSaver
 from lgkit.constants import START
-from lgkit.debugger._backends.base import Backend, finish
+from lgkit.debugger._backends.base import Backend, wait_for
 from lgkit.debugger._backends.native_reader import NativeReader
 from lgkit.debugger._backends.rerouting import Rerouting, Writes
-from lgkit.debugger._backends.shape import Shape, Wiring
 from lgkit.debugger._capture.assignments import watched
-from lgkit.debugger._capture.log import Address, Finding
-from lgkit.debugger._capture.watcher import Arrival, StepWatcher, current_flight
+from lgkit.debugger._capture.watcher import Arrival, StepWatcher, current_watcher
+from lgkit.debugger._log import Address, Finding
 from lgkit.debugger._reload import Code, Place
+from lgkit.debugger._shape import Shape, Wiring
 from lgkit.debugger._tree import Branch, TreeNode
 
 _address: ContextVar[Address] = ContextVar("lgkit_address", default=())
 
 
 class NativeShape(Shape):
+    """The shape of a graph of lgkit's, read from its blueprint."""
+
     @cached_property
     def wiring(self) -> dict[str, Wiring]:
         blueprint = self.graph._blueprint
@@ -102,7 +112,7 @@ class _Edit(_Swaps):
         def route(state: Any, **injected: Any) -> Any:
             def ask(view: Any) -> Any:
                 answer = function(view, **injected)
-                return answer if forms.plain else finish(answer)
+                return answer if forms.plain else wait_for(answer)
 
             return rerouting.ask(task.node, ask, state)
 
@@ -111,11 +121,11 @@ class _Edit(_Swaps):
 
 class _Watch(_Swaps):
     def __init__(
-        self, code: Code, root: Shape, flight: StepWatcher, steps_left: int | None
+        self, code: Code, root: Shape, watcher: StepWatcher, steps_left: int | None
     ) -> None:
         super().__init__(code, root)
         self.steps_left = steps_left
-        self._flight = flight
+        self._flight = watcher
         self._addresses: dict[str, Address] = {}
 
     def resolve(self, task: TaskInfo, action: Any, *, router: bool) -> Any:
@@ -159,7 +169,11 @@ class _Watch(_Swaps):
 
 
 class _Guarded(BaseCheckpointSaver):
-    """A node that outlives a kernel interrupt must not store its step under a later one."""
+    """A saver that refuses the writes of an abandoned step, and passes on all others.
+
+    A node on another thread outlives a kernel interrupt. Without this, it would store its result
+    when it ends, in the middle of whatever the user had gone on to do.
+    """
 
     def __init__(self, saver: BaseCheckpointSaver) -> None:
         self._saver = saver
@@ -169,8 +183,8 @@ class _Guarded(BaseCheckpointSaver):
         return self._saver._open(thread_id)
 
     def _commit(self, thread: Thread, entry: Any, version: int | None) -> None:
-        if flight := current_flight.get(None):
-            flight.check()
+        if watcher := current_watcher.get(None):
+            watcher.check()
         self._saver._commit(thread, entry, version)
 
     def list_threads(self) -> list[str]:
@@ -181,38 +195,52 @@ class _Guarded(BaseCheckpointSaver):
 
 
 class NativeBackend(Backend):
+    """Runs and edits a thread in one of lgkit's savers. Without a graph, it only reads."""
+
     types, errors = types, errors
-    reopens_questions = True
+    can_reload = can_hold_subgraphs = keeps_notes = reopens_questions = True
     reader: NativeReader
 
-    def __init__(self, reader: Any, config: Mapping[str, Any], context: Any, code: Code) -> None:
-        super().__init__(reader, config, context)
-        self._code = code
-
-    def use(self, graph: Any) -> None:
+    def _use(self, graph: Any) -> None:
+        if self._made_by_langgraph:
+            raise TypeError(
+                "To run a saved LangGraph history, open it with lgkit.load(path, graph)."
+            )
         self.shape = NativeShape(graph.copy({"checkpointer": _Guarded(self.reader.saver)}))
-        self.reader.key_order = list(self.shape.reducers)
+        self.reader.order_keys(list(self.shape.reducers))
+
+    def _as_lgkit_saver(self) -> Any:
+        return self.reader.saver
+
+    def thread_ids(self) -> list[str]:
+        return list(self.reader.saver.list_threads())
+
+    def is_question_id(self, key: Any) -> bool:
+        return is_question_id(key)
 
     def locate(self) -> Address:
         return _address.get()
 
     def runs_inline(self, due: tuple[str, ...]) -> bool:
-        """The engine itself stops waiting for its threads when it is interrupted."""
+        """Always, since the engine itself stops waiting for its threads when it is interrupted."""
         return True
 
     def enter(
-        self, flight: StepWatcher, branch: Branch, entry: TreeNode | None, input: Any
+        self, watcher: StepWatcher, branch: Branch, entry: TreeNode | None, input: Any
     ) -> None:
-        active_hook.set(_Swaps(self._code, self.shape))
-        super().enter(flight, branch, entry, input)
+        active_hook.set(_Swaps(self.code, self.shape))
+        super().enter(watcher, branch, entry, input)
 
-    def step(self, flight: StepWatcher, branch: Branch, base: str, answers: dict[str, Any]) -> None:
+    def step(
+        self, watcher: StepWatcher, branch: Branch, base: str, answers: dict[str, Any]
+    ) -> None:
         left = (self.recursion_limit or DEFAULT_RECURSION_LIMIT) - branch.tip.steps - 1
         config = self.config(branch, self.reader.config("", base))
-        # With a checkpoint's id, None would replay it. Even an empty map of answers carries on.
+        # An input of None would run every task at that checkpoint again. A resume, even with no
+        # answers, runs only those that have not finished.
         command: types.Command[Any] = types.Command(resume=answers)
-        active_hook.set(_Watch(self._code, self.shape, flight, max(left, 0)))
-        self._stream(flight, self.graph, command, config, interrupt_after="*")
+        active_hook.set(_Watch(self.code, self.shape, watcher, max(left, 0)))
+        self._stream(watcher, self.graph, command, config, interrupt_after="*")
 
     def _update(
         self,
@@ -221,7 +249,7 @@ class NativeBackend(Backend):
         rerouting: Rerouting | None = None,
     ) -> str:
         context, updates = copy_context(), [[types.StateUpdate(*edit) for edit in edits]]
-        context.run(active_hook.set, _Edit(self._code, self.shape, rerouting))
+        context.run(active_hook.set, _Edit(self.code, self.shape, rerouting))
         made = context.run(self.graph.bulk_update_state, config, updates)
         return str(made["configurable"]["checkpoint_id"])
 

@@ -6,6 +6,7 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 from lgkit._engine.history.record import live_writes
+from lgkit._engine.messages import REMOVE_ALL_MESSAGES
 from lgkit._engine.superstep import write_order
 from lgkit.checkpoint import _views
 from lgkit.checkpoint._records import Checkpoint, Outcome, TaskKey
@@ -28,10 +29,17 @@ class _Decoded(NamedTuple):
 
 
 class NativeReader(ThreadReader):
+    """Reads checkpoints straight from the saver's records, since there may be no graph to ask."""
+
+    remove_all_id = REMOVE_ALL_MESSAGES
+
     def __init__(self, saver: Any, thread_id: str) -> None:
         self.saver, self.thread_id = saver, thread_id
-        self.key_order: list[str] = []
+        self._key_order: list[str] = []
         self._recent: deque[dict[str, _Decoded]] = deque(maxlen=_RECENT_READS)
+
+    def order_keys(self, keys: list[str]) -> None:
+        self._key_order = keys
 
     def _open(self, namespace: str, checkpoint_id: str) -> tuple[Thread, Checkpoint]:
         thread: Thread = self.saver._open(self.thread_id)
@@ -40,7 +48,7 @@ class NativeReader(ThreadReader):
             raise LookupError(f"Thread {self.thread_id!r} has been deleted from its checkpointer.")
         return thread, found
 
-    def frames(self, child: Child | None = None) -> list[CheckpointInfo]:
+    def checkpoints(self, child: Child | None = None) -> list[CheckpointInfo]:
         thread: Thread = self.saver._open(self.thread_id)
         found = list(thread.newest_first(child.namespace if child else ""))
         if child is not None:
@@ -48,10 +56,10 @@ class NativeReader(ThreadReader):
             # A question that was answered again carries on the steps of an earlier call.
             while found and found[-1].source != "input" and found[-1].parent_id:
                 found.append(thread.checkpoints[found[-1].parent_id])
-        return [_frame(thread, checkpoint) for checkpoint in reversed(found)]
+        return [_info(thread, checkpoint) for checkpoint in reversed(found)]
 
-    def frame(self, namespace: str, checkpoint_id: str) -> CheckpointInfo:
-        return _frame(*self._open(namespace, checkpoint_id))
+    def checkpoint(self, namespace: str, checkpoint_id: str) -> CheckpointInfo:
+        return _info(*self._open(namespace, checkpoint_id))
 
     def head(self, namespace: str) -> str | None:
         found = self.saver._open(self.thread_id).find(namespace, None)
@@ -64,7 +72,10 @@ class NativeReader(ThreadReader):
         )
 
     def shared_values(self, namespace: str, checkpoint_id: str) -> Any:
-        """What did not change is the same object as in the last reads, so a diff can skip it."""
+        """Return the state. What did not change is the same object as in the last few reads.
+
+        So a diff can skip it by identity, and a long list has only its new items decoded.
+        """
         thread, checkpoint = self._open(namespace, checkpoint_id)
         recent = list(self._recent)
         read = {
@@ -77,7 +88,7 @@ class NativeReader(ThreadReader):
     def _state(self, values: dict[str, Any]) -> Any:
         if WHOLE in values:
             return values[WHOLE]
-        return {key: values[key] for key in self.key_order if key in values} | values
+        return {key: values[key] for key in self._key_order if key in values} | values
 
     def writes(self, namespace: str, checkpoint_id: str) -> list[tuple[str, Any]]:
         return [
@@ -104,6 +115,7 @@ class NativeReader(ThreadReader):
 
 
 def _decoded(stored: Stored, earlier: list[_Decoded], thread: Thread) -> _Decoded:
+    """Decode one key's value, taking all that can be taken from `earlier` reads of that key."""
     for each in earlier:
         if each.stored is stored or (type(stored) is bytes and each.stored == stored):
             return each
@@ -121,7 +133,7 @@ def _decoded(stored: Stored, earlier: list[_Decoded], thread: Thread) -> _Decode
     return _Decoded(stored, [known[item] for item in encoded], encoded)
 
 
-def _frame(thread: Thread, checkpoint: Checkpoint) -> CheckpointInfo:
+def _info(thread: Thread, checkpoint: Checkpoint) -> CheckpointInfo:
     seed, due = checkpoint.task_seed or checkpoint.id, checkpoint.agenda.tasks()
     tasks = {key: TaskRef(_views.task_id(seed, key), node) for key, node in due}
     outcomes = {k: o for k, o in thread.outcomes_of(checkpoint).items() if k in tasks}

@@ -10,15 +10,17 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from lgkit._introspect import fields
-from lgkit.debugger._backends.shape import Shape
 from lgkit.debugger._changes.diff import copied
 from lgkit.debugger._changes.paths import ABSENT, is_overwrite
+from lgkit.debugger._shape import Shape
 from lgkit.debugger._tree import TreeNode
 
 Writes: TypeAlias = Sequence[tuple[str, Any]]
 
 
 class Rerouting:
+    """Shows each router of a parallel step its own task's writes, with the edit on top."""
+
     def __init__(
         self,
         shape: Shape,
@@ -64,11 +66,13 @@ class Rerouting:
 
 
 def has_parallel_routers(shape: Shape, step: TreeNode) -> bool:
+    """Tell whether an edit after `step` needs a `Rerouting`."""
     routed = (node in shape.wiring and shape.wiring[node].routers for node in step.nodes)
     return len(step.tasks) > 1 and shape.keys is not None and any(routed)
 
 
 def _overlaid(state: Any, view: Mapping[str, Any]) -> Any:
+    """Return a state of the same class as `state`, with the values in `view`."""
     named = {key: view.get(key, value) for key, value in (fields(state) or {}).items()}
     values = {key: value for key, value in named.items() if value is not ABSENT}
     kind: Any = type(state)

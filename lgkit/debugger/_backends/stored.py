@@ -1,11 +1,20 @@
-"""What the debugger reads from a saver, and how a stored thread becomes a tree."""
+"""What the debugger reads from a saver, and how a stored thread becomes a tree.
+
+A `ThreadReader` gives checkpoints in one form whichever runtime stored them. `extend_tree` numbers
+them and sorts them into branches. That is how a thread is reopened, and how checkpoints that
+`graph.invoke` added are taken in. Nothing here writes to a saver.
+
+A *bookkeeping* checkpoint takes no number. It is the one that a runtime stores just before it
+applies an input, or a copy from which a step can be run a second time.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 from lgkit.constants import START
-from lgkit.debugger._capture.log import Log
+from lgkit.debugger._log import Log
 from lgkit.debugger._tree import Attempt, Branch, Question, TaskRef, Tree, TreeNode
 
 # What the debugger adds to the metadata of the checkpoints that it causes.
@@ -15,13 +24,40 @@ COPY_OF = "lgkit_copy_of"
 """Marks a checkpoint that takes no number, and names the one that it stands for."""
 AS_NODE = "lgkit_as_node"
 
+LANGGRAPH_NOTE = "langgraph"
+"""The name of the note that marks a thread as copied from a LangGraph saver."""
+
+
+def checkpoint_id_in(config: Any) -> str | None:
+    """Return the id of the checkpoint that a config names, if any."""
+    found: str | None = ((config or {}).get("configurable") or {}).get("checkpoint_id")
+    return found
+
+
+def thread_id_in(config: Mapping[str, Any]) -> str | None:
+    """Return the thread that a config names, at its top or under `configurable`."""
+    given = {**config, **(config.get("configurable") or {})}.get("thread_id")
+    return None if given is None else str(given)
+
 
 def marks_of(branch: Branch) -> dict[str, str]:
+    """Return the metadata that says which branch a checkpoint is on."""
     return {BRANCH: branch.name, BRANCH_KEY: branch.key}
 
 
 class CheckpointInfo(NamedTuple):
-    """A stored checkpoint without its values, and what became of the tasks due there."""
+    """A stored checkpoint without its values, and what became of the tasks due there.
+
+    Attributes:
+        id: The saver's id for it.
+        parent_id: That of the checkpoint before it.
+        metadata: The runtime's `source` and `step`, and the debugger's marks.
+        tasks: The tasks that are due.
+        finished: The ids of those whose results are stored.
+        errors: Each task that failed, with its error as text.
+        questions: What the unfinished tasks are asking now.
+        first_questions: What the tasks asked when the step first paused.
+    """
 
     id: str
     parent_id: str | None
@@ -38,6 +74,7 @@ class CheckpointInfo(NamedTuple):
 
     @property
     def begun(self) -> bool:
+        """Whether any task has left a result, an error or a question."""
         return bool(self.finished or self.errors or self.questions)
 
 
@@ -51,24 +88,36 @@ class Child(NamedTuple):
 
 
 class ThreadReader(ABC):
-    """Reads one thread. A namespace is `""` for the root graph."""
+    """Reads one thread. A *namespace* is `""` for the root graph, or else names a subgraph's call.
+
+    Attributes:
+        saver: The runtime's saver. Only this folder may use it.
+        thread_id: The thread's id in it.
+        remove_all_id: The id of the `RemoveMessage` with which a node clears a list of messages.
+    """
 
     saver: Any
     thread_id: str
+    remove_all_id: str
+
+    def order_keys(self, keys: list[str]) -> None:  # noqa: B027
+        """Take the order in which the state's keys were declared, if the saver does not keep it."""
 
     def config(self, namespace: str, checkpoint_id: str) -> dict[str, Any]:
         address = {"checkpoint_ns": namespace, "checkpoint_id": checkpoint_id}
         return {"configurable": {"thread_id": self.thread_id, **address}}
 
     @abstractmethod
-    def frames(self, child: Child | None = None) -> list[CheckpointInfo]:
+    def checkpoints(self, child: Child | None = None) -> list[CheckpointInfo]:
         """Return the root graph's checkpoints, or those of a call of a subgraph, oldest first."""
 
     @abstractmethod
-    def frame(self, namespace: str, checkpoint_id: str) -> CheckpointInfo: ...
+    def checkpoint(self, namespace: str, checkpoint_id: str) -> CheckpointInfo:
+        """Return one checkpoint."""
 
     @abstractmethod
-    def head(self, namespace: str) -> str | None: ...
+    def head(self, namespace: str) -> str | None:
+        """Return the id of the newest checkpoint, on whatever branch."""
 
     @abstractmethod
     def values(self, namespace: str, checkpoint_id: str) -> Any:
@@ -87,19 +136,24 @@ class ThreadReader(ABC):
         """Return the calls of subgraphs that were made from a checkpoint."""
 
 
-def absorb(tree: Tree, frames: Iterable[CheckpointInfo], *, root: bool) -> Branch | None:
-    """Add the checkpoints that `tree` lacks. Return the branch of the newest of them."""
-    reading = _Reading(tree, root)
-    for frame in frames:
-        reading.take(frame)
-    return reading.newest
+def extend_tree(tree: Tree, infos: Iterable[CheckpointInfo], *, root: bool) -> Branch | None:
+    """Add the checkpoints that `tree` lacks. Return the branch of the newest of them.
+
+    `infos` come oldest first. `root` says that they are the root graph's, and not a subgraph's.
+    """
+    builder = _TreeBuilder(tree, root)
+    for info in infos:
+        builder.take(info)
+    return builder.newest
 
 
-class _Reading:
+class _TreeBuilder:
+    """Finds the place of each checkpoint in a tree, from its parent and its marks."""
+
     def __init__(self, tree: Tree, root: bool) -> None:
         self._tree = tree
         self._root = root
-        self._frames: dict[str, CheckpointInfo] = {}
+        self._infos: dict[str, CheckpointInfo] = {}
         self._by_place: dict[tuple[str | None, int, tuple[str, ...]], str] = {}
         self._by_key = {branch.key: branch for branch in tree.branches.values()}
         self._open: dict[str, Branch] = {}
@@ -108,67 +162,71 @@ class _Reading:
             self._open[branch.attempt.base if branch.attempt else branch.tip.id] = branch
         self.newest: Branch | None = None
 
-    def take(self, frame: CheckpointInfo) -> None:
-        self._frames[frame.id] = frame
-        self._by_place[frame.parent_id, frame.metadata["step"], frame.next] = frame.id
-        if frame.id in self._tree.by_id:
+    def take(self, info: CheckpointInfo) -> None:
+        self._infos[info.id] = info
+        self._by_place[info.parent_id, info.metadata["step"], info.next] = info.id
+        if info.id in self._tree.by_id:
             return
-        copy = frame.metadata["source"] == "fork"
-        origin = frame.metadata.get(COPY_OF) or (self._original(frame) if copy else frame.parent_id)
+        copy = info.metadata["source"] == "fork"
+        origin = info.metadata.get(COPY_OF) or (self._original(info) if copy else info.parent_id)
         start = self._tree.by_id.get(origin or "")
-        if frame.next == (START,) or (COPY_OF in frame.metadata and not copy):
-            self._tree.by_id[frame.id] = start
+        if info.next == (START,) or (COPY_OF in info.metadata and not copy):
+            self._tree.alias(info.id, start)
             if origin in self._open:
-                self._open[frame.id] = self._open[origin]
+                self._open[info.id] = self._open[origin]
             return
-        branch = self._branch(frame, start, origin)
+        branch = self._branch(info, start, origin)
         if copy and start is not None:
-            self._tree.by_id[frame.id] = start
+            self._tree.alias(info.id, start)
         else:
-            self._tree.add(branch, self._entry(frame))
+            self._tree.add(branch, self._entry(info))
         if branch.key not in self._by_key:
             self._tree.adopt(self._by_key.setdefault(branch.key, branch))
-        branch.attempt = attempt_at(frame) if frame.begun else None
-        self._open[frame.id] = self.newest = branch
+        branch.set_attempt(attempt_at(info) if info.begun else None)
+        self._open[info.id] = self.newest = branch
 
     def _original(self, copy: CheckpointInfo) -> str | None:
-        """A replay's copy is a child of its original, and that of `__copy__` is a sibling."""
+        """Return the id of the checkpoint that an unmarked copy was made of.
+
+        The copy that a replay makes is a child of its original. The one that
+        `update_state(as_node="__copy__")` makes is a sibling.
+        """
         step = copy.metadata["step"] - 1
-        parent = self._frames.get(copy.parent_id or "")
+        parent = self._infos.get(copy.parent_id or "")
         if parent is not None and parent.metadata["step"] == step:
             return parent.id
         return self._by_place.get((copy.parent_id, step, copy.next), copy.parent_id)
 
-    def _branch(self, frame: CheckpointInfo, start: TreeNode | None, origin: str | None) -> Branch:
+    def _branch(self, info: CheckpointInfo, start: TreeNode | None, origin: str | None) -> Branch:
+        """Return the branch that the checkpoint extends, or a new one that starts at `start`."""
         # A subgraph's checkpoints inherit the metadata of the root's branch.
-        key = frame.metadata.get(BRANCH_KEY) if self._root else None
+        key = info.metadata.get(BRANCH_KEY) if self._root else None
         known = self._by_key.get(key) if key else self._open.get(origin or "")
         if known is not None and known.tip is start:
             return known
         if key and known is None:
-            return self._tree.draft(start, frame.metadata.get(BRANCH), key)
-        return self._tree.draft(start, None, frame.id)
+            return self._tree.draft(start, info.metadata.get(BRANCH), key)
+        return self._tree.draft(start, None, info.id)
 
-    def _entry(self, frame: CheckpointInfo) -> TreeNode:
-        entry = TreeNode(frame.id, "step", frame.next, used=frame.begun)
-        parent = self._frames.get(frame.parent_id or "")
-        if frame.metadata["source"] == "update":
-            entry.kind, entry.as_node = "edit", frame.metadata.get(AS_NODE)
-        elif parent is None or parent.next == (START,):
-            entry.kind = "input"
-        else:
-            entry.tasks, entry.base, entry.asked = parent.tasks, parent.id, parent.first_questions
-        return entry
+    def _entry(self, info: CheckpointInfo) -> TreeNode:
+        entry = partial(TreeNode, id=info.id, next=info.next, used=info.begun)
+        parent = self._infos.get(info.parent_id or "")
+        if info.metadata["source"] == "update":
+            return entry(kind="edit", as_node=info.metadata.get(AS_NODE))
+        if parent is None or parent.next == (START,):
+            return entry(kind="input")
+        return entry(kind="step", tasks=parent.tasks, base=parent.id, asked=parent.first_questions)
 
 
-def attempt_at(frame: CheckpointInfo) -> Attempt:
+def attempt_at(info: CheckpointInfo) -> Attempt:
+    """Return the unfinished step that is stored with a checkpoint."""
     return Attempt(
-        frame.id,
-        frame.tasks,
-        set(frame.finished),
-        frame.questions,
-        frame.first_questions,
-        failed=bool(frame.errors),
-        headline=" ".join(frame.errors[0][1].split()) if frame.errors else "",
-        log=Log(tracebacks={((task.node, task.id),): text for task, text in frame.errors}),
+        info.id,
+        info.tasks,
+        set(info.finished),
+        info.questions,
+        info.first_questions,
+        failed=bool(info.errors),
+        headline=" ".join(info.errors[0][1].split()) if info.errors else "",
+        log=Log(tracebacks={((task.node, task.id),): text for task, text in info.errors}),
     )

@@ -1,4 +1,7 @@
-"""Find `state["n"] = 1` in a function that does not return it. Its state is a throwaway copy."""
+"""Find `state["n"] = 1` in a function that does not return the new value.
+
+A node gets its own copy of the state, so such an assignment is lost without a word.
+"""
 
 import inspect
 from collections.abc import Callable, Collection, Iterator
@@ -10,11 +13,14 @@ from lgkit.debugger._changes.diff import same
 from lgkit.debugger._changes.paths import ABSENT
 from lgkit.types import Command, Send
 
+_PREBUILT = "lgkit.prebuilt"
+"""Its functions need no watching. It is named in a string, as the debugger may not import it."""
+
 
 def watched(function: Any, keys: Collection[str], report: Callable[[str], None]) -> Any:
     """Return `function`, made to report each of `keys` that it assigns in vain."""
     plain = inspect.isfunction(function) or inspect.ismethod(function)
-    if not plain or (function.__module__ or "").startswith("lgkit.prebuilt"):
+    if not plain or (function.__module__ or "").startswith(_PREBUILT):
         return function
 
     def check(state: Any, before: dict[str, Any], result: Any) -> Any:
@@ -39,6 +45,7 @@ def watched(function: Any, keys: Collection[str], report: Callable[[str], None])
 
 
 def _keys_in(result: Any) -> Iterator[Any]:
+    """Yield the state keys that a node's or a router's return value passes on."""
     if isinstance(result, Command):
         yield from _keys_in([result.update, result.goto])
     elif isinstance(result, Send):

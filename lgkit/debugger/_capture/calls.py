@@ -1,4 +1,10 @@
-"""Watch the model and tool calls of a step, and answer a repeated request from the record."""
+"""Record the model and tool calls of a step, and answer a repeated request from the record.
+
+Calls are heard through a LangChain callback handler, which a context variable adds to every call
+that the step makes. With `reuse_calls`, replies are served through LangChain's model cache.
+
+Importing LangChain is slow, so this module is imported only when something is about to run.
+"""
 
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -14,14 +20,18 @@ from langchain_core.messages import BaseMessage, ToolMessage
 from langchain_core.outputs import ChatGeneration, Generation, LLMResult
 from langchain_core.tracers.context import register_configure_hook
 
-from lgkit.debugger._capture.log import Address, Call, Log, MessagePool
-from lgkit.debugger._capture.output import SharedPatch, headline, is_signal
+from lgkit.debugger._capture.output import SharedPatch
+from lgkit.debugger._capture.pool import MessagePool
+from lgkit.debugger._capture.tracebacks import headline, is_signal
 from lgkit.debugger._changes.diff import copied
 from lgkit.debugger._concurrency import Event, Listeners
+from lgkit.debugger._log import Address, Call, Log
 from lgkit.models._request_key import cache_key
 
 
 class _Started(NamedTuple):
+    """A call that is under way."""
+
     address: Address
     kind: str
     name: str
@@ -29,17 +39,22 @@ class _Started(NamedTuple):
     time: float
 
 
-class _Watcher(BaseCallbackHandler):
+class _CallRecorder(BaseCallbackHandler):
+    """Adds each call to a step's log when it ends, and tells the listeners of each token."""
+
     run_inline = True
 
     def __init__(
-        self, log: Log, book: MessagePool, locate: Callable[[], Address], listeners: Listeners
+        self, log: Log, pool: MessagePool, locate: Callable[[], Address], listeners: Listeners
     ) -> None:
-        self.book = book
-        self.reused_usage: dict[str | None, Any] = {}
-        """By the id of each reply that came from the record."""
+        self.pool = pool
+        self._reused_usage: dict[str | None, Any] = {}
+        """The original token counts of each reply that came from the record, by its id."""
         self._log, self._locate, self._listeners = log, locate, listeners
         self._started: dict[UUID, _Started] = {}
+
+    def note_reused(self, reply: Any) -> None:
+        self._reused_usage[reply.id] = copied(getattr(reply, "usage_metadata", None))
 
     def _start(self, run_id: UUID, kind: str, name: str, input: Any) -> None:
         if address := self._locate():
@@ -50,12 +65,12 @@ class _Watcher(BaseCallbackHandler):
             address, kind, name, input, began = started
             seconds = time.perf_counter() - began
             call = Call(None, "", kind, name, input, output, tokens, seconds, reused)
-            self._log.calls.append((address, call))
+            self._log.add_call(address, call)
 
     def on_chat_model_start(
         self, serialized: Any, messages: list[list[BaseMessage]], *, run_id: UUID, **rest: Any
     ) -> None:
-        prompt = [self.book.kept(message) for message in messages[0]]
+        prompt = [self.pool.kept(message) for message in messages[0]]
         self._start(run_id, "model", _model_name(serialized, rest), prompt)
 
     def on_llm_start(
@@ -73,14 +88,14 @@ class _Watcher(BaseCallbackHandler):
         reply = response.generations[0][0]
         if not isinstance(reply, ChatGeneration):
             self._end(run_id, reply.text)
-        elif reply.message.id in self.reused_usage:
-            if usage := self.reused_usage[reply.message.id]:
+        elif reply.message.id in self._reused_usage:
+            if usage := self._reused_usage[reply.message.id]:
                 # LangChain adds a cost to a cached reply, which would show as a difference.
                 vars(reply.message)["usage_metadata"] = usage
-            self._end(run_id, self.book.kept(reply.message), reused=True)
+            self._end(run_id, self.pool.kept(reply.message), reused=True)
         else:
             usage = getattr(reply.message, "usage_metadata", None) or {}
-            self._end(run_id, self.book.kept(reply.message), usage.get("total_tokens", 0))
+            self._end(run_id, self.pool.kept(reply.message), usage.get("total_tokens", 0))
 
     def on_tool_start(self, serialized: Any, input_str: str, *, run_id: UUID, **rest: Any) -> None:
         given = input_str if rest.get("inputs") is None else copied(rest["inputs"])
@@ -97,7 +112,7 @@ class _Watcher(BaseCallbackHandler):
             self._end(run_id, headline(error))
 
 
-class _StreamingWatcher(_Watcher):
+class _StreamingCallRecorder(_CallRecorder):
     """With these two methods on a handler, a plain `invoke` of a model streams its tokens."""
 
     def tap_output_iter(self, run_id: UUID, output: Any) -> Any:
@@ -112,32 +127,35 @@ def _model_name(serialized: Any, rest: dict[str, Any]) -> str:
     return str(named or rest.get("name") or (serialized or {}).get("name") or "model")
 
 
-_watcher: ContextVar[_Watcher | None] = ContextVar("lgkit_watcher", default=None)
-register_configure_hook(_watcher, inheritable=True)
+_recorder: ContextVar[_CallRecorder | None] = ContextVar("lgkit_call_recorder", default=None)
+register_configure_hook(_recorder, inheritable=True)
 
 
 class _Reuse(BaseCache):
-    """LangChain has one cache for the process, so this one passes on what is not its business."""
+    """Answers from the pool of the step that is calling.
+
+    LangChain has one cache for the process, so any other request goes to the user's own, `usual`.
+    """
 
     def __init__(self, usual: BaseCache | None) -> None:
         self.usual = usual
 
     def lookup(self, prompt: str, llm_string: str) -> Sequence[Generation] | None:
-        watcher, key = _request(prompt, llm_string)
-        if watcher is None or key not in watcher.book.replies:
+        recorder, key = _request(prompt, llm_string)
+        if recorder is None or key not in recorder.pool.replies:
             return self.usual.lookup(prompt, llm_string) if self.usual else None
-        replies = [message.model_copy(deep=True) for message in watcher.book.replies[key]]
+        replies = [message.model_copy(deep=True) for message in recorder.pool.replies[key]]
         for reply in replies:
             # With its old id, a reducer would take the reply for an edit of the earlier one.
             reply.id = str(uuid4())
-            watcher.reused_usage[reply.id] = copied(getattr(reply, "usage_metadata", None))
+            recorder.note_reused(reply)
         return [ChatGeneration(message=reply) for reply in replies]
 
     def update(self, prompt: str, llm_string: str, return_val: Sequence[Generation]) -> None:
-        watcher, key = _request(prompt, llm_string)
-        if watcher is not None:
+        recorder, key = _request(prompt, llm_string)
+        if recorder is not None:
             replies = [each.message for each in return_val if isinstance(each, ChatGeneration)]
-            watcher.book.remember(key, replies)
+            recorder.pool.remember(key, replies)
         if self.usual:
             self.usual.update(prompt, llm_string, return_val)
 
@@ -146,12 +164,13 @@ class _Reuse(BaseCache):
             self.usual.clear(**kwargs)
 
 
-def _request(prompt: str, llm_string: str) -> tuple[_Watcher | None, str]:
-    watcher = _watcher.get()
+def _request(prompt: str, llm_string: str) -> tuple[_CallRecorder | None, str]:
+    """Return the calling step's recorder and the request's key, if the reply may be reused."""
+    recorder = _recorder.get()
     # A chat model's prompt is a JSON list of messages. Other models are not reused.
-    if watcher is None or not watcher.book.reuse or not prompt.startswith('[{"lc"'):
+    if recorder is None or not recorder.pool.reuse or not prompt.startswith('[{"lc"'):
         return None, ""
-    return watcher, cache_key(prompt, llm_string)
+    return recorder, cache_key(prompt, llm_string)
 
 
 def _install() -> None:
@@ -168,11 +187,14 @@ _reusing = SharedPatch(_install, _remove)
 
 
 @contextmanager
-def watching(
-    log: Log, book: MessagePool, locate: Callable[[], Address], listeners: Listeners
+def recording_calls(
+    log: Log, pool: MessagePool, locate: Callable[[], Address], listeners: Listeners
 ) -> Iterator[None]:
-    """Record the calls made in a flight's own context. Models stream only if somebody listens."""
-    kind = _StreamingWatcher if listeners else _Watcher
-    _watcher.set(kind(log, book, locate, listeners))
-    with _reusing.applied() if book.reuse else nullcontext():
+    """Record the calls made in this context. Models stream only if somebody listens.
+
+    The context must be the step's own copy, since the recorder is not taken out of it again.
+    """
+    kind = _StreamingCallRecorder if listeners else _CallRecorder
+    _recorder.set(kind(log, pool, locate, listeners))
+    with _reusing.applied() if pool.reuse else nullcontext():
         yield

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from lgkit._text import suggest
-from lgkit.debugger._backends.shape import Shape
 from lgkit.debugger._changes.diff import same
 from lgkit.debugger._changes.paths import WHOLE
+from lgkit.debugger._shape import Shape
 from lgkit.debugger._tree import TaskRef, TreeNode
 
 _RECENT = 200
@@ -20,7 +20,11 @@ def notice_repeats(
     results: Mapping[TaskRef, Any],
     after: Any,
 ) -> None:
-    """Find a node that returned a whole list to a reducer that appends it."""
+    """Find a node that returned a whole list to a reducer that appends it.
+
+    `entry` is the step that has just finished, and `earlier` those before it. `results` are what
+    its tasks returned, and `after` is the state that they left.
+    """
     state = after if isinstance(after, dict) else {WHOLE: after}
     lists = [
         (task, key, written)
@@ -53,6 +57,7 @@ def notice_repeats(
 
 
 def notice_dropped_input(shape: Shape, entry: TreeNode, input: Any) -> None:
+    """Find the keys of an input that the graph does not take."""
     if shape.keys is None or not isinstance(input, Mapping):
         return
     for key in input:

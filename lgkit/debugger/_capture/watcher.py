@@ -1,18 +1,33 @@
-"""One superstep of the root graph while it runs, and the gate at which a subgraph can be held."""
+"""Listen to one superstep of the root graph while it runs, and hold a subgraph between its steps.
+
+A `StepWatcher` stands between two sides. The *move* calls `launch`, `wait`, `release` and
+`abandon`. The *run*, which is the backend and the tasks, calls `take`, `task_started`,
+`task_ended`, `arrive` and `check`. The watcher owns what is heard. It does not change the tree:
+`LiveStep` does that afterwards, from what is gathered here.
+
+A subgraph is *held* by blocking its thread in `arrive`. The root's step then stays unfinished, and
+its watcher lives on from one move to the next.
+
+A step is *abandoned* when nobody waits for it any more, as after a kernel interrupt. Python cannot
+stop a thread, so its nodes may run on, but nothing that they do is stored or logged as output.
+"""
 
 import threading
+from asyncio import AbstractEventLoop
 from collections.abc import Callable
 from contextvars import ContextVar, copy_context
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from lgkit.debugger._capture import output
-from lgkit.debugger._capture.log import Address, Log, MessagePool, Printed
-from lgkit.debugger._capture.output import is_signal, user_text
+from lgkit.debugger._capture.pool import MessagePool
+from lgkit.debugger._capture.tracebacks import is_signal, user_text
 from lgkit.debugger._concurrency import POLL, Event, Listeners, MoveLock, in_node_of, in_thread
+from lgkit.debugger._log import Address, Log
 from lgkit.debugger._tree import TaskRef
 
-current_flight: ContextVar["StepWatcher"] = ContextVar("lgkit_flight")
+current_watcher: ContextVar["StepWatcher"] = ContextVar("lgkit_step_watcher")
+"""The watcher of the step that the calling code is part of."""
 
 
 class Abandoned(BaseException):
@@ -20,56 +35,93 @@ class Abandoned(BaseException):
 
 
 class Arrival(NamedTuple):
-    """A subgraph is at a checkpoint."""
+    """A running subgraph has come to a checkpoint. `address` is that of the task that called it."""
 
     graph: Any
     namespace: str
     checkpoint_id: str
     address: Address
-    """Of the task that called it."""
+
+
+Wanted: TypeAlias = Callable[[Arrival], bool]
+"""Tells whether a subgraph is the one that the user is stepping into."""
 
 
 class StepWatcher:
-    def __init__(self, log: Log, book: MessagePool, turns: MoveLock, listeners: Listeners) -> None:
-        self.log = log
-        self.loop = turns.last.loop
+    """Runs one call of the backend, and gathers what happens in it.
+
+    Attributes:
+        log: Gets the prints, tracebacks, calls and findings.
+        loop: The user's event loop, if nodes must run there.
+        checkpoints: The chunks of the `checkpoints` stream: first the one that the run starts from,
+            and then any that it stored.
+        running: The addresses of the tasks under way, as the keys of a dict, to keep their order.
+        results: What each finished task of the root graph returned.
+        asked: The questions of each task of the root graph, by its id.
+        failures: The exception of each failed task, at any depth.
+        error: What the run as a whole raised.
+        children: The subgraphs that were called, by breadcrumb.
+        abandoned: Whether nobody waits for the run any more.
+        inline: Whether the run is on the move's own thread.
+    """
+
+    def __init__(
+        self,
+        log: Log,
+        pool: MessagePool,
+        lock: MoveLock,
+        listeners: Listeners,
+        loop: AbstractEventLoop | None,
+    ) -> None:
+        self.log, self.loop = log, loop
+        self.checkpoints: list[dict[str, Any]] = []
         self.running: dict[Address, None] = {}
-        self.failures: dict[Address, BaseException] = {}
-        self.error: BaseException | None = None
         self.results: dict[TaskRef, Any] = {}
         self.asked: dict[str, list[Any]] = {}
-        """The interrupts of each task, by its id."""
-        self.checkpoints: list[dict[str, Any]] = []
+        self.failures: dict[Address, BaseException] = {}
+        self.error: BaseException | None = None
         self.children: dict[tuple[str, ...], Any] = {}
-        """The subgraphs that were called, by breadcrumb."""
-        self.watched: set[str] = set()
-        """The namespaces to hold at each of their checkpoints."""
-        self.wanted: Callable[[Arrival], bool] | None = None
-        """Picks one more subgraph to watch."""
         self.abandoned = False
         self.inline = False
-        self._book, self._turns, self._listeners = book, turns, listeners
+        self._pool, self._lock, self._listeners = pool, lock, listeners
+        self._watched: set[str] = set()
+        self._wanted: Wanted | None = None
         self._changed = threading.Condition()
         self._held: Arrival | None = None
         self._over = False
 
+    def hold_at(self, namespaces: set[str], wanted: Wanted | None) -> None:
+        """Hold these subgraphs at each checkpoint, and the first other one that `wanted` picks."""
+        self._watched, self._wanted = namespaces, wanted
+
+    def stop_picking(self) -> None:
+        """Hold no subgraph but those that are held already."""
+        self._wanted = None
+
     def launch(
         self, run: Callable[[], None], locate: Callable[[], Address], *, inline: bool
     ) -> None:
-        from lgkit.debugger._capture.calls import watching
+        """Start `run`. What it raises is kept in `error`.
+
+        Args:
+            run: Calls the backend.
+            locate: Returns the address of the task that is calling.
+            inline: Whether to run it here, to its end, and not on a thread of its own.
+        """
+        from lgkit.debugger._capture.calls import recording_calls
 
         def printed(text: str) -> bool:
             if (address := locate()) and not self.abandoned:
-                self.log.prints.setdefault(address, Printed()).add(text)
+                self.log.add_print(address, text)
                 self._tell(address)
-            return not (address and self._turns.last.background)
+            return not (address and self._lock.last.background)
 
         def work() -> None:
-            current_flight.set(self)
-            in_node_of.set(self._turns)
+            current_watcher.set(self)
+            in_node_of.set(self._lock)
             output.sink.set(printed)
             try:
-                watched = watching(self.log, self._book, locate, self._listeners)
+                watched = recording_calls(self.log, self._pool, locate, self._listeners)
                 with watched, output.routed_streams.applied():
                     run()
             except BaseException as error:
@@ -81,7 +133,7 @@ class StepWatcher:
 
         self.inline = inline
         if inline:
-            run = partial(self._turns.last.interruptibly, run)
+            run = partial(self._lock.last.interruptibly, run)
             copy_context().run(work)
         else:
             in_thread(work)
@@ -90,17 +142,18 @@ class StepWatcher:
         """Return the next subgraph to be held, or None when the step is over."""
         with self._changed:
             while not (self._over or self._held):
-                if self._turns.last.cancelled:
+                if self._lock.last.cancelled:
                     raise KeyboardInterrupt
                 self._changed.wait(POLL)
             if isinstance(self.error, KeyboardInterrupt):
                 raise self.error
-            if self.error is not None and self._turns.last.cancelled:
+            if self.error is not None and self._lock.last.cancelled:
                 # Code that is interrupted may well fail in some other way as it unwinds.
                 raise KeyboardInterrupt
             return self._held
 
     def release(self) -> None:
+        """Let the held subgraph go on."""
         with self._changed:
             self._held = None
             self._changed.notify_all()
@@ -111,16 +164,18 @@ class StepWatcher:
             self._changed.notify_all()
 
     def check(self) -> None:
+        """Unwind the run that calls this, if it has been abandoned."""
         if self.abandoned:
             raise Abandoned
 
     def arrive(self, arrival: Arrival) -> None:
+        """Hear that a subgraph is at a checkpoint. If it is to be held, block until `release`."""
         with self._changed:
             self.children[tuple(node for node, _ in arrival.address)] = arrival.graph
-            if self.wanted is not None and self.wanted(arrival):
-                self.watched.add(arrival.namespace)
-                self.wanted = None
-            if arrival.namespace in self.watched:
+            if self._wanted is not None and self._wanted(arrival):
+                self._watched.add(arrival.namespace)
+                self._wanted = None
+            if arrival.namespace in self._watched:
                 self._held = arrival
                 self._changed.notify_all()
                 self._changed.wait_for(lambda: self._held is not arrival or self.abandoned)
@@ -136,10 +191,10 @@ class StepWatcher:
         self.running.pop(address, None)
         if isinstance(error, Exception) and not is_signal(error):
             self.failures[address] = error
-            self.log.tracebacks[address] = user_text(error)
+            self.log.set_traceback(address, user_text(error))
         else:
             self.failures.pop(address, None)
-            self.log.tracebacks.pop(address, None)
+            self.log.set_traceback(address, None)
         self._tell(address)
 
     def take(self, mode: str, data: dict[str, Any]) -> None:

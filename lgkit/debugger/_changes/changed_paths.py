@@ -1,4 +1,8 @@
-"""The paths that one step changed, and how it moved the items of lists."""
+"""The paths that one step changed, and how it moved the items of lists.
+
+An index names a position, not an item: after a removal, `messages[2]` is what `messages[3]` was. To
+say who wrote a value many steps ago, its path is followed through each step's moves.
+"""
 
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
@@ -13,7 +17,16 @@ _Items = dict[Keys, dict[int, str | None]]
 
 
 class ChangedPaths:
-    """It holds no values, so one can be kept for every checkpoint."""
+    """One step's changes without their values, so that one can be kept for every checkpoint.
+
+    Attributes:
+        paths: The path of each row of the step's diff.
+        moves_items: Whether any item of a list has another index after the step.
+        _written: The node that wrote each path that was added or changed.
+        _above: A node that wrote somewhere inside each path.
+        _added: The items that lists gained, by their index after the step.
+        _removed: The items that lists lost, by their index before it.
+    """
 
     def __init__(self, rows: Sequence[Change], after: Any) -> None:
         self.paths = [row.keys for row in rows]
@@ -71,6 +84,7 @@ def is_item(row: Change, state: Any) -> bool:
 
 
 def _moved(key: Any, gone: dict[int, Any], come: dict[int, Any]) -> Any:
+    """Return an index after the items at `gone` are taken out, and those at `come` put in."""
     if type(key) is not int or key in gone:
         return key
     index = key - bisect_left(list(gone), key)
@@ -100,7 +114,11 @@ def condensed(steps: Iterable[ChangedPaths]) -> list[ChangedPaths]:
 
 
 def author(path: Keys, back: Iterable[ChangedPaths], forth: Iterable[ChangedPaths]) -> str | None:
-    """Follow a value back to where two lines parted and along the other, to who changed it."""
+    """Return the node that last changed the value at `path`, between two entries.
+
+    `back` are the steps from one entry back to where the two lines parted, newest first. `forth`
+    are those from there to the other entry.
+    """
     for step in back:
         if node := step.writer(path):
             return node

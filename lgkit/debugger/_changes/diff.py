@@ -1,8 +1,11 @@
-"""Tell whether two values are the same, whatever they are. Nothing here raises.
+"""Compare two states, path by path.
 
-Compare two DataFrames by cell. A cell's path is `frame.column[row label]`.
+`same` tells whether two values are equal, and `differences` lists where they are not. Both take any
+value at all, and neither raises: what cannot be looked into is compared, and shown, whole. Nothing
+here knows of checkpoints or nodes.
 
-Compare two states, path by path.
+The items of two lists are *aligned* before they are compared, messages by id, so that one insertion
+is one row. DataFrames are compared by cell, and a cell's path is `frame.column[row label]`.
 """
 
 import copy
@@ -180,6 +183,17 @@ _MOST_CANDIDATE_PAIRS = 500_000
 
 
 class Change(NamedTuple):
+    """One row of a diff.
+
+    Attributes:
+        path: Where it is, as text.
+        change: `"added"`, `"removed"` or `"changed"`.
+        before: The old value, or None if it was added.
+        after: The new value, or None if it was removed.
+        node: Who made the change, once `blame` has said.
+        keys: Where it is, as keys.
+    """
+
     path: str
     change: str
     before: Any
@@ -189,6 +203,7 @@ class Change(NamedTuple):
 
 
 def change_at(keys: Keys, before: Any, after: Any, node: str | None = None) -> Change:
+    """Return the row for two values, either of which may be `ABSENT`."""
     if before is ABSENT:
         return Change(format_path(keys), "added", None, after, node, keys)
     if after is ABSENT:
@@ -197,7 +212,10 @@ def change_at(keys: Keys, before: Any, after: Any, node: str | None = None) -> C
 
 
 def differences(before: Any, after: Any, *, across_branches: bool = False) -> list[Change]:
-    """Across branches, a message's id says nothing: each branch made up its own."""
+    """Return the smallest parts in which two values differ.
+
+    With `across_branches`, the ids of messages are ignored, since each branch made up its own.
+    """
     return [change_at(*row) for row in _Walk(across_branches).rows((), before, after)]
 
 
@@ -206,6 +224,8 @@ _Pair = tuple[Any, Any, Any]
 
 
 class _Walk:
+    """Descends two values side by side. `_open` has the pairs on the way, to stop at cycles."""
+
     def __init__(self, across_branches: bool) -> None:
         self._across_branches = across_branches
         self._open: set[tuple[int, int]] = set()
@@ -228,6 +248,7 @@ class _Walk:
         return whole if len(found) > _MOST_ROWS else found
 
     def _inside(self, keys: Keys, before: Any, after: Any) -> list[_Row] | None:
+        """Return the rows for the parts of two values, or None to compare them whole."""
         if type(before) in SCALARS or relabelled(before, after):
             return None
         if is_a(before, "pandas", "DataFrame"):
@@ -267,6 +288,7 @@ class _Walk:
 
 
 def _matched(old: Sequence[Any], new: Sequence[Any]) -> Iterator[tuple[int | None, int | None]]:
+    """Yield pairs of indexes of items that belong together. An item with no match has None."""
     blocks = [(0, len(old), 0, len(new))]
     if old and new and abs(len(old) - len(new)) <= _MOST_ROWS:
         old_marks, new_marks = [*map(_mark, old)], [*map(_mark, new)]

@@ -11,8 +11,10 @@ from typing import Any, TypeAlias
 
 from lgkit._introspect import fields, is_a
 from lgkit._text import preview, suggest
+from lgkit.types import Overwrite
 
 Keys: TypeAlias = tuple[Any, ...]
+"""A path as its keys and indexes: `("messages", 2, "content")`. The whole state is `()`."""
 
 
 class _Absent(Enum):
@@ -35,10 +37,12 @@ _PART = re.compile(
 
 
 def is_overwrite(value: Any) -> bool:
-    return any(is_a(value, f"{name}.types", "Overwrite") for name in ("lgkit", "langgraph"))
+    """Tell whether a value is an `Overwrite` of either runtime."""
+    return isinstance(value, Overwrite) or is_a(value, "langgraph.types", "Overwrite")
 
 
 def is_sequence(value: Any) -> bool:
+    """Tell whether a value's parts go by index. Those of a named tuple go by name."""
     return isinstance(value, list | tuple | deque) and not hasattr(value, "_fields")
 
 
@@ -51,6 +55,7 @@ def children(value: Any) -> Iterable[tuple[Any, Any]] | None:
 
 
 def format_path(keys: Keys) -> str:
+    """Return the text for a path, as tables show it."""
     text = ""
     for key in keys:
         if isinstance(key, str) and _PLAIN_KEY.fullmatch(key) and key.isprintable():
@@ -61,6 +66,7 @@ def format_path(keys: Keys) -> str:
 
 
 def parse_path(path: str | Keys) -> Keys:
+    """Return the keys of a path that is given as text. Keys are returned as they are."""
     if isinstance(path, tuple):
         return path
     if not isinstance(path, str):
@@ -84,6 +90,7 @@ def parse_path(path: str | Keys) -> Keys:
 
 
 def child(value: Any, key: Any) -> Any:
+    """Return the part of `value` at one key, or `ABSENT`."""
     if is_sequence(value):
         return value[key] if type(key) is int and -len(value) <= key < len(value) else ABSENT
     if is_a(value, "pandas", "DataFrame"):
@@ -94,6 +101,7 @@ def child(value: Any, key: Any) -> Any:
 
 
 def find(value: Any, keys: Keys) -> Any:
+    """Return the part of `value` at a path, or `ABSENT`."""
     for key in keys:
         value = child(value, key)
     return value

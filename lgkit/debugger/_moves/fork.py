@@ -1,4 +1,8 @@
-"""The moves that add to the tree and run no node: a fork, an edit and a new input."""
+"""The moves that add to the tree and run no node: a fork, an edit and a new input.
+
+Each checks its arguments, has the backend store a checkpoint, and only then adds to the tree. So
+one that fails leaves no branch behind. A fork with no update stores nothing: it is only a name.
+"""
 
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -7,18 +11,20 @@ from lgkit._introspect import fields, is_message
 from lgkit._text import preview, suggest
 from lgkit.constants import END, START
 from lgkit.debugger._backends.base import Backend
-from lgkit.debugger._backends.shape import Shape
+from lgkit.debugger._backends.stored import checkpoint_id_in
 from lgkit.debugger._capture.findings import notice_dropped_input
-from lgkit.debugger._capture.log import Log
 from lgkit.debugger._capture.watcher import StepWatcher
 from lgkit.debugger._changes.diff import copied
 from lgkit.debugger._changes.paths import WHOLE, Keys, find, is_overwrite, missing, replaced
-from lgkit.debugger._cursor import Cursor, GraphCursor, checkpoint_id_in
+from lgkit.debugger._cursor import Cursor, GraphCursor
+from lgkit.debugger._log import Log
 from lgkit.debugger._session import Session
+from lgkit.debugger._shape import Shape
 from lgkit.debugger._tree import TreeNode
 
 
 def checked_name(name: Any) -> str | None:
+    """Return a branch's name without spaces around it, or raise if it is not text."""
     if name is None:
         return None
     if not isinstance(name, str) or not name.strip():
@@ -34,21 +40,22 @@ def fork(
     name: str | None = None,
     as_node: str | None = None,
 ) -> None:
+    """Start a branch at `start`, with `update` applied through the reducers, and move to it."""
     branch = level.tree.draft(start, checked_name(name))
     if update is None and as_node is None:
         require_live(level)
-        session.settle(level, branch)
+        session.record(level, branch)
         return
-    runtime, shape = require_editable(session, level)
+    backend, shape = require_editable(session, level)
     if as_node not in (None, START, END):
         level.require_node(as_node)
-    update = checked_update(runtime, shape, level.values(start), update)
+    update = checked_update(backend, shape, level.values(start), update)
     if level.namespace:
-        session.abandon_flight()
+        session.abandon_step()
     made: list[str] = []
 
     def store(_: StepWatcher) -> None:
-        made.append(runtime.edit(branch, level.namespace, shape, start, update, as_node))
+        made.append(backend.edit(branch, level.namespace, shape, start, update, as_node))
 
     try:
         log = _observed(session, "edit", store).log
@@ -58,28 +65,36 @@ def fork(
             "routers are asked again."
         )
         raise
-    due = session.reader.frame(level.namespace, made[0]).next
-    entry = TreeNode(made[0], "edit", due, as_node=as_node, log=log)
-    entry.edited = tuple(map(str, update)) if isinstance(update, Mapping) else ()
-    if start.router.kind == "input":
-        entry.code = {START: session.code.stamp(shape, (*level.breadcrumb, START))}
-    session.settle(level, branch, entry)
+    due = session.reader.checkpoint(level.namespace, made[0]).next
+    edited = tuple(map(str, update)) if isinstance(update, Mapping) else ()
+    code = _start_code(session, level, shape) if start.router.kind == "input" else {}
+    entry = TreeNode(made[0], "edit", due, edited=edited, as_node=as_node, log=log, code=code)
+    session.record(level, branch, entry)
+
+
+def _start_code(session: Session, level: GraphCursor, shape: Shape) -> dict[str, str]:
+    """Return the fingerprint of the edges from START, for an entry at which they were asked."""
+    return {START: session.code.fingerprint(shape, (*level.breadcrumb, START))}
 
 
 def _observed(session: Session, author: str, work: Callable[[StepWatcher], None]) -> StepWatcher:
-    """An edit or an input asks routers, which may print or call a model as nodes do."""
-    flight = session.new_flight(Log())
+    """Call `work` under a watcher, and log what it does under the name `author`.
+
+    An edit or an input asks routers, which may print or call a model as nodes do.
+    """
+    watcher = session.new_watcher(Log())
     try:
-        flight.launch(lambda: work(flight), lambda: ((author, author),), inline=True)
-        flight.wait()
+        watcher.launch(lambda: work(watcher), lambda: ((author, author),), inline=True)
+        watcher.wait()
     finally:
-        flight.abandon()
-    if flight.error is not None:
-        raise flight.error
-    return flight
+        watcher.abandon()
+    if watcher.error is not None:
+        raise watcher.error
+    return watcher
 
 
 def require_live(level: GraphCursor) -> None:
+    """Raise if the level can only be browsed."""
     if level.recorded:
         raise RuntimeError(
             f"These are the recorded steps of {level.breadcrumb[-1]!r}, which can only be browsed. "
@@ -88,47 +103,53 @@ def require_live(level: GraphCursor) -> None:
 
 
 def require_editable(session: Session, level: GraphCursor) -> tuple[Backend, Shape]:
-    runtime = session.require_runtime()
+    """Return the backend and the level's shape, or raise if the level cannot be changed."""
+    backend = session.require_graph()
     require_live(level)
-    return runtime, level.shape or runtime.shape
+    return backend, level.shape or backend.shape
 
 
-def checked_update(runtime: Backend, shape: Shape, state: Any, update: Any) -> Any:
-    """Refuse what a runtime would drop in silence, or store and trip over later."""
+def checked_update(backend: Backend, shape: Shape, state: Any, update: Any) -> Any:
+    """Return a copy of `update` in the form that the backend takes.
+
+    Raise for what a runtime would drop in silence, or would store and then fail on at the next
+    step.
+    """
     if update is None or shape.keys is None:
-        return _own_overwrite(runtime, update)
+        return _own_overwrite(backend, update)
     named = fields(update)
     if named is None or type(update).__name__ in ("Command", "Overwrite"):
         raise TypeError(f"An update is a dict of state keys, not {preview(update)}.")
     for key in named:
         if key not in shape.keys:
             raise ValueError(f"The state has no key {key!r}. {suggest(key, shape.keys)}")
-    update = {key: _own_overwrite(runtime, copied(value)) for key, value in named.items()}
+    update = {key: _own_overwrite(backend, copied(value)) for key, value in named.items()}
     if hasattr(shape.schema, "model_validate"):
         stored = {
-            key: value.value if isinstance(value, runtime.types.Overwrite) else value
+            key: value.value if isinstance(value, backend.types.Overwrite) else value
             for key, value in update.items()
-            if isinstance(value, runtime.types.Overwrite) or not shape.reducers[key]
+            if isinstance(value, backend.types.Overwrite) or not shape.reducers[key]
         }
         known = {k: v for k, v in (state | stored).items() if k in shape.schema.model_fields}
         shape.schema.model_validate(copied(known), by_name=True)
     return {
         key: value.value
-        if isinstance(value, runtime.types.Overwrite) and not shape.reducers[key]
+        if isinstance(value, backend.types.Overwrite) and not shape.reducers[key]
         else value
         for key, value in update.items()
     }
 
 
-def _own_overwrite(runtime: Backend, value: Any) -> Any:
-    """Either runtime's `Overwrite` will do."""
-    return runtime.types.Overwrite(value.value) if is_overwrite(value) else value
+def _own_overwrite(backend: Backend, value: Any) -> Any:
+    """Return either runtime's `Overwrite` as the backend's own, and other values as they are."""
+    return backend.types.Overwrite(value.value) if is_overwrite(value) else value
 
 
 def edit(
     session: Session, level: GraphCursor, start: TreeNode, keys: Keys, value: Any, name: str | None
 ) -> None:
-    runtime, shape = require_editable(session, level)
+    """Fork with the path `keys` set to `value`, by overwriting the whole of its state key."""
+    backend, shape = require_editable(session, level)
     state = level.state(start)
     if shape.keys is not None and keys and keys[0] not in shape.keys:
         raise missing(dict.fromkeys(shape.keys), keys[:1])
@@ -136,16 +157,16 @@ def edit(
         value = _messages(value if isinstance(value, list) else [value])
     edited = replaced(state, keys, _like(find(state, keys), value))
     if shape.keys is None:
-        update = runtime.types.Overwrite(edited) if shape.reducers[WHOLE] else edited
+        update = backend.types.Overwrite(edited) if shape.reducers[WHOLE] else edited
     elif not isinstance(edited, Mapping):
         raise ValueError(f"The whole state is a dict of its keys, not {preview(edited)}.")
     else:
-        update = {key: runtime.types.Overwrite(edited[key]) for key in keys[:1] or edited}
+        update = {key: backend.types.Overwrite(edited[key]) for key in keys[:1] or edited}
     fork(session, level, start, update, name)
 
 
 def _like(old: Any, new: Any) -> Any:
-    """Where there were messages, take what `add_messages` would: text, pairs and dicts."""
+    """Return `new`, as messages if `old` was. Text, pairs and dicts do, as for `add_messages`."""
     if is_message(old) and isinstance(new, str):
         return old.model_copy(update={"content": new})
     if is_message(old) and not is_message(new):
@@ -166,7 +187,7 @@ def _messages(given: list[Any]) -> list[Any]:
 
 def send(session: Session, cursor: Cursor | None, input: Any) -> None:
     """Apply an input at the cursor, or to an empty thread."""
-    runtime, root = session.require_runtime(), session.root
+    backend, root = session.require_graph(), session.root
     if input is None or type(input).__name__ == "Command":
         raise TypeError(
             f"An input is the state to start from, not {preview(input)}. "
@@ -175,13 +196,19 @@ def send(session: Session, cursor: Cursor | None, input: Any) -> None:
     start = cursor.entry if cursor else None
     at_tip = cursor is not None and cursor.following is None
     branch = cursor.branch if cursor and at_tip else root.tree.draft(start, None)
-    flight = _observed(session, "input", lambda flight: runtime.enter(flight, branch, start, input))
-    made = flight.checkpoints[-1]
-    entry = TreeNode(checkpoint_id_in(made["config"]) or "", "input", tuple(made["next"]))
-    entry.log, entry.code = flight.log, {START: session.code.stamp(runtime.shape, (START,))}
-    notice_dropped_input(runtime.shape, entry, input)
+    watcher = _observed(
+        session, "input", lambda watcher: backend.enter(watcher, branch, start, input)
+    )
+    made = watcher.checkpoints[-1]
+    entry = TreeNode(
+        checkpoint_id_in(made["config"]) or "",
+        "input",
+        tuple(made["next"]),
+        log=watcher.log,
+        code=_start_code(session, root, backend.shape),
+    )
+    notice_dropped_input(backend.shape, entry, input)
     if cursor and at_tip and cursor.next:
         session.remark(f"The new input takes the place of {', '.join(dict.fromkeys(cursor.next))}.")
-    if session.native:
-        session.write_shape()
-    session.settle(root, branch, entry)
+    session.keep_shape()
+    session.record(root, branch, entry)

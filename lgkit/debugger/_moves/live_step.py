@@ -1,340 +1,348 @@
-"""Begin a superstep at a branch's tip, and put what became of it into the tree.
+"""Run the nodes that are due at a branch's tip, and put what became of them into the tree.
 
-Run the nodes that are due.
+A step is *live* when its nodes run, as against *replayed* from the record. It ends in one of four
+ways:
 
-Only the root graph is ever run. A step of a subgraph is a stretch of the root's step, from one
-hold at the flight's gate to the next.
+- *Finished*: the runtime stored a checkpoint, which becomes the branch's new tip.
+- *Suspended*: a task asked a question or failed. The attempt stays at the tip.
+- *Held*: a subgraph that the user has stepped into came to a checkpoint, and waits there.
+- *Abandoned*: the move was interrupted. The attempt stays, and can be run again.
+
+What always holds:
+
+- Only the root graph is ever run. A step of a subgraph is the part of the root's step from one hold
+  to the next.
+- A checkpoint is the base of one new attempt at most. Any other runs from a copy, so that no branch
+  sees the writes of another.
+
+This module does not decide whether to run or to replay, which `step` does. It does not know which
+runtime it has.
 """
 
 import time
-from collections.abc import Callable
 from contextlib import suppress
-from importlib import import_module
+from functools import partial
 from typing import Any
 
 from lgkit._introspect import latest
 from lgkit._text import listed
-from lgkit.debugger._backends.base import Backend
-from lgkit.debugger._backends.shape import Shape
-from lgkit.debugger._backends.stored import CheckpointInfo, Child, absorb, attempt_at
+from lgkit.debugger._backends.stored import Child, attempt_at, checkpoint_id_in, extend_tree
 from lgkit.debugger._capture.findings import notice_repeats
-from lgkit.debugger._capture.log import Log
-from lgkit.debugger._capture.output import headline, user_text, user_traceback
-from lgkit.debugger._capture.watcher import Abandoned, Arrival, StepWatcher
-from lgkit.debugger._concurrency import CHANGED
-from lgkit.debugger._cursor import GraphCursor, checkpoint_id_in, tip_of
+from lgkit.debugger._capture.tracebacks import headline, user_text, user_traceback
+from lgkit.debugger._capture.watcher import Abandoned, Arrival, StepWatcher, Wanted
+from lgkit.debugger._cursor import GraphCursor, tip_of
 from lgkit.debugger._fingerprints import differ
+from lgkit.debugger._log import Log
 from lgkit.debugger._session import Session
-from lgkit.debugger._tree import Attempt, Question, TaskRef, TreeNode
+from lgkit.debugger._shape import Shape
+from lgkit.debugger._tree import Attempt, Question, TaskRef
 
 
-def begin(session: Session, runtime: Backend, level: GraphCursor) -> Attempt:
-    branch, entry = level.cursor
-    shape, namespace = level.shape or runtime.shape, level.namespace
-    if gone := [node for node in dict.fromkeys(entry.next) if node not in shape.wiring]:
-        raise ValueError(
-            f"{listed(gone)} is due at #{entry.number}, and the graph has no such node. "
-            "Go back to before the node that led to it, or use(graph) with a graph that has it."
-        )
-    attempt, head = branch.attempt, None
-    earlier_calls = attempt.log.calls if attempt else []
-    if attempt and attempt.failed and not runtime.can_retry(attempt):
-        attempt = None
-    if attempt and attempt.due():
-        _mention_kept_results(session, level, shape, attempt)
-    if attempt is None or namespace:
-        head = session.reader.head(namespace)
-    # A subgraph can carry on only from its newest checkpoint.
-    if attempt is None or (namespace and attempt.base != head):
+class LiveStep:
+    """One try at the step at the tip that `level` is on. Make one, and call `run` once.
+
+    Args:
+        session: The debugger's state.
+        level: The root graph's level or a subgraph's, with its cursor at a tip.
+        answers: The answers to pending questions, by id.
+    """
+
+    def __init__(
+        self, session: Session, level: GraphCursor, answers: dict[str, Any] | None = None
+    ) -> None:
+        self._session, self._backend = session, session.require_graph()
+        self._level, self._answers = level, answers or {}
+        # A sweep runs with a root level of its own, which is not the session's.
+        self._root = session.root if level.namespace else level
+        self._watcher = session.watcher
+
+    def run(self, wanted: Wanted | None = None, *, leave: bool = False) -> bool:
+        """Run the nodes that are due, and tell whether the level has a new entry.
+
+        Args:
+            wanted: Picks a subgraph to stop inside, for `step_into`.
+            leave: Whether the level, a subgraph, runs on to its end, for `step_out`.
+        """
+        session, level = self._session, self._level
+        before = level.cursor.entry
+        attempt = self._begin(level)
+        held = {each.namespace for each in session.levels[1 : -1 if leave else None]}
+        watcher, arrival = self._run_until_it_stops(attempt, held, wanted)
+        if arrival:
+            self._hold(watcher, arrival)
+        else:
+            session.end_step()
+            self._finish(watcher)
+        return level.cursor.entry is not before and (level is self._root or level in session.levels)
+
+    # Before the nodes run
+
+    def _begin(self, level: GraphCursor) -> Attempt:
+        """Return the attempt at a level's tip, a new one unless the last can be carried on."""
+        branch, entry = level.cursor
+        shape = level.shape or self._backend.shape
+        if gone := [node for node in dict.fromkeys(entry.next) if node not in shape.wiring]:
+            raise ValueError(
+                f"{listed(gone)} is due at #{entry.number}, and the graph has no such node. "
+                "Go back to before the node that led to it, or use(graph) with a graph that has it."
+            )
+        attempt = branch.attempt
+        if attempt and attempt.failed and not self._backend.can_retry(attempt):
+            attempt = None
+        if attempt and attempt.due():
+            self._mention_kept_results(level, shape, attempt)
+        # A subgraph can carry on only from its newest checkpoint.
+        if attempt is None or (level.namespace and attempt.base != self._head(level)):
+            attempt = self._new_attempt(level)
+        self._note_code(level, shape, attempt)
+        return attempt
+
+    def _head(self, level: GraphCursor) -> str | None:
+        return self._session.reader.head(level.namespace)
+
+    def _new_attempt(self, level: GraphCursor) -> Attempt:
+        """Start a step afresh. It runs from a copy, unless the tip is the untouched newest."""
+        (branch, entry), namespace = level.cursor, level.namespace
         base = entry.id
-        if entry.used or head != base:
+        if self._head(level) != base or entry.used:
             if namespace:
-                session.abandon_flight()
-            base = runtime.copy(branch, namespace, entry)
-            level.tree.by_id[base] = entry
-        entry.used = True
-        attempt = branch.attempt = Attempt(base, log=Log(calls=earlier_calls))
-        if namespace:
-            attempt.tasks = session.reader.frame(namespace, base).tasks
-    for node in dict.fromkeys(level.cursor.next):
-        attempt.code[node] = session.code.stamp(shape, (*level.breadcrumb, node))
-        attempt.settings[node] = session.code.settings(shape, (*level.breadcrumb, node))
-        function = getattr(shape.wiring[node].action, "func", None)
-        if not session.native and latest(function) is not function:
-            session.remark(
-                f"{node!r} still runs its old function, as reload needs lgkit's own runtime. "
-                "Build the graph again and call use(graph)."
-            )
-    return attempt
+                # The held subgraph is at another checkpoint, so the root's step must start again.
+                self._session.abandon_step()
+                self._watcher = None
+            base = self._backend.copy(branch, namespace, entry)
+            level.tree.alias(base, entry)
+        entry.mark_used()
+        # The calls of an earlier try were made and paid for, so they stay in the log.
+        log = Log(calls=branch.attempt.log.calls if branch.attempt else [])
+        tasks = self._session.reader.checkpoint(namespace, base).tasks if namespace else ()
+        attempt = Attempt(base, tasks, log=log)
+        branch.set_attempt(attempt)
+        return attempt
 
+    def _note_code(self, level: GraphCursor, shape: Shape, attempt: Attempt) -> None:
+        """Note what code is about to run, so that a later step can tell whether it is new."""
+        code = self._session.code
+        for node in dict.fromkeys(level.cursor.next):
+            place = (*level.breadcrumb, node)
+            attempt.note_code(node, code.fingerprint(shape, place), code.settings(shape, place))
+            function = getattr(shape.wiring[node].action, "func", None)
+            if not self._backend.can_reload and latest(function) is not function:
+                self._session.remark(
+                    f"{node!r} still runs its old function, as reload needs lgkit's own runtime. "
+                    "Build the graph again and call use(graph)."
+                )
 
-def _mention_kept_results(
-    session: Session, level: GraphCursor, shape: Shape, attempt: Attempt
-) -> None:
-    for node in dict.fromkeys(task.node for task in attempt.tasks if task.id in attempt.finished):
-        stamp = session.code.stamp(shape, (*level.breadcrumb, node))
-        if node not in attempt.due() and differ(attempt.code.get(node), stamp):
-            session.remark(
-                f"{node!r} had finished, and keeps the result of its old code. "
-                f"To run it again, goto({level.cursor.entry.number}) and step()."
-            )
+    def _mention_kept_results(self, level: GraphCursor, shape: Shape, attempt: Attempt) -> None:
+        finished = (task.node for task in attempt.tasks if task.id in attempt.finished)
+        for node in dict.fromkeys(finished):
+            fingerprint = self._session.code.fingerprint(shape, (*level.breadcrumb, node))
+            if node not in attempt.due() and differ(attempt.code.get(node), fingerprint):
+                self._session.remark(
+                    f"{node!r} had finished, and keeps the result of its old code. "
+                    f"To run it again, goto({level.cursor.entry.number}) and step()."
+                )
 
+    # While they run
 
-def hold(session: Session, runtime: Backend, arrival: Arrival) -> None:
-    namespaces = [level.namespace for level in session.levels]
-    if arrival.namespace not in namespaces:
-        parent = session.level
-        base = (parent.cursor.attempt or Attempt("")).base
-        child = Child(arrival.address[-1][0], arrival.namespace, base)
-        shape = runtime.child_shape(arrival.graph)
-        enter(
-            session,
-            child,
-            GraphCursor(session.reader, shape, child.namespace),
-            parent.cursor.attempt,
+    def _run_until_it_stops(
+        self, attempt: Attempt, held: set[str], wanted: Wanted | None
+    ) -> tuple[StepWatcher, Arrival | None]:
+        """Start the root's step, or let it go on. Wait until it ends or a subgraph is held."""
+        session = self._session
+        session.turn.start_running()
+        # The watcher imports this, and the first time that takes too long to count as the step's.
+        import lgkit.debugger._capture.calls  # noqa: F401
+
+        began = time.perf_counter()
+        try:
+            if (watcher := self._watcher) is None:
+                watcher = self._start(held, wanted)
+            else:
+                watcher.hold_at(held, wanted)
+                watcher.release()
+            while (arrival := watcher.wait()) and self._is_known(arrival):
+                watcher.release()
+        except BaseException:
+            self._abandon()
+            raise
+        else:
+            self._note_base()
+        finally:
+            levels = (self._root, *session.levels[1:])
+            for each in filter(None, {attempt, *(level.cursor.attempt for level in levels)}):
+                each.add_time(time.perf_counter() - began)
+        watcher.stop_picking()
+        return watcher, arrival
+
+    def _start(self, held: set[str], wanted: Wanted | None) -> StepWatcher:
+        """Have the backend run the root graph's step."""
+        session, backend, root = self._session, self._backend, self._root
+        attempt, branch = self._begin(root), root.cursor.branch
+        attempt.log.forget_unfinished(attempt.finished)
+        may_be_held = bool(held or wanted)
+        watcher = session.new_watcher(attempt.log, may_be_held=may_be_held)
+        watcher.hold_at(held, wanted)
+        inline = not (may_be_held or watcher.loop) and backend.runs_inline(root.cursor.next)
+        session.begin_step(watcher)
+        watcher.launch(
+            partial(backend.step, watcher, branch, attempt.base, self._answers),
+            backend.locate,
+            inline=inline,
         )
-        return
-    session.levels = session.levels[: namespaces.index(arrival.namespace) + 1]
-    level = session.level
-    frame = session.reader.frame(arrival.namespace, arrival.checkpoint_id)
-    attempt = level.cursor.branch.attempt
-    if attempt is None or frame.parent_id != attempt.base:
-        # The subgraph has started over, as under a retry policy.
-        parent_base = (session.levels[-2].cursor.attempt or Attempt("")).base
-        call = Child(level.breadcrumb[-1], level.namespace, parent_base)
-        newest = absorb(level.tree, session.reader.frames(call), root=False)
-        session.move_to(level, tip_of(newest or level.cursor.branch))
-        return
-    entry = _entry(attempt, frame.id, frame.next)
-    entry.log = (session.flight.log if session.flight else attempt.log).within(
-        {task.id for task in entry.tasks}
-    )
-    session.settle(level, level.cursor.branch, entry)
+        self._watcher = watcher
+        return watcher
 
+    def _is_known(self, arrival: Arrival) -> bool:
+        """Tell whether a subgraph that was started again has only come to where it had been."""
+        return any(arrival.checkpoint_id in each.tree.by_id for each in self._session.levels[1:])
 
-def enter(
-    session: Session, child: Child, level: GraphCursor, work: TreeNode | Attempt | None
-) -> None:
-    """Show a call of a subgraph, at its newest checkpoint. `work` is the calling step."""
-    parent = session.level
-    level.breadcrumb = (*parent.breadcrumb, child.node)
-    newest = absorb(level.tree, session.reader.frames(child), root=False)
-    if newest is None:
-        raise ValueError(f"No step of {child.node!r} was recorded.")
-    # While the root's step is unfinished, it holds the log of every level.
-    outer = session.root.cursor.attempt if isinstance(work, Attempt) else work
-    if outer is not None:
-        for entry in level.tree.entries:
-            entry.log = outer.log.within({task.id for task in entry.tasks})
-    level.cursor = tip_of(newest)
-    session.levels = (*session.levels, level)
-    session.listeners.tell(CHANGED)
+    def _note_base(self) -> None:
+        """Learn from the stream's first chunk where the run started. It may have made a copy."""
+        root, watcher = self._root, self._watcher
+        if (attempt := root.cursor.attempt) and watcher and watcher.checkpoints:
+            first = watcher.checkpoints[0]
+            attempt.runs_from(checkpoint_id_in(first["config"]) or attempt.base, _tasks_in(first))
+            root.tree.alias(attempt.base, root.cursor.entry)
 
+    def _abandon(self) -> None:
+        """Give up after an interrupt. Tasks whose results were stored will not run again."""
+        self._session.abandon_step()
+        self._session.remark("Stopped in the middle of a step, which step() will take again.")
+        self._note_base()
+        if attempt := self._root.cursor.attempt:
+            with suppress(Exception):
+                attempt.note_finished(self._session.reader.checkpoint("", attempt.base).finished)
 
-def _entry(attempt: Attempt, checkpoint_id: str, due: tuple[str, ...]) -> TreeNode:
-    return TreeNode(
-        checkpoint_id,
-        "step",
-        due,
-        attempt.tasks,
-        attempt.base,
-        attempt.seconds,
-        attempt.first_questions,
-        log=attempt.log,
-        code=attempt.code,
-        settings=attempt.settings,
-    )
+    # When a subgraph is held
 
-
-def land(
-    session: Session,
-    runtime: Backend,
-    root: GraphCursor,
-    flight: StepWatcher,
-    answers: dict[str, Any],
-) -> None:
-    branch = root.cursor.branch
-    attempt = branch.attempt
-    assert attempt is not None
-    for breadcrumb, graph in flight.children.items():
-        session.notes.write_diagram(breadcrumb, runtime.child_shape(graph).diagram)
-    attempt.tasks = attempt.tasks or session.reader.frame("", attempt.base).tasks
-    attempt.log.order_calls(task.id for task in attempt.tasks)
-    if made := _checkpoint_made(attempt, flight):
-        entry = _entry(attempt, made.id, made.next)
-        after = flight.checkpoints[-1]["values"]
-        notice_repeats(runtime.shape, entry, branch.line, flight.results, after)
-        session.levels = session.levels[:1]
-        session.settle(root, branch, entry)
-        if flight.error is None or not made.tasks:
+    def _hold(self, watcher: StepWatcher, arrival: Arrival) -> None:
+        """Show the checkpoint at which a subgraph is held: as a new level, or its next entry."""
+        session = self._session
+        namespaces = [level.namespace for level in session.levels]
+        if arrival.namespace not in namespaces:
+            self._enter(arrival)
             return
-        # Building the next node's input can fail after the checkpoint is stored.
-        attempt = begin(session, runtime, root)
-        attempt.tasks = made.tasks
-    elif flight.error is not None and answers and runtime.errors.is_invalid_resume(flight.error):
-        attempt.log.tracebacks.clear()
-        raise flight.error
-    if runtime.reopens_questions:
-        # A step that is answered again keeps the results of the tasks that had not asked.
-        attempt.finished |= session.reader.frame("", attempt.base).finished
-    _stall(runtime, attempt, flight)
-    session.notes.write_attempt(attempt)
-    if not (attempt.failed or attempt.questions):
-        session.remark("A subgraph paused at a breakpoint of its own.")
-    for depth, level in enumerate(session.levels[1:], 1):
-        if not _stall_inside(session, level, flight):
-            session.levels = session.levels[:depth]
-            break
-    session.listeners.tell(CHANGED)
+        session.keep_levels(namespaces.index(arrival.namespace) + 1)
+        level = session.level
+        branch = level.cursor.branch
+        made = session.reader.checkpoint(arrival.namespace, arrival.checkpoint_id)
+        if (attempt := branch.attempt) and made.parent_id == attempt.base:
+            log = watcher.log.within({task.id for task in attempt.tasks})
+            session.record(level, branch, attempt.as_entry(made.id, made.next, log))
+            return
+        # The subgraph has started over, as under a retry policy.
+        call = Child(level.breadcrumb[-1], level.namespace, _base_of(session.levels[-2]))
+        newest = extend_tree(level.tree, session.reader.checkpoints(call), root=False)
+        session.move_to(level, tip_of(newest or branch))
 
+    def _enter(self, arrival: Arrival) -> None:
+        session, parent = self._session, self._session.level
+        call = Child(arrival.address[-1][0], arrival.namespace, _base_of(parent))
+        shape = self._backend.child_shape(arrival.graph)
+        level = GraphCursor(session.reader, shape, call.namespace, (*parent.breadcrumb, call.node))
+        # While the root's step is unfinished, its log holds the records of every level.
+        outer = parent.cursor.attempt and session.root.cursor.attempt
+        session.enter(level, call, outer.log if outer else None)
 
-def _checkpoint_made(attempt: Attempt, flight: StepWatcher) -> CheckpointInfo | None:
-    for chunk in flight.checkpoints:
-        if checkpoint_id_in(chunk["parent_config"]) == attempt.base:
-            return CheckpointInfo(
-                checkpoint_id_in(chunk["config"]) or "", attempt.base, {}, tasks_in(chunk)
+    # When the root's step has ended
+
+    def _finish(self, watcher: StepWatcher) -> None:
+        """Add an entry if the step made a checkpoint. If it asked or failed, suspend it."""
+        session, backend, root = self._session, self._backend, self._root
+        branch, error = root.cursor.branch, watcher.error
+        attempt = branch.attempt
+        assert attempt is not None
+        for breadcrumb, graph in watcher.children.items():
+            session.notes.write_diagram(breadcrumb, backend.child_shape(graph).diagram)
+        if not attempt.tasks:
+            attempt.runs_from(attempt.base, session.reader.checkpoint("", attempt.base).tasks)
+        attempt.log.order_calls(task.id for task in attempt.tasks)
+        if made := _checkpoint_after(attempt.base, watcher):
+            due = _tasks_in(made)
+            checkpoint_id = checkpoint_id_in(made["config"]) or ""
+            entry = attempt.as_entry(checkpoint_id, tuple(task.node for task in due), attempt.log)
+            after = watcher.checkpoints[-1]["values"]
+            notice_repeats(backend.shape, entry, branch.line, watcher.results, after)
+            session.keep_levels(1)
+            session.record(root, branch, entry)
+            if error is None or not due:
+                return
+            # The checkpoint was stored, and then the next node's input could not be built. That
+            # is a failure of the next step.
+            attempt = self._begin(root)
+            attempt.runs_from(attempt.base, due)
+        elif error is not None and self._answers and backend.errors.is_invalid_resume(error):
+            # The answer was refused, so the question still stands, and the step has not failed.
+            attempt.log.clear_tracebacks()
+            raise error
+        self._suspend(attempt, watcher)
+
+    def _suspend(self, attempt: Attempt, watcher: StepWatcher) -> None:
+        """Keep a step that asked or failed at its branch's tip, for a later move to carry on."""
+        session, backend = self._session, self._backend
+        if backend.reopens_questions:
+            # A step that is answered again keeps the results of the tasks that had not asked.
+            attempt.note_finished(session.reader.checkpoint("", attempt.base).finished)
+        attempt.note_finished(task.id for task in watcher.results)
+        attempt.note_questions(
+            tuple(
+                Question(position, backend.types.Interrupt(**asked))
+                for position, task in enumerate(attempt.tasks)
+                for asked in watcher.asked.get(task.id, ())
             )
-    return None
+        )
+        error = None if isinstance(watcher.error, Abandoned) else watcher.error
+        _note_error(attempt, error)
+        if error is not None:
+            _show_traceback(attempt, watcher, error)
+        session.notes.write_attempt(attempt)
+        if not (attempt.failed or attempt.questions):
+            session.remark("A subgraph paused at a breakpoint of its own.")
+        for depth, level in enumerate(session.levels[1:], 1):
+            if not self._suspend_inside(level, watcher):
+                session.keep_levels(depth)
+                break
+        session.changed()
+
+    def _suspend_inside(self, level: GraphCursor, watcher: StepWatcher) -> bool:
+        """Suspend a subgraph's step too. Tell whether that is where the root's step stopped."""
+        branch = level.cursor.branch
+        earlier = branch.attempt
+        if earlier is None or self._head(level) != earlier.base:
+            return False
+        attempt = attempt_at(self._session.reader.checkpoint(level.namespace, earlier.base))
+        attempt.restore(earlier.seconds, earlier.code, attempt.log)
+        ids = {task.id for task in attempt.tasks}
+        errors = (error for at, error in watcher.failures.items() if at[-1][1] in ids)
+        _note_error(attempt, next(errors, None))
+        branch.set_attempt(attempt)
+        return attempt.failed or bool(attempt.questions)
 
 
-def tasks_in(chunk: dict[str, Any]) -> tuple[TaskRef, ...]:
+def _base_of(level: GraphCursor) -> str:
+    attempt = level.cursor.attempt
+    return attempt.base if attempt else ""
+
+
+def _checkpoint_after(base: str, watcher: StepWatcher) -> dict[str, Any] | None:
+    """Return the stream's chunk for the checkpoint that a step from `base` stored, if it did."""
+    chunks = watcher.checkpoints
+    return next((each for each in chunks if checkpoint_id_in(each["parent_config"]) == base), None)
+
+
+def _tasks_in(chunk: dict[str, Any]) -> tuple[TaskRef, ...]:
     return tuple(TaskRef(task["id"], task["name"]) for task in chunk["tasks"])
 
 
-def _stall(runtime: Backend, attempt: Attempt, flight: StepWatcher) -> None:
-    error = None if isinstance(flight.error, Abandoned) else flight.error
-    attempt.finished |= {task.id for task in flight.results}
-    attempt.questions = tuple(
-        Question(position, runtime.types.Interrupt(**asked))
-        for position, task in enumerate(attempt.tasks)
-        for asked in flight.asked.get(task.id, ())
-    )
-    attempt.first_questions = attempt.first_questions or attempt.questions
-    _set_error(attempt, error)
-    attempt.all_returned = error is not None and (
-        not attempt.due() or "Before task with name" in "".join(getattr(error, "__notes__", ()))
-    )
-    if error is None:
-        return
-    if not any(len(at) == 1 and failure is error for at, failure in flight.failures.items()):
+def _note_error(attempt: Attempt, error: BaseException | None) -> None:
+    attempt.note_error(error, "" if error is None else headline(error))
+
+
+def _show_traceback(attempt: Attempt, watcher: StepWatcher, error: BaseException) -> None:
+    """See that some task's output has the error, and cut its traceback to the user's frames."""
+    if not any(len(at) == 1 and failure is error for at, failure in watcher.failures.items()):
         # It belongs to no one task, as when two of them wrote the same key.
         due = [task for task in attempt.tasks if task.id not in attempt.finished]
         blamed = (due or attempt.tasks)[0]
-        attempt.log.tracebacks[((blamed.node, blamed.id),)] = user_text(error)
+        attempt.log.set_traceback(((blamed.node, blamed.id),), user_text(error))
     error.__traceback__ = user_traceback(error)
-
-
-def _set_error(attempt: Attempt, error: BaseException | None) -> None:
-    attempt.failed, attempt.error = error is not None, error
-    attempt.headline = "" if error is None else headline(error)
-
-
-def _stall_inside(session: Session, level: GraphCursor, flight: StepWatcher) -> bool:
-    """Tell whether the root's step stopped within this subgraph's step."""
-    branch = level.cursor.branch
-    earlier = branch.attempt
-    if earlier is None or session.reader.head(level.namespace) != earlier.base:
-        return False
-    attempt = attempt_at(session.reader.frame(level.namespace, earlier.base))
-    attempt.seconds, attempt.code = earlier.seconds, earlier.code
-    ids = {task.id for task in attempt.tasks}
-    _set_error(attempt, next((e for at, e in flight.failures.items() if at[-1][1] in ids), None))
-    branch.attempt = attempt
-    return attempt.failed or bool(attempt.questions)
-
-
-def fly(
-    session: Session,
-    level: GraphCursor,
-    answers: dict[str, Any],
-    wanted: Callable[[Arrival], bool] | None = None,
-    *,
-    leave: bool = False,
-) -> bool:
-    """Run from the tip that `level` is at. With `leave`, a subgraph runs to its end."""
-    runtime = session.require_runtime()
-    root = session.root if level.namespace else level
-    before = level.cursor.entry
-    attempt = begin(session, runtime, level)
-    watched = {each.namespace for each in session.levels[1 : -1 if leave else None]}
-    session.turns.last.running = True
-    import_module(
-        "lgkit.debugger._capture.calls"
-    )  # It takes long, and is no part of the step's time.
-    began = time.perf_counter()
-    flight = session.flight
-    try:
-        if flight is not None:
-            flight.watched, flight.wanted = watched, wanted
-            flight.release()
-        else:
-            flight = _take_off(session, runtime, root, answers, watched, wanted)
-        while (arrival := flight.wait()) and _is_known(session, arrival):
-            flight.release()
-    except BaseException:
-        session.abandon_flight()
-        session.remark("Stopped in the middle of a step, which step() will take again.")
-        _note_the_base(root, flight)
-        _note_what_finished(session, root)
-        raise
-    else:
-        _note_the_base(root, flight)
-    finally:
-        for each in {attempt, *(other.cursor.attempt for other in (root, *session.levels[1:]))}:
-            if each is not None:
-                each.seconds += time.perf_counter() - began
-    flight.wanted = None
-    if arrival:
-        hold(session, runtime, arrival)
-    else:
-        session.flight = None
-        land(session, runtime, root, flight, answers)
-    return level.cursor.entry is not before and (level is root or level in session.levels)
-
-
-def _take_off(
-    session: Session,
-    runtime: Backend,
-    root: GraphCursor,
-    answers: dict[str, Any],
-    watched: set[str],
-    wanted: Callable[[Arrival], bool] | None,
-) -> StepWatcher:
-    attempt, branch = begin(session, runtime, root), root.cursor.branch
-    log = attempt.log
-    for records in (log.prints, log.tracebacks):
-        for address in [at for at in records if len(at) == 1 and at[0][1] not in attempt.finished]:
-            del records[address]
-    flight = session.flight = session.new_flight(log)
-    flight.watched, flight.wanted = watched, wanted
-    if watched or wanted:
-        # A held step outlives this move, and the next may block the notebook's event loop.
-        flight.loop = None
-    inline = not (watched or wanted or flight.loop) and runtime.runs_inline(root.cursor.next)
-    session.listeners.tell(CHANGED)
-    flight.launch(
-        lambda: runtime.step(flight, branch, attempt.base, answers), runtime.locate, inline=inline
-    )
-    return flight
-
-
-def _note_the_base(root: GraphCursor, flight: StepWatcher | None) -> None:
-    """A stream starts with the checkpoint that it runs from, which may be a copy of its own."""
-    attempt = root.cursor.attempt
-    if attempt is not None and flight is not None and flight.checkpoints:
-        first = flight.checkpoints[0]
-        attempt.base = checkpoint_id_in(first["config"]) or attempt.base
-        attempt.tasks = tasks_in(first)
-        root.tree.by_id[attempt.base] = root.cursor.entry
-
-
-def _note_what_finished(session: Session, root: GraphCursor) -> None:
-    """Tasks whose results were stored before the step was stopped will not run again."""
-    if attempt := root.cursor.attempt:
-        with suppress(Exception):
-            attempt.finished |= session.reader.frame("", attempt.base).finished
-
-
-def _is_known(session: Session, arrival: Arrival) -> bool:
-    """A subgraph that is started again first comes to where it was."""
-    return any(arrival.checkpoint_id in level.tree.by_id for level in session.levels[1:])

@@ -1,36 +1,38 @@
-"""Take one superstep: along the record when it still holds, else by running the nodes.
+"""Go forward: one superstep, a run of them, or a sweep of runs.
 
-Many steps at a time: a run to the next reason to stop, and a sweep of runs.
-
-Step into and out of subgraphs, running or recorded.
+`step` decides how a step is taken. Behind a branch's tip it *replays*: the cursor moves to the next
+entry, and nothing is called. If that entry was made by code that has changed since, it forks first.
+At a tip it runs the nodes, through `LiveStep`. So a step never changes a recorded result, and never
+shows one as the work of new code.
 """
 
-import copy
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
-from lgkit._engine.interrupts import is_question_id
-from lgkit._text import listed, preview, suggest
+from lgkit._text import listed, preview
 from lgkit.constants import START
-from lgkit.debugger._backends.stored import Child
 from lgkit.debugger._breakpoints import holds, is_hit
 from lgkit.debugger._capture.findings import loop_in
-from lgkit.debugger._capture.watcher import Arrival
+from lgkit.debugger._capture.watcher import Wanted
 from lgkit.debugger._changes.diff import same
 from lgkit.debugger._concurrency import Event
-from lgkit.debugger._cursor import Cursor, GraphCursor, tip_of
+from lgkit.debugger._cursor import Cursor, GraphCursor
 from lgkit.debugger._fingerprints import differ
 from lgkit.debugger._moves import fork
-from lgkit.debugger._moves.live_step import enter, fly
+from lgkit.debugger._moves.live_step import LiveStep
 from lgkit.debugger._session import Session
-from lgkit.debugger._tree import Attempt, Question, TreeNode
+from lgkit.debugger._tree import Attempt, TreeNode
+
+MOST_STEPS = 100
+"""How many steps a run takes at most, unless it is told otherwise."""
 
 
-def step(
-    session: Session, level: GraphCursor, wanted: Callable[[Arrival], bool] | None = None
-) -> bool:
-    """Tell whether the cursor has moved on. `wanted` picks a subgraph to stop inside."""
+def step(session: Session, level: GraphCursor, wanted: Wanted | None = None) -> bool:
+    """Take one superstep, and tell whether the cursor has moved on.
+
+    `wanted` picks a subgraph to stop inside.
+    """
     if _route_input_again(session, level):
         return True
     cursor = level.cursor
@@ -41,7 +43,7 @@ def step(
             session.move_to(level, Cursor(cursor.branch, following))
             return True
         fork.fork(session, level, cursor.entry)
-        cause = "" if session.announced else f", for the new code in {listed(renewed)}"
+        cause = "" if session.has_swaps else f", for the new code in {listed(renewed)}"
         session.remark(f"Forked {level.cursor.branch.name!r} at #{cursor.entry.number}{cause}.")
     elif not cursor.entry.next or level.recorded:
         back = f" step_out() returns from {level.breadcrumb[-1]!r}." if level.namespace else ""
@@ -50,13 +52,17 @@ def step(
     elif cursor.status == "interrupted" and not renewed_nodes(session, level, cursor.attempt):
         session.remark("Answer with resume(value).")
         return False
-    return fly(session, level, {}, wanted)
+    return LiveStep(session, level).run(wanted)
 
 
 def _mention_new_settings(session: Session, level: GraphCursor, entry: TreeNode) -> None:
-    """A prompt or model that was changed in another cell is not new code, so it forks nothing."""
-    for node, earlier in entry.settings.items() if level.shape and not level.recorded else ():
-        assert level.shape
+    """Say so if a replayed node reads a prompt or a model that has been set since.
+
+    That does not count as new code, and so causes no fork.
+    """
+    if level.shape is None or level.recorded:
+        return
+    for node, earlier in entry.settings.items():
         now = session.code.settings(level.shape, (*level.breadcrumb, node))
         if names := [
             name for name, value in earlier.items() if not same(now.get(name, value), value)
@@ -77,139 +83,35 @@ def renewed_nodes(
         node
         for node, recorded in work.code.items()
         if node != START
-        and differ(recorded, session.code.stamp(level.shape, (*level.breadcrumb, node)))
+        and differ(recorded, session.code.fingerprint(level.shape, (*level.breadcrumb, node)))
     ]
 
 
 def _route_input_again(session: Session, level: GraphCursor) -> bool:
-    """The edges from START are code too, and what they chose is stored with the input."""
+    """Fork if the edges from START have changed since the input, and tell whether they have.
+
+    What those edges chose is stored with the input, so no later step would ask them again.
+    """
     cursor, following = level.cursor, level.cursor.following
     recorded = cursor.entry.code.get(START)
     if recorded is None or level.shape is None or (following and following.kind != "step"):
         return False
-    if not differ(recorded, session.code.stamp(level.shape, (*level.breadcrumb, START))):
+    if not differ(recorded, session.code.fingerprint(level.shape, (*level.breadcrumb, START))):
         return False
     fork.fork(session, level, cursor.entry, as_node=START)
     session.remark(f"The way from START is new: forked {level.cursor.branch.name!r}.")
     return True
 
 
-def resume(session: Session, level: GraphCursor, value: Any) -> bool:
-    runtime, _ = fork.require_editable(session, level)
-    cursor = level.cursor
-    questions = cursor.questions or _asked_elsewhere(level, cursor)
-    if not questions and (attempt := cursor.attempt) and attempt.failed:
-        if attempt.answered:
-            return _answer_again(session, level, attempt, value)
-        if attempt.first_questions:
-            raise RuntimeError(
-                f"The step from #{cursor.entry.number} has had its answer, and then failed. "
-                "Call step() to try it again, or fork() and step() to be asked afresh."
-            )
-    if not questions:
-        raise RuntimeError(
-            f"There is no question to answer at #{cursor.entry.number}, where the status is "
-            f"{cursor.status!r}. Call step() or run(), or go back to a question."
-        )
-    answers = _answers(questions, value)
-    if old := cursor.following:
-        fork.fork(session, level, cursor.entry)
-        session.remark(f"Forked {level.cursor.branch.name!r} for the new answer.")
-        reopens = runtime.reopens_questions and not level.namespace
-        if reopens and old.base and not renewed_nodes(session, level, old):
-            level.cursor.branch.attempt = Attempt(
-                old.base, questions=questions, first_questions=questions, code=dict(old.code)
-            )
-    if level.cursor.attempt is None:
-        return _ask_and_answer(session, level, [(questions, answers)])
-    return _answer(session, level, answers)
-
-
-def _answer(session: Session, level: GraphCursor, answers: dict[str, Any]) -> bool:
-    before = level.cursor.attempt
-    assert before is not None
-    answered = (*before.answered, (before.questions, answers))
-    moved = fly(session, level, answers)
-    if not moved and (attempt := level.cursor.attempt):
-        attempt.answered = answered
-    return moved
-
-
-def _answer_again(session: Session, level: GraphCursor, failed: Attempt, value: Any) -> bool:
-    """The node may have failed over its last answer, which `value` then takes the place of."""
-    *earlier, (questions, _) = failed.answered
-    answers = _answers(questions, value)
-    fork.fork(session, level, level.cursor.entry)
-    session.remark(f"Forked {level.cursor.branch.name!r} for the new answer.")
-    return _ask_and_answer(session, level, [*earlier, (questions, answers)])
-
-
-def _ask_and_answer(
-    session: Session, level: GraphCursor, rounds: list[tuple[tuple[Question, ...], dict[str, Any]]]
-) -> bool:
-    """This branch has yet to ask, and its questions will have ids of their own."""
-    moved = fly(session, level, {})
-    for questions, answers in rounds:
-        if moved or not level.cursor.questions:
-            session.remark("The question was not asked this time, so the answer was not used.")
-            return False
-        moved = _answer(session, level, _for_new_ids(questions, answers, level.cursor.questions))
-    return moved
-
-
-def _asked_elsewhere(level: GraphCursor, cursor: Cursor) -> tuple[Question, ...]:
-    """A fork that was made at a question can be answered straight away."""
-    if cursor.following or cursor.attempt:
-        return ()
-    entry: TreeNode | None = cursor.entry
-    while entry is not None and entry.next == cursor.entry.next:
-        for branch in level.tree.branches.values():
-            if branch.holds(entry) and (questions := Cursor(branch, entry).questions):
-                return questions
-        entry = entry.previous if entry.kind == "edit" else None
-    return ()
-
-
-def _answers(questions: tuple[Question, ...], value: Any) -> dict[str, Any]:
-    pending = {question.interrupt.id: question.interrupt.value for question in questions}
-    if isinstance(value, dict) and value and all(map(is_question_id, value)):
-        for key in value:
-            if key not in pending:
-                raise ValueError(f"No pending question has the id {key!r}. {suggest(key, pending)}")
-        return value
-    if len(pending) > 1:
-        shown = ", ".join(f"{key!r} ({preview(asked, 40)})" for key, asked in pending.items())
-        raise ValueError(
-            f"{len(pending)} questions are pending, so answer with {{id: value}}: {shown}."
-        )
-    # The deprecated NodeInterrupt takes no answer, and has no real id.
-    return {key: value for key in pending if is_question_id(key)}
-
-
-def _for_new_ids(
-    old: tuple[Question, ...], answers: dict[str, Any], new: tuple[Question, ...]
-) -> dict[str, Any]:
-    unmatched, matched = list(new), {}
-    for question in old:
-        peers = [each for each in unmatched if each.position == question.position]
-        alike = [each for each in peers if same(each.interrupt.value, question.interrupt.value)]
-        if peers:
-            unmatched.remove(twin := (alike or peers)[0])
-            if question.interrupt.id in answers:
-                matched[twin.interrupt.id] = answers[question.interrupt.id]
-    return matched
-
-
-MOST_STEPS = 100
-
-
 def checked_count(name: str, count: Any, least: int = 0) -> int:
+    """Return the argument called `name` as an int, or raise if it is not one of `least` or more."""
     if not hasattr(count, "__index__") or isinstance(count, bool) or count < least:
         raise ValueError(f"{name} is a whole number, {least} or more, not {preview(count)}.")
     return int(count)
 
 
 def steps(session: Session, level: GraphCursor, count: int) -> None:
+    """Take `count` steps, past any breakpoints, or fewer if the graph stops or is paused."""
     for _ in range(count):
         if not step(session, level) or _over(level.cursor) or _told_to_stop(session):
             return
@@ -223,19 +125,20 @@ def run(
     *,
     breakpoints: bool = True,
 ) -> None:
-    session.turns.last.running = True
+    """Take steps until there is a reason to stop, and remark on what it was."""
+    session.turn.start_running()
     for _ in range(max_steps):
         if not step(session, level):
             return
         entry = level.cursor.entry
         why = partial(_reason_to_stop, session, level, entry, until)
-        if breakpoints and (reason := session.turns.last.interruptibly(why)):
+        if breakpoints and (reason := session.turn.interruptibly(why)):
             session.remark(reason)
             return
         if _over(level.cursor) or _told_to_stop(session):
             return
-        limit = session.runtime and session.runtime.recursion_limit
-        if entry.steps == limit and entry.next and not level.cursor.following:
+        limit = session.backend.recursion_limit if session.backend.has_graph else None
+        if limit and entry.steps == limit and entry.next and not level.cursor.following:
             _name_loop(
                 session, level, limit, f"invoke would stop here, at its recursion_limit of {limit}"
             )
@@ -248,7 +151,7 @@ def _over(cursor: Cursor) -> bool:
 
 
 def _told_to_stop(session: Session) -> bool:
-    turn = session.turns.last
+    turn = session.turn
     if turn.cancelled:
         raise KeyboardInterrupt
     return turn.paused
@@ -260,11 +163,12 @@ def _reason_to_stop(
     entry: TreeNode,
     until: str | Callable[[Any], object] | None,
 ) -> str | None:
+    """Return a sentence if `until` or a breakpoint stops a run at `entry`."""
     if isinstance(until, str) and until in entry.next:
         return f"Stopped before {until}."
     if callable(until) and holds(until, level, entry):
         return "The condition is true."
-    for point in session.breakpoints.get(level.breadcrumb, ()):
+    for point in session.breakpoints(level):
         if is_hit(point, level, entry):
             return f"Breakpoint {point}."
     if level.shape and entry.next and (place := level.shape.stops(entry.nodes, entry.next)):
@@ -273,6 +177,7 @@ def _reason_to_stop(
 
 
 def _name_loop(session: Session, level: GraphCursor, count: int, cause: str) -> None:
+    """Say that a run hit a limit, and name the loop that its last `count` steps were in."""
     entry = level.cursor.entry
     loop = loop_in(entry.lineage()[-count:])
     if not loop:
@@ -289,98 +194,21 @@ def _name_loop(session: Session, level: GraphCursor, count: int, cause: str) -> 
 
 def sweep(session: Session, start: TreeNode, updates: Mapping[str, Any]) -> dict[str, Cursor]:
     """Fork and run each update with a cursor of its own, and return where each ended."""
-    runtime, shape = fork.require_editable(session, session.root)
+    backend, shape = fork.require_editable(session, session.root)
     if not isinstance(updates, Mapping):
         raise TypeError(f"A sweep takes {{branch name: update}}, not {preview(updates)}.")
     for name, update in updates.items():
         fork.checked_name(name)
-        fork.checked_update(runtime, shape, session.root.values(start), update)
+        fork.checked_update(backend, shape, session.root.values(start), update)
     ends: dict[str, Cursor] = {}
     for name, update in updates.items():
         if _told_to_stop(session):
             break
         session.listeners.tell(Event("progress", text=name, done=len(ends), total=len(updates)))
-        level = copy.copy(session.root)
+        level = session.spare_root()
         fork.fork(session, level, start, update, name)
         if level.cursor.next:
             run(session, level, None, MOST_STEPS, breakpoints=False)
         ends[name] = level.cursor
     session.listeners.tell(Event("progress", done=len(updates), total=len(updates)))
     return ends
-
-
-def recorded_calls(level: GraphCursor, entry: TreeNode | None) -> list[Child]:
-    return level.reader.children(level.namespace, entry.base) if entry and entry.base else []
-
-
-def step_into(session: Session, node: str | None) -> None:
-    if not session.native:
-        raise NotImplementedError(
-            "step_into needs lgkit's own runtime, as LangGraph cannot hold a subgraph between "
-            "steps. Call step(), and then browse() to see the subgraph's recorded steps."
-        )
-    level = session.level
-    cursor, depth = level.cursor, len(session.levels)
-    if node is not None and node not in cursor.next:
-        raise ValueError(
-            f"{node!r} is not due at #{cursor.entry.number}. {suggest(node, cursor.next)}"
-        )
-    following = cursor.following
-    if following and not renewed_nodes(session, level, following):
-        calls = [call for call in recorded_calls(level, following) if node in (None, call.node)]
-        if calls:
-            _enter_recorded(session, calls[0], following).leads_to = following
-            return
-    known = [name for name in cursor.next if level.shape and name in level.shape.subgraphs]
-    chosen = node or next(iter(known), None)
-
-    def wanted(arrival: Arrival) -> bool:
-        crumbs = tuple(name for name, _ in arrival.address)
-        inside = arrival.namespace.startswith(level.namespace) and crumbs[:-1] == level.breadcrumb
-        return inside and chosen in (None, crumbs[-1])
-
-    if cursor.status == "interrupted" and not following:
-        fly(session, level, {}, wanted)
-    elif step(session, level, wanted) and len(session.levels) == depth:
-        session.remark("No subgraph with checkpoints was called, so this was a plain step.")
-
-
-def browse(session: Session, node: str | None) -> None:
-    level = session.level
-    entry = level.cursor.entry
-    calls = recorded_calls(level, entry)
-    chosen = [call for call in calls if node in (None, call.node)]
-    if not chosen:
-        which = "No subgraph" if node is None else f"No subgraph of {node!r}"
-        hint = (
-            suggest(node, [call.node for call in calls]) if calls else "Go to just after one ran."
-        )
-        raise ValueError(f"{which} was recorded in the step that led to #{entry.number}. {hint}")
-    _enter_recorded(session, chosen[0], entry)
-
-
-def _enter_recorded(session: Session, call: Child, step: TreeNode) -> GraphCursor:
-    parent = session.level
-    shape = parent.shape.subgraphs.get(call.node) if parent.shape else None
-    level = GraphCursor(session.reader, shape, call.namespace)
-    level.recorded = True
-    level.saved_diagram = session.notes.diagram((*parent.breadcrumb, call.node))
-    enter(session, call, level, step)
-    session.move_to(level, Cursor(level.cursor.branch, level.cursor.branch.line[0]))
-    return level
-
-
-def step_out(session: Session) -> None:
-    level = session.level
-    if not level.namespace:
-        session.remark("This is the outermost graph, so there is nothing to step out of.")
-        return
-    parent = session.levels[-2]
-    if not level.recorded:
-        level.cursor = tip_of(level.cursor.branch)
-        if level.cursor.status != "interrupted":
-            fly(session, level, {}, leave=True)
-    if level in session.levels:
-        session.levels = session.levels[:-1]
-    if level.leads_to is not None:
-        session.move_to(parent, Cursor(parent.cursor.branch, level.leads_to))

@@ -1,14 +1,13 @@
-"""What a superstep did besides changing the state: prints, errors, calls and findings.
+"""What a superstep did besides changing the state: its prints, tracebacks, calls and findings.
 
-The messages of a tree's model calls, each held once however many prompts repeat it.
+`_capture` fills a log while the step runs, the step's entry or attempt keeps it, and `_notes`
+stores it. Each record is kept under the *address* of the task that made it, so the root graph's log
+also holds those of its subgraphs, and each can be given its own part.
 """
 
-import threading
-from collections.abc import Collection, Hashable, Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
-
-from lgkit.debugger._changes.diff import copied
 
 Address: TypeAlias = tuple[tuple[str, str], ...]
 """The (node, task id) of a task, after those of the tasks that called its graph."""
@@ -18,6 +17,21 @@ _CUT = "[earlier output was dropped]\n"
 
 
 class Call(NamedTuple):
+    """One call of a model or a tool. The fields are the columns of `Debugger.calls`.
+
+    Attributes:
+        checkpoint: The number of the entry that its step made, or None if that is unfinished.
+        node: The node that made the call, in the graph that is shown. A log fills in this field and
+            `checkpoint` when it is read.
+        kind: `"model"` or `"tool"`.
+        name: The model's or the tool's.
+        input: The prompt or the arguments.
+        output: The reply or the result, or the error in one line.
+        tokens: As the model reported them, or 0.
+        seconds: How long it took.
+        reused: Whether the reply came from the record, and not from the model.
+    """
+
     checkpoint: int | None
     node: str
     kind: str
@@ -30,6 +44,8 @@ class Call(NamedTuple):
 
 
 class Finding(NamedTuple):
+    """A likely slip in the user's graph. The fields are the columns of `Debugger.findings`."""
+
     kind: str
     checkpoint: int | None
     node: str | None
@@ -37,6 +53,8 @@ class Finding(NamedTuple):
 
 
 class Output(NamedTuple):
+    """What one task printed, and its traceback. `pending` says that its step is unfinished."""
+
     node: str
     text: str
     traceback: str | None
@@ -62,12 +80,37 @@ class Printed:
 
 @dataclass
 class Log:
-    """Tasks add to it while views read it, so readers take a copy of each container first."""
+    """The records of one step, by address.
+
+    Tasks add to it while views read it, so a method that reads first copies the container.
+    """
 
     prints: dict[Address, Printed] = field(default_factory=dict)
     tracebacks: dict[Address, str] = field(default_factory=dict)
     calls: list[tuple[Address, Call]] = field(default_factory=list)
     findings: list[tuple[Address, Finding]] = field(default_factory=list)
+
+    def add_print(self, address: Address, text: str) -> None:
+        self.prints.setdefault(address, Printed()).add(text)
+
+    def add_call(self, address: Address, call: Call) -> None:
+        self.calls.append((address, call))
+
+    def set_traceback(self, address: Address, text: str | None) -> None:
+        """Keep a task's traceback, or with None drop that of its earlier try."""
+        if text is None:
+            self.tracebacks.pop(address, None)
+        else:
+            self.tracebacks[address] = text
+
+    def clear_tracebacks(self) -> None:
+        self.tracebacks.clear()
+
+    def forget_unfinished(self, finished: Collection[str]) -> None:
+        """Drop the output of the root graph's tasks that are about to run again."""
+        for records in (self.prints, self.tracebacks):
+            for address in [at for at in records if len(at) == 1 and at[0][1] not in finished]:
+                del records[address]
 
     def within(self, task_ids: Collection[str]) -> "Log":
         """Return the part that belongs to some tasks of a subgraph, as that subgraph sees it."""
@@ -88,6 +131,7 @@ class Log:
         )
 
     def outputs(self, *, pending: bool) -> list[Output]:
+        """Return a row for each task, which includes what its subgraphs printed."""
         texts: dict[tuple[str, str], str] = {}
         for address, printed in list(self.prints.items()):
             texts[address[0]] = texts.get(address[0], "") + str(printed)
@@ -98,46 +142,23 @@ class Log:
         ]
 
     def order_calls(self, task_ids: Iterable[str]) -> None:
-        """The order of the tasks, unlike that of their ending, is the same in every run."""
+        """Sort the calls by task, which gives the same order in every run, as time would not."""
         places = {task_id: place for place, task_id in enumerate(task_ids)}
         self.calls[:] = sorted(self.calls, key=lambda record: places.get(record[0][0][1], -1))
 
     def calls_at(self, checkpoint: int | None) -> list[Call]:
+        """Return the calls, each with `checkpoint` and its node filled in."""
         return [call._replace(checkpoint=checkpoint, node=at[0][0]) for at, call in self.calls[:]]
 
     def findings_at(self, checkpoint: int | None) -> list[Finding]:
+        """Return the findings, each with `checkpoint` and its node filled in."""
         return [
             finding._replace(checkpoint=checkpoint, node=at[0][0] if at else finding.node)
             for at, finding in self.findings[:]
         ]
 
     def notice(self, address: Address, kind: str, message: str, node: str | None = None) -> None:
+        """Add a finding, once. `node` is for one that has no task, and so an empty address."""
         record = address, Finding(kind, None, node, message)
         if record not in self.findings:
             self.findings.append(record)
-
-
-class MessagePool:
-    def __init__(self, *, reuse: bool) -> None:
-        self.reuse = reuse
-        self.messages: list[Any] = []
-        self.replies: dict[str, list[Any]] = {}
-        """By the key of the request."""
-        self._numbers: dict[Hashable, int] = {}
-        self._lock = threading.Lock()
-
-    def number(self, message: Any) -> int:
-        content = message.content if isinstance(message.content, str) else repr(message.content)
-        calls = vars(message).get("tool_calls") or vars(message).get("tool_call_id")
-        key = message.type, message.id, message.name, content, calls and repr(calls)
-        with self._lock:
-            number = self._numbers.setdefault(key, len(self.messages))
-            if number == len(self.messages):
-                self.messages.append(copied(message))
-        return number
-
-    def kept(self, message: Any) -> Any:
-        return self.messages[self.number(message)]
-
-    def remember(self, request: str, replies: list[Any]) -> None:
-        self.replies[request] = [self.kept(reply) for reply in replies]

@@ -1,17 +1,21 @@
-"""What the debugger knows about a graph without running it."""
+"""What the debugger knows about a graph without running it: its nodes, edges, keys and picture.
+
+A *shape* answers in one form for either runtime. What public methods can tell is worked out here,
+and each backend has a subclass for the rest. A shape never changes: a rebuilt graph gets a new one.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from lgkit.debugger._capture.log import Finding
 from lgkit.debugger._changes.paths import WHOLE
+from lgkit.debugger._log import Finding
 from lgkit.draw import Diagram
 
 
 class Wiring(NamedTuple):
-    """A node's code and its ways out. `START` has no action."""
+    """A node's code and its ways out, which make its fingerprint. `START` has no action."""
 
     action: Any
     routers: tuple[Any, ...]
@@ -19,6 +23,8 @@ class Wiring(NamedTuple):
 
 
 class Shape(ABC):
+    """The facts about one compiled graph, each worked out when it is first asked for."""
+
     def __init__(self, graph: Any) -> None:
         self.graph = graph
 
@@ -28,21 +34,23 @@ class Shape(ABC):
 
     @cached_property
     def subgraphs(self) -> dict[str, "Shape"]:
-        """By node, those that can be found without running it."""
+        """By node, the subgraphs that can be found without running it."""
         return {node: type(self)(graph) for node, graph in self.graph.get_subgraphs()}
 
     @property
     def keys(self) -> list[str] | None:
-        """None when the state is a single value."""
+        """The state's keys, or None when the state is a single value."""
         return None if WHOLE in self.reducers else list(self.reducers)
 
     def holds_messages(self, key: str) -> bool:
+        """Tell whether a key's reducer is `add_messages`."""
         reducer = self.reducer_of(key)
         name = getattr(getattr(reducer, "func", reducer), "__name__", "")
         return name.endswith("add_messages")
 
     @abstractmethod
-    def reducer_of(self, key: str) -> Any: ...
+    def reducer_of(self, key: str) -> Any:
+        """Return a key's reducer, or None."""
 
     def is_plain(self, key: str) -> bool:
         """Tell whether a key is state that a write replaces, or is reduced into."""
@@ -72,11 +80,13 @@ class Shape(ABC):
 
     @property
     @abstractmethod
-    def schema(self) -> Any: ...
+    def schema(self) -> Any:
+        """The state's class, as the user declared it."""
 
     @property
     @abstractmethod
-    def input_keys(self) -> list[str]: ...
+    def input_keys(self) -> list[str]:
+        """The keys that an input may have."""
 
     @property
     @abstractmethod
@@ -85,4 +95,5 @@ class Shape(ABC):
 
     @property
     @abstractmethod
-    def findings(self) -> list[Finding]: ...
+    def findings(self) -> list[Finding]:
+        """The likely slips in the wiring."""

@@ -1,0 +1,50 @@
+"""The messages of a debugger's model calls, each held once however many prompts repeat it.
+
+Every prompt of a chat repeats the one before. Held apart, they would grow as the square of its
+length, in memory and in the stored notes.
+"""
+
+import threading
+from collections.abc import Hashable
+from typing import Any
+
+from lgkit.debugger._changes.diff import copied
+
+
+class MessagePool:
+    """Numbers distinct messages, and remembers the replies to each request.
+
+    Attributes:
+        reuse: Whether a repeated request is answered from `replies`.
+        messages: Private copies, by number. It only grows.
+        replies: By the key of the request.
+    """
+
+    def __init__(self, *, reuse: bool) -> None:
+        self.reuse = reuse
+        self.messages: list[Any] = []
+        self.replies: dict[str, list[Any]] = {}
+        self._numbers: dict[Hashable, int] = {}
+        self._lock = threading.Lock()
+
+    def number(self, message: Any) -> int:
+        """Return a message's number, and add a copy of it if it is new."""
+        content = message.content if isinstance(message.content, str) else repr(message.content)
+        calls = vars(message).get("tool_calls") or vars(message).get("tool_call_id")
+        key = message.type, message.id, message.name, content, calls and repr(calls)
+        with self._lock:
+            number = self._numbers.setdefault(key, len(self.messages))
+            if number == len(self.messages):
+                self.messages.append(copied(message))
+        return number
+
+    def kept(self, message: Any) -> Any:
+        """Return the pool's own copy of a message."""
+        return self.messages[self.number(message)]
+
+    def restore(self, request: str, replies: list[Any]) -> None:
+        """Take replies that were read from notes. They are stored already, so get no number."""
+        self.replies[request] = replies
+
+    def remember(self, request: str, replies: list[Any]) -> None:
+        self.replies[request] = [self.kept(reply) for reply in replies]

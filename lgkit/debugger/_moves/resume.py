@@ -1,0 +1,128 @@
+"""Answer a question: the pending one, or one that was answered before.
+
+At a tip, the answer goes to the suspended attempt. Anywhere else the debugger forks, so that the
+old answer stays on its branch. The new branch may have to run the step to be asked afresh. Its
+questions then have new ids, and the answers are matched to them by the position of the task.
+"""
+
+from typing import Any
+
+from lgkit._text import preview, suggest
+from lgkit.debugger._backends.base import Backend
+from lgkit.debugger._changes.diff import same
+from lgkit.debugger._cursor import Cursor, GraphCursor
+from lgkit.debugger._moves import fork
+from lgkit.debugger._moves.live_step import LiveStep
+from lgkit.debugger._moves.step import renewed_nodes
+from lgkit.debugger._session import Session
+from lgkit.debugger._tree import Attempt, Question, Round, TreeNode
+
+
+def resume(session: Session, level: GraphCursor, value: Any) -> bool:
+    """Answer the questions at the cursor with `value`. Tell whether the step then finished."""
+    backend, _ = fork.require_editable(session, level)
+    cursor = level.cursor
+    questions = cursor.questions or _asked_elsewhere(level, cursor)
+    if not questions and (attempt := cursor.attempt) and attempt.failed:
+        if attempt.answered:
+            return _answer_again(session, level, attempt, value)
+        if attempt.first_questions:
+            raise RuntimeError(
+                f"The step from #{cursor.entry.number} has had its answer, and then failed. "
+                "Call step() to try it again, or fork() and step() to be asked afresh."
+            )
+    if not questions:
+        raise RuntimeError(
+            f"There is no question to answer at #{cursor.entry.number}, where the status is "
+            f"{cursor.status!r}. Call step() or run(), or go back to a question."
+        )
+    answers = _answers(session.backend, questions, value)
+    if old := cursor.following:
+        fork.fork(session, level, cursor.entry)
+        session.remark(f"Forked {level.cursor.branch.name!r} for the new answer.")
+        reopens = backend.reopens_questions and not level.namespace
+        if reopens and old.base and not renewed_nodes(session, level, old):
+            level.cursor.branch.set_attempt(
+                Attempt(
+                    old.base, questions=questions, first_questions=questions, code=dict(old.code)
+                )
+            )
+    if level.cursor.attempt is None:
+        return _ask_and_answer(session, level, [(questions, answers)])
+    return _answer(session, level, answers)
+
+
+def _answer(session: Session, level: GraphCursor, answers: dict[str, Any]) -> bool:
+    """Run the attempt at the cursor with these answers, and remember them if it stops again."""
+    before = level.cursor.attempt
+    assert before is not None
+    answered = (*before.answered, (before.questions, answers))
+    moved = LiveStep(session, level, answers).run()
+    if not moved and (attempt := level.cursor.attempt):
+        attempt.note_answers(answered)
+    return moved
+
+
+def _answer_again(session: Session, level: GraphCursor, failed: Attempt, value: Any) -> bool:
+    """Fork, and give `value` in place of the last answer, over which the node may have failed."""
+    *earlier, (questions, _) = failed.answered
+    answers = _answers(session.backend, questions, value)
+    fork.fork(session, level, level.cursor.entry)
+    session.remark(f"Forked {level.cursor.branch.name!r} for the new answer.")
+    return _ask_and_answer(session, level, [*earlier, (questions, answers)])
+
+
+def _ask_and_answer(session: Session, level: GraphCursor, rounds: list[Round]) -> bool:
+    """Run a step that has not yet asked on this branch, and give it each round of answers."""
+    moved = LiveStep(session, level).run()
+    for questions, answers in rounds:
+        if moved or not level.cursor.questions:
+            session.remark("The question was not asked this time, so the answer was not used.")
+            return False
+        moved = _answer(session, level, _for_new_ids(questions, answers, level.cursor.questions))
+    return moved
+
+
+def _asked_elsewhere(level: GraphCursor, cursor: Cursor) -> tuple[Question, ...]:
+    """Return what another branch asked here, so that a fresh fork can be answered at once."""
+    if cursor.following or cursor.attempt:
+        return ()
+    entry: TreeNode | None = cursor.entry
+    while entry is not None and entry.next == cursor.entry.next:
+        for branch in level.tree.branches.values():
+            if branch.holds(entry) and (questions := Cursor(branch, entry).questions):
+                return questions
+        entry = entry.previous if entry.kind == "edit" else None
+    return ()
+
+
+def _answers(backend: Backend, questions: tuple[Question, ...], value: Any) -> dict[str, Any]:
+    """Return the answers by question id. `value` is one answer, or already such a dict."""
+    pending = {question.interrupt.id: question.interrupt.value for question in questions}
+    if isinstance(value, dict) and value and all(map(backend.is_question_id, value)):
+        for key in value:
+            if key not in pending:
+                raise ValueError(f"No pending question has the id {key!r}. {suggest(key, pending)}")
+        return value
+    if len(pending) > 1:
+        shown = ", ".join(f"{key!r} ({preview(asked, 40)})" for key, asked in pending.items())
+        raise ValueError(
+            f"{len(pending)} questions are pending, so answer with {{id: value}}: {shown}."
+        )
+    # The deprecated NodeInterrupt takes no answer, and has no real id.
+    return {key: value for key in pending if backend.is_question_id(key)}
+
+
+def _for_new_ids(
+    old: tuple[Question, ...], answers: dict[str, Any], new: tuple[Question, ...]
+) -> dict[str, Any]:
+    """Return `answers` under the ids of the `new` questions that match the `old` ones."""
+    unmatched, matched = list(new), {}
+    for question in old:
+        peers = [each for each in unmatched if each.position == question.position]
+        alike = [each for each in peers if same(each.interrupt.value, question.interrupt.value)]
+        if peers:
+            unmatched.remove(twin := (alike or peers)[0])
+            if question.interrupt.id in answers:
+                matched[twin.interrupt.id] = answers[question.interrupt.id]
+    return matched
