@@ -81,9 +81,12 @@ class _FunctionEmbeddings:
 
 
 class Index:
-    """Gives each operation its unit vectors: a put's fields, a search's query, else none."""
+    """Gives each operation its vectors: a put's fields, a search's query, else none.
 
-    def __init__(self, config: IndexConfig | None) -> None:
+    With `unit`, each is scaled to length 1, so that a dot product is the cosine.
+    """
+
+    def __init__(self, config: IndexConfig | None, unit: bool = True) -> None:
         known = IndexConfig.__annotations__
         for key in (config or {}).keys() - known.keys():
             message = f"The store's index has no setting {key!r}. {suggest(key, known)}"
@@ -91,6 +94,7 @@ class Index:
         self.embeddings = ensure_embeddings(config.get("embed")) if config else None
         self._fields = (config or {}).get("fields") or ["$"]
         self._dims = (config or {}).get("dims")
+        self._unit = unit
 
     def embed(self, ops: Sequence[Op]) -> list[list[Vector]]:
         texts, documents, queries = self._plan(ops)
@@ -111,7 +115,7 @@ class Index:
         wanted: dict[type, dict[str, None]] = {PutOp: {}, SearchOp: {}}
         for op, own in zip(ops, texts, strict=True):
             if own:
-                wanted[type(op)].update(dict.fromkeys(own))
+                wanted[PutOp if isinstance(op, PutOp) else SearchOp].update(dict.fromkeys(own))
         return texts, list(wanted[PutOp]), list(wanted[SearchOp])
 
     def _texts(self, op: Op) -> list[str]:
@@ -140,11 +144,11 @@ class Index:
             )
         stored = dict(zip(documents, vectors, strict=True))
         return [
-            [self._unit((asked if isinstance(op, SearchOp) else stored)[text]) for text in own]
+            [self._pack((asked if isinstance(op, SearchOp) else stored)[text]) for text in own]
             for op, own in zip(ops, texts, strict=True)
         ]
 
-    def _unit(self, vector: Vector) -> Vector:
+    def _pack(self, vector: Vector) -> Vector:
         from array import array
 
         if self._dims not in (None, len(vector)):
@@ -153,5 +157,5 @@ class Index:
                 f"{len(vector)}. Set dims to that.",
                 stacklevel=1,
             )
-        length = math.hypot(*vector) or 1.0
+        length = (math.hypot(*vector) or 1.0) if self._unit else 1.0
         return array("d", [float(x) / length for x in vector])

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal, NamedTuple, TypeAlias
 
+from lgkit.store._langgraph import matches_counterpart
+
 NamespacePath: TypeAlias = tuple[str, ...]
 """Labels, of which `"*"` stands for any one."""
 NamespaceMatchType: TypeAlias = Literal["prefix", "suffix"]
@@ -74,6 +76,7 @@ class SearchItem(Item):
         return {**Item.dict(self), "score": self.score}
 
 
+@matches_counterpart
 class GetOp(NamedTuple):
     """For `batch`: read one item, as `get` does.
 
@@ -88,6 +91,7 @@ class GetOp(NamedTuple):
     refresh_ttl: bool = True
 
 
+@matches_counterpart
 class SearchOp(NamedTuple):
     """For `batch`: find items, as `search` does.
 
@@ -108,6 +112,7 @@ class SearchOp(NamedTuple):
     refresh_ttl: bool = True
 
 
+@matches_counterpart
 class PutOp(NamedTuple):
     """For `batch`: add, replace or delete one item.
 
@@ -138,6 +143,7 @@ class MatchCondition(NamedTuple):
     path: NamespacePath
 
 
+@matches_counterpart
 class ListNamespacesOp(NamedTuple):
     """For `batch`: list the namespaces that hold items, as `list_namespaces` does.
 

@@ -1,9 +1,10 @@
 """Filter, rank and page items, the same way for every store."""
 
+import math
 import operator
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 from lgkit._text import suggest
 from lgkit.store._index import Vector
@@ -18,16 +19,37 @@ _ORDERINGS: dict[str, Callable[[Any, Any], bool]] = {
 _OPERATORS = ("$eq", "$ne", *_ORDERINGS)
 
 
+def dot_product(a: Vector, b: Vector) -> float:
+    return float(sum(map(operator.mul, a, b)))
+
+
+def cosine(a: Vector, b: Vector) -> float:
+    return dot_product(a, b) / (math.hypot(*a) * math.hypot(*b) or 1.0)
+
+
+class Ranking(NamedTuple):
+    """How a search with a query orders items. The defaults are for vectors of length 1."""
+
+    score: Callable[[Vector, Vector], float] = dot_product
+    """Higher for vectors that are nearer."""
+    keeps_unembedded: bool = True
+    """Whether items that have no vector come last, or are left out."""
+
+
 def search(
-    op: SearchOp, query: Sequence[Vector], candidates: Iterable[tuple[Item, Sequence[Vector]]]
+    op: SearchOp,
+    query: Sequence[Vector],
+    candidates: Iterable[tuple[Item, Sequence[Vector]]],
+    ranking: Ranking,
 ) -> list[SearchItem]:
     """Answer `op` from the items under its prefix. The vectors are those that `Index` gave."""
     wanted = (op.filter or {}).items()
     _check_operators(op.filter)
     scored: Iterable[tuple[Item, float | None]] = (
-        (item, max(_similarity(query[0], v) for v in vectors) if query and vectors else None)
+        (item, max(_score(query[0], v, ranking) for v in vectors) if query and vectors else None)
         for item, vectors in candidates
-        if all(_matches(item.value.get(key), condition) for key, condition in wanted)
+        if (vectors or not query or ranking.keeps_unembedded)
+        and all(_matches(item.value.get(key), condition) for key, condition in wanted)
     )
     if query:
         scored = sorted(scored, key=lambda pair: (pair[1] is None, -(pair[1] or 0)))
@@ -37,13 +59,13 @@ def search(
     ]
 
 
-def _similarity(query: Vector, vector: Vector) -> float:
+def _score(query: Vector, vector: Vector, ranking: Ranking) -> float:
     if len(query) != len(vector):
         raise ValueError(
             f"The query's vector has length {len(query)} and a stored one {len(vector)}. Search "
             "with the embedding model that the items were put with, or put them again."
         )
-    return float(sum(map(operator.mul, query, vector)))
+    return ranking.score(query, vector)
 
 
 def _is_operator(key: Any) -> bool:

@@ -10,6 +10,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from typing import Any, Literal, TypedDict, cast
 
+from lgkit.store import _langgraph
 from lgkit.store._index import IndexConfig, ensure_embeddings
 from lgkit.store._ops import (
     GetOp,
@@ -69,11 +70,15 @@ class TTLConfig(TypedDict, total=False):
     sweep_interval_minutes: int | None
 
 
-class BaseStore(ABC):
+class BaseStore(_langgraph.PassesForLangGraphStore, ABC):
     """Dicts kept under a namespace, such as `("users", "李")`, and a key."""
 
     supports_ttl: bool = False
     ttl_config: TTLConfig | None = None
+
+    @classmethod
+    def __subclasshook__(cls, other: type) -> bool:
+        return (cls is BaseStore and _langgraph.is_langgraph_store(other)) or NotImplemented
 
     @abstractmethod
     def batch(self, ops: Iterable[Op]) -> list[Result]:
@@ -274,7 +279,7 @@ class BaseStore(ABC):
             raise InvalidNamespaceError(
                 f"Namespace {labels!r} starts with 'langgraph', which is reserved. Rename it."
             )
-        if ttl is _DEFAULT_TTL:
+        if ttl is _DEFAULT_TTL or isinstance(ttl, _langgraph.counterpart("NotProvided") or ()):
             ttl = (self.ttl_config or {}).get("default_ttl")
         elif ttl is not None and not self.supports_ttl:
             raise NotImplementedError(f"TTL is not supported by {type(self).__name__}. Omit `ttl`.")

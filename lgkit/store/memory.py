@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 from lgkit.store._index import Index, IndexConfig, Vector
 from lgkit.store._ops import GetOp, Item, ListNamespacesOp, Op, PutOp, Result, SearchOp
-from lgkit.store._search import list_namespaces, search
+from lgkit.store._search import Ranking, list_namespaces, search
 from lgkit.store.base import BaseStore
 
 __all__ = ["InMemoryStore"]
@@ -55,7 +55,8 @@ class InMemoryStore(BaseStore):
                 return None if entry is None else entry[0]
             case SearchOp(prefix):
                 under = (v for ns, v in self._namespaces.items() if ns[: len(prefix)] == prefix)
-                return search(op, query, (entry for items in under for entry in items.values()))
+                entries = (entry for items in under for entry in items.values())
+                return search(op, query, entries, Ranking())
             case ListNamespacesOp():
                 return list_namespaces(op, self._namespaces)
             case PutOp():

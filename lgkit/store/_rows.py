@@ -1,4 +1,8 @@
-"""An item as a row of the store's table."""
+"""Turn an item into a row of the store's table, and back. Every SQL database holds the same bytes.
+
+Namespaces and keys are stored as bytes, so no collation or pattern gives a character a meaning.
+Stored rows outlive this code: a change to their layout needs a new format version.
+"""
 
 import struct
 import zlib
