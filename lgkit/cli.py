@@ -132,7 +132,7 @@ def _threads(options: argparse.Namespace) -> int:
     rows = []
     with open_file(options.file) as saver:
         for thread in map(saver._open, saver.list_threads()):
-            if head := thread.find("", None):
+            if head := thread.locate("", None):
                 saved = f"{datetime.fromtimestamp(head.created, UTC):%Y-%m-%d %H:%M:%S}"
                 asks = any(task.questions for task in thread.outcomes_of(head).values())
                 waiting = "yes" if asks else "no"

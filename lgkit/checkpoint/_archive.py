@@ -1,4 +1,7 @@
-"""Save one thread to a file, and load it into memory. The file is an ordinary SQLite saver's."""
+"""Copy a thread: to a file, from a file into memory, or to a new id in the same saver.
+
+The file is an ordinary SQLite saver's.
+"""
 
 import os
 from collections.abc import Iterable, Sequence
@@ -32,7 +35,14 @@ def save_thread(saver: BaseCheckpointSaver, thread_id: str, path: str | os.PathL
     if "" not in source.heads:
         raise ValueError(f"Thread {source.id!r} has no checkpoint to save. Run it first.")
     with new_file(path) as draft:
-        _write(source, DurableSaver(draft))
+        _write(source, DurableSaver(draft), source.id)
+
+
+def copy_thread(saver: BaseCheckpointSaver, source_id: str, target_id: str) -> None:
+    """Copy a thread, with all its branches and notes, to an id that is not in use."""
+    if "" in saver._open(target_id).heads:
+        raise ValueError(f"Thread {target_id!r} exists already. Delete it, or copy to a new id.")
+    _write(saver._open(source_id), saver, target_id)
 
 
 def load_thread(
@@ -58,12 +68,14 @@ def load_thread(
     return saver, source.id
 
 
-def _write(source: Thread, saver: DurableSaver) -> None:
-    target = saver._open(source.id)
+def _write(source: Thread, saver: BaseCheckpointSaver, thread_id: str) -> None:
+    target = saver._open(thread_id)
 
     def item(encoded: bytes) -> bytes:
         if isinstance(source.codec, LargeValues):
             return set_apart(_whole(source, encoded))
+        if target.codec is source.codec:
+            return encoded
         return target.codec.encode(source.codec.decode(encoded))
 
     def value(stored: str | bytes) -> Stored:
@@ -127,7 +139,15 @@ class _LoadedCodec(Codec):
         return [self.decode(encoded) for encoded in encodeds]
 
 
+class _LoadedThread(Thread):
+    """A copy that is there to be browsed, whichever runtime wrote it."""
+
+    find = Thread.locate
+
+
 class _LoadedSaver(InMemorySaver):
+    _thread_class = _LoadedThread
+
     def __init__(self) -> None:
         super().__init__()
         self._codec = _LoadedCodec()

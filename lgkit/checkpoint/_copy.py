@@ -37,6 +37,10 @@ class Copier:
             if checkpoint.source == "loop" and checkpoint.parent_id in thread.finished:
                 ended_by.setdefault(checkpoint.parent_id, checkpoint.id)
         for id, checkpoint in checkpoints.items():
+            if checkpoint.runtime == "LangGraph":  # It cannot be read without its outcomes.
+                outcomes = self._outcomes(checkpoint, thread.outcomes_of(checkpoint))
+                yield Commit(id, outcomes, self._checkpoint(checkpoint))
+                continue
             if ended_by.get(checkpoint.parent_id) == id:
                 parent = checkpoints[checkpoint.parent_id or ""]
                 outcomes = self._outcomes(parent, thread.outcomes_of(parent))

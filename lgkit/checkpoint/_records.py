@@ -18,6 +18,8 @@ The words that this package uses:
 - An *entry* is a commit or a note. A thread is a sequence of entries.
 - A *namespace* says which graph a checkpoint belongs to. It is empty for the *root* graph, which is
   the one that the user called, and otherwise names a subgraph.
+- A namespace's *runtime* is the library whose graph writes it: lgkit, or LangGraph through
+  `lgkit._bridge`. One thread may have namespaces of both.
 """
 
 import itertools
@@ -31,6 +33,12 @@ from lgkit.checkpoint._values import Stored
 
 NOTHING: Mapping[Any, Any] = MappingProxyType({})
 """An empty mapping that cannot be changed, and so can be shared as a default."""
+
+LANGGRAPH_MARK = "langgraph_checkpoint"
+"""The key of `Origin.metadata` that marks LangGraph's checkpoints, and holds their layout version.
+
+lgkit's own runs keep no key that starts with `langgraph_`.
+"""
 
 TaskKey: TypeAlias = str | int
 """Names a task within its superstep: by its node, or by the index of its `Send` in the agenda."""
@@ -151,6 +159,11 @@ class Checkpoint(NamedTuple):
 
     It is set on a copy that continues another checkpoint's tasks, so that they keep their ids.
     """
+
+    @property
+    def runtime(self) -> str:
+        """Which library's graph made it: `"lgkit"` or `"LangGraph"`."""
+        return "LangGraph" if LANGGRAPH_MARK in self.origin.metadata else "lgkit"
 
     @property
     def amends_parent(self) -> bool:

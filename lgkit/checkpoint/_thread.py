@@ -13,7 +13,7 @@ from collections.abc import Iterator, Mapping
 from lgkit.checkpoint._codec import Codec
 from lgkit.checkpoint._records import NOTHING, Checkpoint, Commit, Note, Outcome, TaskKey
 from lgkit.checkpoint._values import Freezer, Stored
-from lgkit.errors import ThreadConflictError
+from lgkit.errors import StorageError, ThreadConflictError
 
 
 class Thread:
@@ -50,6 +50,20 @@ class Thread:
         stale = version is not None and version != self.version
         if stale or (isinstance(entry, Commit) and entry.settled in self.finished):
             raise self.conflict("another writer changed it")
+        if isinstance(entry, Commit) and (checkpoint := entry.checkpoint):
+            head = self.in_memory().heads.get(checkpoint.origin.namespace)
+            if head and head.origin is not checkpoint.origin:
+                self.require_runtime(head, checkpoint.runtime)
+
+    def runtime_of(self, namespace: str) -> str | None:
+        """Return `"lgkit"` or `"LangGraph"`, or None if neither has written the namespace."""
+        head = self.heads.get(namespace)
+        return head.runtime if head else None
+
+    def require_runtime(self, checkpoint: Checkpoint | None, runtime: str) -> None:
+        """Raise `StorageError` if a graph of another runtime made the checkpoint."""
+        if checkpoint and checkpoint.runtime != runtime:
+            raise wrong_runtime(self.id, checkpoint, runtime)
 
     def conflict(self, cause: str) -> ThreadConflictError:
         return ThreadConflictError(
@@ -98,7 +112,17 @@ class Thread:
         A thread in memory has nothing to load.
         """
 
+    def in_memory(self) -> "Thread":
+        """Return the newest part of the history, which can be searched without any I/O."""
+        return self
+
     def find(self, namespace: str, checkpoint_id: str | None) -> Checkpoint | None:
+        """Locate a checkpoint for an lgkit graph, which cannot use one of LangGraph's."""
+        found = self.locate(namespace, checkpoint_id)
+        self.require_runtime(found, "lgkit")
+        return found
+
+    def locate(self, namespace: str, checkpoint_id: str | None) -> Checkpoint | None:
         """Return that checkpoint of the namespace, or its newest one if the id is None."""
         if checkpoint_id is None:
             return self.heads.get(namespace)
@@ -110,3 +134,15 @@ class Thread:
         for checkpoint in reversed(list(self.checkpoints.values())):
             if namespace is None or checkpoint.origin.namespace == namespace:
                 yield checkpoint
+
+
+def wrong_runtime(thread_id: str, written: Checkpoint, reader: str) -> StorageError:
+    """Return the error for a graph of the runtime `reader` that meets the other's checkpoint."""
+    what, writer = f"Thread {thread_id!r}", written.runtime
+    if namespace := written.origin.namespace:
+        what = f"The subgraph {namespace!r} of thread {thread_id!r}"
+    return StorageError(
+        f"{what} was written by a graph of {writer}, so a graph of {reader} cannot read or "
+        f"continue it. Nothing of it was changed. Use it with a graph built with {writer}, or "
+        "give this graph a new thread_id. Agents from create_agent are graphs of LangGraph."
+    )

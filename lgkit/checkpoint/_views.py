@@ -91,15 +91,28 @@ def select(
     before: Config | None,
     limit: int | None,
 ) -> Iterator[Checkpoint]:
-    """Return the matching checkpoints, newest first. A criterion that is None matches all."""
+    """Return the checkpoints that match, for an lgkit graph. A criterion of None matches all."""
+    thread.require_runtime(thread.in_memory().heads.get(namespace or ""), "lgkit")
+    found = candidates(thread, namespace, checkpoint_id, before)
+    if filter:
+        found = (checkpoint for checkpoint in found if matches(metadata_of(checkpoint), filter))
+    return islice(found, None if limit is None else max(limit, 0))
+
+
+def matches(metadata: Mapping[str, Any], filter: Mapping[str, Any]) -> bool:
+    return all(metadata.get(key) == value for key, value in filter.items())
+
+
+def candidates(
+    thread: Thread, namespace: str | None, checkpoint_id: str | None, before: Config | None
+) -> Iterator[Checkpoint]:
+    """Return the checkpoints of either runtime that match, newest first."""
     found = thread.newest_first(namespace)
     if before_id := ((before or {}).get("configurable") or {}).get("checkpoint_id"):
         found = _older(found, before_id, thread)
     if checkpoint_id is not None:
         found = (checkpoint for checkpoint in found if checkpoint.id == checkpoint_id)
-    if filter:
-        found = (c for c in found if all(metadata_of(c).get(k) == v for k, v in filter.items()))
-    return islice(found, None if limit is None else max(limit, 0))
+    return found
 
 
 def _older(found: Iterator[Checkpoint], before_id: str, thread: Thread) -> Iterator[Checkpoint]:
@@ -108,4 +121,7 @@ def _older(found: Iterator[Checkpoint], before_id: str, thread: Thread) -> Itera
     # Compare by position and not by id, since the clocks of two writers may disagree.
     ids = list(thread.checkpoints)
     older = set(ids[: ids.index(before_id)])
-    return (checkpoint for checkpoint in found if checkpoint.id in older)
+    if thread.checkpoints[before_id].runtime == "lgkit":
+        return (checkpoint for checkpoint in found if checkpoint.id in older)
+    # LangGraph saves in the background, so a subgraph's checkpoint may overtake its parent's.
+    return (c for c in found if (c.id in older if c.runtime == "lgkit" else c.id < before_id))

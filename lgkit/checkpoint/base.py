@@ -14,11 +14,13 @@ import warnings
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from itertools import islice
-from typing import Any, ClassVar, NamedTuple, Self, TypedDict, TypeVar
+from typing import Any, ClassVar, NamedTuple, Self, TypedDict, TypeVar, cast
 
-from lgkit.checkpoint import _records, _views
+from lgkit.checkpoint import _langgraph, _records, _views
 from lgkit.checkpoint._thread import Thread as _Thread
+from lgkit.checkpoint._thread import wrong_runtime as _wrong_runtime
 from lgkit.checkpoint._values import thaw as _thaw
+from lgkit.checkpoint.serde.jsonplus import JsonPlusSerializer as _JsonPlusSerializer
 
 __all__ = ["BaseCheckpointSaver", "Checkpoint", "CheckpointMetadata", "CheckpointTuple"]
 
@@ -75,16 +77,20 @@ class CheckpointTuple(NamedTuple):
     pending_writes: list[tuple[str, str, Any]] | None = None
 
 
-class BaseCheckpointSaver(ABC):
+class BaseCheckpointSaver(_langgraph.ServesLangGraph, ABC):
     """Keeps the history of threads. Use it in annotations; it is not meant for subclassing.
 
-    `get`, `get_tuple` and `list` are there for your own code. A graph does not call them, so
+    `get`, `get_tuple` and `list` are there for your own code. An lgkit graph does not call them, so
     overriding them does not change what it reads. Every saver serves both sync and async graphs,
     and can be used in a `with` or `async with` block.
+
+    Every saver also serves LangGraph's graphs, such as those from `create_agent`. For what those
+    wrote, `get`, `get_tuple` and `list` return what LangGraph's own savers would.
     """
 
     _blocking: ClassVar[bool] = True
     """Whether `_open` and `_commit` wait on I/O, and so must stay off an event loop."""
+    _serde: object = _JsonPlusSerializer()
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -97,9 +103,31 @@ class BaseCheckpointSaver(ABC):
         if unused := [name for name in _READERS if name in vars(cls)]:
             warnings.warn(
                 f"{cls.__name__} overrides {', '.join(unused)}, which a graph never calls: it "
-                "reads history in lgkit's own format. Only your own calls will reach your code.",
+                "reads history in lgkit's own format. Only your own calls, and those of "
+                "LangGraph's graphs, will reach your code.",
                 stacklevel=3,
             )
+
+    @property
+    def serde(self) -> Any:
+        """The `JsonPlusSerializer` that the saver was given. No other serializer can be set."""
+        return self._serde
+
+    @serde.setter
+    def serde(self, serde: object) -> None:
+        if serde is not None and not _is_default_serializer(serde):
+            given = (
+                f"the class {serde.__name__}"
+                if isinstance(serde, type)
+                else f"this {type(serde).__name__}"
+            )
+            raise TypeError(
+                f"{type(self).__name__} cannot use {given} as its serde: lgkit stores values in "
+                "its own encoding, and would neither call it nor encrypt anything. Leave serde "
+                "out, or pass a plain JsonPlusSerializer(). To encrypt history, encrypt the disk "
+                "or the database."
+            )
+        self._serde = serde or BaseCheckpointSaver._serde
 
     @abstractmethod
     def _open(self, thread_id: str) -> _Thread:
@@ -144,8 +172,8 @@ class BaseCheckpointSaver(ABC):
         """
         thread_id, namespace, checkpoint_id = _views.address_of(config)
         thread = self._open(thread_id)
-        checkpoint = thread.find(namespace, checkpoint_id)
-        return _as_tuple(thread, checkpoint) if checkpoint else None
+        checkpoint = thread.locate(namespace, checkpoint_id)
+        return _as_tuple(thread, checkpoint, config) if checkpoint else None
 
     def list(
         self,
@@ -170,9 +198,10 @@ class BaseCheckpointSaver(ABC):
         thread_ids = [_views.address_of(config).thread_id] if config else self.list_threads()
         namespace, checkpoint_id = given.get("checkpoint_ns"), given.get("checkpoint_id")
         found = (
-            _as_tuple(thread, checkpoint)
+            _as_tuple(thread, checkpoint, config)
             for thread in map(self._open, thread_ids)
-            for checkpoint in _views.select(thread, namespace, checkpoint_id, filter, before, None)
+            for checkpoint in _views.candidates(thread, namespace, checkpoint_id, before)
+            if not filter or _views.matches(_metadata_of(thread, checkpoint), filter)
         )
         return islice(found, limit)
 
@@ -264,7 +293,28 @@ class BaseCheckpointSaver(ABC):
         return {name: _thaw(value, thread.codec) for name, value in thread.notes.copy().items()}
 
 
-def _as_tuple(thread: _Thread, checkpoint: _records.Checkpoint) -> CheckpointTuple:
+def _is_default_serializer(serde: object) -> bool:
+    if type(serde) is _JsonPlusSerializer:
+        return True
+    return bool(_langgraph.saver_class() and _langgraph.bridge().is_default_serializer(serde))
+
+
+def _is_for_langgraph(checkpoint: _records.Checkpoint) -> bool:
+    """Without LangGraph loaded, its checkpoints are shown as lgkit's are: the state alone."""
+    return checkpoint.runtime == "LangGraph" and _langgraph.saver_class() is not None
+
+
+def _metadata_of(thread: _Thread, checkpoint: _records.Checkpoint) -> Mapping[str, Any]:
+    if _is_for_langgraph(checkpoint):
+        return dict(_langgraph.bridge().checkpoints.metadata_of(thread, checkpoint))
+    return _views.metadata_of(checkpoint)
+
+
+def _as_tuple(
+    thread: _Thread, checkpoint: _records.Checkpoint, config: _views.Config | None
+) -> CheckpointTuple:
+    if _is_for_langgraph(checkpoint):
+        return cast(CheckpointTuple, _langgraph.bridge().tuple_of(thread, checkpoint, config))
     values = {key: _thaw(value, thread.codec) for key, value in checkpoint.values.items()}
     writes = [
         (_views.task_id(checkpoint.task_seed or checkpoint.id, task), key, _thaw(v, thread.codec))
@@ -272,9 +322,13 @@ def _as_tuple(thread: _Thread, checkpoint: _records.Checkpoint) -> CheckpointTup
         for key, v, _ in outcome.writes or ()
     ]
     created = _views.iso_time(checkpoint.created)
+    shown = Checkpoint(v=1, id=checkpoint.id, ts=created, channel_values=values)
+    if _langgraph.saver_class():
+        refusal = str(_wrong_runtime(thread.id, checkpoint, "LangGraph"))
+        shown = cast(Checkpoint, _langgraph.CheckpointOfLgkit(shown, refusal))
     return CheckpointTuple(
         _views.config_of(thread.id, checkpoint.origin, checkpoint.id),
-        Checkpoint(v=1, id=checkpoint.id, ts=created, channel_values=values),
+        shown,
         _views.metadata_of(checkpoint),
         _views.parent_config_of(thread.id, checkpoint),
         writes,

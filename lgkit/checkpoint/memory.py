@@ -20,13 +20,20 @@ __all__ = ["InMemorySaver", "MemorySaver"]
 class InMemorySaver(BaseCheckpointSaver):
     """Keeps every checkpoint in memory. Each step adds only about as much as it wrote.
 
-    It takes no arguments: `builder.compile(checkpointer=InMemorySaver())`. To keep history after
-    the process ends, use `lgkit.checkpoint.sqlite.SqliteSaver`.
+    Use it as `builder.compile(checkpointer=InMemorySaver())`. To keep history after the process
+    ends, use `lgkit.checkpoint.sqlite.SqliteSaver`.
     """
 
     _blocking = False
+    _thread_class = _Thread
 
-    def __init__(self) -> None:
+    def __init__(self, *, serde: object = None) -> None:
+        """Make an empty saver.
+
+        Args:
+            serde: A `JsonPlusSerializer`, which changes nothing. Any other serializer is refused.
+        """
+        self.serde = serde
         self._codec: _codec.Codec = _codec.MemoryCodec()
         self._lock = threading.Lock()
         self._written: dict[str, _Thread] = {}
@@ -38,7 +45,7 @@ class InMemorySaver(BaseCheckpointSaver):
         with self._lock:
             thread = self._opened.get(thread_id)
             if thread is None:
-                thread = self._opened[thread_id] = _Thread(thread_id, self._codec)
+                thread = self._opened[thread_id] = self._thread_class(thread_id, self._codec)
             return thread
 
     def _commit(

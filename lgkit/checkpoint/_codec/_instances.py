@@ -111,6 +111,10 @@ def _named_tuple(cls: Any, fields: dict[str, Any]) -> Any:
 @lru_cache(maxsize=1024)
 def _own_fields(cls: type) -> dict[str, dataclasses.Field[Any]]:
     """The fields that an instance must hold: no class attribute or descriptor answers for them."""
+    if _is_langgraph_send(cls):
+        # A slot that an older LangGraph did not have, such as `timeout`, is read as None.
+        optional: Any = dataclasses.field(default=None)
+        return dict.fromkeys(_slots(cls), optional)
     answered = _members(cls, object).keys() - _slots(cls).keys()
     fields = dataclasses.fields(cls)
     return {field.name: field for field in fields if field.init and field.name not in answered}
@@ -205,6 +209,11 @@ def base_of(kind: Kind) -> type:
     return enum.Enum if kind is ENUM else tuple if kind is NAMED_TUPLE else object
 
 
+def _is_langgraph_send(cls: type) -> bool:
+    """LangGraph's `Send` is a dataclass in all but name, and is stored as one."""
+    return cls.__qualname__ == "Send" and cls.__module__ == "langgraph.types"
+
+
 def kind_of_class(cls: type) -> Kind | None:
     """Return the kind of a class's instances, if their attributes are all that there is to them."""
     if issubclass(cls, enum.Enum):
@@ -215,7 +224,7 @@ def kind_of_class(cls: type) -> Kind | None:
         return NAMED_TUPLE if isinstance(getattr(cls, "_fields", None), tuple) else None
     if "pydantic.main" in sys.modules and issubclass(cls, base_of(MODEL)):
         kind = MODEL
-    elif dataclasses.is_dataclass(cls):
+    elif dataclasses.is_dataclass(cls) or _is_langgraph_send(cls):
         kind = DATACLASS
     else:
         return None

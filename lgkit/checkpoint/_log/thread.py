@@ -76,7 +76,7 @@ class LogThread(WindowedThread):
             self.fetch("", None)
 
     def fetch(self, namespace: str, checkpoint_id: str | None) -> None:
-        checkpoint = self.find(namespace, checkpoint_id)
+        checkpoint = self.locate(namespace, checkpoint_id)
         if checkpoint and self._large.extents:
             self._large.keep_ready(large_values_at(self, checkpoint))
 

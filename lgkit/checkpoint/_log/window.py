@@ -71,6 +71,9 @@ class WindowedThread(Thread, ABC):
         else:
             super().check(entry, version)
 
+    def in_memory(self) -> Thread:
+        return self.window
+
     def add(self, entry: Commit | Note) -> None:
         self.window.add(entry)
         self.version = self.window.version

@@ -19,6 +19,7 @@ class RedisSaver(_saver.DurableSaver):
         redis_client: Any = None,
         connection_args: Mapping[str, Any] | None = None,
         ttl: Mapping[str, Any] | None = None,
+        serde: object = None,
     ) -> None:
         """Make a saver from either a URL or a client. It first contacts the server when it is used.
 
@@ -29,7 +30,9 @@ class RedisSaver(_saver.DurableSaver):
             ttl: When threads expire; by default, never. With `{"default_ttl": 60}`, a thread
                 expires 60 minutes after its last write. Add `"refresh_on_read": True` to count from
                 its last use.
+            serde: A `JsonPlusSerializer`, which changes nothing. Any other serializer is refused.
         """
+        self.serde = serde
         if (redis_url is None) == (redis_client is None):
             raise TypeError(
                 f"{type(self).__name__} takes either a URL, such as 'redis://host:6379', "
@@ -44,6 +47,6 @@ class RedisSaver(_saver.DurableSaver):
 
         Args:
             redis_url: A URL such as `"redis://host:6379"`.
-            **options: `redis_client`, `connection_args` or `ttl`, as the constructor takes them.
+            **options: The constructor's other arguments, such as `redis_client` or `ttl`.
         """
         return cls(redis_url, **options)

@@ -1,0 +1,19 @@
+"""All that lgkit knows of LangGraph's insides.
+
+This package is imported only once the user's program has imported LangGraph. Importing it fails
+with a clear error if the installed LangGraph is one that it does not fit.
+
+It relies on these private names of LangGraph:
+
+- In `langgraph.checkpoint.serde.types`, where they exist: `_DeltaSnapshot`, `_Transcript`,
+  `_TranscriptEntry`, `_TranscriptRef` and `_TranscriptWrite`.
+- `JsonPlusSerializer._unpack_ext_hook`.
+- The channels `__start__`, `__root__`, `__pregel_tasks`, `__error__`, `__error_source_node__`,
+  `__interrupt__`, `branch:to:<node>` and `join:<node>+<node>:<node>`, and the form in which the
+  last two are saved.
+- The task paths `~__pregel_pull, <node>` and `~__pregel_push, <position>`.
+"""
+
+from lgkit._bridge.versions import require_fitting_versions
+
+require_fitting_versions()

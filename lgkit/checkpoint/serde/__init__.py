@@ -1,0 +1,1 @@
+"""What a saver's `serde=` argument takes. See `lgkit.checkpoint.serde.jsonplus`."""
