@@ -1,4 +1,11 @@
-"""A lightweight graph runtime with LangGraph's API, and a time-travel debugger for Jupyter."""
+"""A lightweight graph runtime with LangGraph's API, and a time-travel debugger for Jupyter.
+
+Build a graph with `StateGraph`, and step through a run of it with `debug`. The names that most
+programs need are here. Each is also in a module of its own, and all but `debug` and `load` have
+LangGraph's path there: `lgkit.graph` stands for `langgraph.graph`, and so on.
+
+A name's module is imported when the name is first used, so `import lgkit` costs almost nothing.
+"""
 
 from importlib import import_module as _import_module
 from typing import TYPE_CHECKING, Any

@@ -49,7 +49,11 @@ def default_retry_on(error: Exception) -> bool:
 
 
 def default_cache_key(node_input: Any) -> str | bytes:
-    """Identify a node's input by its content, whatever the order of its keys."""
+    """Identify a node's input by its content, whatever the order of its keys.
+
+    Args:
+        node_input: What the node is given. It must be possible to pickle it.
+    """
     import io
     import pickle
 

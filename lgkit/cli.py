@@ -1,4 +1,8 @@
-"""The `lgkit` command."""
+"""The `lgkit` command: `workshop`, `doctor`, `threads` and `export`.
+
+This module reads the options, prints the results and sets the exit status. Each subcommand is one
+function here, and the work itself is done by `lgkit.workshop`, the savers and the debugger.
+"""
 
 import argparse
 import io
@@ -22,7 +26,15 @@ class _Refusal(Exception):
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Run the command line, and return its exit status."""
+    """Run the `lgkit` command, and return its exit status: 0 for success, or 1 for a failure.
+
+    Args:
+        argv: The words after `lgkit`, such as `["threads", "runs.db"]`. By default, those that this
+            process was started with.
+
+    Raises:
+        SystemExit: The words are not valid, or they ask for `--help` or `--version`.
+    """
     arguments = list(sys.argv[1:] if argv is None else argv)
     cut = arguments.index("--") if "--" in arguments and arguments[0] == "workshop" else None
     options = _parser().parse_args(arguments[:cut])
@@ -37,7 +49,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="lgkit", description=lgkit.__doc__)
+    summary = (lgkit.__doc__ or "").partition("\n")[0]
+    parser = argparse.ArgumentParser(prog="lgkit", description=summary)
     parser.add_argument("--version", action="version", version=f"lgkit {lgkit.__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
@@ -103,7 +116,7 @@ def _workshop(options: argparse.Namespace) -> int:
         [
             f"--ServerApp.root_dir={folder}",
             f"--LabApp.default_url=/lab/tree/{notebooks[0].name}",
-            # Left alone, JupyterLab fetches news, updates and a list of extensions.
+            # By default, JupyterLab goes online for news, updates and a list of extensions.
             "--LabApp.news_url=None",
             "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
             "--LabApp.extension_manager=readonly",
@@ -136,7 +149,7 @@ def _threads(options: argparse.Namespace) -> int:
                 saved = f"{datetime.fromtimestamp(head.created, UTC):%Y-%m-%d %H:%M:%S}"
                 asks = any(task.questions for task in thread.outcomes_of(head).values())
                 waiting = "yes" if asks else "no"
-                # The id comes last, since Chinese text is wider than its length.
+                # The id comes last, where double-width Chinese text cannot misalign the columns.
                 rows.append(f"{saved}  {head.step:>6}  {waiting:<7}  {visible(thread.id)}")
     heading = f"{'SAVED (UTC)':<19}  {'STEP':>6}  {'WAITING':<7}  THREAD"
     print("\n".join([heading, *rows]) if rows else f"{options.file} holds no lgkit threads.")

@@ -1,4 +1,8 @@
-"""The one model behind every picture."""
+"""`Diagram`: a graph's nodes and edges as plain data, with a method for each kind of picture.
+
+The methods read their arguments and choose a format. `_dot` and `_mermaid` write the text, and
+`_render` has Graphviz turn DOT text into an image.
+"""
 
 import json
 import os
@@ -26,14 +30,23 @@ _LONGEST_ALT_TEXT = 1000
 
 @dataclass(repr=False)
 class Diagram:
-    """A graph's nodes and edges, as `get_graph()` returns them. It displays as a picture."""
+    """A graph's nodes and edges, as `get_graph()` returns them. It displays as a picture.
+
+    Attributes:
+        nodes: Each `Node` by its id. `START` and `END` are nodes too.
+        edges: The `Edge`s between those ids.
+    """
 
     nodes: dict[str, Node] = field(default_factory=dict)
     edges: list[Edge] = field(default_factory=list)
 
     @classmethod
     def of(cls, drawable: Any) -> "Diagram":
-        """Take the `nodes` and `edges` of any `get_graph()` result, LangGraph's included."""
+        """Return a `Diagram` of any result of `get_graph()`, such as LangGraph's, to draw here.
+
+        Args:
+            drawable: An object with `nodes` and `edges`. A `Diagram` is returned as it is.
+        """
         if isinstance(drawable, Diagram):
             return drawable
         return cls(
@@ -43,7 +56,11 @@ class Diagram:
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> "Diagram":
-        """Rebuild what `to_json` returned. It draws the same, and holds no functions."""
+        """Rebuild a diagram from JSON data. It draws the same, and holds no functions.
+
+        Args:
+            data: What `to_json` returned.
+        """
         nodes = {
             node["id"]: Node(
                 node["id"],
@@ -69,9 +86,11 @@ class Diagram:
         return plain
 
     def first_node(self) -> Node | None:
+        """Return the node `START`, or None if the diagram lacks it."""
         return self.nodes.get(START)
 
     def last_node(self) -> Node | None:
+        """Return the node `END`, or None if the diagram lacks it."""
         return self.nodes.get(END)
 
     def draw_mermaid(
@@ -83,7 +102,18 @@ class Diagram:
         wrap_label_n_words: int = 9,
         frontmatter_config: Mapping[str, Any] | None = None,
     ) -> str:
-        """Return Mermaid text. The styles are LangChain's `CurveStyle` and `NodeStyles`."""
+        """Return the diagram as the text of a Mermaid flowchart.
+
+        Args:
+            with_styles: If False, the colours are left out.
+            curve_style: The shape of the edges: a LangChain `CurveStyle`, or Mermaid's name for
+                one, such as "linear". By default, Mermaid chooses.
+            node_colors: A LangChain `NodeStyles`. Its `first` is for `START`, its `last` for `END`
+                and its `default` for the others. Each is a colour, or CSS such as "fill:#fee".
+            wrap_label_n_words: The most words on one line of an edge's label.
+            frontmatter_config: Mermaid's settings, such as `{"title": "Refunds"}`, to put at the
+                top.
+        """
         return to_mermaid(
             self.nodes,
             self.edges,
@@ -99,12 +129,15 @@ class Diagram:
         return to_dot(self.nodes, self.edges, Look(every_edge=True))
 
     def draw_svg(self, *, room: float = 0) -> str:
-        """Return an `<svg>` element, with `room` points to spare beside each node's name.
+        """Return the text of an `<svg>` element, laid out by Graphviz.
 
         The i-th node is `<g id="n{i}" class="node step" data-name>`, with `start`, `end` or
         `missing` in place of `step`. The i-th edge is `<g id="e{i}" class="edge" data-source
         data-target>`, with the class `conditional` if it is dashed. In a huge graph the longest
         edges are left out, and named in their source nodes.
+
+        Args:
+            room: Extra width, in points, beside each node's name, for marks that you draw there.
         """
         svg = render(to_dot(self.nodes, self.edges, Look(room=room)), "svg")
         return annotated(svg, self.nodes, self.edges)
@@ -115,7 +148,13 @@ class Diagram:
         fontname: str | None = None,
         labels: Mapping[str, Mapping[str, str]] | None = None,
     ) -> bytes | None:
-        """Return a PNG, or write it to a file. `labels` renames `"nodes"` and `"edges"`."""
+        """Return the bytes of a PNG drawn by Graphviz, or write them to a file and return None.
+
+        Args:
+            output_file_path: The file to write. One that exists is replaced.
+            fontname: The name of an installed font, for all the text.
+            labels: Other texts to show, as `{"nodes": {id: text}, "edges": {label: text}}`.
+        """
         names, words = (labels or {}).get("nodes", {}), (labels or {}).get("edges", {})
         renamed = Diagram(
             {key: n._replace(name=names.get(key, n.name)) for key, n in self.nodes.items()},
@@ -140,10 +179,27 @@ class Diagram:
         base_url: str | None = None,
         proxies: Mapping[str, str] | None = None,
     ) -> bytes:
-        """Return a PNG, drawn here by Graphviz and not by Mermaid's web service.
+        """Return the bytes of a PNG. Graphviz draws it here, in spite of the method's name.
 
-        `draw_method`, `max_retries`, `retry_delay`, `base_url` and `proxies` say how to reach that
-        service, so there is nothing for them to do.
+        LangGraph's method of this name sends the graph to Mermaid's web service. The arguments that
+        say how to reach that service are accepted, so that the same call works.
+
+        Args:
+            curve_style: A LangChain `CurveStyle`, or its name. The "linear" and "step" styles give
+                straight lines, and any other gives curves.
+            node_colors: A LangChain `NodeStyles`, as for `draw_mermaid`. Of its CSS, "fill",
+                "stroke" and "color" are used.
+            wrap_label_n_words: The most words on one line of an edge's label.
+            output_file_path: A file to write the PNG to as well. One that exists is replaced.
+            draw_method: Not used.
+            background_color: A colour's name or code, or None for a transparent background.
+            padding: The margin around the picture, in points.
+            max_retries: Not used.
+            retry_delay: Not used.
+            frontmatter_config: Its "title" is written above the picture. Any other setting is
+                ignored, with a warning.
+            base_url: Not used.
+            proxies: Not used.
         """
         settings = dict(frontmatter_config or {})
         title = str(settings.pop("title", ""))
@@ -181,10 +237,15 @@ class Diagram:
         return "\n".join(lines + [shortened(name) for name in self.nodes if name not in joined])
 
     def print_ascii(self) -> None:
+        """Print the text that `draw_ascii` returns."""
         print(self.draw_ascii())
 
     def show(self, view: Literal["graphviz", "mermaid"] = "graphviz") -> None:
-        """Display the picture in a notebook. Anywhere else, print its DOT or Mermaid text."""
+        """Display the picture in a notebook. Anywhere else, print its DOT or Mermaid text.
+
+        Args:
+            view: "graphviz" or "mermaid": which of the two draws it.
+        """
         if view not in _VIEWS:
             raise ValueError(f"There is no view called {view!r}. {suggest(view, _VIEWS)}")
         if kernel_shell() is None:
@@ -205,7 +266,7 @@ class Diagram:
             return self._mermaid_bundle()
 
     def _graphviz_bundle(self) -> dict[str, str]:
-        # An untrusted notebook shows neither SVG output nor inline SVG, but it does show an image.
+        # Jupyter hides SVG in a notebook that the user has not trusted, but still shows an <img>.
         svg = self.draw_svg()
         source = "data:image/svg+xml;base64," + b64encode(svg.encode()).decode()
         words = escape(self.draw_ascii()[:_LONGEST_ALT_TEXT].replace("\n", "; "))
@@ -213,7 +274,7 @@ class Diagram:
         return {"text/html": image, "image/svg+xml": svg, "text/plain": repr(self)}
 
     def _mermaid_bundle(self) -> dict[str, str]:
-        # Notebook 7 draws a fenced block, but not the text/vnd.mermaid type.
+        # Notebook 7 draws Mermaid in a Markdown code block, but not as the type text/vnd.mermaid.
         return {"text/markdown": f"```mermaid\n{self.draw_mermaid()}```", "text/plain": repr(self)}
 
 
@@ -229,7 +290,7 @@ def _styles(node_colors: Any) -> dict[Role, str]:
         "start": node_colors.first,
         "end": node_colors.last,
     }
-    # LangGraph's own guide passes bare colours.
+    # Programs written for LangGraph also give a plain colour, such as "#ffdfba", in place of CSS.
     return {role: css if ":" in css else f"fill:{css}" for role, css in styles.items()}
 
 

@@ -1,4 +1,8 @@
-"""A diagram as DOT text."""
+"""Write a diagram in DOT, the language that Graphviz reads.
+
+Users' text appears only in labels, and is escaped there. The i-th node has the id `n{i}` and the
+i-th edge `e{i}`, by which `_render` finds them in the SVG.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -30,12 +34,30 @@ _POINTS_PER_INCH = 72
 _NAME_SIZE = 13
 _SMALL_SIZE = 11
 _COLUMN_WIDTH = 0.58
-"""In ems. Graphviz measures with the kernel's fonts, which may lack the browser's scripts."""
+"""The width of one column of text, as a fraction of the font's size.
+
+Boxes are sized with this. Graphviz would measure the text in this machine's fonts, which may lack
+Chinese characters that the user's browser can show.
+"""
 _MANY_EDGES = 150
 
 
 @dataclass(frozen=True)
 class Look:
+    """The settings of one picture.
+
+    Attributes:
+        every_edge: If False, a huge graph's longest edges are left out, to keep the layout quick.
+        room: Extra width beside each node's name, in points.
+        background: The background's colour.
+        padding: The margin around the picture, in points.
+        font: The font of all the text.
+        splines: Graphviz's name for the shape of the edges.
+        title: The text above the picture.
+        words_per_line: The most words on one line of an edge's label.
+        colours: The colours of the nodes, by their role.
+    """
+
     every_edge: bool = False
     room: float = 0
     background: str = "transparent"
@@ -56,12 +78,12 @@ def to_dot(nodes: Mapping[str, Node], edges: Sequence[Edge], look: Look) -> str:
     if look.title:
         dot.attr(label=_plain([shortened(look.title)]), labelloc="t")
     if len(edges) > _MANY_EDGES:
-        # Unbounded, the search for the tidiest positions takes minutes on a dense graph.
+        # Limit Graphviz's search for the tidiest layout, which takes minutes on a dense graph.
         dot.attr(nslimit="1", mclimit="0.3")
     dot.attr("node", shape="box", style="rounded,filled", fontname=look.font, margin="0.08,0.06")
     dot.attr("edge", color=EDGE_COLOUR, arrowsize="0.7", fontname=look.font)
     dot.attr("edge", fontcolor=LABEL_COLOUR, fontsize=str(_SMALL_SIZE))
-    # Names are only ever labels: as an id, "a:b" would be read as a port.
+    # A name cannot serve as an id, since DOT reads "a:b" as the part "b" of the node "a".
     ids = {name: f"n{index}" for index, name in enumerate(nodes)}
     omitted = set() if look.every_edge else overlong_edges(nodes, edges)
     undrawn: dict[str, list[str]] = {name: [] for name in nodes}
@@ -93,9 +115,9 @@ def _declare(
     for name, inner in group.groups.items():
         number = next(numbers)
         with dot.subgraph(name=f"cluster_{number}") as cluster:
-            # Edges run through a cluster's own label, but around a node.
+            # The subgraph's name is drawn as a node, since edges avoid nodes but cross labels.
             cluster.node(f"t{number}", id=f"t{number}", **_title(shortened(name)))
-            cluster.attr(label="")  # Or it takes the picture's title.
+            cluster.attr(label="")  # Otherwise it would inherit the picture's title.
             cluster.attr(style="rounded", color=EDGE_COLOUR, bgcolor="#8b94a314", margin="12")
             _declare(cluster, inner, boxes, numbers)
 
@@ -148,7 +170,7 @@ def _inches(points: float) -> str:
 
 
 def _plain(lines: Sequence[str]) -> str:
-    """Graphviz reads entities and backslash codes in every label, and `<...>` as markup."""
+    """Join lines into a label, escaped so that Graphviz shows `&`, `<` and backslashes as text."""
     return "\\n".join(map(_escaped, lines))
 
 

@@ -1,4 +1,8 @@
-"""Decisions made ahead of Graphviz: which edges point upwards, and which are too long to draw."""
+"""Decide two things before Graphviz lays a diagram out, and name the edges by their positions.
+
+One is which edges close a loop, and so should point upwards. The other is which edges of a huge
+graph cross so many rows of nodes that drawing them would take too long.
+"""
 
 from collections.abc import Mapping, Sequence
 from graphlib import TopologicalSorter

@@ -1,4 +1,8 @@
-"""A diagram as Mermaid text."""
+"""Write a diagram as a Mermaid flowchart.
+
+A node's name serves as its id only if Mermaid cannot mistake it for syntax; other nodes get a
+numbered id. In labels, every character that could be syntax is written as a character code.
+"""
 
 import json
 import re
@@ -21,15 +25,17 @@ from lgkit.draw._parts import (
     title_of,
 )
 
-# Mermaid's keywords, and the properties of the JavaScript objects in which it keeps nodes.
+# Names that cannot be ids: Mermaid's keywords, the properties that every JavaScript object has,
+# since Mermaid keeps its nodes in one, and the numbered ids that this module makes.
 _RESERVED = re.compile(
     "end|graph|flowchart|subgraph|style|linkStyle|class|classDef|click|call|href|default|root"
     "|interpolate|accTitle|accDescr|swimlane|_self|_blank|_parent|_top|[ox]|.*direction"
     "|constructor|toString|toLocaleString|valueOf|hasOwnProperty|isPrototypeOf"
     r"|propertyIsEnumerable|__(?!start__|end__).*|(node|group)_\d+"
 )
-# ASCII punctuation may be Mermaid, Markdown or HTML. An underscore inside a word is none of them,
-# and "direction TB" is a statement even between quotes.
+# What to escape in a label. Mermaid may read ASCII punctuation as its own syntax, as Markdown or as
+# HTML, except for an underscore inside a word. It obeys "direction TB" even between quotes, so the
+# space after that word is escaped too.
 _SYNTAX = re.compile(r"[!-+\--/:-@\[-^`{-~]|(?<![^\W_])_|_(?![^\W_])|(?<=direction)\s|^\s|\s$")
 _CLASSES = {"step": "default", "start": "first", "end": "last", "missing": "missing"}
 
@@ -81,7 +87,7 @@ def _frontmatter(given: Mapping[str, Any], curve: str | None) -> list[str]:
             **config,
             "flowchart": {**config.get("flowchart", {}), "curve": curve},
         }
-    # JSON is YAML.
+    # The front matter is YAML, which accepts values written as JSON.
     lines = [f"{key}: {json.dumps(value, ensure_ascii=False)}" for key, value in settings.items()]
     return ["---", *lines, "---"] if lines else []
 

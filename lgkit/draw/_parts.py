@@ -1,4 +1,9 @@
-"""Nodes and edges, and how every format words, groups and colours them."""
+"""`Node` and `Edge`, and what all formats share: their wording, their grouping and their colours.
+
+A node's *role* decides its shape and colour. Its *title* is the name that is shown, and its *notes*
+are the small lines below that. Text is measured in *columns*, of which a Chinese character takes
+two. Nothing here is escaped: each format does that itself.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -16,7 +21,16 @@ _NOTE_LINES = 2
 
 
 class Node(NamedTuple):
-    """A box. Inside a subgraph, `id` is `outer:inner` and `name` is `inner`."""
+    """A box in a `Diagram`.
+
+    Attributes:
+        id: What edges call it. Inside an opened subgraph this is "outer:inner".
+        name: The text in the box. For the id "outer:inner", it is "inner".
+        data: The node's function or other object, if it is known. It is not drawn.
+        metadata: The node's metadata. The keys "__interrupt" and "defer" are drawn as notes.
+        description: The text under the name.
+        missing: True if an edge names this node, but it has not been added.
+    """
 
     id: str
     name: str
@@ -24,11 +38,18 @@ class Node(NamedTuple):
     metadata: dict[str, Any] | None = None
     description: str | None = None
     missing: bool = False
-    """An edge names this node, but it has not been added."""
 
 
 class Edge(NamedTuple):
-    """An arrow between two node ids. `data` is its label."""
+    """An arrow in a `Diagram`.
+
+    Attributes:
+        source: The id of the node that it leaves.
+        target: The id of the node that it leads to.
+        data: Its label, or None.
+        conditional: True if a router or a `Command` decides whether it is taken. It is drawn
+            dashed.
+    """
 
     source: str
     target: str
@@ -102,7 +123,7 @@ def _fitting(text: str, most: int) -> str:
 
 
 def _wrapped(text: str) -> list[str]:
-    """Break at a space where there is one late in the line; Chinese has none."""
+    """Break a description into lines: at a space near the line's end, or else anywhere."""
     rest = visible(" ".join(text[: 4 * _NOTE_COLUMNS * _NOTE_LINES].split()))
     lines: list[str] = []
     while columns(rest) > _NOTE_COLUMNS and len(lines) < _NOTE_LINES - 1:

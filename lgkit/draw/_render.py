@@ -1,4 +1,7 @@
-"""Lay DOT out with Graphviz, and label the SVG's parts with the names that they stand for."""
+"""Have Graphviz turn DOT text into an image, and mark an SVG's parts with the names they stand for.
+
+The `pygraphviz` package is used if it is installed, and otherwise Graphviz's `dot` program.
+"""
 
 import os
 import re
@@ -16,7 +19,7 @@ _graphviz_lock = threading.Lock()
 
 
 class GraphvizMissingError(ImportError):
-    pass
+    """Neither `pygraphviz` nor the `dot` program is installed."""
 
 
 def render(dot: str, image_format: str) -> bytes:
@@ -42,7 +45,11 @@ def _render_with_program(dot: str, image_format: str) -> bytes:
 
 @contextmanager
 def _without_font_warnings() -> Iterator[None]:
-    """The bundled Fontconfig complains about newer system files, straight to descriptor 2."""
+    """Silence the process's standard error while Graphviz draws.
+
+    The Fontconfig library inside `pygraphviz` warns about system files that are newer than it is.
+    It writes to file descriptor 2, so replacing `sys.stderr` would not catch that.
+    """
     with open(os.devnull, "wb") as null:
         saved = os.dup(2)
         os.dup2(null.fileno(), 2)
@@ -54,6 +61,7 @@ def _without_font_warnings() -> Iterator[None]:
 
 
 def annotated(svg: bytes, nodes: Mapping[str, Node], edges: Sequence[Edge]) -> str:
+    """Return Graphviz's SVG with the attributes that `Diagram.draw_svg` describes, and tooltips."""
     root = ElementTree.fromstring(svg)
     for element in root.iter():
         element.tag = element.tag.removeprefix(f"{{{_SVG}}}")
@@ -78,7 +86,8 @@ def _annotate_node(group: ElementTree.Element, node: Node) -> None:
     group.set("data-name", visible(node.id))
     tooltip = f"{node.id}: {node.description}" if node.description else node.id
     ElementTree.SubElement(group, "title").text = visible(tooltip[:_LONGEST_TOOLTIP])
-    # Graphviz places a table's text by its left end, which is off centre in any other font.
+    # Graphviz anchors the text of a label with notes at its left end. In a browser with other fonts
+    # it would then be off centre, so each line is anchored at the middle of the box.
     outline = next(group.iter("path")).attrib["d"]
     across = [float(x) for x in re.findall(r"(-?[\d.]+),", outline)]
     for line, text in enumerate(group.iter("text")):

@@ -1,4 +1,4 @@
-"""What a script reads, and the tool calls that it can answer with."""
+"""`Chat`, the conversation that a script reads, and `call`, with which a script calls a tool."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -14,13 +14,19 @@ _HANDOFF_MARKS = frozenset({HANDOFF_DESTINATION, HANDED_BACK})
 
 @dataclass(frozen=True)
 class Chat:
-    """The conversation that a scripted model was given. A function in a script receives one."""
+    """The conversation that a scripted model was given. A function in a script receives one.
+
+    Its properties, such as `question` and `result`, pick out the parts that are most often needed.
+
+    Attributes:
+        messages: All the messages that the model was sent, oldest first.
+        tools: The names of the tools that are bound to the model.
+        blanks: What the `{blanks}` of the script's phrases have matched in this conversation.
+    """
 
     messages: Sequence[BaseMessage]
     tools: Sequence[str] = ()
-    """The names of the tools bound to the model."""
     blanks: Mapping[str, Any] = field(default_factory=dict)
-    """What the `{blanks}` of the script's phrases have matched in this conversation."""
 
     @property
     def question(self) -> str:
@@ -77,13 +83,20 @@ class Calls:
     def __radd__(self, other: str | int) -> "Calls":
         if isinstance(other, str):
             return Calls(self.calls, other + self.text)
-        return self if other == 0 else NotImplemented  # `sum` starts from 0
+        return self if other == 0 else NotImplemented  # So that `sum` works: it starts from 0.
 
 
 def call(tool: str | BaseTool | Callable[..., Any], /, **arguments: Any) -> Calls:
-    """In a script, reply by calling `tool`, given by name or as itself.
+    """In a script, reply by calling a tool.
 
     `call(...) + call(...)` makes both calls at once, and `"One moment." + call(...)` adds text.
+
+    Args:
+        tool: The tool, its function or its name. It must be bound to the model.
+        **arguments: The tool's arguments. Text in them may have blanks, such as "{product}".
+
+    Example:
+        chat_model({"Weather in {city}": [call("get_weather", city="{city}"), "It is {result}."]})
     """
     name = tool if isinstance(tool, str) else getattr(tool, "name", getattr(tool, "__name__", None))
     if not isinstance(name, str):

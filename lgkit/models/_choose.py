@@ -1,4 +1,8 @@
-"""Choose between the scripted and a real model, from the environment."""
+"""`chat_model` and `recorded`, which choose a scripted, a real or a recorded model.
+
+The choice is made by two environment variables. `LGKIT_MODEL` names a real model, and
+`LGKIT_RECORDING` a file of recorded replies.
+"""
 
 import os
 from pathlib import Path
@@ -13,18 +17,26 @@ from lgkit.models._scripted import ScriptedChatModel
 
 
 def chat_model(script: Any = None, *, delay: float = 0, **options: Any) -> BaseChatModel:
-    """Return a model that follows `script`, or `ChatOpenAI(**options)` if `LGKIT_MODEL` is set.
+    """Return a model that follows a script, or a real one if `LGKIT_MODEL` names it.
 
-    A script maps a phrase in the user's latest message to the reply, or to a list of replies to
-    give one after another. `...` stands for anything else:
+    The real model is a `ChatOpenAI`. If `LGKIT_RECORDING` names a file, the real model's replies
+    are added to it. With that variable alone, the replies are read from the file, as by `recorded`.
 
+    Args:
+        script: A dict from a phrase in the user's latest message to the reply. The first phrase
+            that matches wins, and the key `...` stands for anything else. A phrase may have
+            `{blanks}`, which the reply can use. A reply is text, a `call`, a dict for structured
+            output, a function of a `Chat`, or a list of these to give one after another. One reply
+            can also be the whole script.
+        delay: The seconds that each token of a scripted reply takes.
+        **options: Keywords of `ChatOpenAI`, such as `temperature`. A scripted model only checks
+            their names.
+
+    Example:
         chat_model({
             "Is {product} in stock?": [call("check_stock", product="{product}"), "{result} left."],
             ...: "Ask me about our stock.",
         })
-
-    `delay` is the seconds that each scripted token takes. When `LGKIT_RECORDING` names a file, the
-    model is `recorded` in it.
     """
     scripted = ScriptedChatModel(script, delay=delay)
     _check_options(options)
@@ -35,10 +47,16 @@ def chat_model(script: Any = None, *, delay: float = 0, **options: Any) -> BaseC
 
 
 def recorded(path: str | os.PathLike[str], model: BaseChatModel | None = None) -> BaseChatModel:
-    """Return a model that answers from the JSON file at `path`, with no key and no network.
+    """Return a model that answers from a file of recorded replies, with no key and no network.
 
-    A request that the file lacks is put to `model`, or to the one that `LGKIT_MODEL` names, and
-    added to the file. With neither, it raises a `LookupError` that names the request.
+    Args:
+        path: The JSON file. It is created when the first reply is recorded.
+        model: The chat model that answers a request which the file lacks; its reply is then added
+            to the file. By default, the one that `LGKIT_MODEL` names. With neither, such a request
+            raises a `LookupError` that quotes it.
+
+    Raises:
+        FileNotFoundError: There is no such file, and no model to record.
     """
     if not isinstance(model, BaseChatModel | None):
         raise TypeError(
@@ -50,7 +68,7 @@ def recorded(path: str | os.PathLike[str], model: BaseChatModel | None = None) -
 
 def _check_options(options: dict[str, Any]) -> None:
     """Catch a mistyped option now, and not on the day that a real model is switched on."""
-    if options.keys() <= SAMPLING_SETTINGS:  # These need no slow import to be known.
+    if options.keys() <= SAMPLING_SETTINGS:  # All are valid, so the slow import can be skipped.
         return
     from langchain_openai import ChatOpenAI
 

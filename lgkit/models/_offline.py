@@ -16,6 +16,8 @@ _TOKEN = re.compile(r"\s*(?:[^\W\u2e80-\u9fff]+|\S)|\s+")
 
 
 class OfflineChatModel(BaseChatModel):
+    """A chat model that knows each whole reply at once, and takes tools in OpenAI's format."""
+
     def bind_tools(
         self,
         tools: Sequence[Any],
@@ -24,6 +26,15 @@ class OfflineChatModel(BaseChatModel):
         parallel_tool_calls: bool | None = None,
         **kwargs: Any,
     ) -> Runnable[LanguageModelInput, AIMessage]:
+        """Return a model that may call these tools. This model itself is not changed.
+
+        Args:
+            tools: LangChain tools, functions, Pydantic models, or dicts in OpenAI's format.
+            tool_choice: The name of the tool that must be called; "any" or "required" for some
+                tool; or "none" for no tool. By default, the script or the recording decides.
+            parallel_tool_calls: If False, each reply calls one tool at most.
+            **kwargs: `strict`, for the tools' schemas, and settings to send with each request.
+        """
         strict = kwargs.pop("strict", None)
         if tool_choice:
             kwargs["tool_choice"] = tool_choice

@@ -1,4 +1,8 @@
-"""Find a script's phrases in a message, and fill the blanks of its replies."""
+"""Find a script's phrases in a message, and fill the blanks of its replies.
+
+A *phrase* is a key of the script, such as "I am {name}". The `{name}` is a *blank*: it matches some
+of the user's words, and a reply that has the same blank gets those words.
+"""
 
 import re
 import unicodedata
@@ -7,7 +11,7 @@ from typing import Any
 
 from lgkit.models._chat import Calls
 
-# Other braces are ordinary text, so a reply can hold JSON or code.
+# A blank is `{name}` or `{name:kind}`. Other braces are text, so a reply can hold JSON or code.
 _BLANK = re.compile(r"\{([^\W\d]\w*)(?::([^{}\s\"']+))?\}")
 _NUMBER = r"(?<![\d.])-?\d+(?:,\d{3})*(?:\.\d+)?"
 # A blank stays within a clause. The marks inside "3.5", "1,200" and "9:30" do not end one.
@@ -15,7 +19,8 @@ _IN_CLAUSE = r"(?:[^,.;:!?。、\n]|(?<=[0-9a-z])[.:](?=[0-9a-z])|(?<=\d),(?=\d)
 _CLAUSE_START = r"(?<![^,.;:!?。、\n])(?!\n)"
 _LONGEST_BLANK = 200  # Keeps a search linear in the length of the message.
 _WIDE = "[\u2e80-\u9fff]"
-# Each maps one character to one, so that a match's offsets also fit the text as it was typed.
+# Turns full-width forms and curly quotes into ASCII. Each character becomes exactly one, so a
+# position in the result is also a position in the text as it was typed.
 _PLAIN_FORMS = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {
     ord(typed): ord(plain) for typed, plain in zip("‘’“”", "''\"\"", strict=True)
 }
@@ -73,13 +78,17 @@ def _compile(phrase: str) -> re.Pattern[str]:
         length = "+" if name == names[-1] and not words else f"{{1,{_LONGEST_BLANK}}}?"
         blank = f"(?P<{name}>{_NUMBER if kind else _IN_CLAUSE + length}){_words(words)}"
         start = "" if kind or pattern else _CLAUSE_START
-        # A blank ends at the first sight of the words after it, and is not tried again.
+        # A blank ends where the words after it first appear. The atomic group `(?>...)` keeps the
+        # search from going back to try longer ones, which could take very long.
         pattern += start + (f"(?>{blank})" if words.strip() else blank)
     return re.compile(pattern, re.IGNORECASE)
 
 
 def _words(text: str) -> str:
-    """Match `text` as whole words: "hi" is not in "this". Chinese has no gaps to respect."""
+    """Return a pattern for `text` as whole words, so that "hi" is not found in "this".
+
+    Chinese has no spaces between its words, so its characters match anywhere.
+    """
     pattern = r"\s*+"
     for word in re.findall(rf"{_WIDE}|(?:(?!{_WIDE})[^\W\d_])+|\d+|\S", text):
         edge = r"\d" if word.isdigit() else rf"(?!{_WIDE})[^\W\d_]"

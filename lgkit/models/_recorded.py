@@ -19,10 +19,12 @@ from lgkit.models._request_key import SAMPLING_SETTINGS, turns
 _TOOL_SETTINGS = ("tools", "tool_choice", "parallel_tool_calls")
 # Only what is named here reaches the file. Headers, addresses and keys never do.
 _RECORDED_SETTINGS = SAMPLING_SETTINGS | {*_TOOL_SETTINGS, "model", "response_format"}
-_SHORTEST_SECRET = 8  # A local server's stand-in key, such as "none", is an ordinary word.
+_SHORTEST_SECRET = 8  # A shorter key, such as a local server's "none", may be an ordinary word.
 
 
 class RecordedChatModel(OfflineChatModel):
+    """The model that `recorded` returns. `live` is the real model to ask, if there is one."""
+
     _recording: Recording = PrivateAttr()
     _live: BaseChatModel | None = PrivateAttr()
     _options: Mapping[str, Any] = PrivateAttr()
@@ -85,7 +87,7 @@ class RecordedChatModel(OfflineChatModel):
         return AIMessage(**exchange.reply.model_dump(), response_metadata=metadata)
 
     def _without_secrets(self, data: dict[str, Any]) -> Any:
-        """Return `data` as JSON data, less the model's key, should a message quote it."""
+        """Return `data` as JSON data, with "[secret]" wherever it quotes the real model's key."""
         text = json.dumps(data, default=_as_json)
         for _, value in self._live or ():
             if isinstance(value, SecretStr) and len(value) >= _SHORTEST_SECRET:
@@ -113,7 +115,8 @@ def _ask(live: BaseChatModel, messages: list[BaseMessage], given: dict[str, Any]
     if "tools" in given:
         model = live.bind_tools(**{name: given[name] for name in _TOOL_SETTINGS if name in given})
     rest = {name: value for name, value in given.items() if name not in _TOOL_SETTINGS}
-    # In an empty context, so that streams and tracers see one call and not also this inner one.
+    # LangChain finds its callbacks through context variables. An empty context hides this inner
+    # call from them, or streams and tracers would report each reply twice.
     reply = Context().run(model.invoke, messages, **rest)
 
     def only(fields: Mapping[str, Any], *names: str) -> dict[str, Any]:

@@ -1,4 +1,9 @@
-"""The JSON file of requests and replies behind `recorded`."""
+"""Read and write the JSON file behind `recorded`.
+
+The file lists *exchanges*: a request, the reply to it, and the model that gave the reply. The
+Pydantic classes here are its format. A write replaces the whole file at once, so a reader never
+sees half of one.
+"""
 
 import json
 import os
@@ -12,7 +17,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from lgkit.models._request_key import digest
 
-# Each `chat_model(...)` has its own `Recording`, and parallel nodes may share one file.
+# One lock for all recordings, since several models in parallel nodes may write to the same file.
 _lock = threading.RLock()
 
 
@@ -28,7 +33,7 @@ class Request(_Strict):
         return digest([self.plain_messages(), self.settings])
 
     def plain_messages(self) -> list[dict[str, Any]]:
-        """Return the messages without the differences that nobody can see."""
+        """Return the messages with Unicode forms, line ends and outer spaces made uniform."""
         return [{name: _plain(value) for name, value in turn.items()} for turn in self.messages]
 
 

@@ -1,4 +1,8 @@
-"""Tell when two model requests are the same one. Ids, usage and connection settings don't count."""
+"""Tell when two model requests are the same one.
+
+A request is its conversation and the settings that affect the reply. Ids, token counts and how the
+server is reached are left out. A *turn* is one message, reduced to what a model reads of it.
+"""
 
 import hashlib
 import json

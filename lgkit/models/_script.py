@@ -1,4 +1,11 @@
-"""Choose a script's reply. It depends on the conversation alone, so a rewound run stays true."""
+"""Choose a script's reply to a conversation.
+
+A script is a list of *rules*, each with a key that says when it applies and a reply. A reply that
+is a list has *steps*, which are given one after another.
+
+Nothing is remembered between two calls: which step is next is read from the conversation. So a run
+that is rewound or forked gets the reply that fits its own history.
+"""
 
 import re
 from collections.abc import Callable, Iterator, Mapping
@@ -18,7 +25,13 @@ _BUILT_IN_BLANKS = ("question", "result", "results", "answer")
 
 @dataclass(frozen=True)
 class Wanted:
-    """The kind of reply that the caller asked for."""
+    """The kind of reply that the caller asked for.
+
+    Attributes:
+        data: Structured output, which only a dict in the script can give.
+        no_calls: A reply that calls no tool.
+        one_call: A reply that calls one tool at most.
+    """
 
     data: bool = False
     no_calls: bool = False
@@ -84,6 +97,7 @@ class Script:
         return None
 
     def admit_gap(self, chat: Chat) -> str:
+        """Return the reply for a conversation that no rule fits."""
         keys = [rule.key for rule in self._rules if rule.phrases]
         known = f" It knows {listed(keys)}." if keys else ""
         return f"I am a scripted model, and my script has no reply to {chat.question!r}.{known}"
@@ -116,7 +130,11 @@ def _steps(reply: Any) -> list[Any]:
 
 
 def _next_step(steps: list[Any], chat: Chat, wanted: Wanted) -> Reply | None:
-    """Return the first step that the conversation does not show as taken; else the last."""
+    """Return the first step that has not been given since the user's latest message.
+
+    When all have been given, the last one is repeated. If that is a tool call, the tools' results
+    are reported in its place, so that an agent does not loop for ever.
+    """
     said = (message for message in chat.since_question if isinstance(message, AIMessage))
     last: Reply | None = None
     for last in _fitting(steps, chat, wanted):
@@ -129,6 +147,7 @@ def _next_step(steps: list[Any], chat: Chat, wanted: Wanted) -> Reply | None:
 
 
 def _fitting(steps: list[Any], chat: Chat, wanted: Wanted) -> Iterator[Reply]:
+    """Yield the steps that are of the wanted kind, calling those that are functions."""
     only_data = all(isinstance(step, dict) for step in steps)
     for step in steps:
         if callable(step):

@@ -1,4 +1,8 @@
-"""A LangChain chat model that reads its replies from a script."""
+"""`ScriptedChatModel`: the LangChain chat model around a script.
+
+`_script` chooses each reply. This module turns the reply into a message with token counts, and with
+tool-call ids that depend only on the conversation.
+"""
 
 import asyncio
 import json
@@ -19,12 +23,19 @@ from lgkit.models._script import Reply, Script, Wanted
 
 
 class ScriptedChatModel(OfflineChatModel):
-    """The model that `chat_model` gives by default. Build it directly to ignore `LGKIT_MODEL`."""
+    """A chat model that reads its replies from a script, whatever `LGKIT_MODEL` says.
+
+    This suits tests. To be able to switch to a real model, call `chat_model`.
+
+    Args:
+        script: A dict from phrases to replies, or one reply. `chat_model` describes it.
+        **fields: `delay`, the seconds that each token takes, and the fields that every LangChain
+            chat model has, such as `name`, `tags` and `callbacks`.
+    """
 
     delay: float = Field(default=0, ge=0)
-    """Seconds that each token takes."""
     _script: Script = PrivateAttr()
-    # Keeps two scripts apart in a cache of model calls.
+    # Part of the key in a cache of model calls, so that one script never gets another's replies.
     _script_id: str = PrivateAttr(default_factory=lambda: uuid.uuid4().hex)
 
     def __init__(self, script: Any = None, **fields: Any) -> None:

@@ -66,6 +66,11 @@ class SearchItem(Item):
     """An item that `search` found.
 
     Attributes:
+        namespace: The labels that it is kept under.
+        key: Its name in that namespace.
+        value: The dict that was put.
+        created_at: When it was first put, in UTC.
+        updated_at: When it was last put, in UTC.
         score: How near it is to the query; by default, their cosine similarity. It is None if there
             was no query, or if no field of the item is indexed.
     """

@@ -1,4 +1,9 @@
-"""The bundled course: exercises that check themselves, and errors provoked on purpose."""
+"""The helpers that the bundled course's notebooks import.
+
+`check`, `hint` and `solution` serve the exercises. `expect` shows an error that a lesson provokes
+on purpose, and `serve` runs a web app for the length of a block. The command `lgkit workshop`
+copies the notebooks to a folder and opens them.
+"""
 
 from lgkit.workshop._expect import expect
 from lgkit.workshop._help import check, hint, solution

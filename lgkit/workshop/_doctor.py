@@ -1,4 +1,8 @@
-"""Examine an installation. Each probe says what it saw, or raises with the way to mend it."""
+"""The checks behind `lgkit doctor`.
+
+Each *probe* is a function that tries one part of the installation. It returns what it saw, or
+raises if that part is broken. `examine` pairs each with the advice on how to mend it.
+"""
 
 import sys
 from collections.abc import Callable, Iterator
@@ -81,7 +85,7 @@ def _kernel() -> str:
     seen = _versions("ipykernel")
     from jupyter_client.manager import run_kernel
 
-    # Its annotation names the base class, which lacks `reply`.
+    # `Any`, because `run_kernel` is annotated with a client class whose `execute` lacks `reply=`.
     kernel: Any = run_kernel(
         kernel_name="python3", startup_timeout=_PATIENCE_SECONDS, stderr=DEVNULL
     )

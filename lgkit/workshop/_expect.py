@@ -20,12 +20,22 @@ def describe(error: BaseException) -> str:
 
 @contextmanager
 def expect(kind: type[Exception]) -> Iterator[None]:
-    """Print the error of this kind that the block raises. Any other error escapes."""
+    """Print the error that a `with` block raises on purpose, and let the notebook run on.
+
+    If the block raises nothing, a line says so.
+
+    Args:
+        kind: The class of the expected error. Any other error is raised as usual.
+
+    Example:
+        with expect(GraphRecursionError):
+            graph.invoke({}, {"recursion_limit": 5})
+    """
     try:
         yield
     except kind as error:
         # A notebook would break a long line in the middle of a word.
         print(*(textwrap.fill(line, _COLUMNS) for line in describe(error).splitlines()), sep="\n")
     else:
-        # A real model, or a learner's edit, may well avoid the error.
+        # This is no failure, since a real model or a learner's edit may avoid the error.
         print(f"No {kind.__name__} this time.")

@@ -12,7 +12,16 @@ from lgkit.workshop._trial import Exercise, Stumble
 
 
 def check(exercise: str, *work: Any) -> Report:
-    """Run the learner's work, and report what is right, what is wrong and where to look."""
+    """Run your work on an exercise, and report what is right, what is wrong and where to look.
+
+    Args:
+        exercise: The exercise's number, such as "1.2".
+        *work: What the exercise asks for, such as a function or a graph. The call in the notebook
+            names each one.
+
+    Returns:
+        A `Report`. If a run of your graph went wrong, its `debug()` opens that run.
+    """
     found = _find(exercise)
     wanted = list(inspect.signature(found.points).parameters)
     if len(work) != len(wanted):
@@ -29,12 +38,20 @@ def check(exercise: str, *work: Any) -> Report:
 
 
 def hint(exercise: str) -> None:
-    """Print a nudge towards the solution."""
+    """Print a hint for an exercise.
+
+    Args:
+        exercise: The exercise's number, such as "1.2".
+    """
     print(_find(exercise).hint)
 
 
 def solution(exercise: str) -> None:
-    """Print the exercise's cell with its solution filled in."""
+    """Print an exercise's cell with its solution filled in.
+
+    Args:
+        exercise: The exercise's number, such as "1.2".
+    """
     print(solved(_find(exercise).number))
 
 

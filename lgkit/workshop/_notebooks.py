@@ -1,4 +1,8 @@
-"""The bundled notebooks are the solutions. The learner's copy is made from them."""
+"""Find the course's notebooks, and make a learner's copy of them.
+
+The bundled notebooks hold the solutions, between the lines `### BEGIN SOLUTION` and `### END
+SOLUTION`. A learner's copy has `...` in place of each.
+"""
 
 import json
 import re
@@ -64,7 +68,7 @@ def _create(target: Path, content: bytes) -> bool:
     except FileExistsError:
         return False
     except OSError:
-        # A half-written notebook would pass for the learner's own work next time.
+        # Existing files are never replaced, so a half-written one would stay broken for good.
         target.unlink(missing_ok=True)
         raise
     return True

@@ -14,22 +14,36 @@ _REPLAY = "add .debug() after the check, and step through the run that went wron
 
 @dataclass(frozen=True)
 class Point:
+    """One thing that a check looked at.
+
+    Attributes:
+        passed: Whether the learner's work got it right.
+        claim: What should be true, in words.
+        found: What was found. It is shown only if the point failed.
+        look: Where to look for the mistake, in words; or a function that opens the run in a
+            debugger.
+    """
+
     passed: bool
     claim: str
     found: str = ""
     look: str | Replay = ""
-    """Where to look, in words; or the run to look at."""
 
 
 @dataclass(frozen=True, repr=False)
 class Report:
-    """The outcome of `check`. It is true when every point passed."""
+    """The outcome of `check`. It is true when every point passed.
+
+    Attributes:
+        exercise: The exercise's number, such as "1.2".
+    """
 
     exercise: str
     _points: tuple[Point, ...]
 
     @property
     def passed(self) -> bool:
+        """Whether everything that was checked is right."""
         return all(point.passed for point in self._points)
 
     def debug(self) -> "Debugger":

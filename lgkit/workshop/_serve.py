@@ -15,7 +15,15 @@ _REQUEST_SECONDS = 120
 
 @contextmanager
 def serve(app: Any) -> Iterator["httpx.Client"]:
-    """Serve an ASGI app on a free port of 127.0.0.1, and give an HTTP client for it."""
+    """Serve a web app on a free port of 127.0.0.1 during a `with` block, and give a client for it.
+
+    Args:
+        app: An ASGI app, such as a `FastAPI` object.
+
+    Example:
+        with serve(app) as client:  # An httpx.Client.
+            print(client.post("/chat", json={"text": "Hello"}).json())
+    """
     import httpx
     import uvicorn
 

@@ -1,4 +1,8 @@
-"""What the checks are made of: run a learner's graph, and compare what it did."""
+"""What the exercises' checks are made of: run a learner's graph, and compare what it did.
+
+A check is a generator of `Point`s. It runs the graph through a `Trial`, which returns an `Outcome`,
+and each method of that makes one point.
+"""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -55,6 +59,16 @@ def thread(name: str, **settings: object) -> dict[str, Any]:
 
 @dataclass(frozen=True)
 class Outcome:
+    """What one run of a learner's graph did.
+
+    Attributes:
+        route: The nodes that ran, in order.
+        state: The state afterwards.
+        due: The nodes that would run next.
+        paused: Whether it stopped at a question.
+        look: A function that repeats the run in the debugger.
+    """
+
     route: list[str]
     state: dict[str, Any]
     due: tuple[str, ...]
