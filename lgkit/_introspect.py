@@ -1,44 +1,37 @@
-"""What changes when code is written cell by cell, and cells are run again."""
+"""Every question that lgkit asks of a user's object.
+
+In order: which notebook is this, what kind of value is this, what fields has a record, what does
+an action hold, and has one of its functions been defined again?
+
+This module imports nothing of lgkit, and no library that the user has not imported. It changes no
+object, and calls no action.
+
+Words:
+    A *record* is a value with named fields: a dataclass, a named tuple or a Pydantic model.
+    An *action* is what a user gives as a node or a router: a function, a `partial`, a method, a
+    callable object, a LangChain Runnable, a `ToolNode` or a compiled graph.
+    A *part* is an object that another holds directly, and a *link* says how it is held.
+    A *wrapper* is whatever holds a function in order to call it, as `retry(f)` holds `f`.
+"""
 
 import dataclasses
 import inspect
 import sys
-from collections.abc import Callable, Iterable, Mapping
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
-from types import CodeType, SimpleNamespace
-from typing import Any
+from itertools import islice
+from types import CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+# The notebook
 
 
 def ipython_shell() -> Any:
+    """Return the running IPython shell, or None in a script."""
     get_ipython = getattr(sys.modules.get("IPython"), "get_ipython", None)
     return get_ipython() if get_ipython else None
-
-
-def current_cell() -> object | None:
-    """Return an object that stands for this one run of a cell, or None in a script."""
-    shell = ipython_shell()
-    return shell.displayhook.exec_result if shell else None
-
-
-def latest(action: Any) -> Any:
-    """Return the function that now has a top-level function's name, if its code differs."""
-    original = inspect.unwrap(action) if inspect.isfunction(action) else None
-    if not inspect.isfunction(original) or not original.__qualname__.isidentifier():
-        return action
-    now = original.__globals__.get(original.__name__)
-    if not inspect.isfunction(now) or (inner := inspect.unwrap(now)) is original:
-        return action
-    same_name = getattr(inner, "__qualname__", None) == original.__qualname__
-    return now if same_name and _essence(inner) != _essence(original) else action
-
-
-def _essence(function: Any) -> Any:
-    def of(code: Any) -> Any:
-        consts = [of(c) if inspect.iscode(c) else (type(c), c) for c in code.co_consts]
-        return code.co_code, consts, code.co_names, code.co_varnames, code.co_flags
-
-    return of(function.__code__), repr((function.__defaults__, function.__kwdefaults__))
 
 
 def kernel_shell() -> Any:
@@ -47,13 +40,35 @@ def kernel_shell() -> Any:
     return shell if hasattr(shell, "kernel") else None
 
 
+def current_cell() -> object | None:
+    """Return an object that stands for this one run of a cell, or None in a script."""
+    shell = ipython_shell()
+    return shell.displayhook.exec_result if shell else None
+
+
+# Kinds of value
+
+
 def is_a(value: Any, module: str, name: str) -> bool:
     """Like `isinstance`, for a class whose module may never have been imported."""
     return isinstance(value, getattr(sys.modules.get(module), name, ()))
 
 
 def is_message(value: Any) -> bool:
+    """Tell whether `value` is a LangChain message."""
     return is_a(value, "langchain_core.messages.base", "BaseMessage")
+
+
+def is_model(declared: Any) -> bool:
+    """Tell whether `declared` is a Pydantic model class."""
+    return (
+        isinstance(declared, type)
+        and hasattr(declared, "__pydantic_validator__")
+        and hasattr(declared, "model_fields")
+    )
+
+
+# Records
 
 
 def fields(value: Any) -> Mapping[Any, Any] | None:
@@ -68,14 +83,6 @@ def fields(value: Any) -> Mapping[Any, Any] | None:
     if dataclasses.is_dataclass(kind):
         return {f.name: getattr(value, f.name, None) for f in dataclasses.fields(kind)}
     return None
-
-
-def is_model(declared: Any) -> bool:
-    return (
-        isinstance(declared, type)
-        and hasattr(declared, "__pydantic_validator__")
-        and (hasattr(declared, "model_fields"))
-    )
 
 
 def shown_fields(value: Any) -> Iterable[tuple[str, Any]] | None:
@@ -94,7 +101,7 @@ def shown_fields(value: Any) -> Iterable[tuple[str, Any]] | None:
 
 
 def none() -> None:
-    """Stands in `defaults` for every field whose default is None."""
+    """Make the default None. `defaults` gives this one function, so callers can test for it."""
 
 
 def defaults(kind: Any, given: dict[str, Any] | None = None) -> dict[str, Callable[[], Any]]:
@@ -120,32 +127,318 @@ def defaults(kind: Any, given: dict[str, Any] | None = None) -> dict[str, Callab
     return found
 
 
-def referred_to(action: Any) -> list[Any]:
-    if isinstance(action, partial):
-        return [*action.args, *action.keywords.values(), *referred_to(action.func)]
-    if inspect.ismethod(action):
-        owner = action.__self__
-        names = _names_in(getattr(action.__func__, "__code__", None))
-        held = [value for name, value in getattr(owner, "__dict__", {}).items() if name in names]
-        return [owner, *held, *referred_to(action.__func__)]
-    if inspect.isfunction(action):
-        action = inspect.unwrap(action)
-        found = [*(action.__defaults__ or ()), *(action.__kwdefaults__ or {}).values()]
-        for cell in action.__closure__ or ():
-            with suppress(ValueError):
-                found.append(cell.cell_contents)
-        return [*found, *map(action.__globals__.get, _names_in(action.__code__))]
-    if hasattr(type(action), "invoke"):
-        wrapped = [getattr(action, name, None) for name in ("subgraph", "bound", "func", "afunc")]
-        parts = [*filter(None, wrapped), *getattr(action, "steps", ())]
-        return [found for part in parts for found in (part, *referred_to(part))]
-    if callable(action) and inspect.ismethod(action.__call__):
-        return referred_to(action.__call__)
-    return []
+# What an action holds
+
+Link: TypeAlias = Literal[
+    "default",  # The default of a function's parameter.
+    "closure",  # A variable that a function captured.
+    "global",  # A global whose name occurs in a function's code.
+    "wrapped",  # The `__wrapped__` that `functools.wraps` leaves.
+    "argument",  # An argument that a `partial` has fixed.
+    "function",  # The function of a `partial` or of a method.
+    "owner",  # The object of a method.
+    "call",  # The `__call__` of an object's class.
+    "attribute",  # An attribute whose name occurs in the method, or in `__call__`.
+    "reached",  # A method or an attribute that those use, directly or through other methods.
+    "field",  # Any attribute of an object.
+    "item",  # An item of a list or a tuple, or a value of a dict.
+    "tool",  # A tool of a `ToolNode`.
+    # The rest are the attributes of these names, by which one Runnable or tool runs other code.
+    "subgraph",
+    "func",
+    "afunc",
+    "coroutine",
+    "bound",
+    "steps",
+]
+Part: TypeAlias = tuple[Link, Any]
+
+_RUNNABLE_LINKS: tuple[Link, ...] = ("subgraph", "func", "afunc", "coroutine", "bound")
+_CONTAINERS = (list, tuple, dict)
 
 
-def _names_in(code: CodeType | None) -> list[str]:
-    if code is None:
-        return []
-    inner = (_names_in(const) for const in code.co_consts if isinstance(const, CodeType))
-    return [*code.co_names, *(name for names in inner for name in names)]
+def walk(
+    action: Any, follow: Callable[[Any, Link, Any], bool], *, backwards: bool = False
+) -> Iterator[Any]:
+    """Yield `action` and what it holds, depth first, and each object once.
+
+    Args:
+        action: Where to start.
+        follow: Given a holder, a link and a part, tells whether to visit that part.
+        backwards: Visit each holder's last part first.
+    """
+    waiting = [action]
+    seen: dict[int, Any] = {}  # It keeps each object alive, so that no other can take its id.
+    while waiting:
+        holder = waiting.pop()
+        if id(holder) not in seen:
+            seen[id(holder)] = holder
+            yield holder
+            parts = [part for link, part in parts_of(holder) if follow(holder, link, part)]
+            waiting += parts if backwards else reversed(parts)
+
+
+def parts_of(holder: Any) -> Iterator[Part]:
+    """Yield all that `holder` holds directly. Stored fingerprints depend on this order."""
+    if isinstance(holder, FunctionType):
+        yield from _parts_of_function(holder)
+    elif isinstance(holder, partial):
+        yield from (("argument", value) for value in (*holder.args, *holder.keywords.values()))
+        yield "function", holder.func
+    elif isinstance(holder, MethodType):
+        yield "owner", holder.__self__
+        yield from _attributes_named_in(holder.__func__, holder.__self__)
+        yield from _reached_from(holder.__func__, holder.__self__)
+        yield "function", holder.__func__
+    elif type(holder) in _CONTAINERS:
+        yield from (("item", item) for item in _items(holder))
+    else:
+        yield from _parts_of_object(holder)
+
+
+def _parts_of_function(function: FunctionType) -> Iterator[Part]:
+    for value in (*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()):
+        yield "default", value
+    for value in captured(function):
+        yield "closure", value
+    for name in names_in(function.__code__):
+        if name in function.__globals__:
+            yield "global", function.__globals__[name]
+    if hasattr(function, "__wrapped__"):
+        yield "wrapped", function.__wrapped__
+
+
+def _parts_of_object(holder: Any) -> Iterator[Part]:
+    tools = _attribute(holder, "tools_by_name")
+    has_tools = isinstance(tools, Mapping)
+    if has_tools or has_invoke(holder):
+        for link in _RUNNABLE_LINKS:
+            if (part := _attribute(holder, link)) is not None:
+                yield link, part
+        if isinstance(steps := _attribute(holder, "steps"), Collection):
+            yield from (("steps", step) for step in steps)
+        if has_tools:
+            yield from (("tool", tool) for tool in tools.values())
+    if (wrapped := _attribute(holder, "__wrapped__")) is not None:
+        yield "wrapped", wrapped
+    if isinstance(holder, type | ModuleType):
+        return
+    if callable(holder):
+        yield from _attributes_named_in(type(holder).__call__, holder)
+        yield from _reached_from(type(holder).__call__, holder)
+        yield "call", type(holder).__call__
+    yield from (("field", value) for value in _own_attributes(holder).values())
+
+
+def has_invoke(value: Any) -> bool:
+    """Tell whether `value` is run by `invoke`, as Runnables, tools and graphs are."""
+    return hasattr(type(value), "invoke")
+
+
+def captured(function: FunctionType) -> Iterator[Any]:
+    """Yield the values of a function's closure, less any variable that is not yet assigned."""
+    for cell in function.__closure__ or ():
+        with suppress(ValueError):
+            yield cell.cell_contents
+
+
+def names_in(code: CodeType) -> Iterator[str]:
+    """Yield the names of globals and attributes in `code`, and in the functions that it defines."""
+    yield from code.co_names
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from names_in(constant)
+
+
+def _attributes_named_in(method: Any, owner: Any) -> Iterator[Part]:
+    names = set(names_in(method.__code__)) if hasattr(method, "__code__") else ()
+    return (("attribute", value) for name, value in _own_attributes(owner).items() if name in names)
+
+
+def _reached_from(method: Any, owner: Any) -> Iterator[Part]:
+    kind = owner if isinstance(owner, type) else type(owner)
+    attributes = _own_attributes(owner)
+    waiting, seen = [method], set()
+    while waiting:
+        code = getattr(waiting.pop(), "__code__", None)
+        for name in names_in(code) if isinstance(code, CodeType) else ():
+            if name in seen:
+                continue
+            seen.add(name)
+            member = next((vars(base)[name] for base in kind.__mro__ if name in vars(base)), None)
+            if name in attributes:
+                yield "reached", attributes[name]
+            elif (function := _function_behind(member)) is not None:
+                waiting += function, inspect.unwrap(function)
+                yield "reached", function
+
+
+def _function_behind(member: Any) -> FunctionType | None:
+    """Return the function of a method, a static method, a class method or a property."""
+    if isinstance(member, staticmethod | classmethod):
+        member = member.__func__
+    elif isinstance(member, property):
+        member = member.fget
+    return member if isinstance(member, FunctionType) else None
+
+
+def _own_attributes(holder: Any) -> dict[str, Any]:
+    slots = getattr(type(holder), "__slots__", ())
+    in_slots = {name: _attribute(holder, name) for name in slots if not name.startswith("__")}
+    in_dict = _attribute(holder, "__dict__")
+    return {**in_slots, **in_dict} if isinstance(in_dict, Mapping) else in_slots
+
+
+def _attribute(holder: Any, name: str) -> Any:
+    """Return an attribute or None, whatever the object's `__getattr__` raises."""
+    try:
+        return getattr(holder, name, None)
+    except Exception:
+        return None
+
+
+def _items(container: Any) -> Any:
+    return container.values() if isinstance(container, dict) else container
+
+
+def graphs_in(action: Any) -> Iterator[Any]:
+    """Yield the compiled graphs that an action is, wraps, or refers to in its own code.
+
+    The helpers that it calls are not searched.
+    """
+    return filter(_is_graph, walk(action, _leads_to_graph))
+
+
+def _is_graph(value: Any) -> bool:
+    return hasattr(type(value), "get_subgraphs")
+
+
+def _leads_to_graph(holder: Any, link: Link, part: Any) -> bool:
+    if isinstance(holder, FunctionType):
+        # Only the innermost function counts: the variables of a decorator are not the node's.
+        return link == "wrapped" if hasattr(holder, "__wrapped__") else _is_graph(part)
+    if has_invoke(holder):
+        return link in ("subgraph", "func", "afunc", "bound", "steps")
+    if link in ("argument", "owner", "attribute"):
+        return _is_graph(part)
+    return link == "function" or (link == "call" and isinstance(part, FunctionType))
+
+
+# Functions that have been defined again
+
+_MOST_ITEMS = 200
+"""A longer list or dict is taken to be data, and is not searched for functions."""
+_MOST_HELD = 5_000
+"""Ends the search of a proxy that makes up a new object for each attribute."""
+
+
+class Redefinition(NamedTuple):
+    """A top-level function that an action holds, and the newer one that has taken its name."""
+
+    old: Any
+    new: Any
+    named: Any
+    """What the name stands for now: `new` itself, or `new` inside its decorators."""
+    changed: bool
+    """Whether the code or the defaults differ, or there is a new decorator."""
+
+    @property
+    def name(self) -> str:
+        return self.old.__code__.co_name
+
+
+def redefinitions(action: Any, others: Iterable[Any] = ()) -> list[Redefinition]:
+    """Return the functions in `action`, however they are wrapped, that have been defined again.
+
+    Args:
+        action: A node's action or a router.
+        others: The other actions of its graph. If the graph holds the newer function too, one name
+            was used for two functions on purpose, and that is no redefinition.
+    """
+    found = [each for item in held_by(action) if (each := _redefinition(item, action))]
+    if not found:
+        return found
+    in_use = {id(item) for each in (action, *others) for item in held_by(each)}
+    return [each for each in found if id(each.new) not in in_use]
+
+
+def latest(action: Any) -> Any:
+    """Return the new definition of a changed function in `action`, or else `action` itself.
+
+    The result lacks the action's wrappers, so it is for comparing and not for calling. An action
+    with no `__name__` to report is returned as it is: ask `redefinitions` about those.
+    """
+    found = redefinitions(action) if hasattr(action, "__name__") else ()
+    return next((each.named for each in found if each.changed), action)
+
+
+def _redefinition(old: Any, action: Any) -> Redefinition | None:
+    if not isinstance(old, FunctionType):
+        return None
+    # The code's own name, because `functools.wraps` gives a wrapper the name of what it wraps.
+    name = old.__code__.co_qualname
+    named = old.__globals__.get(name, old)
+    # By custom, `_` names any number of unrelated functions.
+    if named is old or name == "_" or not _is_code(named):
+        return None
+    inside = [item for item in held_by(named) if isinstance(item, FunctionType)]
+    new = next((item for item in reversed(inside) if item.__code__.co_name == name), None)
+    if new is None or old in inside:
+        return None
+    decorated = not wrapper_kinds(named, new) <= wrapper_kinds(action, old)
+    return Redefinition(old, new, named, decorated or _behaviour(new) != _behaviour(old))
+
+
+def _behaviour(function: FunctionType) -> object:
+    """Return what decides how a function behaves, which leaves out its file and line numbers."""
+
+    def of(code: CodeType) -> object:
+        consts = [of(c) if inspect.iscode(c) else (type(c), c) for c in code.co_consts]
+        return code.co_code, consts, code.co_names, code.co_varnames, code.co_flags
+
+    return of(function.__code__), repr((function.__defaults__, function.__kwdefaults__))
+
+
+def held_by(action: Any) -> Iterator[Any]:
+    """Yield an action, the functions that it keeps a reference to, and all that lies between.
+
+    A function that is called by its global name is not among them. Python looks that name up at
+    each call, so the newest definition runs anyway.
+    """
+    return islice(walk(action, _keeps_code), _MOST_HELD)
+
+
+def holds(holder: Any, function: FunctionType) -> bool:
+    """Tell whether `holder` is `function`, or keeps a reference to it."""
+    return any(item is function for item in held_by(holder))
+
+
+def wrapper_kinds(action: Any, function: FunctionType) -> Counter[str]:
+    """Count the wrappers around `function` in `action`, by the name of their code or class."""
+    return Counter(
+        item.__code__.co_qualname if isinstance(item, FunctionType) else type(item).__qualname__
+        for item in held_by(action)
+        if item is not function and _is_code(item) and holds(item, function)
+    )
+
+
+def _keeps_code(holder: Any, link: Link, part: Any) -> bool:
+    # The nodes of a subgraph are looked up when they run.
+    if link in ("global", "call") or isinstance(part, type | ModuleType) or _is_graph(holder):
+        return False
+    # The methods of lgkit's own agent read the names of its tools, and do not run them.
+    if isinstance(holder, MethodType) and str(holder.__module__).startswith("lgkit.prebuilt."):
+        return False
+    if type(part) in _CONTAINERS:
+        return len(part) <= _MOST_ITEMS and any(map(_is_or_lists_code, _items(part)))
+    # Other objects are opened one level deep, since a client or a logger leads to thousands.
+    is_near = link in ("closure", "default", "argument")
+    return _is_code(part) or (is_near and type(part).__module__ != "builtins")
+
+
+def _is_or_lists_code(item: Any) -> bool:
+    return any(map(_is_code, item[:_MOST_ITEMS])) if type(item) is tuple else _is_code(item)
+
+
+def _is_code(value: Any) -> bool:
+    return callable(value) or has_invoke(value) or is_a(value, "lgkit._engine.actions", "Action")

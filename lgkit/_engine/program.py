@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from lgkit._engine.actions import Action, annotations_of, is_runnable
 from lgkit._engine.schema import Schema, has_fields
-from lgkit._introspect import referred_to
+from lgkit._introspect import graphs_in
 from lgkit._text import suggest
 from lgkit.checkpoint._records import Agenda
 from lgkit.constants import END, START
@@ -250,12 +250,7 @@ class Executable:
 
 def subgraph_of(action: Any) -> Executable | None:
     """Return the compiled graph that `action` is, wraps or refers to."""
-    if isinstance(action, Executable):
-        return action
-    for candidate in referred_to(action):
-        if isinstance(candidate, Executable):
-            return candidate
-    return None
+    return next((graph for graph in graphs_in(action) if isinstance(graph, Executable)), None)
 
 
 def child_of(program: Program, node: str) -> Executable | None:

@@ -1,15 +1,22 @@
-"""A short stamp of a piece of code, which changes when the code does and not when it moves."""
+"""Tell whether a node's code is still the code that made a recorded step.
+
+A *fingerprint* is a short hash of an action's functions, and of the functions of their module that
+they call. It changes when the code does, and not when the code moves to another cell or line. A
+*setting* is a global that those functions read, such as a prompt or a model.
+
+Fingerprints are stored with a thread, and the debugger forks where one differs. So the recipe must
+never change: not which functions count, nor their order, nor how each is written out.
+"""
 
 import dis
 import sys
-from collections.abc import Iterator
 from functools import lru_cache, partial
 from hashlib import blake2b
 from types import CodeType, FunctionType, MethodType
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from lgkit._introspect import is_a, is_message
+from lgkit._introspect import Link, captured, is_a, is_message, names_in, walk
 from lgkit.debugger._changes.diff import SCALARS
 
 _PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
@@ -17,80 +24,41 @@ _first_seen: WeakKeyDictionary[FunctionType, tuple[CodeType, str]] = WeakKeyDict
 
 
 def fingerprint(parts: object) -> str:
+    """Hash plain data, such as `describe` returns. The result names the version of Python."""
     return f"{_PYTHON}/{blake2b(ascii(parts).encode(), digest_size=8).hexdigest()}"
 
 
 def differ(recorded: str | None, current: str) -> bool:
-    """Bytecode of another Python cannot be compared, so it is taken to be the same."""
+    """Tell whether code has changed since a fingerprint was recorded.
+
+    The bytecode of another version of Python cannot be compared, so it is taken to be the same.
+    """
     return recorded is not None and recorded.startswith(f"{_PYTHON}/") and recorded != current
+
+
+def describe(action: Any) -> list[object]:
+    """Return the plain data that stands for an action in a fingerprint."""
+    given = (action.args, *action.keywords.items()) if isinstance(action, partial) else ()
+    return [type(action).__name__, _constant(given), *map(own_fingerprint, functions_in(action))]
 
 
 def functions_in(action: Any) -> list[FunctionType]:
     """Return the functions that `action` is made of, and those of its module that they call."""
-    found: list[FunctionType] = []
-    pending, seen = [action], {}
-    while pending:
-        item = pending.pop()
-        if id(item) not in seen:
-            seen[id(item)] = item
-            if isinstance(item, FunctionType):
-                found.append(item)
-            pending += _parts(item)
-    return found
+    found = walk(action, _counts, backwards=True)
+    return [item for item in found if isinstance(item, FunctionType)]
 
 
-def describe(action: Any) -> list[object]:
-    given = (action.args, *action.keywords.items()) if isinstance(action, partial) else ()
-    return [type(action).__name__, _constant(given), *map(_own, functions_in(action))]
-
-
-def settings_of(actions: list[Any]) -> dict[str, object]:
-    """Return the strings, numbers and models that the user's functions read, and never set."""
-    found: dict[str, object] = {}
-    counters: set[str] = set()
-    for function in (f for action in actions for f in functions_in(action)):
-        read, written = _globals_of(function.__code__)
-        counters |= written
-        for name in read:
-            value = function.__globals__.get(name)
-            if type(value) in (str, int, float, bool):
-                found[name] = value
-            elif is_a(value, "langchain_core.runnables.base", "Runnable") and not _is_code(value):
-                found[name] = id(value)
-    return {name: value for name, value in found.items() if name not in counters}
-
-
-@lru_cache(1024)
-def _globals_of(code: CodeType) -> tuple[tuple[str, ...], frozenset[str]]:
-    steps = list(dis.get_instructions(code))
-    read = [step.argval for step in steps if step.opname == "LOAD_GLOBAL"]
-    written = {step.argval for step in steps if step.opname == "STORE_GLOBAL"}
-    for inner in code.co_consts:
-        if isinstance(inner, CodeType):
-            read += _globals_of(inner)[0]
-            written |= _globals_of(inner)[1]
-    return tuple(read), frozenset(written)
-
-
-def _parts(item: Any) -> list[Any]:
-    if isinstance(item, FunctionType):
-        named = (item.__globals__.get(name) for name in _names(item.__code__))
-        return [
-            *(value for value in _captured(item) if _is_code(value)),
-            *(v for v in named if _is_code(v) and _home(v) in (None, item.__module__)),
-        ]
-    if isinstance(item, MethodType):
-        return [item.__func__]
-    if isinstance(item, partial):
-        return [item.func]
-    if is_a(item, "langchain_core.runnables.base", "Runnable") or hasattr(item, "tools_by_name"):
-        inner = [getattr(item, name, None) for name in ("func", "afunc", "coroutine", "bound")]
-        steps = getattr(item, "steps", None) or ()
-        tools = getattr(item, "tools_by_name", None) or {}
-        return [part for part in (*inner, *steps, *tools.values()) if part is not None]
-    if hasattr(item, "__wrapped__"):
-        return [item.__wrapped__]
-    return [type(item).__call__] if callable(item) and not isinstance(item, type) else []
+def _counts(holder: Any, link: Link, part: Any) -> bool:
+    """Tell whether a part belongs in its holder's fingerprint."""
+    if isinstance(holder, FunctionType):
+        if link == "global" and isinstance(part, FunctionType):
+            return part.__module__ in (None, holder.__module__)
+        return link in ("closure", "global") and _is_code(part)
+    if isinstance(holder, MethodType | partial):
+        return link == "function"
+    if _is_runnable(holder) or hasattr(holder, "tools_by_name"):
+        return link in ("func", "afunc", "coroutine", "bound", "steps", "tool")
+    return link == ("wrapped" if hasattr(holder, "__wrapped__") else "call")
 
 
 def _is_code(value: Any) -> bool:
@@ -99,26 +67,34 @@ def _is_code(value: Any) -> bool:
     )
 
 
-def _home(value: Any) -> str | None:
-    return value.__module__ if isinstance(value, FunctionType) else None
+def _is_runnable(value: Any) -> bool:
+    return is_a(value, "langchain_core.runnables.base", "Runnable")
 
 
-def _own(function: FunctionType) -> str:
-    """The constants that a function reads count as they were when it was first seen.
+def own_fingerprint(function: FunctionType) -> str:
+    """Hash one function's code and the constants that it reads, without the functions it calls.
 
-    So a prompt edited in the function's cell is new code, and a counter that it keeps is not.
+    The constants count as they were when the function was first seen. So a prompt that is edited in
+    the function's own cell is new code, and a counter that the function raises is not.
     """
     known = _first_seen.get(function)
     if known is None or known[0] is not function.__code__:
-        named = (function.__globals__.get(name) for name in _names(function.__code__))
+        named = (function.__globals__.get(name) for name in names_in(function.__code__))
         defaults = function.__defaults__, *(function.__kwdefaults__ or {}).items()
-        constants = (function.__code__, defaults, *_captured(function), *named)
+        constants = (function.__code__, defaults, *captured(function), *named)
         known = _first_seen[function] = function.__code__, fingerprint(_constant(constants))
     return known[1]
 
 
+def inherit_fingerprint(copy: FunctionType, original: FunctionType) -> None:
+    """Give a function's copy the same fingerprint, though a counter has moved on meanwhile."""
+    _first_seen[copy] = original.__code__, own_fingerprint(original)
+
+
 def _constant(value: Any) -> object:
+    """Return an immutable value as data that reads the same in every process, and else None."""
     if type(value) in SCALARS:
+        # Python refuses to write a very long integer in decimal.
         return hex(value) if type(value) is int else value
     if isinstance(value, CodeType):
         return value.co_code, value.co_names, value.co_varnames, _constant(value.co_consts)
@@ -129,16 +105,33 @@ def _constant(value: Any) -> object:
     return value.content if is_message(value) else None
 
 
-def _names(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _names(constant)
+def settings_of(actions: list[Any]) -> dict[str, object]:
+    """Return the global strings, numbers and models that the actions read, and never set.
+
+    A model, or any other Runnable, is given by its `id`.
+    """
+    found: dict[str, object] = {}
+    counters: set[str] = set()
+    for function in (f for action in actions for f in functions_in(action)):
+        read, written = _globals_of(function.__code__)
+        counters |= written
+        for name in read:
+            value = function.__globals__.get(name)
+            if type(value) in (str, int, float, bool):
+                found[name] = value
+            elif _is_runnable(value) and not _is_code(value):
+                found[name] = id(value)
+    return {name: value for name, value in found.items() if name not in counters}
 
 
-def _captured(function: FunctionType) -> Iterator[Any]:
-    for cell in function.__closure__ or ():
-        try:
-            yield cell.cell_contents
-        except ValueError:
-            continue
+@lru_cache(1024)
+def _globals_of(code: CodeType) -> tuple[tuple[str, ...], frozenset[str]]:
+    """Return the names of the globals that `code` reads, and of those that it assigns to."""
+    steps = list(dis.get_instructions(code))
+    read = [step.argval for step in steps if step.opname == "LOAD_GLOBAL"]
+    written = {step.argval for step in steps if step.opname == "STORE_GLOBAL"}
+    for inner in code.co_consts:
+        if isinstance(inner, CodeType):
+            read += _globals_of(inner)[0]
+            written |= _globals_of(inner)[1]
+    return tuple(read), frozenset(written)

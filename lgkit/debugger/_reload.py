@@ -1,76 +1,106 @@
-"""Which code a node runs now: the graph's own, a redefinition, or a replacement."""
+"""Decide which code a node runs now: the graph's own, a redefinition, or a replacement.
+
+A *replacement* is an action given to `Debugger.replace`. A *redefinition* is a newer top-level
+function with the name of one that an action holds; `lgkit._introspect` finds those. To *rewrap* is
+to copy the wrappers around the old function, such as `retry(f)`, with the new function inside.
+
+What always holds:
+    The user's graph, functions and wrappers are never changed.
+    No wrapper is dropped. If one cannot be rewrapped, the old code runs, and the user is told.
+    A function that is defined again without a change is not announced, and forks nothing.
+"""
 
 import copy
+import dis
 import inspect
-from collections.abc import Callable
-from types import FunctionType
-from typing import Any, TypeAlias
+from collections.abc import Callable, MutableMapping
+from contextlib import suppress
+from functools import WRAPPER_ASSIGNMENTS, lru_cache, partial
+from itertools import pairwise
+from types import CellType, FunctionType
+from typing import Any, NamedTuple, TypeAlias
 
-from lgkit._introspect import is_a
-from lgkit.debugger._fingerprints import describe, fingerprint, settings_of
+from lgkit._introspect import (
+    Redefinition,
+    captured,
+    has_invoke,
+    held_by,
+    holds,
+    is_a,
+    parts_of,
+    redefinitions,
+    wrapper_kinds,
+)
+from lgkit.debugger._fingerprints import (
+    describe,
+    fingerprint,
+    functions_in,
+    inherit_fingerprint,
+    own_fingerprint,
+    settings_of,
+)
 from lgkit.debugger._shape import Shape
 
 Place: TypeAlias = tuple[str, ...]
-"""A node's name, after those of the nodes that call its graph."""
+"""A node's name, after the names of the nodes that call its graph."""
+
+
+class _Reloaded(NamedTuple):
+    """An action with the newest functions put in."""
+
+    given: Any
+    found: list[Redefinition]
+    action: Any
+    unseen: list[FunctionType]
+    """Changed functions in `action` that lie where a fingerprint does not look."""
 
 
 class Code:
+    """The code that one debugger runs, for a graph and all its subgraphs.
+
+    Attributes:
+        reloads: Whether redefinitions are picked up.
+        replacements: The actions given to `Debugger.replace`.
+    """
+
     def __init__(self, *, reload: bool, announce: Callable[[str], None]) -> None:
         self.reloads = reload
-        self._announce = announce
         self.replacements: dict[Place, Any] = {}
-        self._in_use: dict[tuple[Place, str], Any] = {}
+        self._announce = announce
+        # By place and id of the given action. A copied wrapper is kept, as it may have state.
+        self._reloaded: dict[tuple[Place, int], _Reloaded] = {}
+        # By place and old function: the definition that the user last heard of.
+        self._told: dict[tuple[Place, FunctionType], list[str]] = {}
 
     def resolve(self, shape: Shape | None, place: Place, action: Any, *, router: bool) -> Any:
-        given = action if router else self.replacements.get(place, action)
-        if self.reloads and is_a(given, "lgkit.prebuilt.tool_node", "ToolNode"):
-            return self._with_new_tools(place, given)
-        latest = _redefinition(given) if self.reloads else given
-        # One name may have been defined twice on purpose, for two nodes.
-        if latest is given or (shape is not None and _is_part_of(shape, latest)):
-            return given
-        self._swap("The router of" if router else "Node", place, given.__name__, given, latest)
-        return latest
+        """Return what to call in place of a node's action or router, and announce any change.
 
-    def _swap(self, role: str, place: Place, name: str, given: Any, latest: Any) -> None:
-        earlier = self._in_use.get((place, name), given)
-        self._in_use[place, name] = latest
-        if earlier is not latest and describe(earlier) != describe(latest):
-            self._announce(f"{role} {place[-1]!r} now runs the new {name}().")
-
-    def _with_new_tools(self, place: Place, node: Any) -> Any:
-        tools = node.tools_by_name
-        in_use = [_function_of(tool) for tool in tools.values()]
-        renewed = []
-        for name, tool in tools.items():
-            latest = _redefined_tool(tool)
-            if latest is not tool and _function_of(latest) not in in_use:
-                self._swap("Node", place, name, tool, latest)
-                renewed.append(latest)
-        if renewed:
-            node = copy.copy(node)
-            node._add(renewed)
-        return node
+        Args:
+            shape: The graph that the node is in, if that is known.
+            place: The node.
+            action: What the graph holds.
+            router: Whether `action` is one of the node's routers.
+        """
+        return self._reload(shape, place, action, router=router).action
 
     def fingerprint(self, shape: Shape, place: Place) -> str:
+        """Return the fingerprint of a node's action, routers, edges and subgraph, as of now."""
         return fingerprint(self._describe(shape, place, ()))
 
-    stamp = fingerprint
-
     def settings(self, shape: Shape, place: Place) -> dict[str, object]:
-        wiring = shape.wiring.get(place[-1])
-        if wiring is None:
+        """Return the globals, such as prompts and models, that a node and its routers read."""
+        if place[-1] not in shape.wiring:
             return {}
-        routers = [self.resolve(shape, place, router, router=True) for router in wiring.routers]
-        return settings_of([self.resolve(shape, place, wiring.action, router=False), *routers])
+        return settings_of([each.action for each in self._node_and_routers(shape, place)])
 
     def _describe(self, shape: Shape, place: Place, within: tuple[Any, ...]) -> object:
+        """`within` lists the graphs that call this one, since a graph may call itself."""
         wiring = shape.wiring.get(place[-1])
         if wiring is None or any(shape.graph is graph for graph in within):
             return None
-        action = self.resolve(shape, place, wiring.action, router=False)
-        routers = [self.resolve(shape, place, router, router=True) for router in wiring.routers]
-        parts: list[object] = [*map(describe, (action, *routers)), wiring.targets]
+        code = self._node_and_routers(shape, place)
+        parts: list[object] = [*(describe(each.action) for each in code), wiring.targets]
+        parts += [describe(function) for each in code for function in each.unseen]
         if child := shape.subgraphs.get(place[-1]):
             inside = (*within, shape.graph)
             parts += [self._describe(child, (*place, node), inside) for node in child.wiring]
@@ -78,41 +108,223 @@ class Code:
         inner = [p for p in self.replacements if len(p) > len(place) and p[: len(place)] == place]
         return parts + [describe(self.replacements[p]) for p in inner]
 
+    def _node_and_routers(self, shape: Shape, place: Place) -> list[_Reloaded]:
+        wiring = shape.wiring[place[-1]]
+        node = self._reload(shape, place, wiring.action, router=False)
+        return [node, *(self._reload(shape, place, each, router=True) for each in wiring.routers)]
 
-def _redefinition(action: Any) -> Any:
-    """Return what a top-level function's name stands for now."""
-    if not isinstance(action, FunctionType):
-        return action
-    plain = inspect.unwrap(action)
-    if not isinstance(plain, FunctionType) or plain.__qualname__ != plain.__name__:
-        return action
-    latest = plain.__globals__.get(plain.__name__)
-    if not isinstance(latest, FunctionType) or latest.__name__ != plain.__name__:
-        return action
-    # Given as `retry(f)`, the bare `f` would lose its wrapper.
-    wrapper_lost = plain is not action and not hasattr(latest, "__wrapped__")
-    return action if wrapper_lost or inspect.unwrap(latest) is plain else latest
+    def _reload(self, shape: Shape | None, place: Place, action: Any, *, router: bool) -> _Reloaded:
+        given = action if router else self.replacements.get(place, action)
+        wirings = shape.wiring.values() if shape else ()
+        others = (other for wiring in wirings for other in (wiring.action, *wiring.routers))
+        found = redefinitions(given, others) if self.reloads else []
+        if not found:
+            return _Reloaded(given, found, given, [])
+        known = self._reloaded.get((place, id(given)))
+        if known is None or [id(r.named) for r in known.found] != [id(r.named) for r in found]:
+            who = f"{'The router of' if router else 'Node'} {place[-1]!r}"
+            known = self._reloaded[place, id(given)] = self._put_in(found, given, place, who)
+        return known
+
+    def _put_in(self, found: list[Redefinition], given: Any, place: Place, who: str) -> _Reloaded:
+        """Swap each function that can be swapped, and tell the user of each that has changed."""
+        action, changed = given, []
+        for each in found:
+            rewrap = _Rewrap(each)
+            try:
+                action = rewrap.apply(action)
+            except _CannotRewrap as reason:
+                if self._is_news(place, each, each.old, each.new) and each.changed:
+                    self._announce(
+                        f"{who} still runs the old {each.name}(), because {reason}. "
+                        "Build the graph again and call use(graph)."
+                    )
+                continue
+            if self._is_news(place, each, rewrap.replaced, each.named):
+                where = ", inside the wrapper that it had" if rewrap.kept_wrapper else ""
+                self._announce(f"{who} now runs the new {each.name}(){where}.")
+            if own_fingerprint(each.old) != own_fingerprint(each.new):
+                changed.append(each.new)
+        seen = functions_in(action)
+        return _Reloaded(given, found, action, [new for new in changed if new not in seen])
+
+    def _is_news(self, place: Place, found: Redefinition, before: Any, now: Any) -> bool:
+        """Tell whether `now` differs from what the user last heard of, which was first `before`."""
+        earlier = self._told.get((place, found.old)) or _fingerprints(before)
+        current = self._told[place, found.old] = _fingerprints(now)
+        return earlier != current
 
 
-def _function_of(tool: Any) -> Any:
-    return getattr(tool, "func", None) or getattr(tool, "coroutine", None)
+def _fingerprints(action: Any) -> list[str]:
+    return [own_fingerprint(item) for item in held_by(action) if isinstance(item, FunctionType)]
 
 
-def _redefined_tool(tool: Any) -> Any:
-    """A tool is a top-level function under `@tool`, or was made from a plain one."""
-    function = _function_of(tool)
-    if not isinstance(function, FunctionType) or function.__qualname__ != function.__name__:
-        return tool
-    named: Any = getattr(inspect.unwrap(function), "__globals__", {}).get(function.__name__)
-    if is_a(named, "langchain_core.tools.base", "BaseTool"):
-        return named if named.name == tool.name else tool
-    latest = _redefinition(function)
-    if latest is function:
-        return tool
-    waits = inspect.iscoroutinefunction(latest)
-    parts = {"func": None, "coroutine": latest} if waits else {"func": latest, "coroutine": None}
-    return tool.model_copy(update=parts)
+class _CannotRewrap(Exception):
+    """Its text is the reason, and ends the sentence "It still runs the old f(), because ..."."""
 
 
-def _is_part_of(shape: Shape, function: Any) -> bool:
-    return any(function is part for w in shape.wiring.values() for part in (w.action, *w.routers))
+_CACHED = type(lru_cache(len))
+_WAYS_TO_CALL = inspect.CO_COROUTINE | inspect.CO_GENERATOR | inspect.CO_ASYNC_GENERATOR
+
+
+class _Rewrap:
+    """Copies an action with one function renewed. Whatever does not hold that function is shared.
+
+    Nothing shows whether a wrapper was a decorator on the old definition, or was put around it
+    later. So a wrapper gives way only to one of the same kind on the new definition.
+
+    Attributes:
+        replaced: The old function, with the wrappers that gave way.
+        kept_wrapper: Whether a decorator's wrapper was copied.
+    """
+
+    def __init__(self, found: Redefinition) -> None:
+        self._old, self._new, self._named = found.old, found.new, found.named
+        self._decorators = wrapper_kinds(found.named, found.new)
+        self._copies: dict[int, Any] = {}
+        self.replaced: Any = found.old
+        self.kept_wrapper = False
+
+    def apply(self, action: Any) -> Any:
+        """Return the copy, or raise `_CannotRewrap`."""
+        renewed = self._renew(action)
+        most = wrapper_kinds(action, self._old) | self._decorators
+        if not wrapper_kinds(renewed, self._new) <= most:
+            raise _CannotRewrap("its new decorators do not line up with the wrappers that it had")
+        return renewed
+
+    def _renew(self, item: Any) -> Any:
+        if id(item) not in self._copies:
+            if not holds(item, self._old):
+                return item
+            self._copies[id(item)] = self._named if self._gives_way(item) else self._copy(item)
+        return self._copies[id(item)]
+
+    def _gives_way(self, item: Any) -> bool:
+        """Tell whether the new definition has every kind of wrapper that `item` has."""
+        kinds = wrapper_kinds(item, self._old)
+        # The arguments of a `partial` belong to the node, not to the definition.
+        is_definition = (callable(item) or has_invoke(item)) and not isinstance(item, partial)
+        if not (is_definition and kinds <= self._decorators):
+            return False
+        if has_invoke(item) != has_invoke(self._named):
+            raise _CannotRewrap(f"the new one is a {type(self._named).__name__}, not a function")
+        if _is_tool(item) and item.name != self._named.name:
+            raise _CannotRewrap(f"the tool {item.name!r} is now called {self._named.name!r}")
+        self.replaced = item
+        return True
+
+    def _copy(self, item: Any) -> Any:
+        if isinstance(item, partial):
+            keywords = {name: self._renew(value) for name, value in item.keywords.items()}
+            return partial(self._renew(item.func), *map(self._renew, item.args), **keywords)
+        if type(item) is tuple:
+            return tuple(map(self._renew, item))
+        if is_a(item, "lgkit._engine.actions", "Action"):
+            return type(item)(self._renew(item.source))
+        if is_a(item, "lgkit.prebuilt.tool_node", "ToolNode"):
+            node = self._copy_fields(item, skip=("tools_by_name", "_injections"))
+            node._add([self._renew(tool) for tool in item.tools_by_name.values()])
+            return node
+        if _is_tool(item) and self._old in (vars(item).get("func"), vars(item).get("coroutine")):
+            return self._copy_tool(item)
+        # The wrappers below chose how to call the function when they were made.
+        if (self._old.__code__.co_flags ^ self._new.__code__.co_flags) & _WAYS_TO_CALL:
+            raise _CannotRewrap("only one of the two is async or a generator, and it is wrapped")
+        if isinstance(item, FunctionType):
+            return self._copy_function(item)
+        if isinstance(item, _CACHED):
+            self.kept_wrapper = True
+            return lru_cache(**item.cache_parameters())(self._renew(item.__wrapped__))
+        if _has_no_state(item):
+            return self._copy_fields(item)
+        kind = type(item.__self__ if inspect.ismethod(item) else item).__name__
+        raise _CannotRewrap(f"it is held by an object of type {kind}, which is not safe to copy")
+
+    def _copy_tool(self, tool: Any) -> Any:
+        link = "func" if tool.func is self._old else "coroutine"
+        other = getattr(tool, "coroutine" if link == "func" else "func")
+        function = self._renew(self._old)
+        if other is None:
+            link = "coroutine" if inspect.iscoroutinefunction(function) else "func"
+            return tool.model_copy(update={"func": None, "coroutine": None, link: function})
+        return tool.model_copy(update={link: function})
+
+    def _copy_fields(self, item: Any, skip: tuple[str, ...] = ()) -> Any:
+        twin = self._copies[id(item)] = copy.copy(item)
+        for name, value in vars(item).items():
+            if name in skip or not holds(value, self._old):
+                continue
+            if type(value) is list:
+                vars(twin)[name] = [self._renew(each) for each in value]
+            elif type(value) is dict:
+                vars(twin)[name] = {key: self._renew(each) for key, each in value.items()}
+            else:
+                vars(twin)[name] = self._renew(value)
+        return twin
+
+    def _copy_function(self, wrapper: FunctionType) -> FunctionType:
+        self._require_plain_wrapper(wrapper)
+        self.kept_wrapper = True
+        # The other variables stay shared, so that a counter or a lock is still the same one.
+        originals = wrapper.__closure__ or ()
+        cells = tuple(CellType() if self._cell_holds_old(cell) else cell for cell in originals)
+        twin = FunctionType(wrapper.__code__, wrapper.__globals__, closure=cells)
+        # It is noted before its cells are filled, since a wrapper may refer to itself.
+        self._copies[id(wrapper)] = twin
+        for cell, original in zip(cells, originals, strict=True):
+            if cell is not original:
+                cell.cell_contents = self._renew(original.cell_contents)
+        twin.__defaults__ = wrapper.__defaults__ and tuple(map(self._renew, wrapper.__defaults__))
+        if keywords := wrapper.__kwdefaults__:
+            twin.__kwdefaults__ = {name: self._renew(value) for name, value in keywords.items()}
+        vars(twin).update(vars(wrapper))
+        if "__wrapped__" in vars(wrapper):
+            vars(twin)["__wrapped__"] = self._renew(vars(wrapper)["__wrapped__"])
+        for name in WRAPPER_ASSIGNMENTS:
+            setattr(twin, name, getattr(wrapper, name))
+        inherit_fingerprint(twin, wrapper)
+        return twin
+
+    def _cell_holds_old(self, cell: CellType) -> bool:
+        with suppress(ValueError):
+            return holds(cell.cell_contents, self._old)
+        return False
+
+    def _require_plain_wrapper(self, wrapper: FunctionType) -> None:
+        """Refuse a wrapper whose copy would go on using the old function, or facts about it."""
+        if _may_remember_results(wrapper):
+            raise _CannotRewrap("its wrapper may answer with results that the old one gave")
+        if not any(
+            part is self._named if link == "global" else holds(part, self._old)
+            for link, part in parts_of(wrapper)
+            if link != "wrapped" and part is not wrapper
+        ):
+            raise _CannotRewrap("its wrapper keeps it out of reach")
+        parameters = [list(inspect.signature(f).parameters) for f in (self._old, self._new)]
+        if "__signature__" in vars(wrapper) and parameters[0] != parameters[1]:
+            raise _CannotRewrap("its wrapper was made for the old parameters")
+
+
+def _is_tool(item: Any) -> bool:
+    return is_a(item, "langchain_core.tools.base", "BaseTool")
+
+
+def _has_no_state(item: Any) -> bool:
+    """Tell whether an object only holds other code, so that a copy behaves as it does."""
+    homes = ("langchain_core.runnables.", "langchain_core.tools.", "lgkit._engine.parallel")
+    return type(item).__module__.startswith(homes)
+
+
+def _may_remember_results(wrapper: FunctionType) -> bool:
+    """Tell whether a wrapper looks like a cache: it fills a dict, or returns what it has kept."""
+    code = wrapper.__code__
+    steps = list(dis.get_instructions(code))
+    stores = "setdefault" in code.co_names or any(s.opname == "STORE_SUBSCR" for s in steps)
+    if stores and any(isinstance(value, MutableMapping) for value in captured(wrapper)):
+        return True
+    kept = {s.argval for s in steps if s.opname == "STORE_DEREF" and s.argval in code.co_freevars}
+    return any(
+        one.opname == "LOAD_DEREF" and one.argval in kept and then.opname == "RETURN_VALUE"
+        for one, then in pairwise(steps)
+    )

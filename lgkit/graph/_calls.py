@@ -11,7 +11,7 @@ from lgkit._engine.program import Executable, Program
 from lgkit._engine.run import Options, Run
 from lgkit._engine.schema import ROOT
 from lgkit._engine.stream import Listener, modes_in
-from lgkit._introspect import ipython_shell, latest
+from lgkit._introspect import ipython_shell, redefinitions
 from lgkit.checkpoint.base import BaseCheckpointSaver
 from lgkit.constants import INTERRUPT
 from lgkit.types import GraphOutput
@@ -112,17 +112,17 @@ def invocation(given: Arguments, asynchronous: bool) -> Flow[Any]:
 
 
 def warn_of_old_code(program: Program) -> None:
+    """In IPython, warn once of each function of the graph that has since been defined again."""
     if ipython_shell() is None:
         return
     blueprint = program.blueprint
     actions = [(f"Node {name!r}", spec.action) for name, spec in blueprint.nodes.items()]
     actions += [(f"The router after {spec.source!r}", spec.action) for spec in blueprint.routers]
     for role, action in actions:
-        now = latest(action)
-        if now is action or now in program.redefined or any(now is a for _, a in actions):
-            continue
-        program.redefined.append(now)
-        warn(
-            f"{role} still runs the old {action.__name__}(), which was redefined after the graph "
-            "was built. Run the cells that add it and compile the graph again."
-        )
+        for found in redefinitions(action, (other for _, other in actions)):
+            if found.changed and found.new not in program.redefined:
+                program.redefined.append(found.new)
+                warn(
+                    f"{role} still runs the old {found.name}(), which was redefined after the "
+                    "graph was built. Run the cells that add it and compile the graph again."
+                )
