@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from time import time
 from typing import Any
 
+from lgkit.cache._serde import check_serde
 from lgkit.cache.base import BaseCache, FullKey, Namespace
 from lgkit.checkpoint._codec import Encoded, MemoryCodec
 
@@ -16,9 +17,13 @@ class InMemoryCache(BaseCache[Any]):
     """A cache of node results in this process. Pass it to `compile(cache=...)`.
 
     It keeps and returns copies, so editing a result does not change what is returned next time.
+
+    Args:
+        serde: A `JsonPlusSerializer`, which changes nothing. Any other serializer is refused.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, *, serde: object = None) -> None:
+        check_serde(self, serde)
         self._codec = MemoryCodec()
         self._entries: dict[FullKey, tuple[Encoded, float]] = {}
         self._sweep_at = 0

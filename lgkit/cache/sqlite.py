@@ -10,6 +10,7 @@ from contextlib import suppress
 from time import time
 from typing import Any
 
+from lgkit.cache._serde import check_serde
 from lgkit.cache.base import BaseCache, FullKey, Namespace
 from lgkit.checkpoint._codec import DamagedValue, DiskCodec, UnstorableValue
 
@@ -31,9 +32,11 @@ class SqliteCache(BaseCache[Any]):
 
     Args:
         path: The file, which is created if it is missing.
+        serde: A `JsonPlusSerializer`, which changes nothing. Any other serializer is refused.
     """
 
-    def __init__(self, *, path: str | os.PathLike[str]) -> None:
+    def __init__(self, *, path: str | os.PathLike[str], serde: object = None) -> None:
+        check_serde(self, serde)
         self._codec = DiskCodec()
         self._lock = threading.Lock()
         self._connection = sqlite3.connect(path, timeout=30, check_same_thread=False)

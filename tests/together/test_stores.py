@@ -6,6 +6,7 @@ import operator
 import pickle
 import subprocess
 import sys
+from functools import partial
 from typing import Annotated, TypedDict
 
 import pytest
@@ -17,6 +18,8 @@ from langchain_core.language_models.fake_chat_models import GenericFakeChatModel
 from langchain_core.messages import AIMessage, HumanMessage
 from langgraph.store import base as theirs
 
+from lgkit.cache.memory import InMemoryCache
+from lgkit.cache.sqlite import SqliteCache
 from lgkit.store import base as ours
 from lgkit.store.memory import InMemoryStore
 from lgkit.store.postgres import AsyncPostgresStore, PostgresStore
@@ -262,19 +265,18 @@ def test_either_may_be_imported_first(first):
 
 
 @BOTH_WAYS
-@pytest.mark.parametrize(("kind", "sends"), [("memory", True), ("sqlite", False)])
-def test_our_cache_serves_their_graph(kind, sends, awaited, tmp_path):
+@pytest.mark.parametrize("kind", ["memory", "sqlite"])
+def test_our_cache_serves_their_graph(kind, awaited, tmp_path):
     types, calls = LANGGRAPH.module("types"), []
 
     def plan(state):
         calls.append("plan")
         update = {"log": types.Overwrite([AIMessage("绿茶", id="1")])}
-        work = types.Send("work", {"n": 1}) if sends else "work"
-        return types.Command(update=update, goto=[work, "finish"])
+        return types.Command(update=update, goto=[types.Send("work", {"n": 1}), "finish"])
 
     def work(state):
         calls.append("work")
-        return {"log": [state["n"] if sends else 1]}
+        return {"log": [state["n"]]}
 
     builder = LANGGRAPH.module("graph").StateGraph(State).set_entry_point("plan")
     for node in (plan, work):
@@ -291,3 +293,19 @@ def test_our_cache_serves_their_graph(kind, sends, awaited, tmp_path):
     graph.clear_cache()
     run(graph, {"log": ["old"]}, awaited)
     assert calls == ["plan", "work"] * 2
+
+
+@pytest.mark.parametrize("api", [LGKIT, LANGGRAPH], ids=["lgkit", "langgraph"])
+@pytest.mark.parametrize(
+    "make", [InMemoryCache, partial(SqliteCache, path=":memory:")], ids=["memory", "sqlite"]
+)
+def test_a_cache_takes_the_default_serializer_and_no_other(api, make):
+    serializer = api.module("checkpoint.serde.jsonplus").JsonPlusSerializer
+    cache, key = make(serde=serializer(pickle_fallback=True)), (NS, "k")
+    cache.set({key: ({"绿茶"}, None)})
+    assert cache.get([key]) == {key: {"绿茶"}}
+
+    class Encrypting(serializer): ...
+
+    with pytest.raises(TypeError, match="cannot use this Encrypting as its serde"):
+        make(serde=Encrypting())
