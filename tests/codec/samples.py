@@ -85,6 +85,11 @@ def _person():
     return person
 
 
+# pandas keeps text in pyarrow if that is installed. The stored fixture was written without it.
+_without_pyarrow = pd.option_context("mode.string_storage", "python")
+
+
+@_without_pyarrow
 def _frame():
     frame = pd.DataFrame(
         {
@@ -109,6 +114,21 @@ def _frame():
     frame.index = pd.Index(["x", "y", "x"], name="row")
     frame.attrs["source"] = ("ledger", 1)
     return frame
+
+
+@_without_pyarrow
+def _odd_frames():
+    return [
+        pd.DataFrame(),
+        pd.DataFrame(index=range(3)),
+        pd.DataFrame({"a": pd.Series([], dtype="int8")}),
+        pd.DataFrame([[1, 2.0]], columns=["a", "a"]),
+        pd.DataFrame(
+            np.eye(2),
+            pd.MultiIndex.from_product([range(2), ["a"]], names=["n", None]),
+            pd.MultiIndex.from_tuples([("x", 1), ("x", None)]),
+        ),
+    ]
 
 
 CALL = {"name": "stock", "args": {"item": "茶"}, "id": "call_1", "type": "tool_call"}
@@ -196,17 +216,7 @@ SAMPLES = {
         np.bytes_(b"a\0"),
     ],
     "DataFrame": _frame(),
-    "odd frames": [
-        pd.DataFrame(),
-        pd.DataFrame(index=range(3)),
-        pd.DataFrame({"a": pd.Series([], dtype="int8")}),
-        pd.DataFrame([[1, 2.0]], columns=["a", "a"]),
-        pd.DataFrame(
-            np.eye(2),
-            pd.MultiIndex.from_product([range(2), ["a"]], names=["n", None]),
-            pd.MultiIndex.from_tuples([("x", 1), ("x", None)]),
-        ),
-    ],
+    "odd frames": _odd_frames(),
     "Series": [
         pd.Series([1, 2], pd.date_range("2024-01-01", periods=2, freq="W", tz=SHANGHAI), name=(1,)),
         pd.Series([pd.Timestamp(0), dt.datetime(2024, 1, 1)], dtype=object),

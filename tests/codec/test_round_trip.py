@@ -89,6 +89,13 @@ def test_any_array(codec, array):
     assert back.flags.writeable
 
 
+def test_text_that_pandas_keeps_in_pyarrow_comes_back_in_pyarrow(codec):
+    with pd.option_context("mode.string_storage", "pyarrow"):
+        frame = pd.DataFrame({"名字": ["甲", None], "string": pd.array(["", None], "string")})
+    assert frame["string"].dtype.storage == "pyarrow"
+    assert_same(codec.decode(codec.encode(frame)), frame)
+
+
 def test_a_path_of_this_system(codec):
     check(codec, Path.cwd() / "数据")
 
