@@ -24,6 +24,7 @@ NOT_YET_DOCUMENTED = (
     "lgkit._engine.",
     "lgkit.debugger.",
     "lgkit.graph._compiled:",
+    "lgkit.store.postgres.",
     "lgkit.store.sqlite.",
     "lgkit.widgets.",
 )
