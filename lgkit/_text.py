@@ -1,6 +1,10 @@
-"""Help with a mistyped name.
+"""Text for people to read: hints in errors, previews of values, and a snapshot's HTML table.
 
-Short, safe text for any value, and the table that shows a state snapshot.
+A *preview* is one line that stands for a value. It reads only as much of the value as it shows, so
+its cost does not grow with the value, and it never raises.
+
+A user's text stays text: control characters are spelled out, HTML is escaped, and MathJax is told
+to keep off. This module knows nothing of graphs, threads or the debugger.
 """
 
 import re
@@ -21,6 +25,7 @@ _MOST_LISTED = 20
 
 
 def nearest(name: object, choices: Iterable[object]) -> str | None:
+    """Return the choice that `name` is most likely a misspelling of, if any is close."""
     from difflib import get_close_matches
 
     by_folded = {str(choice).casefold(): str(choice) for choice in choices}
@@ -29,6 +34,7 @@ def nearest(name: object, choices: Iterable[object]) -> str | None:
 
 
 def listed(names: Iterable[object]) -> str:
+    """Return names in quotes, with commas between. A long list is cut short."""
     shown = [repr(name) for name in names]
     hidden = len(shown) - _MOST_LISTED
     return ", ".join(shown[:_MOST_LISTED]) + (f" and {hidden} more" if hidden > 0 else "")

@@ -1,4 +1,9 @@
-"""Mistakes that compile, and show only when the graph runs."""
+"""Mistakes that compile, and show only when the graph runs.
+
+A *problem* is one such mistake, with a message that gives the remedy. Each kind has a function here
+that looks for it in `Routes`. Where code cannot be read, nothing is reported. A missing node that
+is only inferred from code is worded as a possibility, since that branch may never be taken.
+"""
 
 from collections.abc import Collection, Iterable, Iterator
 from html import escape
@@ -36,7 +41,7 @@ class Problems(list[Problem]):
 
 
 def check(blueprint: Blueprint, pauses: Collection[str] = ()) -> list[Problem]:
-    """Report only what the graph and its code make certain. `pauses` are its breakpoints."""
+    """Return the problems of a graph and its subgraphs. `pauses` are its breakpoints."""
     return Problems(_problems(blueprint, pauses, set()))
 
 
@@ -87,16 +92,19 @@ def _missing_nodes(routes: Routes) -> Iterator[Problem]:
         *blueprint.edges,
         *((s, join.target) for join in blueprint.joins for s in join.sources),
     ]
+    inferred = []
     for source, choices in routes.choices.items():
         # A subgraph's `destinations` may be its parent's nodes.
         if not (source in routes.conduct and routes.conduct[source].leaves):
-            pairs += [(source, target) for choice in choices for target in choice.labels]
-    missing = {n: pair for pair in pairs for n in pair if n not in blueprint.nodes}
+            pairs += [(source, t) for c in choices for t in c.labels if t in c.declared]
+            inferred += [(source, t) for c in choices for t in c.labels if t not in c.declared]
+    missing = {n: pair for pair in (*inferred, *pairs) for n in pair if n not in blueprint.nodes}
     for name, (source, target) in missing.items():
         if name not in (START, END):
             match = nearest(name, [*blueprint.nodes, END])
             remedy = f"Did you mean {_shown(match)}?" if match else "Add it with add_node."
-            edge = f"{_shown(source)} leads to {_shown(target)}"
+            verb = "leads" if (source, target) in pairs else "may lead"
+            edge = f"{_shown(source)} {verb} to {_shown(target)}"
             yield Problem("missing-node", name, f"{edge}, but there is no node {name!r}. {remedy}")
 
 
@@ -120,7 +128,10 @@ def _unreachable(routes: Routes, reachable: set[str]) -> Iterator[Problem]:
 def _endless_loops(
     routes: Routes, reachable: set[str], pauses: Collection[str]
 ) -> Iterator[Problem]:
-    """A node is trapped if, whatever is chosen, it sets off another trapped node."""
+    """Find the loops among *trapped* nodes: those that start a trapped node whatever is chosen.
+
+    Every node starts as trapped, and those that have a way out are removed until none has.
+    """
     blueprint = routes.blueprint
     trapped = {
         name
@@ -150,7 +161,7 @@ def _endless_loops(
 
 
 def _can_stop(routes: Routes, name: str) -> bool:
-    """A loop that waits for a person each time round, as a chat does, is no mistake."""
+    """Tell whether a node can pause or leave a loop. A chat that waits each turn is no mistake."""
     node, conduct = routes.blueprint.nodes[name], routes.conduct[name]
     if conduct.interrupts or conduct.leaves or node.error_handler is not None:
         return True

@@ -1,4 +1,11 @@
-"""Where each node of a blueprint can lead, as declared or as its code shows."""
+"""Where each node of a blueprint can lead, as declared or as its code shows.
+
+A *target* is a node's name, or END. It is *declared* if a path map, a `Literal` annotation or
+`destinations` gives it, and *inferred* if it was only read from the code. The code may never take
+the branch that names an inferred target.
+
+Pictures and `check()` both start from `Routes`. This module judges nothing and draws nothing.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
@@ -21,22 +28,33 @@ from lgkit._analysis.bytecode.values import (
 )
 from lgkit._engine.parallel import ParallelNodes
 from lgkit._engine.program import Blueprint, NodeSpec, RouterSpec, subgraph_of
+from lgkit._introspect import Link, has_invoke, walk
 from lgkit.constants import END, START
 from lgkit.types import Send
+
+_FORMS = ("func", "afunc", "coroutine")
+"""The attributes in which a Runnable or a tool keeps its function."""
 
 
 @dataclass
 class Choice:
-    """The targets among which a router, or a node's `Command(goto=...)`, chooses."""
+    """The targets among which a router, or a node's `Command(goto=...)`, chooses.
+
+    Attributes:
+        labels: Each target, with the texts to draw on its edge.
+        declared: The targets that were declared. The others are inferred.
+        open: Whether the code may name targets that cannot be read from it.
+        optional: Whether it may choose no target at all.
+        together: Groups of targets that are chosen at once. One that gets many `Send`s is listed
+            twice.
+        sent: The targets that are reached by a `Send`.
+    """
 
     labels: dict[str, list[str]] = field(default_factory=dict)
-    """By target."""
+    declared: set[str] = field(default_factory=set)
     open: bool = False
-    """The code may name targets that cannot be read from it."""
     optional: bool = False
-    """It may choose no target at all."""
     together: list[list[str]] = field(default_factory=list)
-    """Targets that are chosen at once. One that gets many `Send`s is listed twice."""
     sent: set[str] = field(default_factory=set)
 
     def add(self, target: str, label: object = None) -> None:
@@ -52,31 +70,41 @@ class Choice:
 
 @dataclass
 class NodeFacts:
-    """What a node's code shows that it does."""
+    """What a node's code shows that it does.
+
+    Attributes:
+        goto: The targets of its `Command`s.
+        parent_goto: The targets of its `Command(graph=Command.PARENT)`s.
+        leaves: Whether it may hand over to the parent graph.
+        interrupts: Whether it calls `interrupt`.
+        writes: The keys that it returns on every path.
+        returns_state: Whether it returns the whole state on every path.
+        opaque: Whether it returns something that cannot be read, which might be a `Command`.
+    """
 
     goto: Choice
     parent_goto: Choice
-    """Its `Command(graph=Command.PARENT)` targets."""
     leaves: bool
-    """It may hand over to the parent graph."""
     interrupts: bool
     writes: set[str]
-    """The keys that it returns, whichever way it returns."""
     returns_state: bool
     opaque: bool
-    """It returns something that was made out of sight, which might be a `Command`."""
 
 
 def functions_of(action: Any) -> list[Any]:
-    """Return the callables behind a function, a `RunnableLambda`, a tool or a `ToolNode`."""
+    """Return the callables whose result is the action's result, such as a `ToolNode`'s tools."""
     if isinstance(action, ParallelNodes):
         return [action._merge.plain or action._merge.coroutine]
-    tools = getattr(action, "tools_by_name", None)
-    if isinstance(tools, dict):
-        return [function for tool in tools.values() for function in functions_of(tool)]
-    inner = [getattr_static(action, name, None) for name in ("func", "afunc", "coroutine")]
-    is_runnable = hasattr(type(action), "invoke")
-    return [f for f in inner if callable(f)][:1] if is_runnable else [action]
+    found = walk(action, _gives_result)
+    return [item for item in found if not (has_invoke(item) or hasattr(item, "tools_by_name"))]
+
+
+def _gives_result(holder: Any, link: Link, part: Any) -> bool:
+    if link not in _FORMS:
+        return link == "tool"
+    # Of a plain and an async form, the first stands for both.
+    forms = (getattr_static(holder, name, None) for name in _FORMS)
+    return part is next(filter(callable, forms), None)
 
 
 def _read(action: Any) -> tuple[CodeReader, Value]:
@@ -86,6 +114,7 @@ def _read(action: Any) -> tuple[CodeReader, Value]:
 
 
 def router_choice(router: RouterSpec) -> Choice:
+    """Return where a router can lead. A path map, if it has one, limits all but its `Send`s."""
     found = _choice(_read(router.action)[1])
     if router.path_map is None:
         found.open |= not found.labels
@@ -94,6 +123,7 @@ def router_choice(router: RouterSpec) -> Choice:
         choice = Choice(optional=found.optional or found.open, sent=found.sent)
         for label, target in router.path_map.items():
             choice.add(target, label)
+        choice.declared.update(choice.labels)
         for target in sorted(found.sent):
             choice.add(target)
         path_map = router.path_map
@@ -103,10 +133,12 @@ def router_choice(router: RouterSpec) -> Choice:
         ]
     if router.default is not None:
         choice.add(router.default, "default")
+        choice.declared.add(router.default)
     return choice
 
 
 def conduct_of(node: NodeSpec) -> NodeFacts:
+    """Read a node's action and its error handler."""
     reader, returned = _read(node.action)
     own = [command for command in reader.commands if not _is_for_parent(command)]
     for_parent = [command for command in reader.commands if _is_for_parent(command)]
@@ -117,6 +149,7 @@ def conduct_of(node: NodeSpec) -> NodeFacts:
         goto.labels, goto.open = {}, False
         for target, label in node.destinations.items():
             goto.add(target, label)
+        goto.declared.update(node.destinations)
         for target in found:
             goto.add(target)
     if node.error_handler is not None:
@@ -199,13 +232,19 @@ def _sole_target(slot: Value) -> str | None:
 
 
 class Routes:
-    """Every way from one node to another."""
+    """Every way from one node to another.
+
+    Attributes:
+        blueprint: The graph. Its joins are read from there.
+        conduct: What each node's code shows.
+        plain: The targets of each node's plain edges.
+        choices: For each node, a choice for each router and one for its `Command`s.
+    """
 
     def __init__(self, blueprint: Blueprint) -> None:
         self.blueprint = blueprint
         self.conduct = {name: conduct_of(node) for name, node in blueprint.nodes.items()}
         self.plain: dict[str, list[str]] = defaultdict(list)
-        """Without joins."""
         self.choices: dict[str, list[Choice]] = defaultdict(list)
         for source, target in dict.fromkeys(blueprint.edges):
             self.plain[source].append(target)
@@ -217,6 +256,7 @@ class Routes:
                     self.choices[name].append(choice)
 
     def reachable(self) -> set[str]:
+        """Return the nodes that some path from START may reach."""
         following = {name: list(targets) for name, targets in self.plain.items()}
         for join in self.blueprint.joins:
             for source in join.sources:

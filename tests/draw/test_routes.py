@@ -14,6 +14,7 @@ from langchain_core.runnables import RunnableLambda
 from lgkit._analysis.routes import conduct_of, router_choice
 from lgkit._engine.program import NodeSpec, RouterSpec
 from lgkit.constants import END
+from lgkit.graph import StateGraph
 from lgkit.types import Command, Send
 
 
@@ -44,6 +45,19 @@ ROUTERS = [
     ("def f(s):;  match s['x']:;   case 'c' | 'd': return 'a';   case [_, _]: return 'b'", "a b"),
     ("async def f(s):;  return 'a' if await g(s, k='c') else 'b'", "a b"),
     ("async def g(s): return 'a'; async def f(s): return await g(s)", "a"),
+    ("def f(s):;  x = 'tmp';  x = 'a';  return x", "a"),
+    ("def f(s):;  x = 'tmp';  if s: x = 'a';  else: x = 'b';  print(x);  return x", "a b"),
+    ("def f(s):;  x = 'a';  if s: x = 'b';  print(x);  return x", "a b"),
+    ("def f(s):;  x = 'a';  if s: return x;  x = 'tmp';  print(x);  return 'b'", "a b"),
+    ("def f(s, x='tmp'):;  x = 'a';  return x", "a"),
+    ("def f(s):;  x = 'tmp';  x = s['next'];  return x", "?"),
+    ("def f(s):;  x = 'tmp';  try: x = TABLE[g()];  except E: x = 'c';  return x", "a b c"),
+    ("def f(s):;  x = 'tmp';  x = 'a';  try: x = TABLE[g()];  except E: pass;  return x", "a b"),
+    ("def f(s):;  try:;   x = 'a';   g();   x = 'b';  except E: return x;  return 'c'", "a c"),
+    ("def f(s):;  x = 'tmp';  while True:;   x = 'a';   if g(): break;  return x", "a"),
+    ("def f(s):;  x = y = 'a';  for m in s:;   y = x;   x = 'b';  return y", "a b"),
+    ("def f(s):;  x = 'tmp';  x = 'a';  print([x for m in s]);  return x", "a"),
+    ("def f(s):;  x = 'a';  print([x for x in ('tmp', 'c')]);  return x", "a"),
     ("f = lambda s: ['a', 'b'] if s else ['c', 'd', 'e']", "a b c d e"),
     ("def f(s):;  to = [];  if s: to.append('a');  to += ['b'];  return to or END", "END a b"),
     ("f = lambda s: [Send('a', {'b': x}) for x in s['c'] if x]", "a"),
@@ -88,6 +102,7 @@ NODES = [
     ("def f(s):;  from lgkit.types import Command;  return Command(goto='a')", "a"),
     ("go = lambda to: Command(goto=to); f = lambda s: go('a') if s else go('b')", "a b"),
     ("f = lambda s: Command(goto='a', graph=Command.PARENT)", ""),
+    ("def f(s):;  x = 'tmp';  x = 'a';  return Command(goto=x)", "a"),
     ("f = lambda s: Command(goto=s['next'])", "?"),
     ("f = lambda s: Command(**s['how'])", "?"),
 ]
@@ -109,3 +124,19 @@ def test_any_function_can_be_read():
     assert len(functions) > 100
     for function in functions:
         assert not conduct_of(NodeSpec("n", function)).goto.labels
+
+
+def problems(source, path_map=None):
+    builder = StateGraph(dict).add_node("a", print).set_entry_point("a")
+    found = builder.add_conditional_edges("a", define(source), path_map).check()
+    return [problem.message.partition(",")[0] for problem in found]
+
+
+def test_a_name_that_is_always_overwritten_is_no_missing_node():
+    assert problems("def f(s):;  x = 'tmp';  x = END;  return x") == []
+
+
+def test_only_a_declared_name_is_missing_for_certain():
+    source = "f = lambda s: 'tmp' if s else END"
+    assert problems(source) == ["'a' may lead to 'tmp'"]
+    assert problems(source, ["tmp", END]) == ["'a' leads to 'tmp'"]

@@ -1,4 +1,12 @@
-"""Step through one function's instructions, taking every branch."""
+"""Step through one function's instructions, taking every branch.
+
+The instructions are read from top to bottom, with a stack of values as in Python's own interpreter.
+Where two paths meet, the stack and each variable hold whatever either path brings. A function with
+a loop is read again until nothing new turns up.
+
+All that differs between versions of Python is in this module. An instruction that it does not know
+takes and leaves as many values as `dis.stack_effect` says, and those it leaves are UNKNOWN.
+"""
 
 import builtins
 import dis
@@ -33,12 +41,28 @@ _JUMPS = frozenset(dis.hasjrel + dis.hasjabs)
 _NO_NEXT = ("RETURN_VALUE", "RETURN_CONST", "RAISE_VARARGS", "RERAISE", "JUMP_FORWARD", "JUMP_BACK")
 _NO_RESULT = ("POP_", "STORE_", "DELETE_", "JUMP_", "END_FOR", "NOP", "NOT_TAKEN", "RESUME")
 _NO_CHANGE = ("PRECALL", "EXTENDED_ARG", "GET_ITER", "GET_AWAITABLE", "LIST_TO_TUPLE", "MAKE_CELL")
+_NEVER_RAISES = ("NOP", "LOAD_CONST", "STORE_FAST")
 _VARIABLE_LOADS = ("LOAD_FAST", "LOAD_DEREF", "LOAD_CLOSURE")
 
 
 @dataclass
 class Frame:
-    """A variable holds all that is ever assigned to it, so the order of statements is moot."""
+    """One call of one function, as it is being read.
+
+    Attributes:
+        call: Reads a call that the function makes; see `CodeReader.call`.
+        build: Makes a list, a dict or the like; see `CodeReader.build`.
+        code: The function's code.
+        module: Its globals.
+        variables: All that each variable ever holds, starting with the arguments. An inner function
+            sees these, since it may be called at any time.
+        site: The place of this call, which keeps apart what two calls of one helper build.
+        _locals: What each variable may hold at the instruction being read.
+        _locals_at: The same for each offset that a jump or an exception leads to.
+        _stack: The values on the stack at the instruction being read.
+        _keywords: The names of the next call's keyword arguments, before Python 3.13.
+        _returned: All that the function has been seen to return.
+    """
 
     call: Callable[[Any, list[Value], dict[str, Value], Hashable], Value]
     build: Callable[[Hashable, type, dict[Any, Value]], Value]
@@ -46,36 +70,50 @@ class Frame:
     module: dict[str, Any]
     variables: dict[str, Value]
     site: Hashable
+    _locals: dict[str, Value] = field(default_factory=dict)
+    _locals_at: dict[int, dict[str, Value]] = field(default_factory=dict)
     _stack: list[Value] = field(default_factory=list)
     _keywords: tuple[str, ...] = ()
     _returned: Value = NOTHING
 
     def result(self) -> Value:
+        """Return all that the function may return."""
         instructions = _instructions(self.code)
+        self._locals_at[0] = dict(self.variables)
         # Only a jump backwards can bring a later assignment to an earlier statement.
         loops = any("BACKWARD" in instruction.opname for instruction in instructions)
         for _ in range(_MOST_PASSES if loops else 1):
-            before = dict(self.variables)
+            before = dict(self._locals_at)
             self._walk(instructions)
-            if before == self.variables:
+            if before == self._locals_at:
                 break
         return self._returned
 
     def _walk(self, instructions: list[dis.Instruction]) -> None:
-        arriving: dict[int, list[Value]] = {}
-        self._stack = []
+        stack_at: dict[int, list[Value]] = {}
+        handlers = _handlers(self.code)
+        self._stack, self._locals = [], {}
         for instruction in instructions:
-            self._stack = _merged(self._stack, arriving.pop(instruction.offset, []))
+            offset = instruction.offset
+            self._stack = _merged(self._stack, stack_at.pop(offset, []))
+            if offset in self._locals_at:
+                self._locals = _either(self._locals, self._locals_at[offset])
+            if offset in handlers and not instruction.opname.startswith(_NEVER_RAISES):
+                self._carry_locals_to(handlers[offset])
             if instruction.opcode in _JUMPS:
                 change = dis.stack_effect(instruction.opcode, instruction.arg, jump=True)
                 taken = self._stack[:change] if change < 0 else self._stack + [UNKNOWN] * change
-                arriving[instruction.argval] = _merged(taken, arriving.get(instruction.argval, []))
+                stack_at[instruction.argval] = _merged(taken, stack_at.get(instruction.argval, []))
+                self._carry_locals_to(instruction.argval)
             self._step(instruction)
             if instruction.opname.startswith(_NO_NEXT):
-                self._stack = []
+                self._stack, self._locals = [], {}
+
+    def _carry_locals_to(self, offset: int) -> None:
+        self._locals_at[offset] = _either(self._locals, self._locals_at.get(offset, {}))
 
     def _pop(self, count: int) -> list[Value]:
-        """An exception handler starts on an empty stack here, so the stack has no bottom."""
+        """Pop values. An exception handler starts with none here, so missing ones are UNKNOWN."""
         return [self._stack.pop() if self._stack else UNKNOWN for _ in range(count)][::-1]
 
     def _step(self, instruction: dis.Instruction) -> None:
@@ -96,6 +134,7 @@ class Frame:
             self._stack.append(UNKNOWN)
 
     def _move(self, instruction: dis.Instruction, change: int) -> list[Value] | None:
+        """Read a load, a store or a return. Return what it pushes, or None for any other."""
         name, argument = instruction.opname, instruction.argval
         if name.startswith((*_VARIABLE_LOADS, "STORE_FAST", "STORE_DEREF")):
             # From Python 3.13, one instruction may store or load two variables.
@@ -104,9 +143,10 @@ class Frame:
             names = argument if isinstance(argument, tuple) else [argument]
             for verb, variable in zip(verbs, names, strict=True):
                 if verb == "STORE":
-                    self.variables[variable] |= self._pop(1)[0]
+                    self._locals[variable] = self._pop(1)[0]
+                    self.variables[variable] |= self._locals[variable]
                 else:
-                    loaded.append(self.variables[variable])
+                    loaded.append(self._locals.get(variable, NOTHING))
             return loaded
         match name:
             case "LOAD_CONST" if isinstance(argument, CodeType):
@@ -144,6 +184,7 @@ class Frame:
         return None
 
     def _collect(self, instruction: dis.Instruction, change: int) -> list[Value] | None:
+        """Read an instruction that makes or fills a collection. The result is as `_move`'s."""
         site, count = (self.site, id(self.code), instruction.offset), instruction.arg or 0
         match instruction.opname:
             case "BUILD_LIST" | "BUILD_TUPLE" | "BUILD_SET":
@@ -181,6 +222,7 @@ class Frame:
         return None
 
     def _compute(self, instruction: dis.Instruction, change: int) -> list[Value] | None:
+        """Read a call, a loop, an index or a sum. The result is as `_move`'s."""
         name, site = instruction.opname, (self.site, id(self.code), instruction.offset)
         if name == "KW_NAMES":
             self._keywords = self.code.co_consts[instruction.arg or 0]
@@ -218,14 +260,28 @@ class Frame:
 def _instructions(code: CodeType) -> list[dis.Instruction]:
     instructions: list[dis.Instruction] = []
     for instruction in dis.get_instructions(code):
-        # An inlined comprehension restores its variables on the way out with an exception.
+        # From Python 3.12 a comprehension has a handler that restores its variables. Those stores
+        # are left out, as they would read as assignments of UNKNOWN.
         while instruction.opname == "RERAISE" and instructions[-1].opname.startswith("STORE_"):
             instructions.pop()
         instructions.append(instruction)
     return instructions
 
 
+@lru_cache(maxsize=256)
+def _handlers(code: CodeType) -> dict[int, int]:
+    """Return the offset of the exception handler, for each offset that has one."""
+    entries = dis.Bytecode(code).exception_entries  # type: ignore[attr-defined]
+    return {at: entry.target for entry in entries for at in range(entry.start, entry.end, 2)}
+
+
+def _either(one: dict[str, Value], other: dict[str, Value]) -> dict[str, Value]:
+    """Return the variables where two paths meet."""
+    return one | {name: value | one.get(name, NOTHING) for name, value in other.items()}
+
+
 def _merged(one: list[Value], other: list[Value]) -> list[Value]:
+    """Return the stack where two paths meet. The two are lined up at the top."""
     if not other:
         return one
     pairs = zip_longest(reversed(one), reversed(other), fillvalue=NOTHING)

@@ -1,4 +1,11 @@
-"""Follow calls: into the user's helpers, and to `Command`, `Send` and `interrupt`."""
+"""Follow calls: into the user's helpers, and to `Command`, `Send` and `interrupt`.
+
+A *site* stands for one instruction within one chain of calls. Each site builds one object however
+often it is read, which is why reading a loop comes to an end.
+
+The work is bounded. A call into a library, a recursive call and a call beyond the limits below all
+give UNKNOWN.
+"""
 
 import inspect
 import random
@@ -36,7 +43,12 @@ def _library_folders() -> tuple[str, ...]:
 
 
 class CodeReader:
-    """Reads one action and the user's helpers that it calls."""
+    """Reads one action and the user's helpers that it calls.
+
+    Attributes:
+        commands: Each `Command` that the code makes, whether or not it is returned.
+        interrupts: Whether the code calls `interrupt`.
+    """
 
     def __init__(self) -> None:
         self.commands: list[Built] = []
@@ -46,6 +58,7 @@ class CodeReader:
         self._built: dict[Hashable, Built] = {}
 
     def build(self, site: Hashable, kind: type, parts: dict[Any, Value]) -> Value:
+        """Return the one object of this kind that `site` makes, with `parts` added to it."""
         if (site, kind) not in self._built:
             self._built[site, kind] = Built(kind)
             if kind is Command:
@@ -58,6 +71,7 @@ class CodeReader:
     def call(
         self, callee: Any, args: list[Value], named: dict[str, Value], site: Hashable
     ) -> Value:
+        """Return what calling `callee`, which is one member of a value, may give."""
         if isinstance(callee, Method):
             return _call_method(callee, args)
         if isinstance(callee, Closure):

@@ -1,4 +1,8 @@
-"""What a variable may hold."""
+"""What a variable may hold, and what comes of indexing it, looping over it or taking an attribute.
+
+A *value* is a set, and each *member* is one thing that the variable may be. Nothing here runs a
+user's code: a property is UNKNOWN, and only plain lists, tuples, sets and dicts are looked into.
+"""
 
 import inspect
 from collections.abc import Hashable, Iterable
@@ -11,8 +15,11 @@ Value: TypeAlias = frozenset[Any]
 """Its members are `Known`, `Built`, `Method`, `Closure`, or one of the marks below."""
 
 UNKNOWN: Value = frozenset({"unknown"})
+"""Anything at all."""
 STATE: Value = frozenset({"state"})
+"""The state that the action was called with."""
 NOTHING: Value = frozenset()
+"""No possibility, as of a variable that is not yet assigned."""
 
 _MOST_ITEMS = 1000
 COLLECTIONS = (list, tuple, set, frozenset)
@@ -47,6 +54,8 @@ class Built:
 
 @dataclass(frozen=True)
 class Method:
+    """A method of a list or a dict, such as `append` or `get`, that is yet to be called."""
+
     owner: Any
     name: str
 
@@ -101,6 +110,7 @@ def items(value: Value) -> Value:
 
 
 def attribute(member: Any, name: str) -> Value:
+    """Return what `member.name` may give."""
     if isinstance(member, Built) or type(getattr(member, "thing", None)) is dict:
         return frozenset({Method(member, name)})
     if not isinstance(member, Known):
