@@ -143,6 +143,7 @@ Link: TypeAlias = Literal[
     "field",  # Any attribute of an object.
     "item",  # An item of a list or a tuple, or a value of a dict.
     "tool",  # A tool of a `ToolNode`.
+    "node",  # A node or a router of a real LangGraph graph.
     # The rest are the attributes of these names, by which one Runnable or tool runs other code.
     "subgraph",
     "func",
@@ -209,17 +210,21 @@ def _parts_of_function(function: FunctionType) -> Iterator[Part]:
 
 
 def _parts_of_object(holder: Any) -> Iterator[Part]:
-    tools = _attribute(holder, "tools_by_name")
-    has_tools = isinstance(tools, Mapping)
-    if has_tools or has_invoke(holder):
+    # Plain data is asked for nothing, as its `__getattr__` might do work.
+    tools = _attribute(holder, "tools_by_name") if _is_code(holder) else None
+    if isinstance(tools, Mapping) or has_invoke(holder):
         for link in _RUNNABLE_LINKS:
             if (part := _attribute(holder, link)) is not None:
                 yield link, part
         if isinstance(steps := _attribute(holder, "steps"), Collection):
             yield from (("steps", step) for step in steps)
-        if has_tools:
+        if isinstance(tools, Mapping):
             yield from (("tool", tool) for tool in tools.values())
-    if (wrapped := _attribute(holder, "__wrapped__")) is not None:
+    if is_a(holder, "langgraph.graph.state", "CompiledStateGraph"):
+        yield from (("node", spec.runnable) for spec in holder.builder.nodes.values())
+        for routers in holder.builder.branches.values():
+            yield from (("node", router.path) for router in routers.values())
+    if callable(holder) and (wrapped := _attribute(holder, "__wrapped__")) is not None:
         yield "wrapped", wrapped
     if isinstance(holder, type | ModuleType):
         return
@@ -244,10 +249,7 @@ def captured(function: FunctionType) -> Iterator[Any]:
 
 def names_in(code: CodeType) -> Iterator[str]:
     """Yield the names of globals and attributes in `code`, and in the functions that it defines."""
-    yield from code.co_names
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from names_in(constant)
+    return (name for each in _codes_in(code) for name in each.co_names)
 
 
 def _attributes_named_in(method: Any, owner: Any) -> Iterator[Part]:
@@ -306,21 +308,22 @@ def graphs_in(action: Any) -> Iterator[Any]:
 
     The helpers that it calls are not searched.
     """
-    return filter(_is_graph, walk(action, _leads_to_graph))
+    return filter(is_graph, walk(action, _leads_to_graph))
 
 
-def _is_graph(value: Any) -> bool:
+def is_graph(value: Any) -> bool:
+    """Tell whether `value` is a compiled graph, of lgkit or of LangGraph."""
     return hasattr(type(value), "get_subgraphs")
 
 
 def _leads_to_graph(holder: Any, link: Link, part: Any) -> bool:
     if isinstance(holder, FunctionType):
         # Only the innermost function counts: the variables of a decorator are not the node's.
-        return link == "wrapped" if hasattr(holder, "__wrapped__") else _is_graph(part)
+        return link == "wrapped" if hasattr(holder, "__wrapped__") else is_graph(part)
     if has_invoke(holder):
         return link in ("subgraph", "func", "afunc", "bound", "steps")
     if link in ("argument", "owner", "attribute"):
-        return _is_graph(part)
+        return is_graph(part)
     return link == "function" or (link == "call" and isinstance(part, FunctionType))
 
 
@@ -333,70 +336,123 @@ _MOST_HELD = 5_000
 
 
 class Redefinition(NamedTuple):
-    """A top-level function that an action holds, and the newer one that has taken its name."""
+    """A function that an action may run, and the newer definition that has taken its name.
+
+    Attributes:
+        old: The function.
+        new: The newer function. For a nested one, the class or function that it is now part of.
+        named: What the top-level name stands for now: `new` itself, or `new` in its decorators.
+        changed: Whether the code or the defaults differ, or there is a new decorator.
+    """
 
     old: Any
     new: Any
     named: Any
-    """What the name stands for now: `new` itself, or `new` inside its decorators."""
     changed: bool
-    """Whether the code or the defaults differ, or there is a new decorator."""
 
     @property
     def name(self) -> str:
-        return self.old.__code__.co_name
+        return str(self.old.__code__.co_qualname).replace(".<locals>", "")
+
+    @property
+    def is_nested(self) -> bool:
+        """Whether `old` is a method, or was made by another function."""
+        return "." in self.name
 
 
 def redefinitions(action: Any, others: Iterable[Any] = ()) -> list[Redefinition]:
-    """Return the functions in `action`, however they are wrapped, that have been defined again.
+    """Return the functions that `action` may run, however wrapped, that have been defined again.
 
     Args:
         action: A node's action or a router.
         others: The other actions of its graph. If the graph holds the newer function too, one name
             was used for two functions on purpose, and that is no redefinition.
     """
-    found = [each for item in held_by(action) if (each := _redefinition(item, action))]
+    functions = (item for item in within_reach(action) if isinstance(item, FunctionType))
+    found = [each for function in functions if (each := _redefinition(function, action))]
     if not found:
         return found
     in_use = {id(item) for each in (action, *others) for item in held_by(each)}
     return [each for each in found if id(each.new) not in in_use]
 
 
-def latest(action: Any) -> Any:
-    """Return the new definition of a changed function in `action`, or else `action` itself.
-
-    The result lacks the action's wrappers, so it is for comparing and not for calling. An action
-    with no `__name__` to report is returned as it is: ask `redefinitions` about those.
-    """
-    found = redefinitions(action) if hasattr(action, "__name__") else ()
-    return next((each.named for each in found if each.changed), action)
-
-
-def _redefinition(old: Any, action: Any) -> Redefinition | None:
-    if not isinstance(old, FunctionType):
-        return None
+def _redefinition(old: FunctionType, action: Any) -> Redefinition | None:
     # The code's own name, because `functools.wraps` gives a wrapper the name of what it wraps.
-    name = old.__code__.co_qualname
+    name, is_nested, _ = old.__code__.co_qualname.partition(".")
     named = old.__globals__.get(name, old)
     # By custom, `_` names any number of unrelated functions.
     if named is old or name == "_" or not _is_code(named):
         return None
+    if is_nested:
+        return _nested_redefinition(old, named) if is_from_cell(old) else None
     inside = [item for item in held_by(named) if isinstance(item, FunctionType)]
     new = next((item for item in reversed(inside) if item.__code__.co_name == name), None)
     if new is None or old in inside:
         return None
+    if not holds(action, old):
+        changed = _behaviour(new) != _behaviour(old)
+        # The new function may call the old one on purpose, under another name.
+        return None if reaches(named, old) else Redefinition(old, new, named, changed)
     decorated = not wrapper_kinds(named, new) <= wrapper_kinds(action, old)
     return Redefinition(old, new, named, decorated or _behaviour(new) != _behaviour(old))
 
 
+def _nested_redefinition(old: FunctionType, named: Any) -> Redefinition | None:
+    """Compare a method or an inner function with its namesake in the class or function `named`."""
+    members = map(_function_behind, vars(named).values()) if isinstance(named, type) else [named]
+    namesakes = [
+        code
+        for member in members
+        for item in held_by(member)
+        if isinstance(item, FunctionType)
+        for code in _codes_in(item.__code__)
+        if code.co_qualname == old.__code__.co_qualname
+    ]
+    if not namesakes or _instructions(old.__code__) in map(_instructions, namesakes):
+        return None
+    return Redefinition(old, named, named, changed=True)
+
+
+def _codes_in(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _codes_in(constant)
+
+
 def _behaviour(function: FunctionType) -> object:
-    """Return what decides how a function behaves, which leaves out its file and line numbers."""
+    return _instructions(function.__code__), repr((function.__defaults__, function.__kwdefaults__))
 
-    def of(code: CodeType) -> object:
-        consts = [of(c) if inspect.iscode(c) else (type(c), c) for c in code.co_consts]
-        return code.co_code, consts, code.co_names, code.co_varnames, code.co_flags
 
-    return of(function.__code__), repr((function.__defaults__, function.__kwdefaults__))
+def _instructions(code: CodeType) -> object:
+    """Return what decides how code behaves, which leaves out its file and line numbers."""
+    consts = [_instructions(c) if inspect.iscode(c) else (type(c), c) for c in code.co_consts]
+    return code.co_code, consts, code.co_names, code.co_varnames, code.co_flags
+
+
+def is_from_cell(function: FunctionType) -> bool:
+    """Tell whether a function was defined in a notebook or a script, and not in an import."""
+    scope = function.__globals__
+    return scope.get("__name__") == "__main__" or "__file__" not in scope
+
+
+def within_reach(action: Any) -> Iterator[Any]:
+    """Yield all that `held_by` does, and what the user's own functions get at by global names."""
+    return islice(walk(action, _may_run), _MOST_HELD)
+
+
+def reaches(action: Any, function: FunctionType) -> bool:
+    """Tell whether `function` is within the reach of `action`."""
+    return any(item is function for item in within_reach(action))
+
+
+def _may_run(holder: Any, link: Link, part: Any) -> bool:
+    if link == "global":
+        # A global object is opened as far as a captured one is.
+        return is_from_cell(holder) and _keeps_code(holder, "closure", part)
+    if link == "call":
+        return isinstance(part, FunctionType) and is_from_cell(part)
+    return link == "node" or _keeps_code(holder, link, part)
 
 
 def held_by(action: Any) -> Iterator[Any]:
@@ -424,11 +480,14 @@ def wrapper_kinds(action: Any, function: FunctionType) -> Counter[str]:
 
 def _keeps_code(holder: Any, link: Link, part: Any) -> bool:
     # The nodes of a subgraph are looked up when they run.
-    if link in ("global", "call") or isinstance(part, type | ModuleType) or _is_graph(holder):
+    if link in ("global", "call") or isinstance(part, type | ModuleType) or is_graph(holder):
         return False
     # The methods of lgkit's own agent read the names of its tools, and do not run them.
     if isinstance(holder, MethodType) and str(holder.__module__).startswith("lgkit.prebuilt."):
         return False
+    # Of a plain method's object, only what the method uses counts, which has links of its own.
+    if link == "owner":
+        return has_invoke(part)
     if type(part) in _CONTAINERS:
         return len(part) <= _MOST_ITEMS and any(map(_is_or_lists_code, _items(part)))
     # Other objects are opened one level deep, since a client or a logger leads to thousands.

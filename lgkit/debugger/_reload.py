@@ -1,8 +1,8 @@
 """Decide which code a node runs now: the graph's own, a redefinition, or a replacement.
 
-A *replacement* is an action given to `Debugger.replace`. A *redefinition* is a newer top-level
-function with the name of one that an action holds; `lgkit._introspect` finds those. To *rewrap* is
-to copy the wrappers around the old function, such as `retry(f)`, with the new function inside.
+A *replacement* is an action given to `Debugger.replace`. A *redefinition* is a newer function
+with the name of one that an action may run; `lgkit._introspect` finds those. To *rewrap* is to
+copy the wrappers around the old function, such as `retry(f)`, with the new function inside.
 
 What always holds:
     The user's graph, functions and wrappers are never changed.
@@ -13,7 +13,7 @@ What always holds:
 import copy
 import dis
 import inspect
-from collections.abc import Callable, MutableMapping
+from collections.abc import Callable, Iterator, MutableMapping
 from contextlib import suppress
 from functools import WRAPPER_ASSIGNMENTS, lru_cache, partial
 from itertools import pairwise
@@ -27,8 +27,11 @@ from lgkit._introspect import (
     held_by,
     holds,
     is_a,
+    is_from_cell,
     parts_of,
+    reaches,
     redefinitions,
+    within_reach,
     wrapper_kinds,
 )
 from lgkit.debugger._fingerprints import (
@@ -46,13 +49,11 @@ Place: TypeAlias = tuple[str, ...]
 
 
 class _Reloaded(NamedTuple):
-    """An action with the newest functions put in."""
+    """The action that was given, its redefinitions, and the action with those put in."""
 
     given: Any
     found: list[Redefinition]
     action: Any
-    unseen: list[FunctionType]
-    """Changed functions in `action` that lie where a fingerprint does not look."""
 
 
 class Code:
@@ -71,6 +72,10 @@ class Code:
         self._reloaded: dict[tuple[Place, int], _Reloaded] = {}
         # By place and old function: the definition that the user last heard of.
         self._told: dict[tuple[Place, FunctionType], list[str]] = {}
+        # The redefinitions that could not be put in, of which the user has been told.
+        self._warned: dict[tuple[Place, FunctionType, int], Any] = {}
+        # By place: the hidden functions as they were when this debugger first met the node.
+        self._first_hidden: dict[Place, dict[str, list[str]]] = {}
 
     def resolve(self, shape: Shape | None, place: Place, action: Any, *, router: bool) -> Any:
         """Return what to call in place of a node's action or router, and announce any change.
@@ -100,13 +105,46 @@ class Code:
             return None
         code = self._node_and_routers(shape, place)
         parts: list[object] = [*(describe(each.action) for each in code), wiring.targets]
-        parts += [describe(function) for each in code for function in each.unseen]
+        parts += self._hidden_changes(shape, place, code)
         if child := shape.subgraphs.get(place[-1]):
             inside = (*within, shape.graph)
             parts += [self._describe(child, (*place, node), inside) for node in child.wiring]
         # A subgraph that is only known once it is called may have had a node replaced, too.
         inner = [p for p in self.replacements if len(p) > len(place) and p[: len(place)] == place]
         return parts + [describe(self.replacements[p]) for p in inner]
+
+    def _hidden_changes(self, shape: Shape, place: Place, code: list[_Reloaded]) -> list[object]:
+        """Return the hidden functions of a node that have changed since it was first met.
+
+        A function is *hidden* if the node may run it, but the fixed recipe for fingerprints leaves
+        it out: one in an attribute, say, or in a subgraph that a helper calls. While none has
+        changed the list is empty, so the fingerprint is the one that stored threads have.
+        """
+        seen = {function for each in code for function in functions_in(each.action)}
+        known = [shape.graph, getattr(shape.subgraphs.get(place[-1]), "graph", None)]
+        for item in [item for each in code for item in within_reach(each.action)]:
+            if type(item) is type(shape.graph) and not any(item is graph for graph in known):
+                known.append(item)
+                child = type(shape)(item)
+                for node in child.wiring:
+                    code = [*code, *self._node_and_routers(child, (*place, node))]
+        if place not in self._first_hidden:
+            given = [each.given for each in code]
+            self._first_hidden[place] = _fingerprints_by_name(given, set())
+        first = self._first_hidden[place]
+        now = _fingerprints_by_name([each.action for each in code], seen)
+        return [
+            (name, found)
+            for name, found in now.items()
+            if not set(found) <= set(first.get(name, found))
+        ]
+
+    def outdated(self, shape: Shape, place: Place) -> list[str]:
+        """Return the names of a node's functions that have changed since its graph was built."""
+        wiring = shape.wiring[place[-1]]
+        actions = (wiring.action, *wiring.routers)
+        found = [each for action in actions for each in redefinitions(action, _actions_of(shape))]
+        return list(dict.fromkeys(each.name for each in found if each.changed))
 
     def _node_and_routers(self, shape: Shape, place: Place) -> list[_Reloaded]:
         wiring = shape.wiring[place[-1]]
@@ -115,11 +153,9 @@ class Code:
 
     def _reload(self, shape: Shape | None, place: Place, action: Any, *, router: bool) -> _Reloaded:
         given = action if router else self.replacements.get(place, action)
-        wirings = shape.wiring.values() if shape else ()
-        others = (other for wiring in wirings for other in (wiring.action, *wiring.routers))
-        found = redefinitions(given, others) if self.reloads else []
+        found = redefinitions(given, _actions_of(shape)) if self.reloads else []
         if not found:
-            return _Reloaded(given, found, given, [])
+            return _Reloaded(given, found, given)
         known = self._reloaded.get((place, id(given)))
         if known is None or [id(r.named) for r in known.found] != [id(r.named) for r in found]:
             who = f"{'The router of' if router else 'Node'} {place[-1]!r}"
@@ -128,31 +164,56 @@ class Code:
 
     def _put_in(self, found: list[Redefinition], given: Any, place: Place, who: str) -> _Reloaded:
         """Swap each function that can be swapped, and tell the user of each that has changed."""
-        action, changed = given, []
+        action, reasons = given, {}
         for each in found:
+            if each.is_nested or not holds(action, each.old):
+                continue
             rewrap = _Rewrap(each)
             try:
                 action = rewrap.apply(action)
             except _CannotRewrap as reason:
-                if self._is_news(place, each, each.old, each.new) and each.changed:
-                    self._announce(
-                        f"{who} still runs the old {each.name}(), because {reason}. "
-                        "Build the graph again and call use(graph)."
-                    )
+                reasons[each.old] = str(reason)
                 continue
             if self._is_news(place, each, rewrap.replaced, each.named):
                 where = ", inside the wrapper that it had" if rewrap.kept_wrapper else ""
                 self._announce(f"{who} now runs the new {each.name}(){where}.")
-            if own_fingerprint(each.old) != own_fingerprint(each.new):
-                changed.append(each.new)
-        seen = functions_in(action)
-        return _Reloaded(given, found, action, [new for new in changed if new not in seen])
+        for each in found:
+            is_left = reaches(action, each.old) and not reaches(each.named, each.old)
+            if each.changed and is_left and (place, each.old, id(each.new)) not in self._warned:
+                self._warned[place, each.old, id(each.new)] = each.new
+                self._announce(
+                    f"{who} still runs the old {each.name}(), because "
+                    f"{reasons.get(each.old) or _why_out_of_reach(each)}. "
+                    "Make what holds it again, build the graph again and call use(graph)."
+                )
+        return _Reloaded(given, found, action)
 
     def _is_news(self, place: Place, found: Redefinition, before: Any, now: Any) -> bool:
         """Tell whether `now` differs from what the user last heard of, which was first `before`."""
         earlier = self._told.get((place, found.old)) or _fingerprints(before)
         current = self._told[place, found.old] = _fingerprints(now)
         return earlier != current
+
+
+def _actions_of(shape: Shape | None) -> Iterator[Any]:
+    for wiring in shape.wiring.values() if shape else ():
+        yield from (wiring.action, *wiring.routers)
+
+
+def _why_out_of_reach(found: Redefinition) -> str:
+    if found.is_nested:
+        return f"it comes from an earlier definition of {found.name.partition('.')[0]}"
+    return "a global variable or a LangGraph graph holds it"
+
+
+def _fingerprints_by_name(actions: list[Any], skip: set[FunctionType]) -> dict[str, list[str]]:
+    """Return the fingerprints of the user's named functions that the actions may run."""
+    found: dict[str, list[str]] = {}
+    for item in (item for action in actions for item in within_reach(action)):
+        is_users = isinstance(item, FunctionType) and is_from_cell(item)
+        if is_users and item not in skip and item.__code__.co_name != "<lambda>":
+            found.setdefault(item.__code__.co_qualname, []).append(own_fingerprint(item))
+    return found
 
 
 def _fingerprints(action: Any) -> list[str]:
@@ -224,6 +285,7 @@ class _Rewrap:
             return type(item)(self._renew(item.source))
         if is_a(item, "lgkit.prebuilt.tool_node", "ToolNode"):
             node = self._copy_fields(item, skip=("tools_by_name", "_injections"))
+            node._injections = {}
             node._add([self._renew(tool) for tool in item.tools_by_name.values()])
             return node
         if _is_tool(item) and self._old in (vars(item).get("func"), vars(item).get("coroutine")):

@@ -24,7 +24,6 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from lgkit._introspect import latest
 from lgkit._text import listed
 from lgkit.debugger._backends.stored import Child, attempt_at, checkpoint_id_in, extend_tree
 from lgkit.debugger._capture.findings import notice_repeats
@@ -125,10 +124,9 @@ class LiveStep:
         for node in dict.fromkeys(level.cursor.next):
             place = (*level.breadcrumb, node)
             attempt.note_code(node, code.fingerprint(shape, place), code.settings(shape, place))
-            function = getattr(shape.wiring[node].action, "func", None)
-            if not self._backend.can_reload and latest(function) is not function:
+            for name in () if self._backend.can_reload else code.outdated(shape, place):
                 self._session.remark(
-                    f"{node!r} still runs its old function, as reload needs lgkit's own runtime. "
+                    f"{node!r} still runs the old {name}(), as reload needs lgkit's own runtime. "
                     "Build the graph again and call use(graph)."
                 )
 

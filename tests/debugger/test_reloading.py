@@ -1,0 +1,209 @@
+"""A function that is defined again is run, or the debugger says that it is not."""
+
+import pytest
+
+from lgkit._introspect import redefinitions
+from lgkit.debugger import Debugger
+from tests.debugger.graphs import END, cell, chain, line, logs
+
+HELPERS = """
+import functools
+from functools import partial, wraps
+from langchain_core.runnables import RunnableLambda
+
+def retry(f):
+    @wraps(f)
+    def wrapper(s):
+        ran.append("wrapper")
+        return f(s)
+    return wrapper
+
+def bare(f):
+    def inner(s):
+        ran.append("wrapper")
+        return f(s)
+    return inner
+
+def waits(f):
+    async def waiting(s):
+        return await f(s)
+    return waiting
+
+def remembers(f):
+    results = {}
+    def cached(s):
+        if 0 not in results:
+            results[0] = f(s)
+        return results[0]
+    return cached
+
+class Holder:
+    def __init__(self, f): self.f = f
+    def __call__(self, s): return self.run(s)
+    def run(self, s): return self.helper(s)
+    def helper(self, s): return self.f(s)
+    def other(self, s): return {"n": 1}
+
+def through(graph):
+    global hidden
+    hidden = graph
+    return lambda s: call_hidden(s)
+
+def call_hidden(s): return hidden.invoke(s)
+"""
+N = "def n(s): return {{'n': {}}}"
+
+
+def notebook(rt, definition=N):
+    code = cell(HELPERS)
+    code["sub"] = lambda action: line(rt, inner=action)
+    return cell(definition.format(1), code)
+
+
+def again(dbg):
+    dbg.goto(0)
+    assert dbg.run().status == "done", dbg.error
+    return dbg.state["n"]
+
+
+def started(rt, code, action):
+    cell(f"action = {action}", code)
+    dbg = Debugger(line(rt, node=code["action"]), {"n": 0})
+    assert again(dbg) == 1
+    return dbg
+
+
+@pytest.mark.parametrize(
+    ("action", "definition"),
+    [
+        ("retry(n)", N),
+        ("bare(n)", N),
+        ("retry(bare(n))", N),
+        ("n", "@retry\n" + N),
+        ("n", "@bare\n" + N),
+        ("retry(n)", "@bare\n" + N),
+        ("partial(n)", N),
+        ("partial(lambda s, f: f(s), f=n)", N),
+        ("(lambda f: lambda s: f(s))(n)", N),
+        ("lambda s, f=n: f(s)", N),
+        ("lambda s: n(s)", N),
+        ("RunnableLambda(n)", N),
+        ("RunnableLambda(retry(n)).with_retry()", N),
+        ("RunnableLambda(dict) | n", N),
+        ("RunnableLambda(dict).with_fallbacks([RunnableLambda(dict)]) | bare(n)", N),
+        ("n", "async " + N),
+        ("waits(n)", "async " + N),
+        ("RunnableLambda(n)", "async " + N),
+        ("sub(retry(n))", N),
+        ("through(sub(bare(n)))", N),
+    ],
+)
+def test_the_new_function_runs(own, capsys, action, definition):
+    code = notebook(own, definition)
+    dbg = started(own, code, action)
+    wrappers = list(code["ran"])
+    for number in (2, 3):
+        cell(definition.format(number), code)
+        code["ran"].clear()
+        assert (again(dbg), code["ran"]) == (number, wrappers)
+        said = capsys.readouterr().out
+        assert said.count("now runs the new n()") == (action != "lambda s: n(s)")
+        assert "still" not in said
+    cell(definition.format(3), code)
+    assert (again(dbg), len(dbg.branches), capsys.readouterr().out) == (3, 3, "")
+
+
+@pytest.mark.parametrize(
+    ("action", "reason"),
+    [
+        ("Holder(n)", "an object of type Holder"),
+        ("Holder(n).run", "an object of type Holder"),
+        ("remembers(n)", "results that the old one gave"),
+        ("[kept := retry(n), lambda s: kept(s)][1]", "a global variable"),
+        ("[kept := {'a': n}, lambda s: kept['a'](s)][1]", "a global variable"),
+        ("[kept := Holder(n), lambda s: kept.run(s)][1]", "a global variable"),
+        ("foreign(n)", "a LangGraph graph"),
+    ],
+)
+def test_old_code_is_owned_up_to_and_the_remedy_works(own, real, capsys, action, reason):
+    code = notebook(own)
+    code["foreign"] = lambda action: line(real, inner=action)
+    dbg = started(own, code, action)
+    cell(N.format(2), code)
+    assert again(dbg) == again(dbg) == 1
+    (said,) = capsys.readouterr().out.splitlines()
+    assert said.startswith("Node 'node' still runs the old n(), because")
+    assert reason in said
+    dbg.use(line(own, node=cell(f"action = {action}", code)["action"]))
+    assert (again(dbg), capsys.readouterr().out) == (2, "")
+
+
+@pytest.mark.parametrize(
+    ("definition", "action", "name"),
+    [
+        ("class A:\n def __call__(self, s): return {{'n': {}}}", "A()", "A.__call__"),
+        ("class A:\n def f(a, s): return a.g()\n def g(a): return {{'n': {}}}", "A().f", "A.g"),
+        ("def make():\n def f(s): return {{'n': {}}}\n return f", "make()", "make.f"),
+    ],
+)
+def test_a_changed_class_or_factory_is_owned_up_to(own, capsys, definition, action, name):
+    code = notebook(own, definition)
+    dbg = started(own, code, action)
+    cell(definition.format(1), code)
+    assert (again(dbg), capsys.readouterr().out) == (1, "")
+    cell(definition.format(2), code)
+    assert again(dbg) == 1
+    assert f"still runs the old {name}()" in capsys.readouterr().out
+    dbg.use(line(own, node=eval(action, code)))
+    assert (again(dbg), capsys.readouterr().out) == (2, "")
+
+
+def test_a_wrapper_is_not_given_an_async_function_in_place_of_a_plain_one(own, capsys):
+    code = notebook(own)
+    dbg = started(own, code, "retry(n)")
+    cell("async " + N.format(2), code)
+    assert again(dbg) == 1
+    assert "only one of the two is async" in capsys.readouterr().out
+
+
+def test_a_method_that_never_runs_the_function_is_not_blamed(own, capsys):
+    code = notebook(own)
+    dbg = started(own, code, "Holder(n).other")
+    cell(N.format(2), code)
+    assert (again(dbg), capsys.readouterr().out) == (1, "")
+
+
+@pytest.mark.parametrize("action", ["n", "lambda s: n(s)"])
+def test_a_new_function_may_call_the_old_one_on_purpose(own, capsys, action):
+    code = notebook(own)
+    dbg = started(own, code, action)
+    cell("first = n\ndef n(s): return {'n': first(s)['n'] + 10}", code)
+    assert again(dbg) == 11
+    assert "still" not in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("router", ["retry(route)", "bare(route)", "RunnableLambda(route)"])
+def test_a_wrapped_router_is_renewed(own, capsys, router):
+    code = cell("def route(s): return '__end__'", notebook(own))
+    builder = chain(own, a=logs("a")).add_node("b", code["n"])
+    dbg = Debugger(builder.add_conditional_edges("a", eval(router, code), ["b", END]), {"n": 0})
+    assert again(dbg) == 0
+    cell("def route(s): return 'b'", code)
+    assert again(dbg) == 1
+    assert "The router of 'a' now runs the new route()" in capsys.readouterr().out
+
+
+def test_the_users_wrapper_is_left_as_it_was(own):
+    code = notebook(own)
+    dbg = started(own, code, "retry(n)")
+    cell(N.format(2), code)
+    assert (again(dbg), code["action"]({})) == (2, {"n": 1})
+    assert [found.name for found in redefinitions(code["action"])] == ["n"]
+
+
+@pytest.mark.parametrize("action", ["bare(n)", "partial(n)", "Holder(n)", "sub(retry(n))"])
+def test_langgraph_owns_up_to_old_code_in_any_wrapper(real, action):
+    code = notebook(real)
+    dbg = Debugger(line(real, node=eval(action, code)), {"n": 0})
+    cell(N.format(2), code)
+    assert "'node' still runs the old n()" in repr(dbg.step())
