@@ -17,7 +17,7 @@ from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 
 from lgkit._bridge import checkpoints, transcripts
 from lgkit._bridge.writes import TaskWrites, pending_writes
-from lgkit._engine.settings import checkpoint_metadata
+from lgkit._engine.configs import checkpoint_metadata
 from lgkit.checkpoint._archive import copy_thread
 from lgkit.checkpoint._records import Checkpoint, Commit
 from lgkit.checkpoint._thread import Thread

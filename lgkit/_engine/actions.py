@@ -1,4 +1,8 @@
-"""One way to call whatever a user gives as a node or a router."""
+"""One way to call whatever a user gives as a node or a router.
+
+That may be a function, a coroutine function, a callable object, a Runnable or a compiled graph. An
+`Action` looks at it once, when the graph is compiled, so that a superstep does not have to.
+"""
 
 import inspect
 import sys
@@ -19,6 +23,17 @@ _INJECTED = {
 
 
 class Action:
+    """How to call a node or a router.
+
+    Attributes:
+        source: What the user gave.
+        name: What to call it in messages.
+        plain: Its form as a plain function, if it has one.
+        coroutine: Its form as a coroutine function, if it has one.
+        injected: The parameters after the state that the engine fills in, such as `config`.
+        is_simple: Whether it is a plain function of the state alone.
+    """
+
     __slots__ = ("coroutine", "injected", "is_simple", "name", "plain", "source")
 
     def __init__(self, source: Any, *, takes_error: bool = False) -> None:
@@ -36,7 +51,6 @@ class Action:
             self.plain, self.coroutine = (None, source) if _is_async(source) else (source, None)
             self.injected = _injected(source, takes_error)
         self.is_simple = self.plain is not None and not self.injected
-        """A plain function of the state alone."""
 
 
 def as_action(given: Any, role: str) -> Any:

@@ -1,4 +1,13 @@
-"""The answers in `Command(resume=...)`, on their way to the `interrupt()` calls that asked."""
+"""Questions and their answers.
+
+`interrupt(value)` asks a *question*. If no answer is known, it raises `GraphInterrupt`, and the run
+pauses. `Command(resume=...)` brings the answer, and the node runs again from its first line. This
+time `interrupt` returns the answer.
+
+A question's id depends only on where it was asked: the task, the part of it, and how many
+questions came before. So the same call has the same id each time that the node runs. `Scope.ask`
+in `task.py` does the counting.
+"""
 
 import re
 from collections.abc import Mapping
@@ -19,6 +28,11 @@ def resumes(command: Command[Any]) -> bool:
 
 
 class Answers:
+    """What one `Command(resume=...)` brought: answers by question id, or one plain answer.
+
+    A plain answer is used once, by the task whose question was open in `outcomes`.
+    """
+
     def __init__(self, resume: Any, outcomes: Mapping[TaskKey, Outcome]) -> None:
         self._by_id: Mapping[str, Any] = {}
         self._plain: list[Any] = []

@@ -1,4 +1,8 @@
-"""Merge chat messages by id. LangChain is imported on first use."""
+"""`add_messages`, the reducer of a conversation: it appends new messages, and replaces by id.
+
+Every message gets an id before it is stored. LangChain is imported on first use, so that a graph
+without messages never loads it.
+"""
 
 from collections.abc import Callable
 from functools import cache, lru_cache, partial
@@ -70,8 +74,17 @@ def add_messages(
 ) -> Any:
     """Append the messages of `right` to `left`; one with a known id replaces the old message.
 
-    A message may be an object, a string, a `(role, text)` pair or a dict. `RemoveMessage(id=...)`
-    deletes one. `add_messages(format="langchain-openai")` is a reducer that also converts contents.
+    A message may be an object, a string, a `(role, text)` pair or a dict.
+
+    Args:
+        left: The messages so far.
+        right: One message or a list. `RemoveMessage(id=...)` deletes the message with that id, and
+            with the id `REMOVE_ALL_MESSAGES` all before it.
+        format: "langchain-openai" also converts the contents to OpenAI's form. Given alone, as in
+            `Annotated[list, add_messages(format="langchain-openai")]`, it makes such a reducer.
+
+    Returns:
+        A new list of message objects, each with an id.
     """
     if format not in (None, "langchain-openai"):
         raise ValueError(f"format must be 'langchain-openai' or None, not {format!r}.")
@@ -153,7 +166,13 @@ class MessageAppender:
 
 
 def input_message_id(run_id: Any, key: str, index: int) -> str:
-    """Return the id that a run with `configurable["run_id"]` gives an input message with none."""
+    """Return the id that a run with `configurable["run_id"]` gives an input message with none.
+
+    Args:
+        run_id: The run's id, a UUID or its text.
+        key: The state key that the message is written to.
+        index: The message's position in the input.
+    """
     from uuid import UUID, uuid5
 
     return str(uuid5(UUID(str(run_id)), f"input:{key}:{index}"))

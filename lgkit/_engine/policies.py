@@ -1,9 +1,13 @@
-"""Retries, the node cache and timeouts."""
+"""A node's policies: whether to try again, whether its result is cached, and how long it may take.
+
+`perform` asks, and acts on the replies. Nothing here changes how far a task has got.
+"""
 
 import time
+from collections.abc import Mapping
 from contextvars import copy_context
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from lgkit._engine.drivers.requests import Block, Call, Flow
 from lgkit._engine.task import Task
@@ -39,38 +43,44 @@ def cache_namespace(node: str, action: Any) -> tuple[str, ...]:
     return ("__lgkit_writes", f"{function.__module__}.{function.__qualname__}", node)
 
 
-def recall(task: Task, state: Any) -> Flow[Any]:
-    """Return the cached result for `state`, or None."""
-    cache, spec = task.run.cache, task.node.spec
-    if cache is None or spec.cache_policy is None:
-        return None
+CacheKey = tuple[tuple[str, ...], str]
+
+
+class Hit(NamedTuple):
+    """A cached result, with what the node had passed on to its routers."""
+
+    command: Command[Any]
+    passed_on: Mapping[str, Any]
+
+
+def cache_key(task: Task, state: Any) -> CacheKey:
+    spec = task.node.spec
+    assert spec.cache_policy
     content = spec.cache_policy.key_func(state)
     key = digest(content.decode("latin-1") if isinstance(content, bytes) else content)
-    task.cache_key = cache_namespace(task.name, spec.action), key
-    found = yield Block(cache.get, ([task.cache_key],))
-    if task.cache_key not in found:
+    return cache_namespace(task.name, spec.action), key
+
+
+def recall(task: Task, key: CacheKey) -> Flow[Hit | None]:
+    found = yield Block(task.settings.cache.get, ([key],))
+    if key not in found:
         return None
-    writes, gotos, task.passed_on = found[task.cache_key]
-    return Command(update=writes, goto=gotos)
+    writes, gotos, passed_on = found[key]
+    return Hit(Command(update=writes, goto=gotos), passed_on)
 
 
-def remember(task: Task) -> Flow[None]:
-    if task.cache_key and (policy := task.node.spec.cache_policy):
-        gotos = [
-            Send(t.node, t.arg, timeout=t.timeout) if isinstance(t, Dispatch) else t
-            for t in task.gotos
-        ]
-        result = task.writes, gotos, dict(task.passed_on)
-        yield Block(task.run.cache.set, ({task.cache_key: (result, policy.ttl)},))
-
-
-def needs_tap(task: Task) -> bool:
-    """Tell whether anything depends on what models and tools do inside the task."""
-    watches_progress = task.timeout is not None and task.timeout.idle_timeout is not None
-    return watches_progress or task.run.taps_models
+def remember(task: Task, key: CacheKey) -> Flow[None]:
+    policy = task.node.spec.cache_policy
+    assert policy
+    gotos = [
+        Send(t.node, t.arg, timeout=t.timeout) if isinstance(t, Dispatch) else t for t in task.gotos
+    ]
+    result = task.writes, gotos, dict(task.passed_on)
+    yield Block(task.settings.cache.set, ({key: (result, policy.ttl)},))
 
 
 def timed(task: Task, call: Call, timeout: TimeoutPolicy) -> Call:
+    """Return a call that is cancelled, with a `NodeTimeoutError`, when its time is up."""
     if call.coroutine is None:
         raise ValueError(cannot_time(task.name))
     return call._replace(plain=None, coroutine=partial(_timed, task, timeout, call.coroutine))

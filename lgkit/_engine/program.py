@@ -1,8 +1,12 @@
-"""What a builder has been told: nodes, edges and routers, complete or not.
+"""A graph in three stages: described, prepared for running, and compiled.
 
-A graph frozen for running: everything that a superstep looks up, worked out once.
+- A `Blueprint` is what a builder has been told: keys, nodes, edges and routers. It may be
+  incomplete, and is enough to draw the graph.
+- A `Program` is a valid blueprint with everything that a superstep looks up worked out once. Every
+  run of the graph shares it, and no run changes what it means.
+- An `Executable` is a program with the saver, store and settings that `compile` gave it.
 
-Find the graph behind a node, before it has run.
+An *action* is whatever the user gave as a node or a router: a function, a Runnable or a graph.
 """
 
 import inspect
@@ -11,18 +15,26 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from lgkit._engine.actions import Action, annotations_of, is_runnable
-from lgkit._engine.schema import Schema, has_fields
+from lgkit._engine.schema import ROOT, Schema, has_fields
 from lgkit._introspect import graphs_in
 from lgkit._text import suggest
 from lgkit.checkpoint._records import Agenda
 from lgkit.constants import END, START
 
 if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
     from lgkit._engine.schema import Key
+    from lgkit.checkpoint.base import BaseCheckpointSaver
     from lgkit.types import CachePolicy, RetryPolicy, TimeoutPolicy, TracePolicy
 
 
+_MOST_AGENDAS_KEPT = 1024
+
+
 class NodeSpec(NamedTuple):
+    """The arguments of one `add_node`, which describes them, in their normal forms."""
+
     name: str
     action: Any
     """As the user gave it: a callable, a Runnable or a compiled graph."""
@@ -54,6 +66,8 @@ class NodeSpec(NamedTuple):
 
 
 class RouterSpec(NamedTuple):
+    """The arguments of one `add_conditional_edges`, in their normal forms."""
+
     source: str
     name: str
     action: Any
@@ -67,6 +81,8 @@ class RouterSpec(NamedTuple):
 
 
 class Join(NamedTuple):
+    """An edge that is followed once all its sources have run."""
+
     sources: tuple[str, ...]
     target: str
 
@@ -86,13 +102,9 @@ class Blueprint:
         )
 
 
-if TYPE_CHECKING:
-    from concurrent.futures import Executor
-
-    from lgkit.checkpoint.base import BaseCheckpointSaver
-
-
 class Schemas(NamedTuple):
+    """The classes that `StateGraph` was given for its state, its input and its output."""
+
     state: Schema
     input: Schema
     output: Schema
@@ -120,31 +132,51 @@ def _is_redefinition(one: Any, other: Any) -> bool:
 
 
 class Router(NamedTuple):
+    """A router, ready to be called with the state in its `schema`."""
+
     action: Action
     schema: Schema
     path_map: Mapping[Hashable, str] | None
     default: str | None
     sees_result: bool
-    """Having no schema of its own, it also gets what the node returned outside the node's."""
+    """It declares no schema, so it also sees returned keys that its node's schema lacks."""
 
 
 class Node:
+    """A node, ready to run. `graph.nodes[name]` is one.
+
+    Attributes:
+        name: Its name.
+        spec: What `add_node` was given.
+        action: How to call it.
+        schema: The keys that it sees, and the class that it gets them in.
+        handler: How to call its error handler, if it has one.
+        timeout: The limit on one attempt.
+        is_start: Whether it is `START`, the node that writes the input.
+        is_subgraph: Whether its action is a compiled graph.
+        successors: The nodes that its plain edges lead to.
+        joins: The joins that it is a source of.
+        routers: Its conditional edges.
+        passes_on: Whether it has a router whose schema lacks keys that it may rightly return.
+        triggers: What can make it due, in LangGraph's words.
+        as_targets: Its name as a router's targets, which all stored outcomes share.
+    """
+
     def __init__(self, spec: NodeSpec, schemas: Schemas) -> None:
         self.name = spec.name
-        self.as_targets = (spec.name,)
-        """Shared by every stored outcome of a router that chose this node."""
         self.spec = spec
         self.action = Action(spec.action)
         self.schema = schemas.seen_by(spec.action, spec.input_schema)
         self.handler = spec.error_handler and Action(spec.error_handler, takes_error=True)
+        self.timeout = spec.timeout
+        self.is_start = spec.name == START
         self.is_subgraph = isinstance(spec.action, Executable)
         self.successors: list[str] = []
         self.joins: list[Join] = []
-        """Those that this node is a source of."""
         self.routers: list[Router] = []
         self.passes_on = False
-        """Whether it has a router whose schema lacks keys that the node may rightly return."""
         self.triggers: tuple[str, ...] = (f"branch:to:{spec.name}",)
+        self.as_targets = (spec.name,)
 
     @property
     def bound(self) -> Any:
@@ -155,20 +187,44 @@ class Node:
         return self.spec.metadata
 
     def invoke(self, state: Any, config: Any = None) -> Any:
-        """Run this node alone, as a test would, and return what it returns."""
+        """Run this node alone, as a test would, and return what it returns.
+
+        Args:
+            state: What the node is called with.
+            config: The config that it gets, if it takes one.
+        """
         return self.bound.invoke(state, config)
 
     async def ainvoke(self, state: Any, config: Any = None) -> Any:
+        """The async form of `invoke`, with the same `state` and `config`."""
         return await self.bound.ainvoke(state, config)
 
 
 class Program:
+    """What a run looks up.
+
+    Attributes:
+        blueprint: What it was made from.
+        schemas: The state, input and output classes.
+        context_schema: The class of the run's context, if one was declared.
+        keys: The state's keys, less those that the engine works out, such as `RemainingSteps`.
+        is_root: Whether the state is a single value, kept under the key `ROOT`.
+        state_keys: The keys to show for the whole state: that one name, or a tuple of all.
+        nodes: The nodes by name, `START` among them.
+        position: Each node's place in the order in which they were added.
+        deferred: The nodes with `defer=True`.
+        asking: The nodes whose own code calls `interrupt`.
+        agendas: What `plan` has found to follow a lone node, by its name and its routes.
+        called: The subgraph that each node was last seen to call.
+    """
+
     def __init__(self, blueprint: Blueprint, schemas: Schemas, context_schema: Any) -> None:
         self.blueprint = blueprint
         self.schemas = schemas
         self.context_schema = context_schema
         self.keys = {name: key for name, key in blueprint.keys.items() if not key.managed}
         self.is_root = schemas.state.is_root
+        self.state_keys: str | tuple[str, ...] = ROOT if self.is_root else tuple(self.keys)
         specs = {START: NodeSpec(START, None), **blueprint.nodes}
         self.nodes = {
             name: Node(spec._replace(action=_no_action) if name == START else spec, schemas)
@@ -177,7 +233,6 @@ class Program:
         self.position = {name: position for position, name in enumerate(specs)}
         self.deferred = frozenset(name for name, spec in specs.items() if spec.defer)
         self.asking = frozenset(name for name, spec in specs.items() if _asks(spec.action))
-        """Nodes that call `interrupt` themselves."""
         for source, target in blueprint.edges:
             if target != END:
                 self.nodes[source].successors.append(target)
@@ -186,11 +241,15 @@ class Program:
         for router in blueprint.routers:
             self._attach_router(router)
         self.agendas: dict[tuple[str, tuple[str, ...]], Agenda] = {}
-        """What follows a node that ran alone, by its name and its routes."""
         self.called: dict[str, Executable] = {}
-        """The subgraph that each node was last seen to call."""
-        self.redefined: list[Any] = []
-        """Newer definitions of its functions, of which the user has been warned."""
+
+    def keep_agenda(self, key: tuple[str, tuple[str, ...]], agenda: Agenda) -> None:
+        if len(self.agendas) < _MOST_AGENDAS_KEPT:
+            self.agendas[key] = agenda
+
+    def note_call(self, node: str, graph: "Executable") -> None:
+        """Remember a subgraph that reading the node's code may not find, for snapshots of it."""
+        self.called[node] = graph
 
     def _attach_join(self, join: Join) -> None:
         if join.target != END:
@@ -219,7 +278,7 @@ def _no_action(state: Any) -> None:
 
 
 class Executable:
-    """A program with the services and settings that `compile` gave it."""
+    """A program with its services and settings. `StateGraph.compile` describes each."""
 
     _program: Program
     name: str
@@ -238,7 +297,11 @@ class Executable:
         return self._program.blueprint
 
     def copy(self, update: Mapping[str, Any] | None = None) -> Self:
-        """Return the same graph with some attributes, such as `checkpointer`, replaced."""
+        """Return the same graph with some attributes replaced.
+
+        Args:
+            update: The new attributes by name, as in `{"checkpointer": saver}`.
+        """
         for name in update or ():
             if not hasattr(self, name):
                 public = [name for name in vars(self) if not name.startswith("_")]
@@ -254,6 +317,7 @@ def subgraph_of(action: Any) -> Executable | None:
 
 
 def child_of(program: Program, node: str) -> Executable | None:
+    """Return the subgraph of a node: the one it was seen to call, or else one that it refers to."""
     if node in program.called:
         return program.called[node]
     return subgraph_of(program.nodes[node].spec.action) if node in program.nodes else None

@@ -1,230 +1,288 @@
-"""One call of a graph: its settings, where it stands, and who listens."""
+"""A run: take supersteps until nothing is due, or something pauses the graph. Start at `step`.
 
-import os
-from collections.abc import Mapping, Sequence
-from dataclasses import is_dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+`Run` owns the run's position, which is the state and the agenda. Only its own methods move it,
+and always after the recorder has stored the new position. So whenever a run fails or is cancelled,
+it can go on from its last checkpoint, and no task that had finished is run again.
 
-from lgkit._context import langchain_config_variable, running_task
-from lgkit._engine import settings
-from lgkit._engine.history.record import Recorder
-from lgkit._engine.history.snapshots import lasting
-from lgkit._engine.hooks import Hook, active_hook
-from lgkit._engine.interrupts import Answers
-from lgkit._engine.messages import MessageAppender, add_messages
-from lgkit._engine.once import cached_property
+It knows nothing of how a node is called (`perform`), how a checkpoint is stored (`recorder`), or
+who is watching (`observer`). Its methods are flows: they `yield` where they would have to wait.
+"""
+
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from contextvars import copy_context
+from typing import Any
+
+from lgkit._engine import configs, resume
+from lgkit._engine.drivers.requests import FLUSH, Call, Closed, Flow, Start, Stop, Wait
+from lgkit._engine.history.record import NULL_RECORDER, AnyRecorder
+from lgkit._engine.listener import Listener
+from lgkit._engine.observer import Observer, combined
+from lgkit._engine.perform import perform, raise_failure
+from lgkit._engine.position import NOWHERE, Position
 from lgkit._engine.program import Executable
-from lgkit._engine.schema import ROOT
-from lgkit._engine.stream import Listener, shown
-from lgkit._introspect import is_model
-from lgkit._text import suggest
-from lgkit.checkpoint._records import NOTHING, Agenda, Outcome, TaskKey
-from lgkit.checkpoint._views import task_id
-from lgkit.checkpoint.base import BaseCheckpointSaver
-from lgkit.runtime import RunControl
+from lgkit._engine.settings import Options, Settings
+from lgkit._engine.stream import StreamObserver
+from lgkit._engine.superstep import apply, plan, reducers_of
+from lgkit._engine.task import FINISHED, Task, due_tasks, find_caller, in_starting_order
+from lgkit._engine.writes import shown
+from lgkit._text import listed
+from lgkit.checkpoint._records import NOTHING
+from lgkit.constants import START
+from lgkit.errors import GraphDrained, GraphInterrupt, GraphRecursionError
 from lgkit.types import Interrupt
-
-if TYPE_CHECKING:
-    from lgkit._engine.task import Scope, Task
-    from lgkit._engine.tracing import Span
-
-
-class Options(NamedTuple):
-    """The arguments of `invoke` and `stream`, other than the input and the config."""
-
-    asynchronous: bool
-    listener: Listener | None = None
-    output_keys: str | Sequence[str] | None = None
-    context: Any = None
-    interrupt_before: Sequence[str] | str | None = None
-    interrupt_after: Sequence[str] | str | None = None
-    durability: str | None = None
-    control: RunControl | None = None
 
 
 class Run:
-    def __init__(self, graph: Executable, config: Mapping[str, Any] | None, options: Options):
-        self.graph = graph
-        self.program = program = graph._program
-        self.asynchronous = options.asynchronous
-        scope, self.config = _place(graph, config)
-        self.parent: Task | None = scope.task if scope else None
-        above = self.parent.run if self.parent else None
-        self.call_path = scope.next_call_path(graph) if scope else ""
-        self.namespace = lasting(self.call_path) if graph.checkpointer is True else self.call_path
-        self.path = tuple(self.namespace.split("|")) if self.namespace else ()
-        self.lent_saver: BaseCheckpointSaver | None = _saver(graph, above, self.config)
-        """What its subgraphs use, even if it keeps no history itself."""
-        self.saver = None if graph.checkpointer is False else self.lent_saver
-        self.resumable: bool = self.saver is not None and (above is None or above.resumable)
-        """Whether a later call finds this run again. Below a graph without history, none does."""
-        self.store: Any = above.store if above and above.store is not None else graph.store
-        self.cache: Any = above.cache if above and above.cache is not None else graph.cache
-        self.control: RunControl | None = options.control or (above.control if above else None)
-        self.durability: str = options.durability or (above.durability if above else "sync")
-        self.hook: Hook | None = (
-            above.hook if above else None if _in_a_task() else active_hook.get()
-        )
-        self.context: Any = _context(program.context_schema, options.context, above)
-        self.before = _breakpoints(graph, options.interrupt_before or graph.interrupt_before_nodes)
-        self.after = _breakpoints(graph, options.interrupt_after or graph.interrupt_after_nodes)
-        listener = options.listener
-        self.reader = listener if listener and listener.is_read else None
-        self.listeners: list[Listener] = (
-            [e for e in above.listeners if e.subgraphs] if above else []
-        )
+    """One call of a graph.
+
+    Attributes:
+        settings: All that is fixed for the whole call.
+        parent: The task that called this graph as a subgraph, or None for a root graph.
+        at: Where the run stands, between two supersteps.
+        recorder: Stores each superstep. Without a saver it stores nothing.
+        reducers: The reducer of each key, or None. Some remember their last result, for speed.
+        listeners: The streams that this run reports to: its own, and those of the graphs above.
+        observer: Is told of all that happens, and changes none of it.
+        interrupts: The questions at which the run has paused.
+    """
+
+    def __init__(
+        self,
+        graph: Executable,
+        config: Mapping[str, Any] | None,
+        options: Options,
+        listener: Listener | None = None,
+    ) -> None:
+        scope, config = find_caller(graph, config)
+        self.parent = scope.task if scope else None
+        tracer, idle_callbacks = _tracer(graph, config, options, is_root=scope is None)
+        caller = scope.call_subgraph(graph) if scope else None
+        self.settings = Settings.of(graph, config, options, caller, idle_callbacks)
+        self.at: Position = NOWHERE
+        self.recorder: AnyRecorder = NULL_RECORDER
+        above = self.parent.run.listeners if self.parent else ()
+        self.listeners: list[Listener] = [each for each in above if each.subgraphs]
         self.listeners += [listener] if listener else []
-        self.modes = frozenset(mode for each in self.listeners for mode in each.modes)
-        self.taps_models = not self.modes.isdisjoint(("messages", "tools"))
-        self.state_keys: str | tuple[str, ...] = ROOT if program.is_root else tuple(program.keys)
-        self.output_keys = options.output_keys or self.state_keys
-        self.reducers = {
-            name: MessageAppender() if key.reducer is add_messages else key.reducer
-            for name, key in program.keys.items()
-        }
-        self.limit: int = self.config.get("recursion_limit", settings.DEFAULT_RECURSION_LIMIT)
-        _check_arguments(self)
-        self.values: dict[str, Any] = {}
-        self.agenda = Agenda()
-        self.step = -2
-        """The number of the checkpoint that the run stands at."""
-        self.last_step = 0
-        self.recorder: Recorder | None = None
-        self.span: Span | None = None
-        self.idle_callbacks: Any = above.idle_callbacks if above else None
-        """What nodes get while no handler listens, since `dispatch_custom_event` needs a run."""
-        self.input: Any = None
-        self.whole_input: Mapping[str, Any] = NOTHING
-        """With the keys that the input schema lacks, which routers after START still see."""
-        self.answers: Answers | None = None
-        """For the first superstep only."""
-        self.outcomes: Mapping[TaskKey, Outcome] = NOTHING
-        """What became of the due tasks in earlier calls."""
-        self.resuming = False
-        """True during the first superstep of a call that continues earlier work."""
+        self.observer = _observer(self.settings, self.listeners, tracer)
         self.interrupts: tuple[Interrupt, ...] = ()
-        self.has_output = self.forked = self.abandoned = False
+        self.reducers = reducers_of(self.settings.program)
+        self._reader = listener if listener and listener.is_read else None
+        # The caller's thread cannot run a node while it also reads its tokens or watches the clock.
+        self._needs_thread = bool((self._reader and self._reader.live) or graph.step_timeout)
+        self._has_output = False
+        self._abandoned = False
 
-    @property
-    def root(self) -> "Run":
-        return self.parent.run.root if self.parent else self
+    def run(self, input: Any) -> Flow[Any]:
+        """Run to the end or to a pause. Return the output, or None if nothing was written to it."""
+        return self.observer.around_run(input, self._run(input))
 
-    @property
-    def remaining_steps(self) -> int:
-        if self.hook and self.hook.steps_left is not None and self.parent is None:
-            return self.hook.steps_left
-        return self.last_step - self.step - 1
+    def _run(self, input: Any) -> Flow[Any]:
+        paused = False
+        try:
+            yield from self.start(input)
+            while not paused:
+                if self.settings.hook and self.parent:
+                    yield from self._let_the_debugger_hold()
+                if self._is_done():
+                    break
+                paused = self._stops_before() or not (yield from self.step())
+        except GeneratorExit:
+            raise
+        except BaseException:
+            self._abandoned = True
+            yield from self.recorder.close()
+            raise
+        yield from self.recorder.close()
+        if paused and self.parent:
+            raise GraphInterrupt(self.interrupts)  # The calling task pauses with it.
+        if paused:
+            self.observer.run_paused(self.interrupts)
+        yield from self._flush()
+        has_output = self._has_output or self.interrupts
+        return shown(self.at.values, self.settings.output_keys) if has_output else None
 
-    @cached_property
-    def _unsaved_seed(self) -> str:
-        # A subgraph without history starts over on resuming, and must ask under the same ids.
-        return self.call_path or os.urandom(16).hex()
-
-    def unsaved_checkpoint_id(self, step: int) -> str:
-        return task_id(self._unsaved_seed, step)
-
-    @cached_property
-    def parents(self) -> Mapping[str, str]:
-        if self.parent is None:
-            return NOTHING
-        above = self.parent.run
-        return {**above.parents, above.namespace: self.parent.checkpoint_id}
-
-    @cached_property
-    def metadata(self) -> dict[str, Any]:
-        """What models and tracers inside every node are told."""
-        metadata = dict(self.config.get("metadata") or ())
-        if (thread_id := self.config["configurable"].get("thread_id")) is not None:
-            metadata.setdefault("thread_id", thread_id)
+    def start(self, input: Any) -> Flow[None]:
+        """Open the thread, and take the position that `input` leads to."""
         if self.parent:
-            metadata.setdefault("checkpoint_ns", self.parent.namespace)
-        return metadata
+            self.parent.add_child(self)
+        self.recorder = yield from resume.open_recorder(self.settings, self.parent)
+        self.at = yield from resume.starting_position(self, input)
+        self._has_output = self.at.resuming
+        self.observer.run_started(self)
+
+    def step(self) -> Flow[bool]:
+        """Take one superstep. Return False if the run must pause, within this step or after it.
+
+        Every due node sees the same state. Their writes are applied together once all have
+        finished, and the result is the next checkpoint.
+        """
+        at = self.at
+        tasks = due_tasks(self)
+        self.observer.step_started(tasks)
+        if self._reader:
+            yield from self._flush()
+        try:
+            if finished := (yield from self._perform_all(tasks)):
+                # A lone task's routers have seen its writes applied. Reducers must not run twice.
+                changed = tasks[0].applied or apply(self.reducers, at.values, tasks)
+                agenda = plan(self.settings.program, at.agenda, tasks)
+                yield from self.recorder.commit_step(at, tasks, changed, agenda)
+                self.at = at.after(changed, agenda)
+        except GeneratorExit:
+            raise
+        except BaseException as error:
+            yield from self._keep_unfinished(tasks, error)
+            raise
+        if not finished:
+            yield from self._keep_unfinished(tasks, None)
+            raise_failure(tasks)  # Unless all that stopped them were questions.
+            self._pause(tasks)
+            return False
+        self._has_output = self._has_output or self.settings.is_output(changed)
+        self.observer.step_ended(tasks, changed)
+        if self._abandoned:
+            raise Closed
+        after = self.settings.interrupt_after
+        return not (after and any(task.name in after for task in tasks))
+
+    # Between supersteps
+
+    def _is_done(self) -> bool:
+        """Tell whether nothing is due. Raise if something is, and the run may not go on."""
+        at, control = self.at, self.settings.control
+        if at.step >= at.last_step:
+            last = listed(at.agenda.ran + at.agenda.ran_sent)
+            raise GraphRecursionError(
+                f"Recursion limit of {self.settings.recursion_limit} reached without hitting a "
+                f"stop condition; the last step ran {last}. If the graph loops, check the router "
+                "that should lead to END. If it needs more steps, pass a config with a higher "
+                '"recursion_limit".'
+            )
+        if not at.agenda.nodes and not at.agenda.sends:
+            return True
+        if control and control.drain_reason is not None:
+            raise GraphDrained(control.drain_reason)
+        if self.parent and self.is_abandoned():
+            raise Closed
+        return False
+
+    def _stops_before(self) -> bool:
+        """Tell whether a breakpoint is due. A run that resumes from one goes past it."""
+        before = self.settings.interrupt_before
+        if not before or self.at.resuming:
+            return False
+        return any(name in before for _, name in self.at.agenda.tasks())
+
+    def _let_the_debugger_hold(self) -> Flow[None]:
+        hook, at, config = self.settings.hook, self.at, self.recorder.config()
+        if hook and config and at.agenda.nodes != (START,) and at.step < at.last_step:
+            arguments = (self.settings.graph, config)
+            yield Call(hook.child_at_checkpoint, None, arguments, NOTHING, copy_context())
+
+    def _flush(self) -> Iterable[Any]:
+        """Let the stream's reader take what is waiting. The run goes on when it asks for more."""
+        return (FLUSH,) if self._reader and self._reader.outbox else ()
+
+    # Within a superstep
+
+    def _perform_all(self, tasks: list[Task]) -> Flow[bool]:
+        """Perform the tasks that no earlier call finished. Tell whether all are finished now."""
+        alone = len(tasks) == 1
+        due = tasks if alone else in_starting_order(tasks)
+        if self.at.outcomes:
+            due = [task for task in due if not task.finished]
+        for task in due:
+            task.prepare()
+        if len(due) == 1 and (not self._needs_thread or due[0].name == START):
+            yield from perform(due[0], self.observer, alone)
+            return due[0].status is FINISHED
+        try:
+            if due:
+                yield from self._perform_at_once(due, alone)
+        except Closed:
+            # The reader has left, but a step whose tasks all finished is still stored.
+            if not all(task.finished for task in due):
+                raise
+        return all(task.finished for task in due)
+
+    def _perform_at_once(self, tasks: list[Task], alone: bool) -> Flow[None]:
+        limit = self.settings.graph.step_timeout
+        deadline = None if limit is None else time.monotonic() + limit
+        flows = [perform(task, self.observer, alone) for task in tasks]
+        self.observer.step_waits()
+        group = yield Start(flows, self.settings.config.get("max_concurrency"))
+        if self._reader:
+            self._reader.on_chunk(group.wake)
+        try:
+            while group.running:
+                self.observer.step_waits()
+                yield from self._flush()
+                left = None if deadline is None else deadline - time.monotonic()
+                if left is not None and left <= 0:
+                    slow = listed(task.name for task in tasks if not task.ended)
+                    raise TimeoutError(f"{slow} ran past the graph's step_timeout of {limit} s.")
+                yield Wait(group, left)
+        except GeneratorExit:
+            raise
+        except BaseException as error:
+            self._abandoned = True
+            yield Stop(group, patient=isinstance(error, Closed))
+            raise
+        finally:
+            if self._reader:
+                self._reader.on_chunk(None)
+
+    def _keep_unfinished(self, tasks: list[Task], error: BaseException | None) -> Flow[None]:
+        """Store what the tasks got done, so that a later call runs only the rest."""
+        yield from self.recorder.commit_unfinished(tasks, error)
+        self.observer.step_stopped()
+
+    def _pause(self, tasks: list[Task]) -> None:
+        """Take the questions. The output also shows the writes of the tasks that asked none."""
+        self.interrupts = tuple(q for task in in_starting_order(tasks) for q in task.interrupts)
+        self.recorder.warn_of_lost_edits(self.at, tasks)
+        finished = [task for task in tasks if task.finished and task.writes]
+        if finished and not self.parent:
+            changed = apply(self.reducers, self.at.values, finished)
+            self.at = self.at._replace(values=self.at.values | changed)
+            if self.settings.is_output(changed):
+                self._has_output = True
+                self.observer.output_changed(self.at)
+
+    # For its tasks
+
+    def emit(self, mode: str, chunk: Any) -> None:
+        """Send a chunk from inside a node to the streams that asked for `mode`."""
+        self.observer.emit(mode, chunk)
 
     def is_abandoned(self) -> bool:
-        return self.abandoned or (self.parent is not None and self.parent.run.is_abandoned())
-
-    def emit(self, mode: str, data: Any) -> None:
-        for listener in self.listeners:
-            if mode in listener.modes:
-                listener.send(self.path, mode, data)
-
-    def emit_values(self, interrupts: Sequence[Interrupt] = ()) -> None:
-        for listener in self.listeners:
-            if "values" in listener.modes:
-                state = shown(self.values, self.output_keys)
-                typed = listener.version == "v2" and self.output_keys == self.state_keys
-                state = self.program.schemas.state.build(state) if typed else state
-                listener.send(self.path, "values", state, interrupts)
+        """Tell whether this run, or one above it, has ended while some of its nodes still run."""
+        return self._abandoned or (self.parent is not None and self.parent.run.is_abandoned())
 
 
-def _in_a_task() -> bool:
-    return running_task.get() is not None
+def _tracer(
+    graph: Executable, config: Mapping[str, Any], options: Options, *, is_root: bool
+) -> tuple[Observer | None, Any]:
+    """Return what `callbacks.tracer_for` does, without loading LangChain for a plain graph."""
+    if not configs.may_be_traced(config, is_root=is_root):
+        return None, None
+    from lgkit._engine.callbacks import tracer_for
+
+    return tracer_for(graph.name, config, options.asynchronous)
 
 
-def _place(
-    graph: Executable, given: Mapping[str, Any] | None
-) -> "tuple[Scope | None, dict[str, Any]]":
-    """Return the scope that this run is a subgraph call of, if any, and its whole config."""
-    config = settings.merge(graph.config, given)
-    configurable = config["configurable"]
-    scope: Any = running_task.get() or configurable.get(settings.TASK)
-    variable = langchain_config_variable()
-    around = (variable and variable.get()) or (scope.config if scope else None)
-    # A thread_id of its own makes the call a separate run, not a subgraph.
-    separate = "thread_id" in configurable and not configurable.get("checkpoint_ns")
-    if scope is not None and (separate or scope.task.ended):
-        scope, separate = None, True
-        if settings.TASK in configurable:
-            config = settings.without_address(config)
-            config["configurable"]["thread_id"] = configurable.get("thread_id")
-    if around:
-        around = settings.without_address(around) if separate else around
-        inherited = {k: v for k, v in around.items() if k not in ("run_id", "run_name")}
-        config = settings.merge(inherited, config)
-    if "recursion_limit" in graph.config and given and settings.has_langchain_limit(given):
-        config["recursion_limit"] = graph.config["recursion_limit"]
-    return scope, config
+def _observer(
+    settings: Settings, listeners: Sequence[Listener], tracer: Observer | None
+) -> Observer:
+    """Return one observer for all who watch a run. The first is the outermost."""
+    observers: list[Observer] = [settings.hook] if isinstance(settings.hook, Observer) else []
+    if tracer:
+        observers.append(tracer)
+    if any(not listener.modes.isdisjoint(("messages", "tools")) for listener in listeners):
+        from lgkit._engine.tokens import TokenObserver
 
-
-def _saver(
-    graph: Executable, above: Run | None, config: Mapping[str, Any]
-) -> BaseCheckpointSaver | None:
-    if above is None and graph.checkpointer is True:
-        raise RuntimeError(
-            "checkpointer=True cannot be used for root graphs: it borrows a parent graph's saver. "
-            "Pass a saver, such as InMemorySaver()."
-        )
-    own = graph.checkpointer if isinstance(graph.checkpointer, BaseCheckpointSaver) else None
-    if above is None:
-        return own
-    return above.lent_saver or (own if "thread_id" in config["configurable"] else None)
-
-
-def _context(schema: Any, given: Any, above: Run | None) -> Any:
-    if given is None:
-        return above.context if above else None
-    builds = isinstance(given, dict) and (is_model(schema) or is_dataclass(schema))
-    return schema(**given) if builds else given
-
-
-def _breakpoints(graph: Executable, given: Sequence[str] | str) -> frozenset[str]:
-    nodes = graph._program.blueprint.nodes
-    if given == "*":
-        return frozenset(nodes)
-    names = frozenset([given] if isinstance(given, str) else given)
-    for name in names.difference(nodes):
-        raise ValueError(f"Interrupt node {name!r} not found. {suggest(name, nodes)}")
-    return names
-
-
-def _check_arguments(run: Run) -> None:
-    if not isinstance(run.limit, int | float) or run.limit < 1:
-        raise ValueError(f"recursion_limit must be at least 1, not {run.limit!r}.")
-    if (most := run.config.get("max_concurrency")) is not None and most < 1:
-        raise ValueError(f"max_concurrency must be at least 1, not {most!r}.")
-    if run.durability not in ("sync", "async", "exit"):
-        raise ValueError(f"durability must be 'sync', 'async' or 'exit', not {run.durability!r}.")
-    keys = run.output_keys
-    for key in [keys] if isinstance(keys, str) else keys:
-        if key not in run.program.keys:
-            raise KeyError(f"output_keys names {key!r}. {suggest(key, run.program.keys)}")
+        observers.append(TokenObserver())
+    if listeners:
+        observers.append(StreamObserver(settings, listeners))
+    return combined(observers)

@@ -1,4 +1,9 @@
-"""Read a state class: its keys, their reducers and their starting values."""
+"""Read a state class: its keys, their reducers and their starting values.
+
+The class may be a TypedDict, a dataclass or a Pydantic model. The engine itself always holds the
+state as a plain dict of values. A `Schema` picks from that dict the keys that one node sees, and
+builds the user's class from them.
+"""
 
 import collections.abc
 import typing
@@ -23,23 +28,37 @@ _CONCRETE: dict[Any, type] = {
 
 
 class Key(NamedTuple):
+    """How one key of the state behaves."""
+
     reducer: Callable[[Any, Any], Any] | None = None
+    """Combines the current value with a write. None if a write replaces the value."""
     empty: Callable[[], Any] | None = None
     """Makes the value that the reducer starts from, if the type has one."""
     default: Callable[[], Any] | None = None
     """Makes the declared default of a reducer field, which replaces `empty`."""
     managed: Callable[[int], Any] | None = None
-    """Works the value out from the steps that remain."""
+    """For a key such as `RemainingSteps`, which is never stored: works out its value."""
     holds_messages: bool = False
+    """Whether its reducer is `add_messages`."""
 
 
 class Clock(Protocol):
+    """Knows how many supersteps the recursion limit still allows."""
+
     @property
     def remaining_steps(self) -> int: ...
 
 
 class Schema:
-    """The keys that a node, an input or an output sees."""
+    """The keys that a node, an input or an output sees.
+
+    Attributes:
+        declared: The user's class.
+        is_root: Whether it has no fields, so that the whole state is one value.
+        is_dict: Whether the state is passed as a dict, and not as an instance.
+        keys: Its keys by name.
+        stored: The names of those that hold a value.
+    """
 
     def __init__(self, declared: Any) -> None:
         self.declared = declared
@@ -56,6 +75,7 @@ class Schema:
         self.is_dict = hints is not None and issubclass(_class_of(declared), dict)
 
     def read(self, values: Mapping[str, Any], clock: Clock) -> Any:
+        """Return what a node with this schema is called with, when the state is `values`."""
         if self.is_root:
             return values.get(ROOT)
         state = {}

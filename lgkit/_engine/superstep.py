@@ -1,6 +1,11 @@
-"""The two halves of a superstep: apply the writes, then decide what runs next.
+"""The two halves of a superstep: `apply` the writes, then `plan` what runs next.
 
-Both are pure. They touch no clock, thread or storage.
+Both are pure: they touch no clock, thread or storage, and call no code of the user's but reducers.
+Both take the superstep's results in *write order*: by node name, then `Send`s in the order sent. So
+the outcome never depends on which task happened to finish first.
+
+Two kinds of node wait beyond the next superstep. The target of a *join*, `add_edge([a, b], c)`,
+waits until all its sources have run. A *deferred* node waits until nothing else is due.
 """
 
 import operator
@@ -18,7 +23,6 @@ from lgkit.types import Overwrite
 HANDLER = "__error_handler__"
 """Before a node's name, stands for its error handler."""
 
-_MOST_AGENDAS_KEPT = 1024
 _FEW_RESULTS = 8
 
 Reducer = Callable[[Any, Any], Any]
@@ -36,6 +40,8 @@ class Result(Protocol):
 
 
 class RoutedResult(Result, Protocol):
+    """A result that also knows where it leads. `Task` describes each of these."""
+
     @property
     def was_sent(self) -> bool: ...
 
@@ -58,10 +64,22 @@ def starting_values(program: Program, given: Iterable[str] = ()) -> dict[str, An
     return {name: make() for name, make in makers.items() if make}
 
 
+def reducers_of(program: Program) -> Reducers:
+    """Return each key's reducer, or None, for the use of one run."""
+    return {
+        name: MessageAppender() if key.reducer is add_messages else key.reducer
+        for name, key in program.keys.items()
+    }
+
+
 def apply(
     reducers: Reducers, values: Mapping[str, Any], results: Sequence[Result]
 ) -> dict[str, Any]:
-    """Return the new value of each key that was written."""
+    """Return the new value of each key that `results` wrote. `values` is the state before.
+
+    A key with a reducer folds its writes into its value, one by one. A key without takes its one
+    write, and refuses a second. An `Overwrite` wins over all other writes to its key.
+    """
     changed: dict[str, Any] = {}
     overwrites: dict[str, Any] = {}
     if len(results) > _FEW_RESULTS:
@@ -119,7 +137,10 @@ def _copying_once(
 def preview(
     program: Program, values: Mapping[str, Any], results: Sequence[Result]
 ) -> dict[str, Any]:
-    """Return the state after `results`, with no trace of a reducer that works in place."""
+    """Return what the state would be after `results`, and leave `values` as they are.
+
+    A user's reducer may change its first argument in place, so it gets a copy.
+    """
     seen = dict(values)
     for key in {key for result in results for key, _ in result.writes if key in seen}:
         if program.keys[key].reducer not in (None, operator.add, operator.or_, add_messages):
@@ -152,18 +173,27 @@ def _conflict(key: str, results: Sequence[Result], remedy: str) -> InvalidUpdate
 
 
 def plan(
-    program: Program, before: Agenda, results: Sequence[RoutedResult], ran: Iterable[str]
+    program: Program,
+    before: Agenda,
+    results: Sequence[RoutedResult],
+    ran: Iterable[str] | None = None,
 ) -> Agenda:
-    """Return what is due after `results`. The nodes in `ran` have used up their triggers."""
+    """Return the agenda after `results`: where their edges, routers and gotos lead.
+
+    `ran` names the nodes that have had their turn, so that a join or a deferral which led to one is
+    over. By default those are the nodes that were due `before`.
+    """
+    if ran is None:
+        ran = before.nodes
     if len(results) == 1 and not before.joins and not before.deferred:
-        # Then the answer depends on the node and its routes alone, and checkpoints can share it.
+        # Then the answer depends on the node and its routes alone, so it is worked out once. This
+        # is only for speed. BENCH_AGENDA
         only = results[0]
         if only_names(only.routes) and only.follows_edges and not (only.gotos or only.was_sent):
-            known, key = program.agendas, (only.name, only.routes)
-            if (agenda := known.get(key)) is None:
+            key = only.name, only.routes
+            if (agenda := program.agendas.get(key)) is None:
                 agenda = _plan(program, before, results, ran)
-                if len(known) < _MOST_AGENDAS_KEPT:
-                    known[key] = agenda
+                program.keep_agenda(key, agenda)
             return agenda
     return _plan(program, before, results, ran)
 
@@ -217,11 +247,12 @@ def _plan(
 
 
 def write_order(key: TaskKey) -> tuple[bool, TaskKey]:
-    """Writes apply by node name, then those of `Send`s in the order sent."""
+    """Sort tasks by this to have them in write order."""
     return isinstance(key, int), key
 
 
 def _joins(before: Agenda, arrivals: Iterable[Any], ran: set[str]) -> tuple[Any, ...]:
+    """Return the joins that are under way, once the nodes in `arrivals` have reached theirs."""
     waiting = {
         (sources, target): set(arrived)
         for sources, target, arrived in before.joins

@@ -1,45 +1,92 @@
-"""One node's turn in a superstep, as the node's own code sees it."""
+"""A task: one node's turn in one superstep. It owns its identity, its progress and its result.
+
+`perform.py` calls the node, and tells the task what happened. The node's own code reaches the task
+through a context variable: that is how `interrupt()`, `get_config()` and a subgraph find it. Only
+a task's own methods change it.
+
+A node that paused runs again from its first line. Its questions and its subgraph calls are
+therefore numbered in the order in which it makes them, and the numbers match them with the
+answers and checkpoints of the earlier call. A *scope* does that numbering. A task is a scope, and
+so is each *part* of it that runs in parallel, such as a tool call.
+"""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from contextvars import Context
-from typing import TYPE_CHECKING, Any
+from contextvars import Context, copy_context
+from enum import Enum, auto
+from typing import Any, Protocol
 
-from lgkit._engine import settings
-from lgkit._engine.history.record import StoredWrites, stored_targets
-from lgkit._engine.history.snapshots import path_of
+from lgkit._context import langchain_config_variable, running_task
+from lgkit._engine import configs
+from lgkit._engine.cached_property import cached_property
+from lgkit._engine.history.load import live_targets, live_writes, path_of
+from lgkit._engine.history.record import AnyRecorder, Recorder
 from lgkit._engine.hooks import TaskInfo
 from lgkit._engine.interrupts import NO_ANSWER, pause_for, question_id, validated
-from lgkit._engine.once import cached_property
+from lgkit._engine.listener import Listener
+from lgkit._engine.position import Position
 from lgkit._engine.program import Executable, Node
-from lgkit._engine.run import Run
-from lgkit._engine.writes import Dispatch, Targets, Writes
+from lgkit._engine.settings import Caller, Settings
+from lgkit._engine.superstep import Reducers, apply, preview
+from lgkit._engine.writes import Dispatch, StoredWrites, Targets, Writes, interpret, stored_targets
 from lgkit.checkpoint._records import NOTHING, Outcome, Question, TaskKey
-from lgkit.checkpoint._values import thaw
 from lgkit.checkpoint._views import task_id
-from lgkit.errors import GraphBubbleUp, GraphInterrupt, is_invalid_resume
+from lgkit.errors import GraphBubbleUp, GraphInterrupt, NodeError, is_invalid_resume
 from lgkit.runtime import ExecutionInfo, Runtime
-from lgkit.types import Interrupt
+from lgkit.types import Command, Interrupt
 
-if TYPE_CHECKING:
-    from lgkit._engine.tap import TokenHandler
-    from lgkit._engine.tracing import Span
+
+class Status(Enum):
+    """How far a task has got. It goes from DUE by way of RETURNED to FINISHED, unless it stops."""
+
+    DUE = auto()
+    """The node has not returned yet."""
+    RETURNED = auto()
+    """Its writes are known. Its routers may still have to choose."""
+    FINISHED = auto()
+    """Its writes and its targets are known."""
+    FINISHED_EARLIER = auto()
+    """An earlier call finished it, in a superstep that did not end. It does not run again."""
+    STOPPED = auto()
+    """An error or a signal ended it, and the node has to run again."""
+    STOPPED_IN_ROUTER = auto()
+    """An error ended it after the node had returned, so only the routers have to run again."""
+
+
+DUE, RETURNED, FINISHED, FINISHED_EARLIER, STOPPED, STOPPED_IN_ROUTER = Status
 
 _NOT_STARTED = Outcome()
 _NO_CONTEXT = Context()
 
 
-class Scope:
-    """Numbers the questions and subgraph calls of a task, or of one of its parallel parts.
+class RunView(Protocol):
+    """What a task may read of the `Run` that it belongs to, where each of these is described."""
 
-    The numbers are what a resumed node's calls are matched by.
-    """
+    @property
+    def settings(self) -> Settings: ...
+    @property
+    def parent(self) -> "Task | None": ...
+    @property
+    def at(self) -> Position: ...
+    @property
+    def recorder(self) -> AnyRecorder: ...
+    @property
+    def reducers(self) -> Reducers: ...
+    @property
+    def listeners(self) -> Sequence[Listener]: ...
+    def emit(self, mode: str, chunk: Any) -> None: ...
+    def is_abandoned(self) -> bool: ...
+
+
+class Scope:
+    """Numbers the questions and subgraph calls of a task, or of one of its parallel parts."""
 
     task: "Task"
     label = ""
-    asked = 0
-    called = 0
+    """Tells the parts of one task apart, as in "0" or "0.2". Empty for the task itself."""
+    _asked = 0
+    _called = 0
 
     @property
     def config(self) -> dict[str, Any]:
@@ -50,19 +97,23 @@ class Scope:
         return self.task.make_runtime()
 
     def next_label(self) -> str:
-        number, self.called = self.called, self.called + 1
+        """Number one more part or subgraph call."""
+        number, self._called = self._called, self._called + 1
         return f"{self.label}.{number}" if self.label else str(number)
 
-    def next_call_path(self, graph: Executable) -> str:
+    def call_subgraph(self, graph: Executable) -> Caller:
+        """Number a call of `graph`, and return what that run needs to know of its caller."""
         task = self.task
-        task.run.program.called[task.name] = graph
+        task.settings.program.note_call(task.name, graph)
         # The first call is unnumbered, and a part's first call takes the number of the part.
         label = self.next_label().removesuffix(".0")
-        return task.namespace if label == "0" else f"{task.namespace}|{label}"
+        call_path = task.namespace if label == "0" else f"{task.namespace}|{label}"
+        return Caller(task.settings, task.namespace, task.checkpoint_id, call_path)
 
     def ask(self, value: Any, response_schema: Any) -> Any:
+        """Do what `interrupt()` does: return this question's answer, or pause to get one."""
         task = self.task
-        number, self.asked = self.asked, self.asked + 1
+        number, self._asked = self._asked, self._asked + 1
         asked = question_id(task.namespace, self.label, number)
         answer = task.answer_to(asked)
         if answer is NO_ANSWER:
@@ -73,64 +124,84 @@ class Scope:
 
 
 class Part(Scope):
+    """One of several pieces of a node's work that run at once."""
+
     def __init__(self, within: Scope) -> None:
         self.task = within.task
         self.label = within.next_label()
 
 
 class Task(Scope):
-    # Only a few tasks ever change these.
-    pushed: tuple[tuple[str, Any], ...] = ()
-    """Writes made by `push_message` while the node runs."""
-    passed_on: Mapping[str, Any] = NOTHING
-    """The returned dict, if its routers' schema may lack some keys. They see those too."""
-    cached = False
-    questions: tuple[Question, ...] = ()
-    attempt = 1
-    last_progress = 0.0
-    cache_key: tuple[tuple[str, ...], str] | None = None
+    """One node's turn.
 
-    def __init__(self, run: Run, node: Node, key: TaskKey, send: Dispatch | None = None) -> None:
+    Attributes:
+        run: The run that it belongs to.
+        settings: That run's settings.
+        at: The position that it starts from.
+        start: That position's checkpoint, if the run keeps history.
+        node: What it runs.
+        name: The node's name.
+        key: Tells it from its siblings: the node's name, or the position of its `Send`.
+        send: The `Send` that made it, if one did.
+        was_sent: Whether one did.
+        timeout: The limit on one attempt.
+        context: The context variables that the node and its routers see.
+        status: How far it has got.
+        writes: What the node returned, as (key, value) pairs.
+        frozen: The same writes as history keeps them, encoded as soon as they were returned.
+        applied: The new value of each written key, if a router has already needed it.
+        gotos: The targets of a returned `Command(goto=...)`.
+        routes: The targets that its routers chose.
+        passed_on: What the node returned, if routers must also see keys that their schema lacks.
+        cached: Whether its result comes from the cache or an earlier call, and not from the node.
+        attempt: Counts the tries under a retry policy, from 1.
+        follows_edges: False once an error handler has taken the node's place.
+        handled_error: The error that the handler got.
+        failure: Why it stopped: an error, or a signal such as a question.
+        earlier: What earlier calls stored of it.
+        last_progress: When it last showed a sign of life, for an `idle_timeout`.
+    """
+
+    # Few tasks ever change these, so they are not set for each.
+    cached = False
+    attempt = 1
+    handled_error: BaseException | None = None
+    failure: BaseException | None = None
+    last_progress = 0.0
+    _first_attempt_time: float | None = None
+    _pushed: tuple[tuple[str, Any], ...] = ()
+    _questions: tuple[Question, ...] = ()
+
+    def __init__(
+        self, run: RunView, node: Node, key: TaskKey, send: Dispatch | None = None
+    ) -> None:
         self.run = run
+        self.settings = run.settings
+        self.at = run.at
+        self.start = run.recorder.checkpoint
         self.node = node
         self.name = node.name
         self.key = key
         self.send = send
         self.was_sent = send is not None
-        self.timeout = (send and send.timeout) or node.spec.timeout
-        self.step = run.step + 1
-        self.start = run.recorder and run.recorder.checkpoint
-        self.context: Context = _NO_CONTEXT
-        self.first_attempt_time: float | None = None
-        self.earlier = _NOT_STARTED
+        self.timeout = (send and send.timeout) or node.timeout
+        self.context = _NO_CONTEXT
+        self.status = DUE
         self.writes: Writes = []
         self.frozen: StoredWrites = ()
-        self.changed: dict[str, Any] | None = None
-        """The writes after their reducers, if a router has already needed them."""
+        self.applied: dict[str, Any] | None = None
         self.gotos: Targets = ()
         self.routes: Targets = ()
-        self.returned = self.finished = self.ended = False
+        self.passed_on: Mapping[str, Any] = NOTHING
         self.follows_edges = True
-        """False when an error handler has taken the node's place."""
-        self.handled_error: BaseException | None = None
-        self.failure: BaseException | None = None
-        """Why the task did not finish: an error, or a signal such as a pause."""
-        self.has_config = False
-        self.has_more_to_keep = False
-        """Whether it has answers or subgraph calls."""
-        self.span: Span | None = None
-        self.tap: TokenHandler | None = None
+        self.earlier = _NOT_STARTED
+        self._has_config = False
+        self._has_answers_or_children = False
 
     def __deepcopy__(self, memo: object) -> "Task":
         return self  # It is in the node's config, which programs copy.
 
-    def release(self) -> None:
-        """Let go of what refers back to the task, so that the state is freed when the run ends."""
-        self.context = _NO_CONTEXT
-        if self.has_config:
-            self.has_config = False
-            with suppress(AttributeError):
-                del self.full_config
+    # Identity
 
     @property
     def task(self) -> "Task":  # type: ignore[override]
@@ -138,55 +209,237 @@ class Task(Scope):
 
     @cached_property
     def id(self) -> str:
+        """The same in every call that works on this task."""
         start = self.start
         return task_id((start.task_seed or start.id) if start else self.checkpoint_id, self.key)
 
     @cached_property
     def checkpoint_id(self) -> str:
-        return self.start.id if self.start else self.run.unsaved_checkpoint_id(self.step)
+        return self.start.id if self.start else self.settings.unsaved_checkpoint_id(self.step)
 
     @cached_property
     def namespace(self) -> str:
-        own = f"{self.name}:{self.id}"
-        return f"{self.run.namespace}|{own}" if self.run.namespace else own
+        own, above = f"{self.name}:{self.id}", self.settings.namespace
+        return f"{above}|{own}" if above else own
+
+    @property
+    def step(self) -> int:
+        return self.at.step + 1
+
+    @property
+    def root_run(self) -> RunView:
+        return self.run.parent.root_run if self.run.parent else self.run
 
     @property
     def info(self) -> TaskInfo:
-        return TaskInfo(self.id, self.name, self.run.path, self.checkpoint_id)
+        return TaskInfo(self.id, self.name, self.settings.path, self.checkpoint_id)
 
     @property
     def triggers(self) -> tuple[str, ...]:
+        """Why it is due, in LangGraph's words."""
         return ("__pregel_push",) if self.was_sent else self.node.triggers
 
-    @cached_property
-    def answers(self) -> dict[str, Any]:
-        """Stored answers by question id; live ones if no graph up to the root keeps history."""
-        self.has_more_to_keep = True
-        return dict(self.earlier.answers)
+    # Progress, in the order in which `perform` reports it
 
-    @cached_property
-    def sent_answers(self) -> dict[str, Any]:
-        """Those handed to an executor's worker, kept for its next attempt."""
-        return {}
+    @property
+    def finished(self) -> bool:
+        return self.status is FINISHED or self.status is FINISHED_EARLIER
 
-    @cached_property
-    def parts(self) -> dict[str, Any]:
-        return dict(self.earlier.parts)
+    @property
+    def ended(self) -> bool:
+        """Whether it has had its turn in this call, however that went."""
+        return self.status in (FINISHED, STOPPED, STOPPED_IN_ROUTER)
 
-    @cached_property
-    def children(self) -> dict[str, Run]:
-        self.has_more_to_keep = True
-        return {}
+    def restore(self, earlier: Outcome) -> None:
+        """Take over what an earlier call got done, so that only the rest is run."""
+        recorder = self.run.recorder
+        assert isinstance(recorder, Recorder)
+        self.earlier = earlier
+        if earlier.writes is None or earlier.edited:
+            return
+        keys = self.settings.program.keys
+        self.frozen = tuple(write for write in earlier.writes if write[0] in keys)
+        self.writes = live_writes(self.frozen, recorder.thread)
+        if self.node.passes_on:
+            self.passed_on = dict(self.writes)
+        self.gotos = live_targets(earlier.gotos, recorder.thread)
+        self.status, self.follows_edges = RETURNED, not earlier.handled
+        if earlier.routes is not None:
+            self.routes = live_targets(earlier.routes, recorder.thread)
+            self.status, self.cached = FINISHED_EARLIER, True
+
+    def prepare(self) -> None:
+        """Copy the caller's context variables. Call it on the run's thread, not on a pool's."""
+        self.context = context = copy_context()
+        context.run(running_task.set, self)
+
+    def begin(self) -> None:
+        """Note the time, and let the Runnables that the node calls find its config."""
+        if variable := langchain_config_variable():
+            config = self.full_config if self._has_config else configs.LazyConfig.of(self)
+            self.context.run(variable.set, config)
+        self._first_attempt_time = time.time()
+
+    def input(self) -> Any:
+        """Return what the node is called with. For `START` that is the run's input."""
+        if self.send:
+            return self.send.arg
+        if self.node.is_start:
+            return self.at.input
+        return self.node.schema.read(self.at.values, self)
+
+    def accept(self, result: Any) -> Sequence[str]:
+        """Take the node's result as writes, and freeze them before anything can edit them.
+
+        Return the keys that were dropped because the state lacks them, if that looks like a slip.
+        """
+        node, program = self.node, self.settings.program
+        unknown: list[str] = []
+        writes, gotos = interpret(program, self.name, result, program.keys, unknown.append)
+        if self._pushed:
+            pushed: Command[Any] = Command(update=self._pushed)
+            writes[:0] = interpret(program, self.name, pushed, program.keys, unknown.append)[0]
+        if (node.passes_on or (unknown and node.routers)) and isinstance(result, dict):
+            self.passed_on = result
+        self._take(writes, gotos)
+        return unknown and [key for key in unknown if not self._may_return(key)]
+
+    def accept_input(self, input: Any) -> None:
+        """Take the run's input as the result of `START`."""
+        program = self.settings.program
+        known: Any = program.keys if type(input) is Command else program.schemas.input.stored
+        self.passed_on = self.at.whole_input
+        self._take(*interpret(program, self.name, input, known, None))
+
+    def accept_cached(self, command: Command[Any], passed_on: Mapping[str, Any]) -> None:
+        """Take a result from the cache."""
+        self.cached, self.passed_on = True, passed_on
+        self.accept(command)
+
+    def stand_in(self, update: Mapping[str, Any]) -> None:
+        """Get ready to ask the routers for `update_state`, which gives `update` for the node."""
+        self.prepare()
+        self.passed_on = update
+
+    def _take(self, writes: Writes, gotos: Targets) -> None:
+        state = self.run.recorder.state
+        self.frozen = state.freeze_writes(self.name, writes)
+        self.gotos = gotos and state.freeze_targets(self.name, gotos)
+        self.writes, self.status = writes, RETURNED
+
+    def _may_return(self, key: str) -> bool:
+        """A subgraph returns its private keys too, and a Pydantic state its computed fields."""
+        if self.node.is_subgraph:
+            return True
+        computed = getattr(self.node.schema.declared, "model_computed_fields", ())
+        children = self._children.values()
+        return key in computed or any(key in child.settings.program.keys for child in children)
+
+    def state_after(self, alone: bool) -> dict[str, Any]:
+        """Return what its routers see: the state with its own writes, and none of its siblings'."""
+        values = self.at.values
+        if not alone:
+            return preview(self.settings.program, values, [self])
+        if self.applied is None:
+            self.applied = apply(self.run.reducers, values, [self])
+        return values | self.applied
+
+    def route(self, routes: Targets) -> None:
+        self.routes = self.run.recorder.state.freeze_targets(self.name, routes)
+
+    def retry(self) -> None:
+        self.attempt += 1
+        if self.status is DUE:
+            self._start_over()
+
+    def turn_to_handler(self, error: Exception) -> None:
+        """Have the node's error handler run in its place."""
+        self.handled_error, self.follows_edges = error, False
+        self.status, self.applied, self.attempt = DUE, None, 1
+        self._start_over()
+
+    def _start_over(self) -> None:
+        self._asked, self._called, self._pushed = 0, 0, ()
+
+    def keep_questions(self, pause: GraphInterrupt) -> None:
+        # Questions are matched by number, so after a router's question the node runs again too.
+        self.status, self.writes, self.gotos = DUE, [], ()
+        freeze, what = self.run.recorder.state.freeze, "the question of interrupt()"
+        self._questions = tuple(
+            Question(
+                q.id, freeze(self.name, what, q.value), freeze(self.name, what, q.response_schema)
+            )
+            for q in pause.args[0]
+        )
+
+    def finish(self) -> None:
+        self.status = FINISHED
+
+    def stop(self, failure: BaseException) -> None:
+        self.failure = failure
+        self.status = STOPPED_IN_ROUTER if self.status is RETURNED else STOPPED
+
+    def release(self) -> None:
+        """Let go of what refers back to the task, so that the state is freed when the run ends."""
+        self.context = _NO_CONTEXT
+        if self._has_config:
+            self._has_config = False
+            with suppress(AttributeError):
+                del self.full_config
+
+    @property
+    def interrupts(self) -> tuple[Interrupt, ...]:
+        """The questions that stopped it."""
+        return tuple(self.failure.args[0]) if isinstance(self.failure, GraphInterrupt) else ()
+
+    def outcome(self) -> Outcome | None:
+        """Return what history keeps of this turn, or None if it has not had one in this call."""
+        earlier, finished = self.earlier, self.status is FINISHED
+        if not (finished or self.ended):
+            return None
+        frozen = None if self.status is STOPPED else self.frozen
+        routes = stored_targets(self.routes) if finished else None
+        gotos = stored_targets(self.gotos) if self.gotos else ()
+        plain = earlier is _NOT_STARTED and not self._has_answers_or_children
+        if finished and self.follows_edges and plain:
+            return Outcome(frozen, routes, gotos)
+        error = self.handled_error or self.failure
+        stopped_at = {
+            path: child.recorder.checkpoint.id
+            for path, child in self._children.items()
+            if child.recorder.checkpoint
+        }
+        return Outcome(
+            frozen,
+            routes,
+            gotos,
+            error=_safe_repr(error) if error and _shows_in_history(error) else earlier.error,
+            handled=not self.follows_edges,
+            questions=self._questions or earlier.questions,
+            answers=self._answers,
+            parts=NOTHING if finished else self._parts,
+            children={**earlier.children, **stopped_at},
+        )
+
+    # What the node is given
+
+    @property
+    def remaining_steps(self) -> int:
+        hook = self.settings.hook
+        if hook and hook.steps_left is not None and self.run.parent is None:
+            return hook.steps_left
+        return self.at.last_step - self.step
 
     @cached_property
     def full_config(self) -> dict[str, Any]:
-        self.has_config = True
-        run, namespace = self.run, self.namespace
-        config: dict[str, Any] = {**run.config, "callbacks": run.idle_callbacks}
+        """The node's `config`. It is built when something first reads it."""
+        self._has_config = True
+        settings, namespace = self.settings, self.namespace
+        config: dict[str, Any] = {**settings.config, "callbacks": settings.idle_callbacks}
         config.pop("run_id", None)
         config.pop("run_name", None)
         config["metadata"] = {
-            **run.metadata,
+            **settings.metadata,
             "langgraph_step": self.step,
             "langgraph_node": self.name,
             "langgraph_triggers": self.triggers,
@@ -196,17 +449,22 @@ class Task(Scope):
         }
         config["configurable"] = {
             **config["configurable"],
-            "checkpoint_map": {**run.parents, run.namespace: self.checkpoint_id},
+            "checkpoint_map": {**settings.parents, settings.namespace: self.checkpoint_id},
             "checkpoint_id": None,
             "checkpoint_ns": namespace,
-            settings.TASK: self,
+            configs.TASK: self,
         }
         return config
 
+    def use_callbacks(self, manager: Any) -> None:
+        """Have all that the node invokes report to this LangChain callback manager."""
+        self.full_config["callbacks"] = manager
+
     def make_runtime(self) -> Runtime[Any]:
-        run = self.run
-        thread_id = run.config["configurable"].get("thread_id")
-        run_id = run.root.config.get("run_id") or run.config["configurable"].get("run_id")
+        settings = self.settings
+        configurable = settings.config["configurable"]
+        thread_id = configurable.get("thread_id")
+        run_id = settings.root.config.get("run_id") or configurable.get("run_id")
         info = ExecutionInfo(
             self.checkpoint_id,
             self.namespace,
@@ -214,89 +472,191 @@ class Task(Scope):
             None if thread_id is None else str(thread_id),
             None if run_id is None else str(run_id),
             self.attempt,
-            self.first_attempt_time,
+            self._first_attempt_time,
         )
         return Runtime(
-            context=run.context,
-            store=run.store,
+            context=settings.context,
+            store=settings.store,
             stream_writer=self.write_custom,
             heartbeat=self.heartbeat,
             execution_info=info,
-            control=run.control,
+            control=settings.control,
         )
 
+    def argument(self, name: str) -> Any:
+        """Return what a node or a router gets for its parameter `name`, such as `config`."""
+        match name:
+            case "config":
+                callbacks = self.config["callbacks"]
+                if callbacks and callbacks is self.settings.idle_callbacks:
+                    self.use_callbacks(callbacks.copy())  # The node may add a handler.
+                return self.config
+            case "store":
+                return self.settings.store
+            case "writer":
+                return self.write_custom
+            case "error" if self.handled_error:
+                return NodeError(self.name, self.handled_error)
+        return self.runtime
+
+    # What the node does while it runs
+
     def write_custom(self, chunk: Any) -> None:
+        self.write_to_stream("custom", chunk)
+
+    def write_to_stream(self, mode: str, chunk: Any) -> None:
         self.note_progress()
-        self.run.emit("custom", chunk)
+        self.run.emit(mode, chunk)
+
+    def push_message(self, message: Any, key: str | None) -> None:
+        """Stream a message now, and write it to `key` ahead of what the node returns."""
+        self.run.emit("messages", (message, self.config["metadata"]))
+        if key:
+            self._pushed += ((key, message),)
 
     def heartbeat(self) -> None:
         self.last_progress = time.monotonic()
 
     def note_progress(self) -> None:
-        """Count as a heartbeat, here and in the tasks around, unless they ask for real ones."""
+        """Count as a heartbeat, here and in the tasks above, unless they ask for real ones."""
         if self.timeout and self.timeout.refresh_on == "auto":
             self.heartbeat()
         if self.run.parent:
             self.run.parent.note_progress()
 
+    @cached_property
+    def _children(self) -> dict[str, RunView]:
+        """The subgraphs that it has called, by call path."""
+        self._has_answers_or_children = True
+        return {}
+
+    def add_child(self, child: RunView) -> None:
+        self._children[child.settings.call_path] = child
+
+    @cached_property
+    def _parts(self) -> dict[str, Any]:
+        """The frozen results of the parts that finished before a pause, by name."""
+        return dict(self.earlier.parts)
+
+    def kept_parts(self, names: Sequence[str]) -> dict[str, Any]:
+        """Return the results of those parts that need not run again."""
+        thaw = self.run.recorder.state.thaw
+        return {name: thaw(self._parts[name]) for name in names if name in self._parts}
+
+    def keep_part(self, name: str, what: str, result: Any) -> None:
+        self._parts[name] = self.run.recorder.state.freeze(self.name, what, result)
+
+    # Answers
+
+    @cached_property
+    def _answers(self) -> dict[str, Any]:
+        """The frozen answers that it has used, by question id."""
+        self._has_answers_or_children = True
+        return dict(self.earlier.answers)
+
     def _keeper(self) -> "Task":
         """Return the nearest task whose outcome is stored, since only it can remember answers."""
         parent = self.run.parent
-        return self if self.run.resumable or parent is None else parent._keeper()
+        return self if self.settings.resumable or parent is None else parent._keeper()
 
     def answer_to(self, asked: str) -> Any:
+        """Return the answer that was given earlier or in this call, or else NO_ANSWER."""
         keeper = self._keeper()
-        if asked in keeper.answers:
-            recorder, answer = keeper.run.recorder, keeper.answers[asked]
-            return thaw(answer, recorder.thread.codec) if recorder else answer
+        if asked in keeper._answers:
+            return keeper.run.recorder.state.thaw(keeper._answers[asked])
         task: Task | None = self
         while task is not None:
-            if (answers := task.run.answers) is not None:
+            if (answers := task.at.answers) is not None:
                 return answers.take(asked, task.key)
             task = task.run.parent
         return NO_ANSWER
 
     def keep_answer(self, asked: str, answer: Any) -> None:
+        """Remember an answer, so that the node gets it again whenever it has to start over."""
         keeper = self._keeper()
-        if asked not in keeper.answers:
-            recorder = keeper.run.recorder
-            stored = recorder.freeze(self.name, "an answer", answer) if recorder else answer
-            keeper.answers[asked] = stored
+        if asked not in keeper._answers:
+            keeper._answers[asked] = keeper.run.recorder.state.freeze(
+                self.name, "an answer", answer
+            )
             task = keeper.run.parent
             while task is not None:  # Those above show the question too, and it is open no more.
-                task.answers.setdefault(asked, None)
+                task._answers.setdefault(asked, None)
                 task = task.run.parent
 
-    @property
-    def interrupts(self) -> tuple[Interrupt, ...]:
-        return tuple(self.failure.args[0]) if isinstance(self.failure, GraphInterrupt) else ()
+    @cached_property
+    def _offered(self) -> dict[str, Any]:
+        """The answers that were taken for a worker. A second attempt needs them again."""
+        return {}
 
-    def outcome(self) -> Outcome:
-        """Return what history keeps of this task."""
-        earlier = self.earlier
-        frozen = self.frozen if self.returned else None
-        routes = stored_targets(self.routes) if self.finished else None
-        gotos = stored_targets(self.gotos) if self.gotos else ()
-        plain = earlier is _NOT_STARTED and not self.has_more_to_keep
-        if self.finished and self.follows_edges and plain:
-            return Outcome(frozen, routes, gotos)
-        error = self.handled_error or self.failure
-        stopped_at = {
-            path: child.recorder.checkpoint.id
-            for path, child in self.children.items()
-            if child.recorder and child.recorder.checkpoint
-        }
-        return Outcome(
-            frozen,
-            routes,
-            gotos,
-            error=_safe_repr(error) if error and _shows_in_history(error) else earlier.error,
-            handled=not self.follows_edges,
-            questions=self.questions or earlier.questions,
-            answers=self.answers,
-            parts=NOTHING if self.finished else self.parts,
-            children={**earlier.children, **stopped_at},
-        )
+    def answers_for_worker(self) -> dict[str, Any]:
+        """Return the answers to all the node's questions, since another process cannot ask."""
+        while True:
+            asked = question_id(self.namespace, self.label, len(self._offered))
+            if (answer := self.answer_to(asked)) is NO_ANSWER:
+                return self._offered
+            self._offered[asked] = answer
+
+    def note_asked_on_worker(self, count: int, answered: Sequence[str]) -> None:
+        """Catch up with a node that asked `count` questions elsewhere, and used these answers."""
+        self._asked = count
+        for asked in answered:
+            self.keep_answer(asked, self._offered[asked])
+
+
+def due_tasks(run: RunView) -> list[Task]:
+    """Make the tasks of the run's next superstep, in the order in which their writes apply."""
+    at, nodes = run.at, run.settings.program.nodes
+    tasks = []
+    for name in at.agenda.nodes:
+        if name in nodes:
+            tasks.append(Task(run, nodes[name], name))
+    if at.agenda.sends:
+        sends: Sequence[Any] = at.agenda.sends
+        tasks += [Task(run, nodes[s.node], i, s) for i, s in enumerate(sends) if s.node in nodes]
+    if at.outcomes:
+        for task in tasks:
+            if task.key in at.outcomes:
+                task.restore(at.outcomes[task.key])
+    return tasks
+
+
+def in_starting_order(tasks: list[Task]) -> list[Task]:
+    """Return a superstep's tasks as they are started and listed: `Send`s first."""
+    return sorted(tasks, key=lambda task: not task.was_sent) if tasks[-1].was_sent else tasks
+
+
+def current_scope() -> Scope | None:
+    """Return the scope that the calling code runs in, if it runs in a node of this process."""
+    scope = running_task.get()
+    return scope if isinstance(scope, Scope) else None
+
+
+def find_caller(
+    graph: Executable, given: Mapping[str, Any] | None
+) -> tuple[Scope | None, dict[str, Any]]:
+    """Return the scope that is calling `graph` as a subgraph, if any, and the call's whole config.
+
+    A call with a `thread_id` of its own is no subgraph but a separate run. So is a call from a
+    task that has ended. Both still inherit the rest of the surrounding config.
+    """
+    config = configs.merge(graph.config, given)
+    configurable = config["configurable"]
+    scope: Any = running_task.get() or configurable.get(configs.TASK)
+    variable = langchain_config_variable()
+    around = (variable and variable.get()) or (scope.config if scope else None)
+    separate = "thread_id" in configurable and not configurable.get("checkpoint_ns")
+    if scope is not None and (separate or scope.task.ended):
+        scope, separate = None, True
+        if configs.TASK in configurable:
+            config = configs.without_address(config)
+            config["configurable"]["thread_id"] = configurable.get("thread_id")
+    if around:
+        around = configs.without_address(around) if separate else around
+        inherited = {k: v for k, v in around.items() if k not in ("run_id", "run_name")}
+        config = configs.merge(inherited, config)
+    if "recursion_limit" in graph.config and given and configs.has_langchain_limit(given):
+        config["recursion_limit"] = graph.config["recursion_limit"]
+    return scope, config
 
 
 def is_fault(error: BaseException) -> bool:

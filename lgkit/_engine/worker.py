@@ -1,4 +1,8 @@
-"""What happens on an executor's worker: unpack a job, call the node, and report."""
+"""What happens on an executor's worker: unpack a job, call the node, and report.
+
+A worker has no run, so whatever the node may need travels in the `Job`, and whatever it did
+travels back in the `Report`. `executor.py` is the other end.
+"""
 
 import inspect
 import pickle
@@ -20,6 +24,18 @@ from lgkit.runtime import ExecutionInfo, Runtime
 
 
 class Job(NamedTuple):
+    """One call of a node.
+
+    Attributes:
+        node: The node's name.
+        action: Its function.
+        state: What it is called with.
+        config: Its config, less what cannot leave the run's process.
+        context: The run's context.
+        info: What the node gets as `runtime.execution_info`.
+        answers: The answers to its questions so far, by id.
+    """
+
     node: str
     action: Any
     state: Any
@@ -34,6 +50,8 @@ class RemoteTraceback(Exception):
 
 
 class Failure(NamedTuple):
+    """An exception, in a form that crosses between processes even if it cannot be pickled."""
+
     pickled: bytes
     summary: str
     frames: str
@@ -73,7 +91,9 @@ class Report(NamedTuple):
     chunks: bytes
     """What the node wrote to the `custom` stream."""
     asked: int
+    """How many times it called `interrupt()`."""
     answered: list[str]
+    """The ids of the answers that it used."""
 
 
 class _NoStore:
@@ -85,6 +105,8 @@ class _NoStore:
 
 
 class _RemoteTask:
+    """What `interrupt()` and `get_runtime()` find on a worker, in place of a `Task`."""
+
     def __init__(self, job: Job) -> None:
         self._job = job
         self.chunks: list[Any] = []

@@ -1,7 +1,12 @@
-"""Turn what a node or a router returns into writes and targets."""
+"""Turn what a node or a router returns into writes and targets, and show writes to a reader.
+
+A node may return a dict, a model, a `Command`, or a list of those. `interpret` reduces all of them
+to one form: a list of (key, value) writes, and the targets of any `goto`. `routed` does the same
+for a router's choice. Nothing here changes the state: `superstep.apply` does that later.
+"""
 
 import dataclasses
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 from lgkit._engine.actions import warn
@@ -11,11 +16,18 @@ from lgkit._engine.schema import ROOT, has_fields
 from lgkit._introspect import is_model
 from lgkit._text import listed, nearest, suggest
 from lgkit.checkpoint._records import Sent
+from lgkit.checkpoint._values import Stored
 from lgkit.constants import END, INTERRUPT, START
 from lgkit.errors import InvalidUpdateError, ParentCommand
 from lgkit.types import Command, Overwrite, Send, TimeoutPolicy
 
 Writes: TypeAlias = list[tuple[str, Any]]
+"""(key, value) pairs. A value is wrapped in `Overwrite` if it is to bypass the key's reducer."""
+
+StoredWrites: TypeAlias = tuple[tuple[str, Stored, bool], ...]
+"""Frozen writes: (key, frozen value, whether it bypasses the reducer)."""
+
+_CONTAINERS = (list, dict, set)
 
 
 class Dispatch(NamedTuple):
@@ -38,6 +50,13 @@ def only_names(targets: Targets) -> bool:
     return True
 
 
+def stored_targets(targets: Targets) -> Targets:
+    """Return the targets as history keeps them."""
+    if only_names(targets):
+        return targets
+    return tuple([t if type(t) is str else t.stored for t in targets])
+
+
 def interpret(
     program: Program,
     node: str,
@@ -45,7 +64,10 @@ def interpret(
     known: Collection[str],
     on_unknown_key: Callable[[str], None] | None,
 ) -> tuple[Writes, Targets]:
-    """Return the writes to `known` keys and the `goto` targets in a node's result."""
+    """Return the writes to `known` keys and the `goto` targets in a node's result.
+
+    Other keys are dropped, and `on_unknown_key` is called with each that the graph does not have.
+    """
     gotos: list[Any] = []
     pairs: Iterable[tuple[str, Any]]
     if type(result) is dict and not program.is_root:
@@ -102,6 +124,7 @@ def writer(node: str) -> str:
 
 
 def _commanded(program: Program, node: str, result: Any, gotos: list[Any]) -> Writes:
+    """Return the updates in a result that holds commands, and add its targets to `gotos`."""
     items = result if isinstance(result, list | tuple) else [result]
     if upward := [i for i in items if isinstance(i, Command) and i.graph == Command.PARENT]:
         raise ParentCommand(*upward)
@@ -241,3 +264,36 @@ def targets_of(
         elif is_send:
             raise InvalidUpdateError(f"{source} returned Send(END, ...). Return END by itself.")
     return tuple(targets)
+
+
+# Showing values and writes to the caller
+
+
+def own(value: Any) -> Any:
+    """Give a value its own top-level container, so that an edit in place does not cross over."""
+    return value.copy() if type(value) in _CONTAINERS else value
+
+
+def shown(values: Mapping[str, Any], keys: str | Iterable[str]) -> Any:
+    """Return the state as a caller gets it: one key's value, or a dict of `keys`."""
+    if isinstance(keys, str):
+        return own(values.get(keys))
+    return {key: own(values[key]) for key in keys if key in values}
+
+
+def update_in(writes: Writes, keys: str | Sequence[str]) -> Any:
+    """Return a task's writes as the `updates` stream shows them."""
+    if isinstance(keys, str):
+        return next((own(value) for key, value in reversed(writes) if key == keys), None)
+    visible = [(key, own(value)) for key, value in writes if key in keys]
+    update = dict(visible)
+    return update or None if len(update) == len(visible) else [{k: v} for k, v in visible]
+
+
+def result_in(writes: Writes) -> Any:
+    """Return a task's writes as `PregelTask.result` and the `tasks` stream show them."""
+    by_key: dict[str, list[Any]] = {}
+    for key, value in writes:
+        by_key.setdefault(key, []).append(own(value))
+    result = {key: v[0] if len(v) == 1 else {"$writes": v} for key, v in by_key.items()}
+    return result.get(ROOT, result)

@@ -1,40 +1,123 @@
-"""From the arguments of `invoke` and `stream` to a flow that a driver can run."""
+"""From the arguments of `invoke` and `stream` to a flow that a driver can run.
+
+The arguments fall in two groups. `Options` steer the run. `Reading` says what the caller wants to
+see of it, which makes no difference to the run.
+"""
 
 from collections import deque
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 from lgkit._engine.actions import warn
 from lgkit._engine.drivers.requests import Flow
-from lgkit._engine.loop import execute
+from lgkit._engine.listener import Listener, modes_in
 from lgkit._engine.program import Executable, Program
-from lgkit._engine.run import Options, Run
+from lgkit._engine.run import Run
 from lgkit._engine.schema import ROOT
-from lgkit._engine.stream import Listener, modes_in
+from lgkit._engine.settings import Names, Options
 from lgkit._introspect import ipython_shell, redefinitions
 from lgkit.checkpoint.base import BaseCheckpointSaver
 from lgkit.constants import INTERRUPT
 from lgkit.types import GraphOutput
 
-Arguments = Mapping[str, Any]
+_Config = Mapping[str, Any] | None
 
 
-def arguments(given: Arguments) -> Arguments:
-    """Take a method's `locals()`: its own arguments, and those that `invoke` passes to `stream`."""
-    for name in given["kwargs"]:
-        if name not in ("subgraphs", "debug", "checkpoint_during"):
+class Reading(NamedTuple):
+    """The arguments that shape what the caller gets, as `CompiledStateGraph.stream` has them."""
+
+    stream_mode: Names
+    print_mode: Names
+    version: str
+    subgraphs: bool = False
+    debug: bool | None = None
+
+
+def invocation(
+    graph: Executable,
+    input: Any,
+    config: _Config,
+    options: Options,
+    reading: Reading,
+    others: Mapping[str, Any],
+) -> Flow[Any]:
+    """Return the flow of `invoke`. `others` are the keyword arguments that it does not name."""
+    options, reading = _completed(options, reading, others)
+    collects, listener = reading.stream_mode != "values", None
+    if collects or reading.print_mode or graph.debug or reading.debug:
+        reading = reading if collects else reading._replace(stream_mode=())
+        listener = _listener(graph, reading, is_read=False)
+    schema, typed = graph._program.schemas.output, not options.output_keys
+    if typed:
+        options = options._replace(output_keys=ROOT if schema.is_root else schema.stored)
+    run = _run(graph, config, options, listener)
+    output = yield from run.run(input)
+    if listener and collects:
+        return list(listener.outbox)
+    if reading.version == "v2":
+        value = schema.build(output) if typed and output is not None else output
+        return GraphOutput(value, run.interrupts)
+    if run.interrupts:
+        return {**(output if isinstance(output, dict) else {}), INTERRUPT: list(run.interrupts)}
+    return output
+
+
+def streaming(
+    graph: Executable,
+    input: Any,
+    config: _Config,
+    options: Options,
+    reading: Reading,
+    others: Mapping[str, Any],
+) -> tuple[Flow[Any], deque[Any]]:
+    """Return the flow of `stream`, which does nothing until it is read, and its outbox."""
+    options, reading = _completed(options, reading, others)
+    listener = _listener(graph, reading, is_read=True)
+
+    def flow() -> Flow[None]:
+        yield from _run(graph, config, options, listener).run(input)
+
+    return flow(), listener.outbox
+
+
+def _completed(
+    options: Options, reading: Reading, others: Mapping[str, Any]
+) -> tuple[Options, Reading]:
+    """Check the arguments, and take in the `others` that LangGraph also accepts."""
+    if reading.version not in ("v1", "v2"):
+        raise ValueError(f"version must be 'v1' or 'v2', not {reading.version!r}.")
+    for name, value in others.items():
+        if name in ("subgraphs", "debug"):
+            reading = reading._replace(**{name: value})
+        elif name != "checkpoint_during":
             warn(
                 f"The keyword argument {name!r} has no effect. Settings go in the config, "
                 f'as in {{"configurable": {{{name!r}: ...}}}} or {{"recursion_limit": 10}}.'
             )
-    if given["version"] not in ("v1", "v2"):
-        raise ValueError(f"version must be 'v1' or 'v2', not {given['version']!r}.")
-    merged = {**given["kwargs"], **given}
-    if (during := merged.get("checkpoint_during")) is not None:
-        if given["durability"] is not None:
-            raise ValueError("checkpoint_during is the older form of durability. Pass only one.")
-        merged["durability"] = "async" if during else "exit"
-    return merged
+        elif value is not None:
+            if options.durability is not None:
+                raise ValueError(
+                    "checkpoint_during is the older form of durability. Pass only one."
+                )
+            options = options._replace(durability="async" if value else "exit")
+    return options, reading
+
+
+def _listener(graph: Executable, reading: Reading, *, is_read: bool) -> Listener:
+    stream_mode, print_mode, version, subgraphs, debug = reading
+    printed = modes_in(print_mode or ())
+    if graph.debug if debug is None else debug:
+        printed |= {"values", "updates"}
+    return Listener(stream_mode, printed, subgraphs=subgraphs, version=version, is_read=is_read)
+
+
+def _run(graph: Executable, config: _Config, options: Options, listener: Listener | None) -> Run:
+    check_services(graph)
+    run = Run(graph, config, options, listener)
+    if not run.settings.hook:  # The debugger runs the new code instead.
+        warn_of_old_code(graph._program)
+    return run
 
 
 def check_services(graph: Executable) -> None:
@@ -54,74 +137,21 @@ def check_services(graph: Executable) -> None:
     raise TypeError(f"Invalid checkpointer provided: {type(saver).__name__}. {remedy}")
 
 
-def _listener(given: Arguments, stream_mode: Any) -> Listener:
-    printed = modes_in(given["print_mode"] or ())
-    if given["self"].debug if given.get("debug") is None else given["debug"]:
-        printed |= {"values", "updates"}
-    return Listener(
-        stream_mode, printed, subgraphs=given.get("subgraphs", False), version=given["version"]
-    )
-
-
-def _run(given: Arguments, asynchronous: bool, listener: Listener | None, output_keys: Any) -> Run:
-    graph = given["self"]
-    check_services(graph)
-    options = Options(
-        asynchronous,
-        listener,
-        given["output_keys"] or output_keys,
-        given["context"],
-        given["interrupt_before"],
-        given["interrupt_after"],
-        given["durability"],
-        given["control"],
-    )
-    run = Run(graph, given["config"], options)
-    if not run.hook:
-        warn_of_old_code(run.program)
-    return run
-
-
-def streaming(given: Arguments, asynchronous: bool) -> tuple[Flow[Any], deque[Any]]:
-    listener = _listener(given, given["stream_mode"] or given["self"].stream_mode)
-
-    def flow() -> Flow[None]:
-        yield from execute(_run(given, asynchronous, listener, None), given["input"])
-
-    return flow(), listener.outbox
-
-
-def invocation(given: Arguments, asynchronous: bool) -> Flow[Any]:
-    graph, mode = given["self"], given["stream_mode"]
-    collects = mode != "values"
-    prints = given["print_mode"] or graph.debug or given.get("debug")
-    listener = _listener(given, mode if collects else ()) if collects or prints else None
-    if listener:
-        listener.is_read = False
-    schema = graph._program.schemas.output
-    run = _run(given, asynchronous, listener, ROOT if schema.is_root else schema.stored)
-    output = yield from execute(run, given["input"])
-    if listener and collects:
-        return list(listener.outbox)
-    if given["version"] == "v2":
-        typed = output is not None and not given["output_keys"]
-        return GraphOutput(schema.build(output) if typed else output, run.interrupts)
-    if run.interrupts:
-        return {**(output if isinstance(output, dict) else {}), INTERRUPT: list(run.interrupts)}
-    return output
+_warned_of: WeakKeyDictionary[Program, list[Any]] = WeakKeyDictionary()
+"""The newer definitions of each program's functions, of which the user has been told."""
 
 
 def warn_of_old_code(program: Program) -> None:
     """In IPython, warn once of each function of the graph that has since been defined again."""
     if ipython_shell() is None:
         return
-    blueprint = program.blueprint
+    blueprint, warned_of = program.blueprint, _warned_of.setdefault(program, [])
     actions = [(f"Node {name!r}", spec.action) for name, spec in blueprint.nodes.items()]
     actions += [(f"The router after {spec.source!r}", spec.action) for spec in blueprint.routers]
     for role, action in actions:
         for found in redefinitions(action, (other for _, other in actions)):
-            if found.changed and found.new not in program.redefined:
-                program.redefined.append(found.new)
+            if found.changed and found.new not in warned_of:
+                warned_of.append(found.new)
                 warn(
                     f"{role} still runs the old {found.name}(), which was redefined after the "
                     "graph was built. Run the cells that add it and compile the graph again."

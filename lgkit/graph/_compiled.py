@@ -1,20 +1,25 @@
-"""A compiled graph's methods. Each hands one flow of the engine to one of the two drivers."""
+"""A compiled graph's public methods. Each hands one flow of the engine to one of the two drivers.
 
-from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+A method and its async twin differ only in the driver, so they share their documentation.
+"""
+
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from itertools import islice
 from types import GenericAlias
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
 
-from lgkit._engine import settings
+from lgkit._engine import configs, edit
 from lgkit._engine.drivers import threads
 from lgkit._engine.drivers.requests import Flow
-from lgkit._engine.history import edit, snapshots
+from lgkit._engine.history import snapshots
 from lgkit._engine.policies import cache_namespace
 from lgkit._engine.program import Executable, Node, Program, subgraph_of
 from lgkit._engine.schema import ROOT
+from lgkit._engine.settings import Options
 from lgkit.checkpoint.base import BaseCheckpointSaver
 from lgkit.constants import START
 from lgkit.graph import _calls
+from lgkit.graph._calls import Reading
 from lgkit.graph._drawable import Drawable
 from lgkit.graph._runnable import RunnableLike
 from lgkit.graph._validate import validate
@@ -28,7 +33,18 @@ _Config = Mapping[str, Any]
 _Names = Sequence[str] | str
 _Version = Literal["v1", "v2"]
 _Result = TypeVar("_Result")
+_Method = TypeVar("_Method", bound=Callable[..., Any])
 _HISTORY_BATCH = 32
+
+
+def _async_twin_of(method: Callable[..., Any]) -> Callable[[_Method], _Method]:
+    """Give an async method the docstring of its plain twin."""
+
+    def document(twin: _Method) -> _Method:
+        twin.__doc__ = f"The async form of `{method.__name__}`.\n\n        {method.__doc__}"
+        return twin
+
+    return document
 
 
 class Subscriptable:
@@ -39,7 +55,13 @@ class Subscriptable:
 
 
 class CompiledStateGraph(Executable, Drawable, RunnableLike, Subscriptable):
-    """A graph that can run. `StateGraph.compile` makes it."""
+    """A graph that can run. `StateGraph.compile` makes it.
+
+    Args:
+        builder: The `StateGraph` that it was compiled from.
+        program: The nodes and edges, prepared for running.
+        **attributes: The arguments of `compile`, such as `checkpointer`, kept as attributes.
+    """
 
     stream_mode: _Names = "updates"
 
@@ -101,10 +123,34 @@ class CompiledStateGraph(Executable, Drawable, RunnableLike, Subscriptable):
     ) -> Any:
         """Run to the end or to a pause, and return the state.
 
-        A dict starts a run, None continues the thread, and `Command(resume=...)` answers it.
-        """
-        return threads.drive(_calls.invocation(_calls.arguments(locals()), False))
+        Args:
+            input: A dict of state keys starts a run. None continues the thread where it stopped.
+                `Command(resume=...)` answers the question that it paused at.
+            config: LangChain's settings, such as `recursion_limit`, `tags` and `callbacks`. With a
+                checkpointer it must name a thread: `{"configurable": {"thread_id": "1"}}`. A
+                snapshot's config runs on from that checkpoint, on a new branch.
+            context: What nodes get as `runtime.context`. It is not stored.
+            stream_mode: With any other than "values", return the list of what `stream` yields.
+            print_mode: Stream modes whose chunks are also printed.
+            output_keys: The state keys to show. One name alone gives that key's value.
+            interrupt_before: Nodes to pause before, or "*" for all, in place of `compile`'s.
+            interrupt_after: Nodes to pause after, likewise.
+            durability: "sync", the default, stores each checkpoint before the next superstep, and
+                so does "async". "exit" stores only the last.
+            control: A `RunControl`, through which another thread can stop the run between steps.
+            version: "v2" returns a `GraphOutput`, with the state and the questions apart.
+            **kwargs: `subgraphs` and `debug`, as for `stream`. Others have no effect, and warn.
 
+        Returns:
+            The keys of the output schema. After a pause, "__interrupt__" lists the questions.
+        """
+        options = Options(
+            False, context, output_keys, interrupt_before, interrupt_after, durability, control
+        )
+        reading = Reading(stream_mode, print_mode, version)
+        return threads.drive(_calls.invocation(self, input, config, options, reading, kwargs))
+
+    @_async_twin_of(invoke)
     async def ainvoke(
         self,
         input: Any,
@@ -121,7 +167,11 @@ class CompiledStateGraph(Executable, Drawable, RunnableLike, Subscriptable):
         version: _Version = "v1",
         **kwargs: Any,
     ) -> Any:
-        return await _async_driver().drive(_calls.invocation(_calls.arguments(locals()), True))
+        options = Options(
+            True, context, output_keys, interrupt_before, interrupt_after, durability, control
+        )
+        reading = Reading(stream_mode, print_mode, version)
+        return await _adrive(_calls.invocation(self, input, config, options, reading, kwargs))
 
     def stream(
         self,
@@ -141,9 +191,41 @@ class CompiledStateGraph(Executable, Drawable, RunnableLike, Subscriptable):
         version: _Version = "v1",
         **kwargs: Any,
     ) -> Iterator[Any]:
-        """Run as `invoke` does, yielding what happens. The next step waits for the reader."""
-        return threads.stream(*_calls.streaming(_calls.arguments(locals()), False))
+        """Run as `invoke` does, and yield what happens. The next superstep waits for the reader.
 
+        Args:
+            input: A dict of state keys starts a run. None continues the thread where it stopped.
+                `Command(resume=...)` answers the question that it paused at.
+            config: LangChain's settings, such as `recursion_limit`, `tags` and `callbacks`. With a
+                checkpointer it must name a thread: `{"configurable": {"thread_id": "1"}}`. A
+                snapshot's config runs on from that checkpoint, on a new branch.
+            context: What nodes get as `runtime.context`. It is not stored.
+            stream_mode: What to yield. A list of modes yields (mode, chunk) pairs.
+                "updates", the default: what each node returned.
+                "values": the whole state, after each superstep.
+                "messages": (message, metadata) for each token of a model and each new message.
+                "custom": what nodes pass to their stream writer.
+                "tools": the start and end of each tool call.
+                "tasks", "checkpoints": each of those, in full. "debug" is both.
+            print_mode: Stream modes whose chunks are also printed.
+            output_keys: The state keys to show. One name alone gives that key's value.
+            interrupt_before: Nodes to pause before, or "*" for all, in place of `compile`'s.
+            interrupt_after: Nodes to pause after, likewise.
+            durability: "sync", the default, stores each checkpoint before the next superstep, and
+                so does "async". "exit" stores only the last.
+            control: A `RunControl`, through which another thread can stop the run between steps.
+            subgraphs: Also yield from inside subgraphs. Each item then begins with its namespace.
+            debug: Print the values and updates. By default, as `compile` was told.
+            version: "v2" yields dicts with the keys "type", "ns" and "data", whatever the mode.
+            **kwargs: They have no effect, and warn.
+        """
+        options = Options(
+            False, context, output_keys, interrupt_before, interrupt_after, durability, control
+        )
+        reading = Reading(stream_mode or self.stream_mode, print_mode, version, subgraphs, debug)
+        return threads.stream(*_calls.streaming(self, input, config, options, reading, kwargs))
+
+    @_async_twin_of(stream)
     def astream(
         self,
         input: Any,
@@ -162,12 +244,24 @@ class CompiledStateGraph(Executable, Drawable, RunnableLike, Subscriptable):
         version: _Version = "v1",
         **kwargs: Any,
     ) -> AsyncIterator[Any]:
-        return _async_driver().stream(*_calls.streaming(_calls.arguments(locals()), True))  # type: ignore[no-any-return]
+        options = Options(
+            True, context, output_keys, interrupt_before, interrupt_after, durability, control
+        )
+        reading = Reading(stream_mode or self.stream_mode, print_mode, version, subgraphs, debug)
+        flow, outbox = _calls.streaming(self, input, config, options, reading, kwargs)
+        return _async_driver().stream(flow, outbox)  # type: ignore[no-any-return]
 
     def get_state(self, config: _Config, *, subgraphs: bool = False) -> StateSnapshot:
-        """Return the thread's latest snapshot, or that of the checkpoint that `config` names."""
+        """Return the thread's latest snapshot, or that of the checkpoint that `config` names.
+
+        Args:
+            config: Names the thread, as in `{"configurable": {"thread_id": "1"}}`, and perhaps a
+                `checkpoint_id` or a subgraph's `checkpoint_ns`.
+            subgraphs: Give each task's `state` as its subgraph's snapshot, and not as a config.
+        """
         return threads.drive(snapshots.get_state(*self._at(config), subgraphs))
 
+    @_async_twin_of(get_state)
     async def aget_state(self, config: _Config, *, subgraphs: bool = False) -> StateSnapshot:
         return await _adrive(snapshots.get_state(*self._at(config), subgraphs))
 
@@ -179,9 +273,18 @@ class CompiledStateGraph(Executable, Drawable, RunnableLike, Subscriptable):
         before: _Config | None = None,
         limit: int | None = None,
     ) -> Iterator[StateSnapshot]:
-        """Yield the thread's snapshots, newest first, across all branches."""
+        """Yield the thread's snapshots, newest first, across all branches.
+
+        Args:
+            config: Names the thread, and perhaps a subgraph's `checkpoint_ns`. With a
+                `checkpoint_id`, only that checkpoint is yielded.
+            filter: Only those whose metadata has these values, as in `{"source": "input"}`.
+            before: Only those older than the checkpoint that this config names.
+            limit: At most this many.
+        """
         yield from threads.drive(snapshots.get_history(*self._at(config), filter, before, limit))
 
+    @_async_twin_of(get_state_history)
     async def aget_state_history(
         self,
         config: _Config,
@@ -199,9 +302,22 @@ class CompiledStateGraph(Executable, Drawable, RunnableLike, Subscriptable):
     def update_state(
         self, config: _Config, values: Any, as_node: str | None = None, task_id: str | None = None
     ) -> dict[str, Any]:
-        """Write `values` as if `as_node` had returned them. Return the new checkpoint's config."""
+        """Write `values` as if `as_node` had returned them. That makes a new checkpoint.
+
+        The values go through the reducers, and the node's edges decide what is due next.
+
+        Args:
+            config: Names the thread. With a `checkpoint_id`, the edit starts a branch there.
+            values: Whatever a node may return: a dict of state keys, a `Command` or None.
+            as_node: The node to act as. By default, the one that ran last.
+            task_id: Which due task the values are the result of, if several have that node.
+
+        Returns:
+            The new checkpoint's config. `invoke(None, that)` runs on from the edit.
+        """
         return self.bulk_update_state(config, [[StateUpdate(values, as_node, task_id)]])
 
+    @_async_twin_of(update_state)
     async def aupdate_state(
         self, config: _Config, values: Any, as_node: str | None = None, task_id: str | None = None
     ) -> dict[str, Any]:
@@ -210,20 +326,31 @@ class CompiledStateGraph(Executable, Drawable, RunnableLike, Subscriptable):
     def bulk_update_state(
         self, config: _Config, supersteps: Sequence[Sequence[StateUpdate]]
     ) -> dict[str, Any]:
-        """Apply several supersteps of edits, each of which becomes one checkpoint."""
+        """Apply several supersteps of edits, each of which becomes one checkpoint.
+
+        Args:
+            config: Names the thread, and perhaps the checkpoint to start from.
+            supersteps: For each superstep a list of `StateUpdate(values, as_node)`, which act
+                as nodes that ran in parallel.
+
+        Returns:
+            The last checkpoint's config.
+        """
         return threads.drive(edit.update_state(*self._at(config), supersteps, False))
 
+    @_async_twin_of(bulk_update_state)
     async def abulk_update_state(
         self, config: _Config, supersteps: Sequence[Sequence[StateUpdate]]
     ) -> dict[str, Any]:
         return await _adrive(edit.update_state(*self._at(config), supersteps, True))
 
     def _at(self, config: _Config) -> tuple[BaseCheckpointSaver, Self, _Config]:
-        config = settings.merge(self.config, config)
-        caller = config["configurable"].get(settings.TASK)
+        """Return the saver, the graph and the whole config. A subgraph uses its caller's saver."""
+        config = configs.merge(self.config, config)
+        caller = config["configurable"].get(configs.TASK)
         saver = self.checkpointer
         if not isinstance(saver, BaseCheckpointSaver):
-            saver = caller.run.saver if caller and saver is not False else None
+            saver = caller.settings.saver if caller and saver is not False else None
         if saver is None:
             raise ValueError(
                 "No checkpointer set, so this graph keeps no history. "
@@ -232,12 +359,23 @@ class CompiledStateGraph(Executable, Drawable, RunnableLike, Subscriptable):
         return saver, self, config
 
     def with_config(self, config: _Config | None = None, **kwargs: Any) -> Self:
-        """Return a copy whose every run has this config."""
-        return self.copy({"config": settings.merge(self.config, {**(config or {}), **kwargs})})
+        """Return a copy whose every run has this config.
+
+        Args:
+            config: Settings to add to the graph's own. A call's config is laid over both.
+            **kwargs: More of them, as in `with_config(recursion_limit=10)`.
+        """
+        return self.copy({"config": configs.merge(self.config, {**(config or {}), **kwargs})})
 
     def get_subgraphs(
         self, *, namespace: str | None = None, recurse: bool = False
     ) -> Iterator[tuple[str, Any]]:
+        """Yield (node name, graph) for each node that is a graph or refers to one.
+
+        Args:
+            namespace: Only the one with this name.
+            recurse: Also their subgraphs, under names such as "outer|inner".
+        """
         for name, spec in self._blueprint.nodes.items():
             child: Any = subgraph_of(spec.action)
             if child is None or child.checkpointer is False or child._program is self._program:
@@ -246,6 +384,7 @@ class CompiledStateGraph(Executable, Drawable, RunnableLike, Subscriptable):
             found = [(name, child), *((f"{name}|{path}", graph) for path, graph in inner)]
             yield from (pair for pair in found if namespace in (None, pair[0]))
 
+    @_async_twin_of(get_subgraphs)
     async def aget_subgraphs(
         self, *, namespace: str | None = None, recurse: bool = False
     ) -> AsyncIterator[tuple[str, Any]]:
@@ -253,7 +392,11 @@ class CompiledStateGraph(Executable, Drawable, RunnableLike, Subscriptable):
             yield pair
 
     def clear_cache(self, nodes: Sequence[str] | None = None) -> None:
-        """Forget the cached results of `nodes`, or of all."""
+        """Forget cached results.
+
+        Args:
+            nodes: The names of the nodes whose results to forget. By default, all.
+        """
         if self.cache is None:
             raise ValueError(
                 "No cache is set for this graph. Compile it with cache=InMemoryCache()."
@@ -263,6 +406,7 @@ class CompiledStateGraph(Executable, Drawable, RunnableLike, Subscriptable):
             [cache_namespace(n, specs[n].action) for n in nodes or specs if n in specs]
         )
 
+    @_async_twin_of(clear_cache)
     async def aclear_cache(self, nodes: Sequence[str] | None = None) -> None:
         self.clear_cache(nodes)
 

@@ -87,10 +87,7 @@ def push_message(message: Any, *, state_key: str | None = "messages") -> Any:
     message = convert_to_messages([message])[0]
     if message.id is None:
         raise ValueError("Message ID is required: give push_message a message with an id.")
-    if scope.task.tap:
-        scope.task.tap.send(message, scope.config["metadata"], unless_seen=False)
-    if state_key:
-        scope.task.pushed += ((state_key, message),)
+    scope.task.push_message(message, state_key)
     return message
 
 

@@ -15,7 +15,7 @@ from langchain_core.runnables import Runnable, RunnableConfig, ensure_config
 from lgkit._engine.actions import Action
 from lgkit._engine.drivers import aio, threads
 from lgkit._engine.drivers.requests import Call, Flow
-from lgkit._engine.parts import all_parts
+from lgkit._engine.parallel import all_parts
 
 __all__ = ["Flow", "FlowRunnable", "calling", "either", "run", "run_async", "together"]
 

@@ -13,11 +13,10 @@ from typing import Any
 from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.tools import BaseTool, tool
 
-from lgkit._engine.parts import parent_state
 from lgkit._text import suggest
 from lgkit.models._chat import HANDED_BACK, HANDOFF_DESTINATION
 from lgkit.prebuilt._injection import ToolRuntime
-from lgkit.prebuilt._state import changes, last_ai_message, messages_of, values_of
+from lgkit.prebuilt._state import changes, last_ai_message, messages_of, parent_state, values_of
 from lgkit.types import Command
 
 

@@ -17,7 +17,7 @@ from pydantic import ValidationError
 from pydantic_core import core_schema
 from typing_extensions import TypeVar
 
-from lgkit._engine.parts import emit
+from lgkit._engine.task import current_scope
 from lgkit._text import suggest
 from lgkit.prebuilt._state import values_of
 from lgkit.runtime import ExecutionInfo
@@ -88,7 +88,8 @@ class ToolRuntime(_DirectlyInjectedToolArg, Generic[_ContextT, _StateT]):
             delta: Any value. It arrives in a "tool-output-delta" event, with this call's id.
         """
         event = {"event": "tool-output-delta", "tool_call_id": self.tool_call_id, "delta": delta}
-        emit("tools", event)
+        if scope := current_scope():
+            scope.task.write_to_stream("tools", event)
 
     @classmethod
     def __get_pydantic_core_schema__(cls, *_: Any) -> core_schema.CoreSchema:

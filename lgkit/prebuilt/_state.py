@@ -1,21 +1,28 @@
 """Read a state, whether it is a dict, a Pydantic model, a dataclass or a list of messages."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import fields, is_dataclass
 from typing import Any
 
 from langchain_core.messages import AIMessage
 from pydantic import BaseModel
 
-from lgkit._engine.parts import current_scope
+from lgkit._engine.task import current_scope
 
 
 def graph_state() -> Any:
     """Return the running graph's state, for a node that was sent something else in its place."""
     if (scope := current_scope()) is None:
         return {}
-    run = scope.task.run
-    return run.program.schemas.state.read(run.values, run)
+    task = scope.task
+    return task.settings.program.schemas.state.read(task.at.values, task)
+
+
+def parent_state() -> tuple[Collection[str], Mapping[str, Any]]:
+    """Return the keys and the values of the graph that `Command.PARENT` would reach."""
+    scope = current_scope()
+    parent = scope.task.run.parent if scope else None
+    return (parent.settings.program.keys, parent.at.values) if parent else ((), {})
 
 
 def values_of(state: Any, messages_key: str = "messages") -> Mapping[str, Any]:

@@ -1,1 +1,1 @@
-"""The two ways to run a flow: on threads, or on an event loop."""
+"""The two ways to run a flow: on threads, or on an event loop. `requests.py` explains flows."""

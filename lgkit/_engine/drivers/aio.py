@@ -1,4 +1,8 @@
-"""Serve a flow's requests on the running event loop. Whatever blocks goes to a thread."""
+"""The driver behind `ainvoke` and `astream`: it serves requests on the running event loop.
+
+Whatever would block the loop, such as a plain function or a database, goes to a thread. This
+module also has the one background loop, on which `invoke` and the debugger run async code.
+"""
 
 import asyncio
 import threading
@@ -39,6 +43,7 @@ async def drive(flow: Flow[_Result]) -> _Result:
 
 
 async def stream(flow: Flow[Any], outbox: deque[Any]) -> AsyncGenerator[Any, None]:
+    """Run `flow`, and at each FLUSH yield what is in `outbox`. It runs only while being read."""
     with _Driver() as driver:
         flowing = True
         while flowing:
@@ -58,6 +63,8 @@ async def stream(flow: Flow[Any], outbox: deque[Any]) -> AsyncGenerator[Any, Non
 
 
 class _Driver:
+    """Serves one call. `in_threads` holds the asyncio tasks that are waiting on a thread."""
+
     def __init__(self) -> None:
         self.in_threads: set[asyncio.Task[Any] | None] = set()
         self._pool: ThreadPoolExecutor | None = None
@@ -138,12 +145,14 @@ def _guarded(call: Callable[[], Any]) -> Any:
 
 
 class _Tasks:
+    """A `Group` of asyncio tasks that drain a queue of flows."""
+
     def __init__(self, driver: _Driver, request: Start) -> None:
         self._driver = driver
         self._loop = asyncio.get_running_loop()
         self._queue = deque(enumerate(request.flows))
         self._limit = request.limit or len(self._queue)
-        self._ended: list[int] = []
+        self._has_news = False
         self._news = asyncio.Event()
         self._waking = self._failed = False
         self._workers: set[asyncio.Task[None]] = set()
@@ -153,7 +162,7 @@ class _Tasks:
 
     @property
     def running(self) -> bool:
-        return bool(self._workers or self._ended)
+        return bool(self._workers or self._has_news)
 
     def wake(self) -> None:
         if not self._waking:
@@ -161,8 +170,8 @@ class _Tasks:
             with suppress(RuntimeError):  # A thread may outlive the loop.
                 self._loop.call_soon_threadsafe(self._news.set)
 
-    async def wait(self, timeout: float | None) -> list[int]:
-        if not self._ended:
+    async def wait(self, timeout: float | None) -> None:
+        if not self._has_news:
             with suppress(TimeoutError):
                 async with asyncio.timeout(timeout):
                     await self._news.wait()
@@ -172,8 +181,7 @@ class _Tasks:
             for worker in self._workers - self._driver.in_threads:
                 if not worker.cancelling():
                     worker.cancel()
-        ended, self._ended = self._ended, []
-        return ended
+        self._has_news = False
 
     async def stop(self) -> None:
         self._queue.clear()
@@ -187,10 +195,10 @@ class _Tasks:
 
     async def _drain(self) -> None:
         while self._queue and not (self._failed and self._queue[0][0] >= self._limit):
-            position, flow = self._queue.popleft()
+            _, flow = self._queue.popleft()
             if not await self._driver.drive(flow):
                 self._failed = True
-            self._ended.append(position)
+            self._has_news = True
             self._news.set()
 
 

@@ -1,9 +1,13 @@
 """What a flow may ask of its driver.
 
-A flow is a generator that holds the logic of an operation and never waits. It yields a request,
-and the thread driver or the asyncio driver sends back the reply or throws in the exception.
+`invoke` and `ainvoke` must behave alike, so the engine is written once, as *flows*. A flow is a
+generator that holds the logic of an operation, and never waits. Where it would, it yields one of
+the *requests* below. A *driver* serves the request, on threads or on an event loop, and sends the
+reply back into the flow, or throws the exception into it. So
 
-Keep the runtime's own frames out of the tracebacks that users read.
+    result = yield Call(function, ...)
+
+reads as a call, and `yield from other_flow()` as an `await`.
 """
 
 from collections.abc import Awaitable, Callable, Generator, Mapping, Sequence
@@ -58,7 +62,7 @@ class Start(NamedTuple):
 
 
 class Wait(NamedTuple):
-    """Wait for news. The reply lists the positions of the flows that ended since the last."""
+    """Wait until a flow of the group ends, the group is woken, or the time is up."""
 
     group: Any
     timeout: float | None = None
@@ -87,7 +91,10 @@ _OURS = ("lgkit._engine.", "lgkit.graph._")
 
 
 def hide_engine(error: BaseException) -> None:
-    """Drop the leading frames that belong to the engine, but never the one that raised."""
+    """Keep the engine's frames out of a traceback that a user will read.
+
+    Only the leading ones are dropped, and never the one that raised.
+    """
     frames = error.__traceback__
     while frames and frames.tb_next:
         if not frames.tb_frame.f_globals.get("__name__", "").startswith(_OURS):

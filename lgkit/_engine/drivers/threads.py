@@ -1,4 +1,7 @@
-"""Serve a flow's requests on the calling thread, with a pool for parallel work."""
+"""The driver behind `invoke` and `stream`: it serves requests on the calling thread.
+
+Only `Start` takes other threads. A graph that runs one node at a time uses none.
+"""
 
 import os
 import threading
@@ -29,7 +32,10 @@ _LONGEST_WAIT = 0.2 if os.name == "nt" else None
 
 
 def drive(flow: Flow[_Result], error: BaseException | None = None) -> _Result:
-    """Run `flow` to its end, or to its next FLUSH, which is then returned."""
+    """Run `flow` to its end, or to its next FLUSH, which is then returned.
+
+    `error` is thrown into a flow that has stopped at a FLUSH.
+    """
     reply = None
     while True:
         try:
@@ -48,6 +54,7 @@ def drive(flow: Flow[_Result], error: BaseException | None = None) -> _Result:
 
 
 def stream(flow: Flow[Any], outbox: deque[Any]) -> Iterator[Any]:
+    """Run `flow`, and at each FLUSH yield what is in `outbox`. It runs only while being read."""
     flowing = True
     while flowing:
         try:
@@ -72,7 +79,7 @@ class _Pool:
         self._queue = deque(enumerate(request.flows))
         self._limit = request.limit or MOST_THREADS
         self._outstanding = len(self._queue)
-        self._ended: deque[tuple[int, bool]] = deque()
+        self._ended: deque[int] = deque()
         self._news = threading.Event()
         self._threads: list[threading.Thread] = []
         self._failed = self._stopped = False
@@ -86,7 +93,7 @@ class _Pool:
         if not self._news.is_set():
             self._news.set()
 
-    def wait(self, timeout: float | None) -> list[int]:
+    def wait(self, timeout: float | None) -> None:
         if not self._ended:
             self._news.wait(_LONGEST_WAIT if timeout is None else timeout)
         self._news.clear()
@@ -94,7 +101,6 @@ class _Pool:
         self._outstanding -= len(ended)
         if not self._outstanding:
             self.stop(patient=True)
-        return [position for position, ran in ended if ran]
 
     def stop(self, patient: bool) -> None:
         self._stopped = True
@@ -126,11 +132,12 @@ class _Pool:
                 if runs and not drive(flow):
                     self._failed = True
             finally:
-                self._ended.append((position, runs))
+                self._ended.append(position)
                 self.wake()
 
 
 def serve(request: Call) -> Any:
+    """Make the call on this thread. A node that is only async goes to the background loop."""
     plain, _, args, kwargs, context = request
     if plain is not None:
         return context.run(plain, *args, **kwargs)

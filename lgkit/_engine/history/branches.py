@@ -1,36 +1,22 @@
-"""Run again from an old checkpoint. Its own superstep is history, so a copy takes the new one."""
+"""Run again from an old checkpoint, which starts a branch.
 
-import time
-from collections.abc import Mapping
+A checkpoint's own superstep is history, and never changes. So the run first stores a *copy* of the
+checkpoint as its child, and takes the new superstep from the copy. There are two kinds:
+
+- To *replay* is to run every due task again. That is `invoke(None, old_config)`.
+- To *reopen* is to go back to a pause and answer it anew, keeping the work that had been done
+  before it. That is `invoke(Command(resume=...), old_config)`.
+"""
+
 from itertools import pairwise
 
 from lgkit._engine.drivers.requests import Flow
-from lgkit._engine.history.record import Recorder
-from lgkit._engine.history.snapshots import caller_id
-from lgkit._engine.run import Run
-from lgkit.checkpoint._records import NOTHING, Checkpoint, Commit, Origin, Outcome, TaskKey, new_id
+from lgkit._engine.history.load import caller_id
+from lgkit._engine.history.record import Outcomes, Recorder
+from lgkit.checkpoint._records import NOTHING, Checkpoint, Outcome
 from lgkit.checkpoint._thread import Thread
 from lgkit.checkpoint._views import task_id
 from lgkit.errors import InvalidUpdateError
-
-Outcomes = Mapping[TaskKey, Outcome]
-
-
-def _copy(
-    recorder: Recorder, old: Checkpoint, origin: Origin, carried: Outcomes | None
-) -> Flow[Checkpoint]:
-    """Store a copy of `old`. Its tasks start afresh, or keep their ids and `carried` outcomes."""
-    copy = old._replace(
-        id=new_id(),
-        parent_id=old.id,
-        step=old.step + 1,
-        source="fork",
-        created=time.time(),
-        origin=origin,
-        task_seed=None if carried is None else old.task_seed or old.id,
-    )
-    yield from recorder.commit(Commit(copy.id if carried else None, carried or NOTHING, copy))
-    return copy
 
 
 def replay(recorder: Recorder) -> Flow[None]:
@@ -38,7 +24,7 @@ def replay(recorder: Recorder) -> Flow[None]:
     old = recorder.checkpoint
     assert old
     if old.source not in ("update", "fork") or old is not recorder.thread.heads[""]:
-        recorder.stand_at((yield from _copy(recorder, old, recorder.origin, None)))
+        recorder.stand_at((yield from recorder.commit_copy(old, recorder.origin, None)))
 
 
 def reopen(recorder: Recorder) -> Flow[None]:
@@ -46,7 +32,7 @@ def reopen(recorder: Recorder) -> Flow[None]:
     old = recorder.checkpoint
     assert old
     carried = _when_paused(recorder.thread, old)
-    recorder.stand_at((yield from _copy(recorder, old, recorder.origin, carried)))
+    recorder.stand_at((yield from recorder.commit_copy(old, recorder.origin, carried)))
 
 
 def _when_paused(thread: Thread, checkpoint: Checkpoint) -> Outcomes:
@@ -56,7 +42,11 @@ def _when_paused(thread: Thread, checkpoint: Checkpoint) -> Outcomes:
 
 
 def reenter_subgraph(recorder: Recorder, inner: Checkpoint, *, replay: bool) -> Flow[None]:
-    """Stand at the root checkpoint from which the run leads straight back to `inner`."""
+    """Stand at the root checkpoint from which the run leads straight back to `inner`.
+
+    `inner` is a checkpoint of a subgraph. Each graph around it gets a copy of the checkpoint that
+    made the call, and that copy's call is pointed at the copy below.
+    """
     thread, chain = recorder.thread, [inner]
     while chain[0].origin.parents:
         outer = thread.checkpoints.get(list(chain[0].origin.parents.values())[-1])
@@ -79,12 +69,12 @@ def reenter_subgraph(recorder: Recorder, inner: Checkpoint, *, replay: bool) -> 
     for outer, below in pairwise(chain):
         assert below.origin.caller
         call_path = below.origin.caller[1]
-        copy = yield from _copy(recorder, outer, origin, _rewound(thread, outer, call_path))
+        copy = yield from recorder.commit_copy(outer, origin, _rewound(thread, outer, call_path))
         if outer is chain[0]:
             recorder.stand_at(copy)
         parents = {**origin.parents, origin.namespace: copy.id}
         origin = below.origin._replace(parents=parents, caller=(copy.id, call_path))
-    yield from _copy(recorder, inner, origin, None if replay else _when_paused(thread, inner))
+    yield from recorder.commit_copy(inner, origin, None if replay else _when_paused(thread, inner))
 
 
 def _rewound(thread: Thread, outer: Checkpoint, call_path: str) -> Outcomes:
@@ -99,17 +89,20 @@ def _rewound(thread: Thread, outer: Checkpoint, call_path: str) -> Outcomes:
     return outcomes
 
 
-def remembered(run: Run, thread: Thread) -> Checkpoint | None:
-    """Return where a subgraph with `checkpointer=True` was left, on the branch being run."""
-    recorder = run.root.recorder
-    if not run.root.forked or not recorder or not recorder.checkpoint:
-        return thread.heads.get(run.namespace)
-    later = recorder.checkpoint
+def remembered(thread: Thread, namespace: str, branch_tip: Checkpoint | None) -> Checkpoint | None:
+    """Return where a subgraph with `checkpointer=True` was left.
+
+    A run that forks gives its root graph's checkpoint as `branch_tip`, so that the subgraph
+    remembers nothing that happened on other branches.
+    """
+    if branch_tip is None:
+        return thread.heads.get(namespace)
+    later = branch_tip
     on_branch = {later.id, caller_id(thread, later)}
     while parent := thread.checkpoints.get(later.parent_id or ""):
         replays_parent = later.source == "fork" and later.step == parent.step + 1
         if not replays_parent:
             on_branch.add(parent.id)
         later = parent
-    found = thread.newest_first(run.namespace)
+    found = thread.newest_first(namespace)
     return next((c for c in found if c.origin.parents.get("") in on_branch), None)

@@ -1,57 +1,77 @@
-"""Catch the edits that nodes make to the state without returning them.
+"""Help the recorder to catch *edits in place*: changes that a node makes without returning them.
 
-Comparing the whole state costs its size, so it is done only where a call may end.
+Later nodes see such an edit, so a checkpoint that a later call starts from must hold it too. Only a
+comparison of the whole state finds one, and that costs the state's size. So the recorder compares
+only where a call may end, which `may_stop` foresees.
 """
 
+from collections.abc import Sequence
+from contextlib import suppress
+from operator import attrgetter
 from typing import Any
 
-from lgkit._engine.actions import warn
-from lgkit._engine.run import Run
-from lgkit._engine.task import Task
-from lgkit._text import listed
+from lgkit._engine.position import Position
+from lgkit._engine.settings import Settings
+from lgkit._engine.superstep import Result
+from lgkit.checkpoint._codec import Codec, UnstorableValue
 from lgkit.checkpoint._records import Agenda
-from lgkit.checkpoint._values import Stored
-from lgkit.constants import START
+from lgkit.checkpoint._values import Stored, StoredList
+
+_PARTS = [*map(attrgetter, ("__dict__", "__pydantic_extra__", "__pydantic_private__"))]
+_FEWEST_WORTH_IT = 16
 
 
-def may_stop(run: Run, tasks: list[Task], agenda: Agenda) -> bool:
-    """Tell whether the checkpoint being made may be this call's last."""
-    if not (agenda.nodes or agenda.sends) or run.step + 1 >= run.last_step:
+def may_stop(settings: Settings, at: Position, tasks: Sequence[Result], agenda: Agenda) -> bool:
+    """Tell whether the superstep that leads from `at` to `agenda` may be this call's last."""
+    if not (agenda.nodes or agenda.sends) or at.step + 1 >= at.last_step or settings.hook:
         return True
-    if run.control and run.control.drain_requested:
+    if settings.control and settings.control.drain_requested:
         return True
-    stops = run.before | run.program.asking if run.before else run.program.asking
-    if stops and any(name in stops for _, name in agenda.tasks()):
+    before, asking = settings.interrupt_before, settings.program.asking
+    if (before or asking) and any(n in before or n in asking for _, n in agenda.tasks()):
         return True
-    return bool(run.after) and any(task.name in run.after for task in tasks)
+    after = settings.interrupt_after
+    return bool(after) and any(task.name in after for task in tasks)
 
 
-def with_edits(
-    run: Run, tasks: list[Task], values: dict[str, Any], stored: dict[str, Stored]
-) -> dict[str, Stored]:
-    assert run.recorder
-    edited = run.recorder.edited_in_place(tasks[-1].name, values, stored)
-    if run.hook:
-        suspects = [task.info for task in tasks if task.name != START]
-        names = " or ".join(dict.fromkeys(repr(info.node) for info in suspects))
-        for key in edited if suspects else ():
-            message = (
-                f"Node {names} changed {key!r} in place, without returning the change. "
-                "Build a new value and return it, so that reducers and history see it."
-            )
-            run.hook.noticed("mutation", suspects, key, message)
-    return stored | edited if edited else stored
+class LoadedMessages:
+    """Tells cheaply that the messages which a run loaded are still as they were.
+
+    It exists only for speed. Without it, each turn of a chat encodes the whole conversation again,
+    only to find no edit. BENCH_UNCHANGED
+    """
+
+    def __init__(self, stored: Stored, messages: Any) -> None:
+        self._stored = stored
+        worth_it = type(messages) is list and len(messages) >= _FEWEST_WORTH_IT
+        self._digest = _digest(messages) if worth_it else None
+
+    def match(self, stored: Stored, messages: Any, codec: Codec) -> bool:
+        """Tell whether `messages` surely equal `stored`. False means only that this cannot tell."""
+        if self._digest is None or type(messages) is not list:
+            return False
+        tails = []
+        while stored is not self._stored:
+            if not isinstance(stored, StoredList) or stored.changes or stored.parent is None:
+                return False
+            if stored.keep != stored.parent.length:
+                return False
+            tails.append(stored.tail)
+            stored = stored.parent
+        if not isinstance(stored, StoredList) or _digest(messages[: stored.length]) != self._digest:
+            return False
+        with suppress(UnstorableValue):  # The full comparison then names it.
+            appended = [item for tail in reversed(tails) for item in tail]
+            return codec.encode_each(messages[stored.length :]) == appended
+        return False
 
 
-def warn_of_lost_edits(run: Run, tasks: list[Task]) -> None:
-    """A pause that was not foreseen finds its checkpoint stored already."""
-    recorder = run.recorder
-    foreseen = run.hook or run.resuming or any(task.name in run.program.asking for task in tasks)
-    if not recorder or foreseen or run.agenda.ran == (START,):
-        return
-    if edited := recorder.edited_in_place(tasks[0].name, run.values, recorder.values):
-        warn(
-            f"A node changed {listed(edited)} in place before the run paused at "
-            f"{listed(task.name for task in tasks)}. The change is not saved, and resuming will "
-            "not see it. Return the new value from the node instead."
-        )
+def _digest(messages: list[Any]) -> tuple[list[type], bytes] | None:
+    """Pickle is much faster than the codec. Its bytes are only compared, never loaded or stored."""
+    import pickle
+
+    try:
+        parts = [any(map(part, messages)) and [*map(part, messages)] for part in _PARTS]
+        return [*map(type, messages)], pickle.dumps(parts, protocol=5)
+    except Exception:
+        return None

@@ -1,21 +1,25 @@
-"""Write a run's checkpoints and outcomes to its thread, at the cost of what changed."""
+"""Turn a superstep into a checkpoint, and commit it to the run's thread.
 
-import operator
+A *commit* is one transaction with the saver. When a superstep ends, its tasks' outcomes and the
+next checkpoint are committed together, or not at all. When it does not end, the outcomes alone are,
+so that a later call runs only the tasks that are left.
+
+A `Recorder` always *stands at* one checkpoint, which is the parent of the next that it makes. It
+knows nothing of databases, streams or the debugger. A run without a saver has a `NullRecorder`.
+"""
+
 import time
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
-from itertools import chain
-from typing import Any
-from weakref import WeakKeyDictionary
+from typing import Any, Protocol, TypeAlias
 
 from lgkit._engine.actions import warn
 from lgkit._engine.drivers.requests import Block, Flow
-from lgkit._engine.history.unchanged import LoadedMessages
-from lgkit._engine.messages import add_messages
-from lgkit._engine.program import Program
-from lgkit._engine.superstep import Result
-from lgkit._engine.writes import Dispatch, Targets, Writes, only_names, writer
-from lgkit.checkpoint._codec import Encoded, UnstorableValue, uncopyable_types
+from lgkit._engine.history.freeze import FrozenResult, FrozenState, NothingFrozen
+from lgkit._engine.history.in_place import may_stop
+from lgkit._engine.position import Position
+from lgkit._engine.settings import Settings
+from lgkit._engine.writes import stored_targets
+from lgkit._text import listed
 from lgkit.checkpoint._records import (
     NOTHING,
     Agenda,
@@ -23,208 +27,187 @@ from lgkit.checkpoint._records import (
     Commit,
     Origin,
     Outcome,
-    Sent,
     TaskKey,
     new_id,
 )
 from lgkit.checkpoint._thread import Thread
-from lgkit.checkpoint._values import Stored, StoredDict, StoredList, changed_list, thaw
-from lgkit.checkpoint._views import Address
-from lgkit.checkpoint.base import BaseCheckpointSaver
+from lgkit.checkpoint._values import Stored
+from lgkit.checkpoint._views import config_of
 from lgkit.constants import START
-from lgkit.types import Overwrite, TimeoutPolicy
 
-StoredWrites = tuple[tuple[str, Stored, bool], ...]
+Outcomes: TypeAlias = Mapping[TaskKey, Outcome]
 
-_APPENDING = (operator.add, operator.iadd, operator.concat, add_messages)
-_NUMBERS = frozenset({type(None), bool, int, float})
-_SELF_CONTAINED = _NUMBERS | {str, bytes}
-_warned: WeakKeyDictionary[BaseCheckpointSaver, set[tuple[str, type]]] = WeakKeyDictionary()
+Waits: TypeAlias = Iterable[Block]
+"""The waits for storage that a commit needs: none, in memory. The caller must `yield from` it."""
 
 
-def open_thread(saver: BaseCheckpointSaver, address: Address) -> Flow[Thread]:
-    """Return the thread, with the checkpoint at `address` ready to be read."""
-    if not saver._blocking:
-        return saver._open(address.thread_id)
-    thread: Thread = yield Block(saver._open, (address.thread_id,))
-    if address.namespace or address.checkpoint_id:
-        yield Block(thread.fetch, (address.namespace, address.checkpoint_id))
-    return thread
+class RecordedTask(FrozenResult, Protocol):
+    """What the recorder reads of a `Task`, where each of these is described."""
+
+    @property
+    def key(self) -> TaskKey: ...
+    @property
+    def start(self) -> Checkpoint | None: ...
+    @property
+    def finished(self) -> bool: ...
+    def outcome(self) -> Outcome | None: ...
 
 
 class Recorder:
+    """Writes one run's history.
+
+    Attributes:
+        thread: The history that it adds to.
+        origin: Which graph and call its checkpoints belong to.
+        checkpoint: Where it stands. None before a thread's first input.
+        state: The frozen state at that checkpoint, which also freezes new values.
+        forks: For a root graph, whether its config named a checkpoint to start from.
+        edited_keys: The keys that the last superstep was seen to have edited in place.
+    """
+
     def __init__(
-        self, program: Program, saver: BaseCheckpointSaver, thread: Thread, origin: Origin
+        self, settings: Settings, thread: Thread, origin: Origin, version: int | None
     ) -> None:
-        self.program = program
-        self.saver = saver
+        """The saver refuses a commit if another writer has taken the thread past `version`.
+
+        None accepts any version. That suits a fork, and a subgraph, whose root graph checks.
+        """
+        assert settings.saver
         self.thread = thread
         self.origin = origin
         self.checkpoint: Checkpoint | None = None
-        self.values: dict[str, Stored] = {}
-        self.version: int | None = None
-        """The thread's version that this run built on. None for a deliberate fork."""
-        self.until_exit = False
-        self.failed = False
-        """A commit has failed, so whether the thread has moved on is unknown."""
-        self._unsaved: Checkpoint | None = None
-        self._loaded: dict[str, LoadedMessages] = {}
+        self.state = FrozenState(settings.program, settings.saver, thread)
+        self.forks = version is None
+        self.edited_keys: Iterable[str] = ()
+        self._settings = settings
+        self._saver = settings.saver
+        self._version = version
+        # With durability="exit", each checkpoint waits here, and only the last is committed.
+        self._holds_back = settings.durability == "exit"
+        self._held_back: Checkpoint | None = None
+        # After a failed commit nobody knows whether the thread has moved on, so none follows.
+        self._failed = False
 
     def stand_at(self, checkpoint: Checkpoint) -> None:
-        self.checkpoint, self.values = checkpoint, checkpoint.values
+        self.checkpoint = checkpoint
+        self.state.move_to(checkpoint)
 
-    def note_loaded(self, live: Mapping[str, Any]) -> None:
-        for key, value in live.items():
-            if self.program.keys[key].holds_messages:
-                self._loaded[key] = LoadedMessages(self.values.get(key), value)
+    def config(self) -> dict[str, Any] | None:
+        """Return the config that names the checkpoint where it stands."""
+        at = self.checkpoint
+        return config_of(self.thread.id, at.origin, at.id) if at else None
 
-    def freeze(self, node: str, what: str, value: Any, earlier: Stored = None) -> Stored:
-        """Store one value. `what` is a key's repr, or words for where the value was given."""
-        try:
-            stored = self.thread.freezer.freeze(value, earlier)
-        except UnstorableValue as error:
-            raise _unstorable(node, what, error) from None
-        if type(stored) not in _SELF_CONTAINED:
-            self._warn_if_shared(node, what, stored)
-        return stored
+    # The commits of a run
 
-    def freeze_state(self, node: str, what: str, value: Any) -> Stored:
-        """Store what may be a copy of the state, so that it shares the state's lists."""
-        if type(value) is not dict or not all(type(key) is str for key in value):
-            return self.freeze(node, what, value)
-        return StoredDict(
-            {
-                key: self.freeze(node, f"{key!r} in {what}", item, self._base(key, item))
-                for key, item in value.items()
+    def commit_input(self, at: Position) -> Waits:
+        """Store a new input, with the state before it. `START` is due at `at`."""
+        self.state.add_new_keys(at.values)
+        input = self.state.freeze_like_state(START, "the input", at.input)
+        return self._advance(self._next("input", at.step, self.state.values, at.agenda, input))
+
+    def commit_step(
+        self, at: Position, tasks: Sequence[RecordedTask], changed: dict[str, Any], agenda: Agenda
+    ) -> Waits:
+        """Store a superstep that ended: what each task did, and the checkpoint after `at`."""
+        values = self.state.after(at.values, changed, tasks)
+        if may_stop(self._settings, at, tasks, agenda):
+            edited = self.state.edited_in_place(tasks[-1].name, at.values | changed, values)
+            self.edited_keys = edited.keys()
+            values = values | edited if edited else values
+        return self._advance(self._next("loop", at.step + 1, values, agenda), _outcomes(tasks))
+
+    def commit_unfinished(
+        self, tasks: Sequence[RecordedTask], error: BaseException | None
+    ) -> Flow[None]:
+        """Store what became of the tasks of a superstep that did not end.
+
+        `error` is what stopped the run itself, if anything did, such as a reducer that raised.
+        """
+        if self.checkpoint is not tasks[0].start:
+            return  # The step was stored after all, and the run was cancelled just afterwards.
+        outcomes = _outcomes(tasks)
+        if isinstance(error, Exception) and all(task.finished for task in tasks):
+            # The writes cannot be applied together, so replaying them could only fail again.
+            outcomes = {
+                key: done._replace(writes=None, routes=None, gotos=())
+                for key, done in outcomes.items()
             }
+        yield from self.close(outcomes)
+
+    def close(self, outcomes: Outcomes = NOTHING) -> Waits:
+        """Store the checkpoint that was held back, if any, and these `outcomes` of its tasks."""
+        held_back, self._held_back = self._held_back, None
+        if not self.checkpoint or not (outcomes or held_back) or self._failed:
+            return ()
+        return self._commit(Commit(self.checkpoint.id if outcomes else None, outcomes, held_back))
+
+    def warn_of_lost_edits(self, at: Position, tasks: Sequence[RecordedTask]) -> None:
+        """Warn if `tasks` paused where `may_stop` did not foresee it, after an edit in place."""
+        asking = self._settings.program.asking
+        foreseen = self._settings.hook or at.resuming or any(t.name in asking for t in tasks)
+        if foreseen or at.agenda.ran == (START,):
+            return
+        if edited := self.state.edited_in_place(tasks[0].name, at.values, self.state.values):
+            warn(
+                f"A node changed {listed(edited)} in place before the run paused at "
+                f"{listed(task.name for task in tasks)}. The change is not saved, and resuming "
+                "will not see it. Return the new value from the node instead."
+            )
+
+    # The commits of edits and forks
+
+    def commit_edit(
+        self,
+        at: Position,
+        edits: Sequence[FrozenResult],
+        changed: dict[str, Any],
+        agenda: Agenda,
+        outcomes: Outcomes,
+    ) -> Waits:
+        """Store the checkpoint that `update_state` makes after `at`."""
+        values = self.state.after(at.values, changed, edits)
+        return self._advance(self._next("update", at.step + 1, values, agenda), outcomes)
+
+    def commit_amendment(
+        self, at: Position, edit: FrozenResult, changed: dict[str, Any], agenda: Agenda
+    ) -> Waits:
+        """Store a copy of the checkpoint, with a `Command` input applied. Its tasks carry on."""
+        old = self.checkpoint
+        if old is None:
+            return ()
+        values = self.state.after(at.values, changed, [edit])
+        copy = self._next("update", at.step, values, agenda, old.input, old.task_seed or old.id)
+        return self._commit(Commit(copy.id if at.outcomes else None, at.outcomes, copy), copy)
+
+    def commit_sibling(self, at: Position) -> Waits:
+        """Store a copy of the checkpoint beside it, under the same parent."""
+        old = self.checkpoint
+        assert old
+        copy = self._next("fork", at.step + 1, old.values, at.agenda, old.input)
+        return self._advance(copy._replace(parent_id=old.parent_id))
+
+    def commit_copy(
+        self, old: Checkpoint, origin: Origin, carried: Outcomes | None
+    ) -> Flow[Checkpoint]:
+        """Store a copy of `old` as its child, and return it. The recorder stays where it is.
+
+        The copy's tasks start afresh, or keep their ids and the `carried` outcomes.
+        """
+        copy = old._replace(
+            id=new_id(),
+            parent_id=old.id,
+            step=old.step + 1,
+            source="fork",
+            created=time.time(),
+            origin=origin,
+            task_seed=None if carried is None else old.task_seed or old.id,
         )
+        yield from self._commit(Commit(copy.id if carried else None, carried or NOTHING, copy))
+        return copy
 
-    def freeze_writes(self, node: str, writes: Writes) -> StoredWrites:
-        frozen = []
-        for key, value in writes:
-            overwrites = type(value) is Overwrite
-            value = value.value if overwrites else value
-            if type(value) not in _NUMBERS:
-                value = self.freeze(node, repr(key), value, self._base(key, value))
-            frozen.append((key, value, overwrites))
-        return tuple(frozen)
+    # What all of them share
 
-    def _base(self, key: str, value: Any) -> Stored:
-        """Return what to store `value` as a change to. A short update needs no long list."""
-        earlier = self.values.get(key)
-        if isinstance(earlier, StoredList) and type(value) is list:
-            return earlier if 2 * len(value) > earlier.length else None
-        return earlier
-
-    def freeze_targets(self, node: str, targets: Targets) -> Targets:
-        if only_names(targets):
-            return targets
-        return tuple([t if type(t) is str else self._freeze_send(node, t) for t in targets])
-
-    def _freeze_send(self, node: str, send: Dispatch) -> Dispatch:
-        name, arg, limit, _ = send
-        timeout: Any = limit and (limit.run_timeout, limit.idle_timeout, limit.refresh_on)
-        stored = self.freeze_state(node, f"the argument of Send({name!r}, ...)", arg)
-        return Dispatch(name, arg, limit, Sent(name, stored, timeout))
-
-    def _warn_if_shared(self, node: str, what: str, stored: Stored) -> None:
-        parts: Iterable[Any] = [stored]
-        if isinstance(stored, StoredList):
-            parts = stored.tail
-            if stored.changes:
-                parts = [*parts, *(item for _, item in stored.changes)]
-        for part in parts:
-            for kind in () if type(part) is bytes else uncopyable_types(part):
-                warned = _warned.setdefault(self.saver, set())
-                name = what.partition(" in ")[0]
-                if (name, kind) not in warned:
-                    warned.add((name, kind))
-                    warn(
-                        f"{writer(node)} put a {kind.__name__} in {what}. It cannot be copied, so "
-                        "every checkpoint refers to the same object, and history will not show "
-                        "how it was. Pass such objects in the run's context, not in the state."
-                    )
-
-    def with_new_keys(self, live: Mapping[str, Any]) -> dict[str, Stored]:
-        """Return the stored state, with the starting values of keys that it does not hold yet."""
-        new = {k: self.freeze(START, repr(k), v) for k, v in live.items() if k not in self.values}
-        return self.values | new if new else self.values
-
-    def values_after(
-        self,
-        before: Mapping[str, Any],
-        changed: Mapping[str, Any],
-        results: Sequence[Result],
-        frozen: Sequence[StoredWrites],
-    ) -> dict[str, Stored]:
-        """Return the stored state after a step that took `before` to `changed`."""
-        if not changed:
-            return self.values
-        values, keys = self.values.copy(), self.program.keys
-        for writes in frozen:
-            for key, stored, _ in writes:
-                values[key] = stored
-        for key, value in changed.items():
-            if keys[key].reducer is not None:
-                values[key] = self._reduced(key, before.get(key), value, results, frozen)
-        return values
-
-    def _reduced(
-        self,
-        key: str,
-        before: Any,
-        value: Any,
-        results: Sequence[Result],
-        frozen: Sequence[StoredWrites],
-    ) -> Stored:
-        earlier, reducer = self.values.get(key), self.program.keys[key].reducer
-        if reducer in _APPENDING and type(value) is list and isinstance(earlier, StoredList):
-            written = [w for result in results for name, w in result.writes if name == key]
-            in_step = type(before) is list and (len(before) == earlier.length or before is value)
-            if in_step and Overwrite not in map(type, written):
-                returned = [i for w in written for i in (w if type(w) is list else [w])]
-                if len(value) == earlier.length + len(returned):
-                    added = value[earlier.length :]
-                    as_returned = all(map(operator.is_, added, returned))
-                    tail = _written_items(key, frozen) if as_returned else None
-                    tail = tail or tuple(self.thread.freezer.freeze_each(added))
-                    return StoredList(earlier, earlier.length, (), tail) if tail else earlier
-                if reducer is add_messages:
-                    return self._merged_messages(earlier, before, value, returned)
-        node = next(r.name for r in results for name, _ in r.writes if name == key)
-        return self.freeze(node, repr(key), value, earlier)
-
-    def _merged_messages(
-        self, earlier: StoredList, before: list[Any], value: list[Any], returned: list[Any]
-    ) -> StoredList:
-        untouched = dict(zip(map(id, before), earlier.items(), strict=True))
-        for message in returned:
-            untouched.pop(id(message), None)
-        fresh = iter(self.thread.freezer.freeze_each([m for m in value if id(m) not in untouched]))
-        return changed_list(earlier, [untouched.get(id(m)) or next(fresh) for m in value])
-
-    def edited_in_place(
-        self, node: str, live: Mapping[str, Any], stored: Mapping[str, Stored]
-    ) -> dict[str, Stored]:
-        """Return the keys whose live value no longer matches what is stored, frozen anew."""
-        found = {}
-        for key, value in live.items():
-            earlier = stored.get(key)
-            if key in self._loaded and self._only_appended(key, earlier, value):
-                continue
-            if type(value) not in _SELF_CONTAINED or key not in stored:
-                now = self.freeze(node, repr(key), value, earlier)
-                if now is not earlier or key not in stored:
-                    found[key] = now
-        return found
-
-    def _only_appended(self, key: str, stored: Stored, messages: Any) -> bool:
-        later = self._loaded[key].appended(stored, messages)
-        with suppress(UnstorableValue):  # The full comparison then names it.
-            return later is not None and self.thread.codec.encode_each(later[0]) == later[1]
-        return False
-
-    def next_checkpoint(
+    def _next(
         self,
         source: str,
         step: int,
@@ -239,109 +222,84 @@ class Recorder:
                 sends=stored_targets(agenda.sends),
                 gotos=tuple((name, stored_targets((t,))[0]) for name, t in agenda.gotos),
             )
-        parent = (
-            self._unsaved.parent_id if self._unsaved else self.checkpoint and self.checkpoint.id
-        )
+        # One that was held back will never be stored, so it cannot be a parent.
+        last = self.checkpoint
+        parent = self._held_back.parent_id if self._held_back else last and last.id
+        now, origin = time.time(), self.origin
         return Checkpoint(
-            new_id(),
-            parent,
-            step,
-            source,
-            time.time(),
-            self.origin,
-            values,
-            agenda,
-            input,
-            task_seed,
+            new_id(), parent, step, source, now, origin, values, agenda, input, task_seed
         )
 
-    def advance(
-        self, checkpoint: Checkpoint, outcomes: Mapping[TaskKey, Outcome] = NOTHING
-    ) -> Iterable[Block]:
-        """Store `checkpoint`, with the outcomes of the tasks that led to it. Use as a flow."""
-        settled = self.checkpoint.id if outcomes and self.checkpoint else None
-        if self.until_exit:
-            self._unsaved = self.checkpoint = checkpoint
-            self.values = checkpoint.values
-        elif self.saver._blocking:
-            return [Block(self._commit, (Commit(settled, outcomes, checkpoint), checkpoint))]
-        else:
-            self._commit(Commit(settled, outcomes, checkpoint), checkpoint)
+    def _advance(self, checkpoint: Checkpoint, outcomes: Outcomes = NOTHING) -> Waits:
+        """Store `checkpoint` with the outcomes of the tasks that led to it, and stand there."""
+        if self._holds_back:
+            self._held_back = checkpoint
+            self.stand_at(checkpoint)
+            return ()
+        started_at = self.checkpoint.id if outcomes and self.checkpoint else None
+        return self._commit(Commit(started_at, outcomes, checkpoint), checkpoint)
+
+    def _commit(self, commit: Commit, move_to: Checkpoint | None = None) -> Waits:
+        if self._saver._blocking:
+            return [Block(self._commit_now, (commit, move_to))]
+        self._commit_now(commit, move_to)
         return ()
 
-    def settle(self, outcomes: Mapping[TaskKey, Outcome]) -> Flow[None]:
-        """Store all that is left as the run ends, and the outcomes of an unfinished superstep."""
-        unsaved, self._unsaved = self._unsaved, None
-        if self.checkpoint and (outcomes or unsaved) and not self.failed:
-            yield from self.commit(
-                Commit(self.checkpoint.id if outcomes else None, outcomes, unsaved)
-            )
+    def _commit_now(self, commit: Commit, move_to: Checkpoint | None) -> None:
+        """Hand the commit to the saver, and stand at `move_to`.
 
-    def commit(self, entry: Commit) -> Flow[None]:
-        if self.saver._blocking:
-            yield Block(self._commit, (entry,))
-        else:
-            self._commit(entry)
-
-    def _commit(self, entry: Commit, move_to: Checkpoint | None = None) -> None:
-        """Moves on here, since a run that is cancelled meanwhile goes no further than this call."""
-        self.failed = True
-        self.saver._commit(self.thread, entry, self.version)
-        self.failed = False
-        if self.version is not None:
-            self.version += 1
+        Both happen in this one call, because a `Block` runs to its end even if the run is cancelled
+        meanwhile, and the code after the `Block` does not. So the recorder always knows what has
+        been stored.
+        """
+        self._failed = True
+        self._saver._commit(self.thread, commit, self._version)
+        self._failed = False
+        if self._version is not None:
+            self._version += 1
         if move_to is not None:
-            self.checkpoint, self.values = move_to, move_to.values
+            self.stand_at(move_to)
 
 
-def _written_items(key: str, frozen: Sequence[StoredWrites]) -> tuple[Encoded, ...] | None:
-    """Return the items that a step's writes to `key` were stored as, if all were encoded."""
-    parts: list[Sequence[Encoded]] = []
-    for writes in frozen:
-        for name, stored, _ in writes:
-            if name != key:
-                continue
-            if isinstance(stored, StoredList):
-                parts.append(stored.items() if stored.parent else stored.tail)
-            elif isinstance(stored, bytes):
-                parts.append((stored,))
-            else:
-                return None
-    return tuple(parts[0] if len(parts) == 1 else chain.from_iterable(parts))
+def _outcomes(tasks: Sequence[RecordedTask]) -> dict[TaskKey, Outcome]:
+    outcomes = {}
+    for task in tasks:
+        if (outcome := task.outcome()) is not None:
+            outcomes[task.key] = outcome
+    return outcomes
 
 
-def _unstorable(node: str, what: str, error: UnstorableValue) -> UnstorableValue:
-    error.args = (f"{writer(node)} wrote a value to {what} that cannot be stored. {error}",)
-    return error
+class NullRecorder:
+    """Takes the place of `Recorder` in a run that keeps no history. It stores nothing."""
+
+    checkpoint = None
+    state = NothingFrozen()
+    forks = False
+    edited_keys = ()
+
+    def config(self) -> None:
+        return None
+
+    def commit_input(self, at: Position) -> Waits:
+        return ()
+
+    def commit_step(self, at: Position, tasks: object, changed: object, agenda: Agenda) -> Waits:
+        return ()
+
+    def commit_unfinished(self, tasks: object, error: BaseException | None) -> Waits:
+        return ()
+
+    def commit_amendment(
+        self, at: Position, edit: object, changed: object, agenda: Agenda
+    ) -> Waits:
+        return ()
+
+    def close(self) -> Waits:
+        return ()
+
+    def warn_of_lost_edits(self, at: Position, tasks: object) -> None:
+        pass
 
 
-def stored_targets(targets: Targets) -> Targets:
-    if only_names(targets):
-        return targets
-    return tuple([t if type(t) is str else t.stored for t in targets])
-
-
-def live_targets(targets: Targets, thread: Thread) -> Targets:
-    return tuple([t if type(t) is str else _live_send(t, thread) for t in targets])
-
-
-def _live_send(sent: Sent, thread: Thread) -> Dispatch:
-    timeout = None
-    if sent.timeout:
-        run, idle, refresh_on = sent.timeout
-        timeout = TimeoutPolicy(run_timeout=run, idle_timeout=idle, refresh_on=refresh_on)  # type: ignore[arg-type]
-    return Dispatch(sent.node, thaw(sent.arg, thread.codec), timeout, sent)
-
-
-def live_agenda(agenda: Agenda, thread: Thread) -> Agenda:
-    if not agenda.sends and not agenda.gotos:
-        return agenda
-    return agenda._replace(
-        sends=live_targets(agenda.sends, thread),
-        gotos=tuple((name, live_targets((t,), thread)[0]) for name, t in agenda.gotos),
-    )
-
-
-def live_writes(writes: StoredWrites | None, thread: Thread) -> Writes:
-    thawed = ((key, thaw(stored, thread.codec), over) for key, stored, over in writes or ())
-    return [(key, Overwrite(value) if over else value) for key, value, over in thawed]
+AnyRecorder: TypeAlias = Recorder | NullRecorder
+NULL_RECORDER = NullRecorder()

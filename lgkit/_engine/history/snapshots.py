@@ -1,4 +1,11 @@
-"""Read a thread's checkpoints back as snapshots."""
+"""`get_state` and `get_state_history`: show checkpoints as `StateSnapshot`s.
+
+A snapshot is a checkpoint thawed for a person to read: the state, the tasks that are due, and what
+became of each. Reading changes nothing, and runs none of the user's nodes.
+
+The *head* is a thread's latest checkpoint. If its superstep paused or failed, the head's snapshot
+also counts in the writes of the tasks that did finish, as LangGraph's does.
+"""
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -6,44 +13,23 @@ from typing import Any, NamedTuple
 
 from lgkit._engine import superstep
 from lgkit._engine.drivers.requests import Flow
-from lgkit._engine.drivers.threads import drive
-from lgkit._engine.history.record import live_writes, open_thread
+from lgkit._engine.history.load import (
+    caller_id,
+    live_writes,
+    open_thread,
+    path_of,
+    stored_namespace,
+)
 from lgkit._engine.program import Executable, Program, child_of
 from lgkit._engine.schema import ROOT
-from lgkit._engine.stream import result_in
-from lgkit._engine.writes import Writes
+from lgkit._engine.settings import lasting
+from lgkit._engine.writes import Writes, result_in
 from lgkit.checkpoint import _views
 from lgkit.checkpoint._records import Checkpoint, Outcome, TaskKey
 from lgkit.checkpoint._thread import Thread
 from lgkit.checkpoint._values import Thawer, thaw
 from lgkit.checkpoint.base import BaseCheckpointSaver
-from lgkit.errors import EmptyInputError
 from lgkit.types import Interrupt, PregelTask, StateSnapshot
-
-
-def path_of(key: TaskKey) -> tuple[Any, ...]:
-    return ("__pregel_pull", key) if isinstance(key, str) else ("__pregel_push", key, False)
-
-
-def caller_id(thread: Thread, checkpoint: Checkpoint) -> str:
-    """Return the id under which the subgraph calls of this checkpoint's tasks are filed."""
-    while checkpoint.amends_parent:
-        checkpoint = thread.checkpoints[checkpoint.parent_id or ""]
-    return checkpoint.id
-
-
-def live_values(program: Program, checkpoint: Checkpoint, thread: Thread) -> dict[str, Any]:
-    stored, keys = checkpoint.values, program.keys
-    values = {key: thaw(stored[key], thread.codec) for key in keys if key in stored}
-    return values if len(values) == len(keys) else superstep.starting_values(program) | values
-
-
-def unknown_checkpoint(thread_id: str, namespace: str, checkpoint_id: str | None) -> Exception:
-    what = f"checkpoint {checkpoint_id!r}" if checkpoint_id else f"subgraph {namespace!r}"
-    return EmptyInputError(
-        f"Thread {thread_id!r} has no {what}. Take the config from get_state_history, "
-        "with the saver that made it."
-    )
 
 
 def graph_at(graph: Executable, namespace: str) -> Executable | None:
@@ -62,7 +48,10 @@ class _Pending(NamedTuple):
 
 
 class SnapshotBuilder:
-    """Makes snapshots. Those of one reader share the list items that they have in common."""
+    """Makes snapshots, which share the list items that they have in common.
+
+    `program` is None for a subgraph whose code cannot be found. All stored keys are then shown.
+    """
 
     def __init__(self, thread: Thread, program: Program | None) -> None:
         self._thread = thread
@@ -73,7 +62,7 @@ class SnapshotBuilder:
     def snapshot(
         self, checkpoint: Checkpoint, *, as_head: bool = False, subgraphs: bool = False
     ) -> StateSnapshot:
-        """`as_head` counts in the tasks that finished in a superstep that did not."""
+        """Show one checkpoint. `subgraphs` asks for the snapshots of those that are running."""
         thread, program, stored = self._thread, self._program, checkpoint.values
         keys = program.keys if program else stored
         values = {key: self._thawer.thaw(key, stored[key]) for key in keys if key in stored}
@@ -147,6 +136,7 @@ class SnapshotBuilder:
     def _child_state(
         self, checkpoint: Checkpoint, name: str, task_id: str, outcome: Outcome, deep: bool
     ) -> Any:
+        """Return `PregelTask.state`: the config of the task's subgraph, or if `deep` its head."""
         thread, outer = self._thread, checkpoint.origin.namespace
         child = self._child(name)
         if (child is None and not outcome.children) or (child and child.checkpointer is False):
@@ -162,8 +152,8 @@ class SnapshotBuilder:
         config = {"configurable": {"thread_id": thread.id, "checkpoint_ns": call_path}}
         if not deep:
             return config
-        reader = SnapshotBuilder(thread, child._program if child else None)
-        return reader.snapshot(found, as_head=True, subgraphs=True) if found else _empty(config)
+        builder = SnapshotBuilder(thread, child._program if child else None)
+        return builder.snapshot(found, as_head=True, subgraphs=True) if found else _empty(config)
 
     def _child(self, name: str) -> Executable | None:
         if name not in self._children:
@@ -172,18 +162,6 @@ class SnapshotBuilder:
 
 
 _NOT_STARTED = Outcome()
-
-
-def lasting(call_path: str) -> str:
-    """Return the namespace without task ids, in which a subgraph remembers earlier calls."""
-    return "|".join(part.partition(":")[0] for part in call_path.split("|"))
-
-
-def stored_namespace(thread: Thread, namespace: str) -> str:
-    """A task names its subgraph by the call, also one that remembers across calls."""
-    if namespace not in thread.heads and lasting(namespace) in thread.heads:
-        return lasting(namespace)
-    return namespace
 
 
 def _is_done(outcome: Outcome | None) -> bool:
@@ -206,11 +184,11 @@ def get_state(
     saver: BaseCheckpointSaver, graph: Executable | None, config: _views.Config, subgraphs: bool
 ) -> Flow[StateSnapshot]:
     address = _views.address_of(config)
-    thread, reader = yield from _open(saver, graph, address)
+    thread, builder = yield from _open(saver, graph, address)
     found = thread.find(stored_namespace(thread, address.namespace), address.checkpoint_id)
     if found is None:
         return _empty({"configurable": {**config["configurable"], "thread_id": thread.id}})
-    return reader.snapshot(found, as_head=address.checkpoint_id is None, subgraphs=subgraphs)
+    return builder.snapshot(found, as_head=address.checkpoint_id is None, subgraphs=subgraphs)
 
 
 def get_history(
@@ -222,27 +200,7 @@ def get_history(
     limit: int | None,
 ) -> Flow[Iterator[StateSnapshot]]:
     address = _views.address_of(config)
-    thread, reader = yield from _open(saver, graph, address)
+    thread, builder = yield from _open(saver, graph, address)
     namespace = stored_namespace(thread, address.namespace)
     found = _views.select(thread, namespace, address.checkpoint_id, filter, before, limit)
-    return map(reader.snapshot, found)
-
-
-class Browser:
-    """Reads a saver's threads without the code of the graph that made them."""
-
-    def __init__(self, saver: BaseCheckpointSaver) -> None:
-        self.checkpointer = saver
-
-    def get_state(self, config: _views.Config, *, subgraphs: bool = False) -> StateSnapshot:
-        return drive(get_state(self.checkpointer, None, config, subgraphs))
-
-    def get_state_history(
-        self,
-        config: _views.Config,
-        *,
-        filter: Mapping[str, Any] | None = None,
-        before: _views.Config | None = None,
-        limit: int | None = None,
-    ) -> Iterator[StateSnapshot]:
-        return drive(get_history(self.checkpointer, None, config, filter, before, limit))
+    return map(builder.snapshot, found)

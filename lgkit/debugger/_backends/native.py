@@ -7,17 +7,20 @@ node's function, to hear of each task, and to hold a subgraph between two of its
 This module and `native_reader` hold all that the debugger knows of the engine's insides.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextvars import ContextVar, copy_context
 from functools import cached_property, wraps
 from typing import Any
 
 from lgkit import errors, types
 from lgkit._engine.actions import Action
-from lgkit._engine.history.edit import LAST
+from lgkit._engine.configs import DEFAULT_RECURSION_LIMIT
+from lgkit._engine.drivers.requests import Flow
+from lgkit._engine.edit import LAST
 from lgkit._engine.hooks import Hook, TaskInfo, active_hook
 from lgkit._engine.interrupts import is_question_id
-from lgkit._engine.settings import DEFAULT_RECURSION_LIMIT
+from lgkit._engine.observer import Observer
+from lgkit._engine.task import Task
 from lgkit.checkpoint._thread import Thread
 from lgkit.checkpoint.base import BaseCheckpointSaver
 from lgkit.constants import START
@@ -119,7 +122,7 @@ class _Edit(_Swaps):
         return route
 
 
-class _Watch(_Swaps):
+class _Watch(_Swaps, Observer):
     def __init__(
         self, code: Code, root: Shape, watcher: StepWatcher, steps_left: int | None
     ) -> None:
@@ -143,23 +146,45 @@ class _Watch(_Swaps):
                 else f"Node {task.node!r} assigned to {key!r} without returning it, so the "
                 f"change was lost. Return {{{key!r}: ...}}."
             )
-            self.noticed("mutation", [task], key, message)
+            self._notice("mutation", task, message)
 
         return watched(latest, shape.keys, report)
 
-    def task_started(self, task: TaskInfo) -> None:
+    def around_task(self, task: Task, work: Flow[Any]) -> Flow[Any]:
+        if task.name != START:
+            task.context.run(self._enter, task.info)  # So that what it sets reaches the node.
+        return work
+
+    def _enter(self, task: TaskInfo) -> None:
         outer = _address.get() if task.namespace else ()
         address = self._addresses[task.id] = (*outer, (task.node, task.id))
         _address.set(address)
         self._flight.task_started(address)
 
-    def task_ended(self, task: TaskInfo, error: BaseException | None) -> None:
-        self._flight.task_ended(self._addresses[task.id], error)
+    def task_ended(self, task: Task) -> None:
+        if task.name != START:
+            # A copy, since a cancelled node may still be running on its thread, in the original.
+            context = task.context.copy()
+            context.run(self._flight.task_ended, self._addresses[task.id], task.failure)
 
-    def noticed(self, kind: str, tasks: Sequence[TaskInfo], key: str, message: str) -> None:
-        for task in {task.node: task for task in tasks}.values():
-            address = self._addresses.get(task.id, ((task.node, task.id),))
-            self._flight.log.notice(address, kind, message)
+    def noticed(self, kind: str, task: Task, message: str) -> bool:
+        self._notice(kind, task.info, message)
+        return True
+
+    def step_ended(self, tasks: list[Task], changed: Mapping[str, Any]) -> None:
+        suspects = {task.name: task for task in tasks if task.name != START}
+        for key in tasks[0].run.recorder.edited_keys:
+            message = (
+                f"Node {' or '.join(map(repr, suspects))} changed {key!r} in place, without "
+                "returning the change. Build a new value and return it, so that reducers and "
+                "history see it."
+            )
+            for task in suspects.values():
+                self._notice("mutation", task.info, message)
+
+    def _notice(self, kind: str, task: TaskInfo, message: str) -> None:
+        address = self._addresses.get(task.id, ((task.node, task.id),))
+        self._flight.log.notice(address, kind, message)
 
     def child_at_checkpoint(self, graph: Any, config: dict[str, Any]) -> None:
         at = config["configurable"]

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from itertools import chain
 from typing import Any, NamedTuple
 
-from lgkit._engine.history.record import live_writes
+from lgkit._engine.history.load import live_writes
 from lgkit._engine.messages import REMOVE_ALL_MESSAGES
 from lgkit._engine.superstep import write_order
 from lgkit.checkpoint import _views

@@ -1,7 +1,7 @@
 """Run a node on a `concurrent.futures.Executor`, which may be another process or machine.
 
 The node goes out with its state, and one report comes back. Routers, reducers, retries and
-history stay with the run.
+history stay with the run. `worker.py` is the other end.
 """
 
 import asyncio
@@ -14,11 +14,10 @@ from typing import Any
 
 import cloudpickle  # type: ignore[import-untyped]
 
-from lgkit._engine import settings, worker
+from lgkit._engine import configs, worker
 from lgkit._engine.actions import Action
 from lgkit._engine.drivers import threads
 from lgkit._engine.drivers.requests import Call, Flow
-from lgkit._engine.interrupts import NO_ANSWER, question_id
 from lgkit._engine.program import subgraph_of
 from lgkit._engine.task import Task
 from lgkit.checkpoint._records import NOTHING
@@ -31,10 +30,10 @@ def stays_here(action: Action) -> bool:
 
 
 def call(executor: Executor, task: Task, action: Action, local: Call) -> Flow[Any]:
-    """Return what the call `local` would have."""
+    """Make the call `local` on the executor, and return its result."""
     if isinstance(executor, ThreadPoolExecutor):
         return (yield _result_of(partial(executor.submit, threads.serve, local)))
-    offered = _known_answers(task)
+    offered = task.answers_for_worker()
     job = _pack(task, action, local.args[0], offered)
     try:
         report: worker.Report = yield _result_of(partial(executor.submit, worker.work, job))
@@ -44,9 +43,7 @@ def call(executor: Executor, task: Task, action: Action, local: Call) -> Flow[An
             "workers again, invoke(None, config) continues."
         )
         raise
-    task.asked = report.asked
-    for asked in report.answered:
-        task.keep_answer(asked, offered[asked])
+    task.note_asked_on_worker(report.asked, report.answered)
     for chunk in pickle.loads(report.chunks):
         task.write_custom(chunk)
     if report.failure:
@@ -54,32 +51,23 @@ def call(executor: Executor, task: Task, action: Action, local: Call) -> Flow[An
     return pickle.loads(report.result)
 
 
-def _known_answers(task: Task) -> dict[str, Any]:
-    """Return the answers to the node's questions, in order, since a worker cannot ask for them."""
-    while True:
-        asked = question_id(task.namespace, task.label, len(task.sent_answers))
-        if (answer := task.answer_to(asked)) is NO_ANSWER:
-            return task.sent_answers
-        task.sent_answers[asked] = answer
-
-
 def _pack(task: Task, action: Action, state: Any, answers: dict[str, Any]) -> bytes:
-    run = task.run
-    if "store" in action.injected and run.store is not None:
+    settings = task.settings
+    if "store" in action.injected and settings.store is not None:
         raise _refusal(task, "the store", "a worker would only change its own copy")
     if task.timeout:
         raise _refusal(task, "its timeout", "a task on a worker cannot be cancelled")
-    configurable = {k: v for k, v in task.config["configurable"].items() if k != settings.TASK}
+    configurable = {k: v for k, v in task.config["configurable"].items() if k != configs.TASK}
     config = {**task.config, "configurable": configurable, "callbacks": None}
     info = task.runtime.execution_info
-    job = worker.Job(task.name, action.source, state, config, run.context, info, answers)
+    job = worker.Job(task.name, action.source, state, config, settings.context, info, answers)
     try:
         return cloudpickle.dumps(job)  # type: ignore[no-any-return]
     except Exception as error:
         suspects = {
             **worker.parts_of("its function", action.source),
             **worker.parts_of("the state", state),
-            **worker.parts_of("the context", run.context),
+            **worker.parts_of("the context", settings.context),
             **worker.parts_of("the config", configurable),
         }
         raise _refusal(task, worker.first_unpicklable(suspects), str(error)) from None

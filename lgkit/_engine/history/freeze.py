@@ -1,0 +1,208 @@
+"""Freeze a run's values: encode them for history, each as a change to the one before.
+
+A value is *live* while nodes can still change it, and *frozen* once it is encoded. Each write is
+frozen as its node returns, so no later edit can reach history.
+
+`FrozenState` is the frozen twin of a run's state. It stores nothing: the recorder does that.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Protocol
+from weakref import WeakKeyDictionary
+
+from lgkit._engine.actions import warn
+from lgkit._engine.history import lists
+from lgkit._engine.history.in_place import LoadedMessages
+from lgkit._engine.history.load import live_values
+from lgkit._engine.program import Program
+from lgkit._engine.superstep import Result
+from lgkit._engine.writes import Dispatch, StoredWrites, Targets, Writes, only_names, writer
+from lgkit.checkpoint._codec import UnstorableValue, uncopyable_types
+from lgkit.checkpoint._records import Checkpoint, Sent
+from lgkit.checkpoint._thread import Thread
+from lgkit.checkpoint._values import Stored, StoredDict, StoredList, thaw
+from lgkit.checkpoint.base import BaseCheckpointSaver
+from lgkit.constants import START
+from lgkit.types import Overwrite
+
+_NUMBERS = frozenset({type(None), bool, int, float})
+_SELF_CONTAINED = _NUMBERS | {str, bytes}
+_warned: WeakKeyDictionary[BaseCheckpointSaver, set[tuple[str, type]]] = WeakKeyDictionary()
+
+
+class FrozenResult(Result, Protocol):
+    """A finished task, or an edit, whose writes have been frozen."""
+
+    @property
+    def frozen(self) -> StoredWrites: ...
+
+
+class FrozenState:
+    """The state at the recorder's checkpoint, and the means to freeze what comes next.
+
+    Each method takes the name of the `node` that a value came from, for its error messages.
+    """
+
+    def __init__(self, program: Program, saver: BaseCheckpointSaver, thread: Thread) -> None:
+        self._program = program
+        self._saver = saver
+        self._thread = thread
+        self.values: dict[str, Stored] = {}
+        self._loaded: dict[str, LoadedMessages] = {}
+
+    def move_to(self, checkpoint: Checkpoint) -> None:
+        self.values = checkpoint.values
+
+    def load(self, checkpoint: Checkpoint) -> dict[str, Any]:
+        """Return the live state at `checkpoint`, for a run to start from."""
+        live = live_values(self._program, checkpoint, self._thread)
+        for key, value in live.items():
+            if self._program.keys[key].holds_messages:
+                self._loaded[key] = LoadedMessages(checkpoint.values.get(key), value)
+        return live
+
+    def add_new_keys(self, live: Mapping[str, Any]) -> None:
+        """Take in the starting values of the keys that no checkpoint holds yet."""
+        new = {k: self.freeze(START, repr(k), v) for k, v in live.items() if k not in self.values}
+        if new:
+            self.values = self.values | new
+
+    # Single values
+
+    def freeze(self, node: str, what: str, value: Any, earlier: Stored = None) -> Stored:
+        """Freeze one value. `what` is a key's repr, or words for where the value was given."""
+        try:
+            stored = self._thread.freezer.freeze(value, earlier)
+        except UnstorableValue as error:
+            error.args = (f"{writer(node)} wrote a value to {what} that cannot be stored. {error}",)
+            raise error from None
+        if type(stored) not in _SELF_CONTAINED:
+            self._warn_if_shared(node, what, stored)
+        return stored
+
+    def thaw(self, stored: Stored) -> Any:
+        return thaw(stored, self._thread.codec)
+
+    def freeze_like_state(self, node: str, what: str, value: Any) -> Stored:
+        """Freeze what may be a copy of the state, so that it shares the state's lists."""
+        if type(value) is not dict or not all(type(key) is str for key in value):
+            return self.freeze(node, what, value)
+        return StoredDict(
+            {
+                key: self.freeze(node, f"{key!r} in {what}", item, self._base(key, item))
+                for key, item in value.items()
+            }
+        )
+
+    def freeze_writes(self, node: str, writes: Writes) -> StoredWrites:
+        frozen = []
+        for key, value in writes:
+            overwrites = type(value) is Overwrite
+            value = value.value if overwrites else value
+            if type(value) not in _NUMBERS:
+                value = self.freeze(node, repr(key), value, self._base(key, value))
+            frozen.append((key, value, overwrites))
+        return tuple(frozen)
+
+    def freeze_targets(self, node: str, targets: Targets) -> Targets:
+        """Return the same targets, each `Send` with its frozen form beside the live one."""
+        if only_names(targets):
+            return targets
+        return tuple([t if type(t) is str else self._freeze_send(node, t) for t in targets])
+
+    def _freeze_send(self, node: str, send: Dispatch) -> Dispatch:
+        name, arg, limit, _ = send
+        timeout: Any = limit and (limit.run_timeout, limit.idle_timeout, limit.refresh_on)
+        stored = self.freeze_like_state(node, f"the argument of Send({name!r}, ...)", arg)
+        return Dispatch(name, arg, limit, Sent(name, stored, timeout))
+
+    def _base(self, key: str, value: Any) -> Stored:
+        """Return what to store `value` as a change to. A short list is cheaper on its own."""
+        earlier = self.values.get(key)
+        if isinstance(earlier, StoredList) and type(value) is list:
+            return earlier if 2 * len(value) > earlier.length else None
+        return earlier
+
+    def _warn_if_shared(self, node: str, what: str, stored: Stored) -> None:
+        parts: Iterable[Any] = [stored]
+        if isinstance(stored, StoredList):
+            parts = stored.tail
+            if stored.changes:
+                parts = [*parts, *(item for _, item in stored.changes)]
+        for part in parts:
+            for kind in () if type(part) is bytes else uncopyable_types(part):
+                warned = _warned.setdefault(self._saver, set())
+                name = what.partition(" in ")[0]
+                if (name, kind) not in warned:
+                    warned.add((name, kind))
+                    warn(
+                        f"{writer(node)} put a {kind.__name__} in {what}. It cannot be copied, so "
+                        "every checkpoint refers to the same object, and history will not show "
+                        "how it was. Pass such objects in the run's context, not in the state."
+                    )
+
+    # The whole state
+
+    def after(
+        self, before: Mapping[str, Any], changed: Mapping[str, Any], results: Sequence[FrozenResult]
+    ) -> dict[str, Stored]:
+        """Return the frozen state once `results` have given the `changed` keys their new values.
+
+        A key without a reducer takes the frozen write itself. A key that nobody wrote keeps the
+        very object that it had, so checkpoints share it.
+        """
+        if not changed:
+            return self.values
+        values, keys = self.values.copy(), self._program.keys
+        for result in results:
+            for key, stored, _ in result.frozen:
+                values[key] = stored
+        for key, value in changed.items():
+            if keys[key].reducer is not None:
+                values[key] = self._reduced(key, before.get(key), value, results)
+        return values
+
+    def _reduced(
+        self, key: str, before: Any, after: Any, results: Sequence[FrozenResult]
+    ) -> Stored:
+        earlier, reducer = self.values.get(key), self._program.keys[key].reducer
+        if reducer in lists.APPENDING and type(after) is list and isinstance(earlier, StoredList):
+            written = [w for result in results for name, w in result.writes if name == key]
+            frozen = [w for result in results for name, w, _ in result.frozen if name == key]
+            freezer = self._thread.freezer
+            stored = lists.extended(freezer, reducer, earlier, before, after, written, frozen)
+            if stored is not None:
+                return stored
+        node = next(r.name for r in results for name, _ in r.writes if name == key)
+        return self.freeze(node, repr(key), after, earlier)
+
+    def edited_in_place(
+        self, node: str, live: Mapping[str, Any], stored: Mapping[str, Stored]
+    ) -> dict[str, Stored]:
+        """Return the keys whose `live` value no longer matches the `stored` one, frozen anew."""
+        found = {}
+        for key, value in live.items():
+            earlier = stored.get(key)
+            if key in self._loaded and self._loaded[key].match(earlier, value, self._thread.codec):
+                continue
+            if type(value) not in _SELF_CONTAINED or key not in stored:
+                now = self.freeze(node, repr(key), value, earlier)
+                if now is not earlier or key not in stored:
+                    found[key] = now
+        return found
+
+
+class NothingFrozen:
+    """Takes the place of `FrozenState` in a run that keeps no history."""
+
+    def freeze(self, node: str, what: str, value: Any) -> Any:
+        return value
+
+    def thaw(self, stored: Stored) -> Any:
+        return stored
+
+    def freeze_writes(self, node: str, writes: Writes) -> StoredWrites:
+        return ()
+
+    def freeze_targets(self, node: str, targets: Targets) -> Targets:
+        return targets

@@ -1,0 +1,75 @@
+"""Freeze a list that a known reducer has extended, without encoding its old items again.
+
+A `StoredList` is an earlier list plus what has changed. For an arbitrary reducer the only way to
+find the change is to encode the whole result and compare. For `operator.add` and `add_messages` the
+change is the written items, which were frozen when the node returned them. This is why a step of a
+long chat costs what it wrote.
+"""
+
+import operator
+from collections.abc import Sequence
+from itertools import chain
+from typing import Any
+
+from lgkit._engine.messages import add_messages
+from lgkit._engine.superstep import Reducer
+from lgkit.checkpoint._codec import Encoded
+from lgkit.checkpoint._values import Freezer, Stored, StoredList, changed_list
+from lgkit.types import Overwrite
+
+APPENDING = (operator.add, operator.iadd, operator.concat, add_messages)
+"""The reducers that never change an item that is already in the list."""
+
+
+def extended(
+    freezer: Freezer,
+    reducer: Reducer,
+    earlier: StoredList,
+    before: Any,
+    after: list[Any],
+    written: Sequence[Any],
+    frozen: Sequence[Stored],
+) -> StoredList | None:
+    """Return `after` frozen, or None if it has to be compared with `earlier` item by item.
+
+    `earlier` is the frozen form of the list `before`. The step's writes took that to `after`. They
+    are given twice: live in `written`, and in `frozen`.
+    """
+    # A length that differs shows that a node has edited the list in place.
+    in_step = type(before) is list and (len(before) == earlier.length or before is after)
+    if not in_step or Overwrite in map(type, written):
+        return None
+    returned = [item for each in written for item in (each if type(each) is list else [each])]
+    if len(after) == earlier.length + len(returned):
+        added = after[earlier.length :]
+        # `add_messages` turns a dict or a string into a message, which has not been frozen yet.
+        tail = _items_of(frozen) if all(map(operator.is_, added, returned)) else None
+        tail = tail or tuple(freezer.freeze_each(added))
+        return StoredList(earlier, earlier.length, (), tail) if tail else earlier
+    if reducer is add_messages:
+        return _merged_messages(freezer, earlier, before, after, returned)
+    return None
+
+
+def _items_of(frozen: Sequence[Stored]) -> tuple[Encoded, ...] | None:
+    """Return the items that the writes were frozen as, if all were encoded."""
+    parts: list[Sequence[Encoded]] = []
+    for stored in frozen:
+        if isinstance(stored, StoredList):
+            parts.append(stored.items() if stored.parent else stored.tail)
+        elif isinstance(stored, bytes):
+            parts.append((stored,))
+        else:
+            return None
+    return tuple(parts[0] if len(parts) == 1 else chain.from_iterable(parts))
+
+
+def _merged_messages(
+    freezer: Freezer, earlier: StoredList, before: list[Any], after: list[Any], returned: list[Any]
+) -> StoredList:
+    """Some messages were replaced or removed. The others keep the bytes that they had."""
+    untouched = dict(zip(map(id, before), earlier.items(), strict=True))
+    for message in returned:
+        untouched.pop(id(message), None)
+    fresh = iter(freezer.freeze_each([m for m in after if id(m) not in untouched]))
+    return changed_list(earlier, [untouched.get(id(m)) or next(fresh) for m in after])

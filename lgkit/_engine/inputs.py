@@ -1,0 +1,53 @@
+"""Take the caller's input for a new run: make it the run's own, and warn of mistyped keys."""
+
+from collections.abc import Collection, Container, Iterable, Mapping
+from typing import Any
+
+from lgkit._engine.actions import warn
+from lgkit._engine.program import Program
+from lgkit._engine.writes import interpret, own
+from lgkit.constants import START
+from lgkit.types import Command
+
+
+def own_input(program: Program, input: Any, *, is_subgraph: bool) -> Any:
+    """Return the input in containers of its own, so that nodes cannot change the caller's.
+
+    Messages get their ids here, so that the stored input and the state agree on them.
+    """
+    if isinstance(input, Command):
+        writes, _ = interpret(program, START, input, program.keys, None)
+        return Command(update=[(key, own(value)) for key, value in writes], goto=input.goto)
+    if program.is_root:
+        return own(input)
+    known = program.schemas.input.stored
+    if not isinstance(input, Mapping):
+        input = dict(interpret(program, START, input, known, None)[0])
+    if not is_subgraph:  # That gets its parent's whole state, so other keys are no slip.
+        _warn_of_mistyped_keys(input, program.keys, known)
+    return {
+        key: _messages(program, key, value) if program.keys[key].holds_messages else own(value)
+        for key, value in input.items()
+        if key in known
+    }
+
+
+def _warn_of_mistyped_keys(
+    given: Collection[str], keys: Container[str], known: Iterable[str]
+) -> None:
+    """Extra keys in an input are common and harmless, unless one looks like a key left out."""
+    for key in given:
+        if key in keys:
+            continue
+        from difflib import get_close_matches
+
+        absent = {name.casefold(): name for name in known if name not in given}
+        for match in get_close_matches(str(key).strip().casefold(), absent, n=1, cutoff=0.85):
+            warn(
+                f"The input has the key {key!r}, which the state lacks, so it is dropped. "
+                f"Did you mean {absent[match]!r}?"
+            )
+
+
+def _messages(program: Program, key: str, value: Any) -> Any:
+    return interpret(program, START, {key: own(value)}, (key,), None)[0][0][1]
