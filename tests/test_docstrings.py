@@ -22,10 +22,8 @@ import lgkit
 # Temporary: places whose docstrings are still being written. Delete this once it is empty.
 NOT_YET_DOCUMENTED = (
     "lgkit._engine.",
-    "lgkit.debugger.",
     "lgkit.graph._compiled:",
     "lgkit.store.postgres.",
-    "lgkit.store.sqlite.",
     "lgkit.widgets.",
 )
 
