@@ -21,7 +21,7 @@ running_task: ContextVar[RunningTask | None] = ContextVar("lgkit_task", default=
 def langchain_config_variable() -> ContextVar[Any] | None:
     """Return the variable in which Runnables find their parent's config, if any can exist."""
     module = sys.modules.get("langchain_core.runnables.config")
-    return getattr(module, "var_child_runnable_config", None)
+    return None if module is None else getattr(module, "var_child_runnable_config", None)
 
 
 def require_task(caller: str) -> RunningTask:

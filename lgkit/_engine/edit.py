@@ -6,6 +6,7 @@ the result is a new checkpoint. The old one is never changed.
 """
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from lgkit._engine import configs, superstep
@@ -103,7 +104,7 @@ def _open(
     recorder.stand_at(found)
     values, agenda = live_values(settings.program, found, thread), live_agenda(found.agenda, thread)
     at = Position(values, agenda, found.step, settings.last_step_from(found.step))
-    return _Editor(settings, recorder, at._replace(outcomes=thread.outcomes_of(found)))
+    return _Editor(settings, recorder, replace(at, outcomes=thread.outcomes_of(found)))
 
 
 class _Editor:
@@ -152,9 +153,9 @@ class _Editor:
     def _set_input(self, input: Any) -> Flow[None]:
         at = self.at
         if self.recorder.checkpoint is None:
-            at = at._replace(values=superstep.starting_values(self._program), step=NOWHERE.step)
+            at = replace(at, values=superstep.starting_values(self._program), step=NOWHERE.step)
         agenda = at.agenda._replace(nodes=(START, *(n for n in at.agenda.nodes if n != START)))
-        self.at = at.after({}, agenda)._replace(input=input)
+        self.at = replace(at.after({}, agenda), input=input)
         yield from self.recorder.commit_input(self.at)
 
     def _skip_unfinished_tasks(self) -> Flow[None]:
@@ -180,7 +181,7 @@ class _Editor:
             given += [values if isinstance(values, dict) else NOTHING, *[NOTHING] * len(others)]
         if self.recorder.checkpoint is None:
             written = {key for edit in edits for key, _ in edit.writes}
-            self.at = self.at._replace(values=superstep.starting_values(program, written))
+            self.at = replace(self.at, values=superstep.starting_values(program, written))
         together = any(update.as_node in (None, LAST) for update in updates)
         for position, edit in enumerate(edits):
             if program.nodes[edit.name].routers and edit.follows_edges:
@@ -199,11 +200,9 @@ class _Editor:
         """`actor` is a node's name, with a prefix if it was the node's error handler that ran."""
         name = actor.removeprefix(superstep.HANDLER)
         program, state = self._program, self.recorder.state
-
-        def on_unknown_key(key: str) -> None:
+        writes, gotos, unknown = interpret(program, name, values, program.keys)
+        for key in unknown:
             warn(unknown_key_message(program, f"update_state, acting as {name!r},", key))
-
-        writes, gotos = interpret(program, name, values, program.keys, on_unknown_key)
         # Edges and routers are followed again, but only the node's own code knew its goto.
         gotos = state.freeze_targets(name, gotos) or tuple(
             target

@@ -16,13 +16,13 @@ def own_input(program: Program, input: Any, *, is_subgraph: bool) -> Any:
     Messages get their ids here, so that the stored input and the state agree on them.
     """
     if isinstance(input, Command):
-        writes, _ = interpret(program, START, input, program.keys, None)
+        writes = interpret(program, START, input, program.keys)[0]
         return Command(update=[(key, own(value)) for key, value in writes], goto=input.goto)
     if program.is_root:
         return own(input)
     known = program.schemas.input.stored
     if not isinstance(input, Mapping):
-        input = dict(interpret(program, START, input, known, None)[0])
+        input = dict(interpret(program, START, input, known)[0])
     if not is_subgraph:  # That gets its parent's whole state, so other keys are no slip.
         _warn_of_mistyped_keys(input, program.keys, known)
     return {
@@ -50,4 +50,4 @@ def _warn_of_mistyped_keys(
 
 
 def _messages(program: Program, key: str, value: Any) -> Any:
-    return interpret(program, START, {key: own(value)}, (key,), None)[0][0][1]
+    return interpret(program, START, {key: own(value)}, (key,))[0][0][1]

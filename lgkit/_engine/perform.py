@@ -109,13 +109,18 @@ def _run_node(task: Task, observer: Observer) -> Flow[Any]:
         result = [Command(update=each.update, goto=each.goto) for each in signal.args]
         observer.handed_over(task, result)
     observer.node_returned(task, result)
-    for key in task.accept(result):
-        message = unknown_key_message(settings.program, f"Node {task.name!r}", key)
-        if not observer.noticed("undeclared-key", task, message):
-            warn(message)
+    if dropped := task.accept(result):
+        _tell_of_dropped_keys(task, observer, dropped)
     if cache_key:
         yield from policies.remember(task, cache_key)
     return result
+
+
+def _tell_of_dropped_keys(task: Task, observer: Observer, keys: Sequence[str]) -> None:
+    for key in keys:
+        message = unknown_key_message(task.settings.program, f"Node {task.name!r}", key)
+        if not observer.noticed("undeclared-key", task, message):
+            warn(message)
 
 
 def _call_node(task: Task, action: Action, state: Any) -> Flow[Any]:

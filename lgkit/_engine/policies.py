@@ -66,7 +66,8 @@ def recall(task: Task, key: CacheKey) -> Flow[Hit | None]:
     if key not in found:
         return None
     writes, gotos, passed_on = found[key]
-    return Hit(Command(update=writes, goto=gotos), passed_on)
+    # LangGraph's caches give tuples back as lists.
+    return Hit(Command(update=[tuple(write) for write in writes], goto=gotos), passed_on)
 
 
 def remember(task: Task, key: CacheKey) -> Flow[None]:

@@ -1,13 +1,15 @@
 """Where a run stands, between two supersteps."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field
+from typing import Any, Final
 
 from lgkit._engine.interrupts import Answers
-from lgkit.checkpoint._records import NOTHING, Agenda, Outcome, TaskKey
+from lgkit.checkpoint._records import Agenda, Outcome, TaskKey
 
 
-class Position(NamedTuple):
+@dataclass(slots=True)  # `Final` keeps it unchanged. `frozen=True` would slow every superstep.
+class Position:
     """The live counterpart of a checkpoint. It never changes: a superstep makes a new one.
 
     Attributes:
@@ -26,15 +28,15 @@ class Position(NamedTuple):
         answers: What `Command(resume=...)` brought for their questions.
     """
 
-    values: dict[str, Any]
-    agenda: Agenda
-    step: int
-    last_step: int
-    input: Any = None
-    whole_input: Mapping[str, Any] = NOTHING
-    resuming: bool = False
-    outcomes: Mapping[TaskKey, Outcome] = NOTHING
-    answers: Answers | None = None
+    values: Final[dict[str, Any]]
+    agenda: Final[Agenda]
+    step: Final[int]
+    last_step: Final[int]
+    input: Final[Any] = None
+    whole_input: Final[Mapping[str, Any]] = field(default_factory=dict)
+    resuming: Final[bool] = False
+    outcomes: Final[Mapping[TaskKey, Outcome]] = field(default_factory=dict)
+    answers: Final[Answers | None] = None
 
     def after(self, changed: dict[str, Any], agenda: Agenda) -> "Position":
         """Return the position after a superstep that gave these keys new values."""

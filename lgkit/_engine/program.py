@@ -131,7 +131,8 @@ def _is_redefinition(one: Any, other: Any) -> bool:
     return len(homes) == 1 and homes.pop()[0] == "__main__"
 
 
-class Router(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Router:
     """A router, ready to be called with the state in its `schema`."""
 
     action: Action

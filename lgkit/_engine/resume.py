@@ -14,6 +14,7 @@ A subgraph's config says none of this. It continues if the calling task has made
 This module only tells the run where it stands. It changes nothing of the run itself.
 """
 
+from dataclasses import replace
 from typing import Any
 
 from lgkit._engine import configs, superstep
@@ -82,7 +83,7 @@ def starting_position(run: RunView, input: Any) -> Flow[Position]:
     if command and resumes(command):
         _check_resuming(run, command)
         resuming = at.resuming or recorder is NULL_RECORDER
-        at = at._replace(answers=Answers(command.resume, at.outcomes), resuming=resuming)
+        at = replace(at, answers=Answers(command.resume, at.outcomes), resuming=resuming)
     if not at.resuming:
         at = _with_input(run, at, input)
         yield from recorder.commit_input(at)
@@ -253,7 +254,7 @@ def _with_input(run: RunView, at: Position, given: Any) -> Position:
     whole = dict(given) if program.nodes[START].routers and isinstance(given, dict) else NOTHING
     input = own_input(program, given, is_subgraph=run.parent is not None)
     # This also refuses an input of the wrong shape before anything is stored.
-    writes, _ = interpret(program, START, input, program.keys, None)
+    writes = interpret(program, START, input, program.keys)[0]
     values = at.values
     if at.step == NOWHERE.step:
         values = superstep.starting_values(program, {key for key, _ in writes})
@@ -264,15 +265,13 @@ def _with_input(run: RunView, at: Position, given: Any) -> Position:
 def _amended(run: RunView, at: Position, command: Command[Any]) -> Flow[Position]:
     """Apply a `Command` input. A checkpoint never changes, so history gets an amended copy."""
     program, recorder = run.settings.program, run.recorder
-
-    def on_unknown_key(key: str) -> None:
+    writes, gotos, unknown = interpret(program, START, command, program.keys)
+    for key in unknown:
         warn(unknown_key_message(program, "Command(update=...)", key))
-
-    writes, gotos = interpret(program, START, command, program.keys, on_unknown_key)
     writes = [(key, own(value)) for key, value in writes]
     if recorder is NULL_RECORDER:
         values = superstep.starting_values(program, {key for key, _ in writes})
-        at = at._replace(values=values, step=0, last_step=run.settings.recursion_limit)
+        at = replace(at, values=values, step=0, last_step=run.settings.recursion_limit)
     edit = Edit(START, writes, recorder.state.freeze_writes(START, writes))
     changed = superstep.apply(run.reducers, at.values, [edit])
     gotos = recorder.state.freeze_targets(START, gotos)
@@ -281,4 +280,4 @@ def _amended(run: RunView, at: Position, command: Command[Any]) -> Flow[Position
         sends=(*at.agenda.sends, *(t for t in gotos if not isinstance(t, str))),
     )
     yield from recorder.commit_amendment(at, edit, changed, agenda)
-    return at._replace(values=at.values | changed, agenda=agenda)
+    return replace(at, values=at.values | changed, agenda=agenda)

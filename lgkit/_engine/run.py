@@ -11,6 +11,7 @@ who is watching (`observer`). Its methods are flows: they `yield` where they wou
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from contextvars import copy_context
+from dataclasses import replace
 from typing import Any
 
 from lgkit._engine import configs, resume
@@ -86,7 +87,10 @@ class Run:
                     yield from self._let_the_debugger_hold()
                 if self._is_done():
                     break
-                paused = self._stops_before() or not (yield from self.step())
+                if self.settings.interrupt_before and self._stops_before():
+                    paused = True
+                else:
+                    paused = not (yield from self.step())
         except GeneratorExit:
             raise
         except BaseException:
@@ -169,10 +173,8 @@ class Run:
 
     def _stops_before(self) -> bool:
         """Tell whether a breakpoint is due. A run that resumes from one goes past it."""
-        before = self.settings.interrupt_before
-        if not before or self.at.resuming:
-            return False
-        return any(name in before for _, name in self.at.agenda.tasks())
+        before, due = self.settings.interrupt_before, self.at.agenda.tasks()
+        return not self.at.resuming and any(name in before for _, name in due)
 
     def _let_the_debugger_hold(self) -> Flow[None]:
         hook, at, config = self.settings.hook, self.at, self.recorder.config()
@@ -192,11 +194,11 @@ class Run:
         due = tasks if alone else in_starting_order(tasks)
         if self.at.outcomes:
             due = [task for task in due if not task.finished]
-        for task in due:
-            task.prepare()
         if len(due) == 1 and (not self._needs_thread or due[0].name == START):
-            yield from perform(due[0], self.observer, alone)
-            return due[0].status is FINISHED
+            task = due[0]
+            task.prepare()
+            yield from perform(task, self.observer, alone)
+            return task.status is FINISHED
         try:
             if due:
                 yield from self._perform_at_once(due, alone)
@@ -209,6 +211,8 @@ class Run:
     def _perform_at_once(self, tasks: list[Task], alone: bool) -> Flow[None]:
         limit = self.settings.graph.step_timeout
         deadline = None if limit is None else time.monotonic() + limit
+        for task in tasks:
+            task.prepare()
         flows = [perform(task, self.observer, alone) for task in tasks]
         self.observer.step_waits()
         group = yield Start(flows, self.settings.config.get("max_concurrency"))
@@ -245,7 +249,7 @@ class Run:
         finished = [task for task in tasks if task.finished and task.writes]
         if finished and not self.parent:
             changed = apply(self.reducers, self.at.values, finished)
-            self.at = self.at._replace(values=self.at.values | changed)
+            self.at = replace(self.at, values=self.at.values | changed)
             if self.settings.is_output(changed):
                 self._has_output = True
                 self.observer.output_changed(self.at)

@@ -8,7 +8,8 @@ builds the user's class from them.
 import collections.abc
 import typing
 from collections.abc import Callable, Mapping
-from typing import Annotated, Any, NamedTuple, Protocol
+from dataclasses import dataclass
+from typing import Annotated, Any, Protocol
 
 from lgkit._engine.messages import merges_messages
 from lgkit._introspect import defaults, is_model, none
@@ -27,7 +28,8 @@ _CONCRETE: dict[Any, type] = {
 }
 
 
-class Key(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Key:
     """How one key of the state behaves."""
 
     reducer: Callable[[Any, Any], Any] | None = None
@@ -82,8 +84,9 @@ class Schema:
         for name in self.stored:  # On Python 3.11, half the cost of a comprehension.
             if name in values:
                 state[name] = values[name]
-        for name, managed in self._managed:
-            state[name] = managed(clock.remaining_steps)
+        if self._managed:
+            for name, managed in self._managed:
+                state[name] = managed(clock.remaining_steps)
         return state if self.is_dict else self.build(state)
 
     def build(self, state: dict[str, Any]) -> Any:

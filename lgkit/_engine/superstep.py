@@ -183,8 +183,6 @@ def plan(
     `ran` names the nodes that have had their turn, so that a join or a deferral which led to one is
     over. By default those are the nodes that were due `before`.
     """
-    if ran is None:
-        ran = before.nodes
     if len(results) == 1 and not before.joins and not before.deferred:
         # Then the answer depends on the node and its routes alone, so it is worked out once. This
         # is only for speed. BENCH_AGENDA
@@ -199,8 +197,9 @@ def plan(
 
 
 def _plan(
-    program: Program, before: Agenda, results: Sequence[RoutedResult], ran: Iterable[str]
+    program: Program, before: Agenda, results: Sequence[RoutedResult], ran: Iterable[str] | None
 ) -> Agenda:
+    ran = before.nodes if ran is None else ran
     due: set[str] = set()
     sends: list[Any] = []
     gotos: list[tuple[str, Any]] = []

@@ -166,10 +166,8 @@ class Task(Scope):
     cached = False
     attempt = 1
     handled_error: BaseException | None = None
-    failure: BaseException | None = None
     last_progress = 0.0
     _first_attempt_time: float | None = None
-    _pushed: tuple[tuple[str, Any], ...] = ()
     _questions: tuple[Question, ...] = ()
 
     def __init__(
@@ -194,7 +192,9 @@ class Task(Scope):
         self.routes: Targets = ()
         self.passed_on: Mapping[str, Any] = NOTHING
         self.follows_edges = True
+        self.failure: BaseException | None = None
         self.earlier = _NOT_STARTED
+        self._pushed: tuple[tuple[str, Any], ...] = ()
         self._has_config = False
         self._has_answers_or_children = False
 
@@ -294,11 +294,11 @@ class Task(Scope):
         Return the keys that were dropped because the state lacks them, if that looks like a slip.
         """
         node, program = self.node, self.settings.program
-        unknown: list[str] = []
-        writes, gotos = interpret(program, self.name, result, program.keys, unknown.append)
+        writes, gotos, unknown = interpret(program, self.name, result, program.keys)
         if self._pushed:
             pushed: Command[Any] = Command(update=self._pushed)
-            writes[:0] = interpret(program, self.name, pushed, program.keys, unknown.append)[0]
+            earlier, _, also_unknown = interpret(program, self.name, pushed, program.keys)
+            writes, unknown = earlier + writes, unknown + also_unknown
         if (node.passes_on or (unknown and node.routers)) and isinstance(result, dict):
             self.passed_on = result
         self._take(writes, gotos)
@@ -309,7 +309,8 @@ class Task(Scope):
         program = self.settings.program
         known: Any = program.keys if type(input) is Command else program.schemas.input.stored
         self.passed_on = self.at.whole_input
-        self._take(*interpret(program, self.name, input, known, None))
+        writes, gotos, _ = interpret(program, self.name, input, known)
+        self._take(writes, gotos)
 
     def accept_cached(self, command: Command[Any], passed_on: Mapping[str, Any]) -> None:
         """Take a result from the cache."""

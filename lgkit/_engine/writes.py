@@ -6,7 +6,7 @@ for a router's choice. Nothing here changes the state: `superstep.apply` does th
 """
 
 import dataclasses
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 from lgkit._engine.actions import warn
@@ -58,15 +58,11 @@ def stored_targets(targets: Targets) -> Targets:
 
 
 def interpret(
-    program: Program,
-    node: str,
-    result: Any,
-    known: Collection[str],
-    on_unknown_key: Callable[[str], None] | None,
-) -> tuple[Writes, Targets]:
-    """Return the writes to `known` keys and the `goto` targets in a node's result.
+    program: Program, node: str, result: Any, known: Collection[str]
+) -> tuple[Writes, Targets, list[str]]:
+    """Return the writes to `known` keys in a node's result, its `goto` targets, and unknown keys.
 
-    Other keys are dropped, and `on_unknown_key` is called with each that the graph does not have.
+    Keys that are not `known` are dropped. The unknown ones are those that the whole graph lacks.
     """
     gotos: list[Any] = []
     pairs: Iterable[tuple[str, Any]]
@@ -78,11 +74,11 @@ def interpret(
         pairs = _commanded(program, node, result, gotos)
     else:
         pairs = _pairs(program, node, result)
-    writes, keys = [], program.keys
+    writes, unknown, keys = [], [], program.keys
     for key, value in pairs:
         if key not in known:
-            if on_unknown_key and key != INTERRUPT and key not in program.blueprint.keys:
-                on_unknown_key(key)
+            if key != INTERRUPT and key not in program.blueprint.keys:
+                unknown.append(key)
             continue
         if keys[key].reducer is None:
             if type(value) is Overwrite:
@@ -94,8 +90,9 @@ def interpret(
                 value = _messages(node, key, value)
         writes.append((key, value))
     if not gotos:
-        return writes, ()
-    return writes, targets_of(program, f"Command(goto=...) of {node!r}", gotos, by_command=True)
+        return writes, (), unknown
+    source = f"Command(goto=...) of {node!r}"
+    return writes, targets_of(program, source, gotos, by_command=True), unknown
 
 
 def _overwrite_in(value: dict[Any, Any]) -> Any:

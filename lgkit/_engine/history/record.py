@@ -272,10 +272,11 @@ def _outcomes(tasks: Sequence[RecordedTask]) -> dict[TaskKey, Outcome]:
 class NullRecorder:
     """Takes the place of `Recorder` in a run that keeps no history. It stores nothing."""
 
-    checkpoint = None
-    state = NothingFrozen()
-    forks = False
-    edited_keys = ()
+    def __init__(self) -> None:
+        self.checkpoint = None
+        self.state = NothingFrozen()
+        self.forks = False
+        self.edited_keys = ()
 
     def config(self) -> None:
         return None
