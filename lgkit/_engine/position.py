@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Final
 
 from lgkit._engine.interrupts import Answers
-from lgkit.checkpoint._records import Agenda, Outcome, TaskKey
+from lgkit.checkpoint._records import NOTHING, Agenda, Outcome, TaskKey
 
 
 @dataclass(slots=True)  # `Final` keeps it unchanged. `frozen=True` would slow every superstep.
@@ -40,7 +40,8 @@ class Position:
 
     def after(self, changed: dict[str, Any], agenda: Agenda) -> "Position":
         """Return the position after a superstep that gave these keys new values."""
-        return Position(self.values | changed, agenda, self.step + 1, self.last_step)
+        values, step = self.values | changed, self.step + 1
+        return Position(values, agenda, step, self.last_step, None, NOTHING, False, NOTHING)
 
 
 NOWHERE = Position({}, Agenda(), -2, 0)

@@ -25,7 +25,7 @@ from lgkit._engine.program import Executable
 from lgkit._engine.settings import Options, Settings
 from lgkit._engine.stream import StreamObserver
 from lgkit._engine.superstep import apply, plan, reducers_of
-from lgkit._engine.task import FINISHED, Task, due_tasks, find_caller, in_starting_order
+from lgkit._engine.task import Task, all_finished, due_tasks, find_caller, in_starting_order
 from lgkit._engine.writes import shown
 from lgkit._text import listed
 from lgkit.checkpoint._records import NOTHING
@@ -79,18 +79,19 @@ class Run:
         return self.observer.around_run(input, self._run(input))
 
     def _run(self, input: Any) -> Flow[Any]:
-        paused = False
+        paused = True
         try:
             yield from self.start(input)
-            while not paused:
-                if self.settings.hook and self.parent:
+            while True:
+                if self.parent and self.settings.hook:
                     yield from self._let_the_debugger_hold()
                 if self._is_done():
+                    paused = False
                     break
                 if self.settings.interrupt_before and self._stops_before():
-                    paused = True
-                else:
-                    paused = not (yield from self.step())
+                    break
+                if not (yield from self.step()):
+                    break
         except GeneratorExit:
             raise
         except BaseException:
@@ -127,7 +128,8 @@ class Run:
         if self._reader:
             yield from self._flush()
         try:
-            if finished := (yield from self._perform_all(tasks)):
+            yield from self._perform_all(tasks)
+            if finished := all_finished(tasks):
                 # A lone task's routers have seen its writes applied. Reducers must not run twice.
                 changed = tasks[0].applied or apply(self.reducers, at.values, tasks)
                 agenda = plan(self.settings.program, at.agenda, tasks)
@@ -188,25 +190,16 @@ class Run:
 
     # Within a superstep
 
-    def _perform_all(self, tasks: list[Task]) -> Flow[bool]:
-        """Perform the tasks that no earlier call finished. Tell whether all are finished now."""
+    def _perform_all(self, tasks: list[Task]) -> Iterable[Any]:
+        """Return the flow that performs those of the tasks that no earlier call finished."""
         alone = len(tasks) == 1
         due = tasks if alone else in_starting_order(tasks)
         if self.at.outcomes:
             due = [task for task in due if not task.finished]
         if len(due) == 1 and (not self._needs_thread or due[0].name == START):
-            task = due[0]
-            task.prepare()
-            yield from perform(task, self.observer, alone)
-            return task.status is FINISHED
-        try:
-            if due:
-                yield from self._perform_at_once(due, alone)
-        except Closed:
-            # The reader has left, but a step whose tasks all finished is still stored.
-            if not all(task.finished for task in due):
-                raise
-        return all(task.finished for task in due)
+            due[0].prepare()
+            return perform(due[0], self.observer, alone)
+        return self._perform_at_once(due, alone) if due else ()
 
     def _perform_at_once(self, tasks: list[Task], alone: bool) -> Flow[None]:
         limit = self.settings.graph.step_timeout
@@ -231,8 +224,10 @@ class Run:
             raise
         except BaseException as error:
             self._abandoned = True
-            yield Stop(group, patient=isinstance(error, Closed))
-            raise
+            reader_left = isinstance(error, Closed)
+            yield Stop(group, patient=reader_left)
+            if not (reader_left and all_finished(tasks)):  # If all did, the step is still stored.
+                raise
         finally:
             if self._reader:
                 self._reader.on_chunk(None)

@@ -621,6 +621,13 @@ def due_tasks(run: RunView) -> list[Task]:
     return tasks
 
 
+def all_finished(tasks: list[Task]) -> bool:
+    for task in tasks:
+        if task.status is not FINISHED and task.status is not FINISHED_EARLIER:
+            return False
+    return True
+
+
 def in_starting_order(tasks: list[Task]) -> list[Task]:
     """Return a superstep's tasks as they are started and listed: `Send`s first."""
     return sorted(tasks, key=lambda task: not task.was_sent) if tasks[-1].was_sent else tasks
