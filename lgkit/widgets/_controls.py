@@ -1,5 +1,16 @@
-"""Turn what is clicked into calls of a debugger's methods, and what happens into views."""
+"""The panel's half in the kernel: actions come in, and numbered patches go out.
 
+An *action* is a message from the browser, such as `{"do": "step", "ticket": "..."}`. Either it is a
+move, which is made on a worker thread so that the kernel stays free, or it adjusts what is shown.
+Its *ticket* comes back in the description, first under `heard` and then under `ended`, which is how
+the browser knows when to take the next click. A *refusal* is the reason why an action failed.
+
+`Controls` owns the state of the panel that is not the debugger's: what is being edited or compared,
+and the tokens of replies under way. It knows nothing of Jupyter or of how messages travel. Every
+move is a call of one of the debugger's public methods.
+"""
+
+import logging
 import threading
 from collections import deque
 from collections.abc import Callable
@@ -9,9 +20,9 @@ from lgkit._introspect import is_a
 from lgkit._text import preview
 from lgkit.debugger import Debugger
 from lgkit.debugger._view import ABSENT, Event, Keys, View, find, format_path
-from lgkit.widgets._patch import Json, record
-from lgkit.widgets._scene import PAGE, Scene
-from lgkit.widgets._typed import read, written
+from lgkit.widgets._json import Json, difference, record
+from lgkit.widgets._literals import read, written
+from lgkit.widgets._scene import Scene
 from lgkit.widgets._words import block, failure, line
 
 _TICKETS_KEPT = 4
@@ -21,7 +32,28 @@ _MOST_WRITERS = 10
 
 
 class Controls:
-    """`repaint(at_once)` is called, on any thread, whenever `describe()` may have changed."""
+    """Turns actions into calls of a debugger's methods, and describes the outcome.
+
+    Args:
+        debugger: The debugger to drive.
+        repaint: Called on any thread whenever `describe()` may have changed. Its argument is true
+            if the browser is waiting for that change, so that it should be sent at once.
+
+    Attributes:
+        scene: Describes the debugger's views.
+        close: Call it to stop listening to the debugger.
+        _edited: The path that is chosen in the fork form.
+        _comparing: Whether the Compare tab is open.
+        _pair: The two branches that the user chose to compare.
+        _refusal: Why the last action failed.
+        _refused_at: The tree and checkpoint where it failed. The refusal is shown only there.
+        _progress: How far a sweep has got.
+        _tokens: The text so far of each reply under way, by node and message id.
+        _tokens_at: The tree and checkpoint from which the step that writes them runs.
+        _heard: The tickets of the last few actions received.
+        _ended: The tickets of the last few moves that are over, and of refused actions.
+        _ending: On a worker thread, the ticket of the move that has just returned there.
+    """
 
     def __init__(self, debugger: Debugger, repaint: Callable[[bool], object]) -> None:
         self._debugger, self._remote, self._repaint = debugger, debugger._remote, repaint
@@ -40,7 +72,9 @@ class Controls:
         self.close = self._remote.subscribe(self._on_event)
 
     def describe(self) -> Json:
-        # Read first: a move must not be reported as ended in a view from before its end.
+        """Return all that the panel shows, as JSON."""
+        # The tickets are read before the view. Otherwise a move could end in between, and be
+        # reported as ended along with the state from before it.
         heard, ended = list(self._heard), list(self._ended)
         view = self._remote.view()
         if self._refused_at != (view.tree_id, view.at):
@@ -64,8 +98,8 @@ class Controls:
             ended=ended,
         )
 
-    def apologise(self, last_view: Json, error: Exception) -> Json:
-        """Return the last view with a notice, so that a failure to describe never looks current."""
+    def with_failure(self, last_view: Json, error: Exception) -> Json:
+        """Return the last description, marked as out of date because `describe` raised."""
         text = f"This view is out of date: showing the run raised {failure(error)}"
         tickets = {"heard": list(self._heard), "ended": list(self._ended)}
         return last_view | tickets | {"refusal": {"text": text}}
@@ -81,6 +115,7 @@ class Controls:
         )
 
     def handle(self, action: Json) -> None:
+        """Carry out an action. A failure becomes a refusal, and is not raised."""
         self._heard.append(action.get("ticket", ""))
         try:
             if move := self._move(action):
@@ -93,6 +128,7 @@ class Controls:
         self._repaint(True)
 
     def _move(self, action: Json) -> Callable[[], object] | None:
+        """Return the call that an action stands for, or None if it is not a move."""
         debugger = self._debugger
         moves: dict[str, Callable[[], object]] = {
             "start": lambda: debugger.goto(0),
@@ -108,15 +144,16 @@ class Controls:
         return moves.get(action["do"])
 
     def _adjust(self, action: Json) -> None:
+        """Carry out an action that is not a move, and so need not wait for one."""
         match action:
             case {"do": "pause"}:
                 self._debugger.pause()
             case {"do": "breakpoint", "node": node}:
                 self._remote.toggle_breakpoint(self.scene.picture.names[node])
             case {"do": "open", "place": place, "count": count}:
-                self.scene.places.opened = {**self.scene.places.opened, place: count}
+                self.scene.places.open(place, count)
             case {"do": "earlier", "part": part}:
-                self.scene.listed[part] += PAGE
+                self.scene.list_earlier(part)
             case {"do": "edit", "place": place}:
                 self._edited, self._refusal = self.scene.places.keys(place or 0), None
             case {"do": "comparing", "on": on}:
@@ -127,6 +164,8 @@ class Controls:
                 raise ValueError(f"The panel has no control for {preview(action)}.")
 
     def _start(self, move: Callable[[], object], action: Json) -> None:
+        """Make a move in the background. `wait()` raises its error, unless a form shows that."""
+
         def work() -> object:
             try:
                 return move()
@@ -170,6 +209,7 @@ class Controls:
         return self._debugger.resume({action["id"]: answer})
 
     def _refuse(self, action: Json, error: Exception) -> None:
+        """Keep the reason why an action failed, to show by the form that it came from."""
         view = self._remote.view()
         form = "fork" if action.get("do") == "fork" else None
         if action.get("id") in [question.id for question in view.interrupts]:
@@ -193,7 +233,8 @@ class Controls:
                 self._tokens, self._tokens_at = {}, (view.tree_id, view.at)
             if view.status != "running":
                 self._progress = None
-            # The first event after a move's function returns is that the next move may start.
+            # Once a move's function has returned, the next event on its thread says that the lock
+            # is free. Only then is the ticket ended, so that the next click is not refused.
             if (ticket := vars(self._ending).pop("ticket", None)) is not None:
                 self._ended.append(ticket)
                 self._repaint(True)
@@ -201,7 +242,37 @@ class Controls:
         self._repaint(False)
 
 
+class Feed:
+    """Numbers the descriptions of a `Controls`, and gives each as a patch to the one before.
+
+    A browser that sees a gap in the numbers asks for the `snapshot`. The caller must keep two
+    threads from using a feed at once.
+    """
+
+    def __init__(self, controls: Controls) -> None:
+        self._controls, self._revision = controls, 0
+        self.view = controls.describe()
+
+    def snapshot(self) -> Json:
+        """Return the whole of the latest description, with its number."""
+        return {"revision": self._revision, "view": self.view}
+
+    def next_patch(self) -> Json | None:
+        """Describe the debugger again. Return what changed with its number, or None if nothing."""
+        try:
+            view = self._controls.describe()
+        except Exception as error:
+            logging.getLogger("lgkit").exception("The panel could not describe the run.")
+            view = self._controls.with_failure(self.view, error)
+        changed = difference(self.view, view)
+        if not changed:
+            return None
+        self.view, self._revision = view, self._revision + 1
+        return {"revision": self._revision, "view": changed}
+
+
 def _possible(view: View) -> list[str]:
+    """Return the actions whose controls are enabled."""
     if view.status == "running":
         return ["pause"]
     recorded = view.at != view.branches[view.branch]

@@ -13,11 +13,25 @@ from lgkit.widgets._notebook import progress_bar
 if TYPE_CHECKING:
     import pandas
 
-    from lgkit.widgets._widget import Panel
+    from lgkit.widgets._anywidget import Panel
 
 
 class NotebookDebugger(Debugger):
-    """A `Debugger` that shows the panel when it is a cell's result."""
+    """A `Debugger` that shows the panel when it is a cell's result. `lgkit.debug` makes one.
+
+    Args:
+        graph: A `StateGraph` of lgkit or LangGraph, compiled or not. The history goes to its
+            checkpointer, or else is kept in memory.
+        input: The state to start from. Leave it out to open a stored thread where it stands.
+        config: The config for every step. A `thread_id` opens that thread with all its branches,
+            and a `checkpoint_id` puts the cursor there. With no `thread_id`, a new thread is
+            started.
+        context: The run's context, which nodes read as `runtime.context`.
+        reload: Whether to run a node's or router's newest definition, after its cell was run again.
+            It has no effect on a LangGraph graph.
+        reuse_calls: Whether a chat model's request that was already made in this history is
+            answered from the record.
+    """
 
     _panel: "Panel | None" = None
 
@@ -26,13 +40,23 @@ class NotebookDebugger(Debugger):
         if shell is None:
             print(repr(self))
             return
-        from lgkit.widgets._widget import Panel
+        from lgkit.widgets._anywidget import Panel
 
         if self._panel is None or self._panel.closed:
             self._panel = Panel(self, shell)
         self._panel.show()
 
     def sweep(self, updates: Mapping[str, Any], at: Ref | None = None) -> "pandas.DataFrame":
+        """Fork and run each update, with a progress bar. The cursor stays where it is.
+
+        Breakpoints are passed. The DataFrame has a row for each branch, with `status, route,
+        tokens` and the final state.
+
+        Args:
+            updates: For each new branch's name, an update as `fork` takes.
+            at: Where to fork: a checkpoint's number, a branch's name or a config. By default, the
+                cursor.
+        """
         shell = kernel_shell()
         unsubscribe = self._remote.subscribe(progress_bar(shell)) if shell else lambda: None
         try:
@@ -41,7 +65,13 @@ class NotebookDebugger(Debugger):
             unsubscribe()
 
     def to_html(self, path: str | os.PathLike[str]) -> Path:
-        """Write one page in which the run can be scrubbed with no Python and no network."""
+        """Write one page in which the run can be browsed with no Python and no network.
+
+        Return the file's path.
+
+        Args:
+            path: The HTML file. One that is there already is replaced.
+        """
         from lgkit.widgets._export import page
 
         file = Path(path).expanduser()
@@ -58,11 +88,23 @@ def debug(
     reload: bool = True,
     reuse_calls: bool = False,
 ) -> NotebookDebugger:
-    """Start debugging a graph, a builder or a LangGraph graph, paused before its first node.
+    """Start debugging a graph, paused before its first node.
 
-    Without a `thread_id` in `config` it starts a fresh thread. With one and no input, it opens
-    that thread with all its branches. `reload` picks up functions that have been redefined, and
-    `reuse_calls` answers a repeated model request from the record.
+    As a cell's result, the debugger shows its panel. Its methods, such as `step`, `run`, `fork` and
+    `diff`, do the same from code.
+
+    Args:
+        graph: A `StateGraph` of lgkit or LangGraph, compiled or not. The history goes to its
+            checkpointer, or else is kept in memory.
+        input: The state to start from. Leave it out to open a stored thread where it stands.
+        config: The config for every step. A `thread_id` opens that thread with all its branches,
+            and a `checkpoint_id` puts the cursor there. With no `thread_id`, a new thread is
+            started.
+        context: The run's context, which nodes read as `runtime.context`.
+        reload: Whether to run a node's or router's newest definition, after its cell was run again.
+            It has no effect on a LangGraph graph.
+        reuse_calls: Whether a chat model's request that was already made in this history is
+            answered from the record.
     """
     return NotebookDebugger(
         graph, input, config, context=context, reload=reload, reuse_calls=reuse_calls

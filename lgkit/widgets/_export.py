@@ -1,4 +1,7 @@
-"""A run as one page that needs no Python and no network."""
+"""The exported page: a run as one HTML file that needs no Python and no network.
+
+It has the panel's own script and styles, and a recording of all that the kernel would have sent.
+"""
 
 import json
 from base64 import b64encode
@@ -8,7 +11,7 @@ from itertools import islice, permutations
 from lgkit.debugger import Debugger
 from lgkit.debugger._view import Past, Remote
 from lgkit.widgets._assets import script, styles
-from lgkit.widgets._patch import Json, difference
+from lgkit.widgets._json import Json, difference
 from lgkit.widgets._scene import Scene
 
 _LISTED = 200
@@ -46,6 +49,11 @@ def page(debugger: Debugger) -> str:
 
 
 def _recording(remote: Remote) -> Json:
+    """Describe every checkpoint, each as a patch to its parent's description.
+
+    `shared` is what is the same at all of them, and `frames` has the patches by number. `tips` has
+    a further patch for the tip of each branch.
+    """
     scene = Scene(listed=_LISTED, unasked_rows=_STATE_ROWS)
     view = remote.view()
     shared: Json = scene.whole_run(view) | {"tokens": {}, "crumbs": []}

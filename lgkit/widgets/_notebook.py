@@ -11,7 +11,11 @@ from lgkit.widgets._words import line
 
 
 def publish(shell: Any, html: str, text: str, display_id: str, *, update: bool = False) -> None:
-    """`text` never changes, so that a notebook's recorded outputs can be checked."""
+    """Show HTML under the running cell, or with `update` replace what has that `display_id`.
+
+    `text` is its plain form. It should be the same every time, so that a test can compare a
+    notebook's recorded outputs.
+    """
     bundle = {"text/html": html, "text/plain": text}
     shell.display_pub.publish(bundle, {}, transient={"display_id": display_id}, update=update)
 

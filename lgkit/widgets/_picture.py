@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 
 from lgkit.debugger._view import Past, View
 from lgkit.draw import Diagram
-from lgkit.widgets._patch import Json, record
+from lgkit.widgets._json import Json, record
 from lgkit.widgets._words import failure
 
 _ROOM_FOR_MARKS = 40
@@ -14,17 +14,25 @@ _DUE = {"running": ("running", "▸ "), "interrupted": ("asking", "? "), "failed
 _SVG = "{http://www.w3.org/2000/svg}"
 
 # An image takes no style sheet from the page, so these suit a light and a dark one alike.
-_STILL_COLOURS = {
+_PAINTED_COLOURS = {
     "": ("#f4f6f8", "#a9b1bf", "#1f2430"),
     "visited": ("#e3ecfd", "#8fb0ee", "#1f2430"),
     "ran": ("#2b63dc", "#2b63dc", "#ffffff"),
     "asking": ("#fff4e0", "#e59a12", "#1f2430"),
     "failed": ("#ffe3e1", "#d92d2d", "#1f2430"),
 }
-_STILL_ACCENT = "#3f78f0"
+_PAINTED_ACCENT = "#3f78f0"
 
 
 class Picture:
+    """One diagram as SVG. It is sent once, and after that only its marks change.
+
+    Attributes:
+        diagram: What was drawn.
+        names: Each node's name, by the id of its group in the SVG.
+        part: What the browser gets: the `svg`, or else the `problem` that kept it from being drawn.
+    """
+
     def __init__(self, diagram: Diagram) -> None:
         self.diagram = diagram
         self.names = {f"n{index}": name for index, name in enumerate(diagram.nodes)}
@@ -60,6 +68,7 @@ class Picture:
         return marks
 
     def _corner(self, key: str) -> list[float]:
+        """Return the point near a node's top left corner where its breakpoint is drawn."""
         if not self._corners:
             for group in ElementTree.fromstring(self.part["svg"]).iter(f"{_SVG}g"):
                 if group.get("id") in self.names:
@@ -69,7 +78,7 @@ class Picture:
                     self._corners[group.attrib["id"]] = corner
         return self._corners[key]
 
-    def still(self, marks: Json) -> str:
+    def painted(self, marks: Json) -> str:
         """Return the SVG with `marks` painted in, for a page that runs no script."""
         root = ElementTree.fromstring(self.part["svg"].replace(f' xmlns="{_SVG[1:-1]}"', "", 1))
         for group in root.iter("g"):
@@ -78,18 +87,18 @@ class Picture:
                 _paint_node(group, mark)
             elif mark.get("kinds") == "taken":
                 for shape in group.findall("path"):
-                    shape.attrib |= {"stroke": _STILL_ACCENT, "stroke-width": "2"}
+                    shape.attrib |= {"stroke": _PAINTED_ACCENT, "stroke-width": "2"}
                 for shape in group.findall("polygon"):
-                    shape.attrib |= {"stroke": _STILL_ACCENT, "fill": _STILL_ACCENT}
+                    shape.attrib |= {"stroke": _PAINTED_ACCENT, "fill": _PAINTED_ACCENT}
         root.set("xmlns", _SVG[1:-1])
         return ElementTree.tostring(root, encoding="unicode")
 
 
 def _paint_node(group: ElementTree.Element, mark: Json) -> None:
     kinds = ["", *mark.get("kinds", "").split()]
-    fill, outline, ink = [_STILL_COLOURS[kind] for kind in kinds if kind in _STILL_COLOURS][-1]
+    fill, outline, ink = [_PAINTED_COLOURS[kind] for kind in kinds if kind in _PAINTED_COLOURS][-1]
     box = next(group.iter("path"))
-    box.attrib |= {"fill": fill, "stroke": _STILL_ACCENT if kinds[-1] == "next" else outline}
+    box.attrib |= {"fill": fill, "stroke": _PAINTED_ACCENT if kinds[-1] == "next" else outline}
     box.set("stroke-width", "2.2" if "next" in kinds else "1")
     for text in group.iter("text"):
         text.set("fill", ink)

@@ -1,4 +1,9 @@
-"""The State tab and the fork form: the places in a state, and which of them are open."""
+"""The State tab and the fork form.
+
+A *place* is a number that stands for a path in the state. The browser speaks only of places, since
+a path's keys may be any Python values. A place keeps its number for the life of the panel, so what
+is unfolded stays so as the cursor moves.
+"""
 
 from collections import deque
 from collections.abc import Collection, Sized
@@ -9,9 +14,8 @@ from lgkit._introspect import is_a
 from lgkit._text import preview
 from lgkit.debugger._view import ABSENT, Keys, children, find, format_path
 from lgkit.draw._parts import columns
-from lgkit.widgets._memo import Memo
-from lgkit.widgets._patch import Json, record
-from lgkit.widgets._typed import written
+from lgkit.widgets._json import Json, record
+from lgkit.widgets._literals import written
 from lgkit.widgets._words import block, counted, line
 
 ROOT = 0
@@ -25,12 +29,11 @@ _UNITS: dict[type, str] = {str: "character", bytes: "byte", dict: "key"}
 
 
 class Places:
-    """Numbers each path, so that the browser can name one whatever its keys are."""
+    """Numbers the paths, and remembers which are unfolded."""
 
     def __init__(self) -> None:
         self._numbers: dict[Keys, int] = {(): ROOT}
         self._paths: list[Keys] = [()]
-        self._memo = Memo()
         self.opened: dict[int, int] = {}
         """How many parts of each open place to show."""
 
@@ -43,20 +46,26 @@ class Places:
     def keys(self, number: int) -> Keys:
         return self._paths[number]
 
+    def open(self, place: int, count: int) -> None:
+        """Show the first `count` parts of a place. With 0 it is folded."""
+        # Replaced as a whole, since another thread may be describing the state.
+        self.opened = {**self.opened, place: count}
+
     def rows(self, values: Any, changed: Collection[Keys], *, unasked: int = 0) -> Json:
-        """Describe the open places, and open others, outermost first, up to `unasked` rows."""
+        """Return the State tab's rows by place: those of every unfolded place and of its parts.
+
+        A row on the way to a path in `changed` is marked. An exported page cannot ask for more, so
+        further places are unfolded, outermost first, until there are about `unasked` rows.
+        """
         touched = {keys[:depth] for keys in changed for depth in range(1, len(keys) + 1)}
         rows: Json = {}
-        self._memo.next_round()
         waiting: deque[tuple[Keys, Any]] = deque([((), values)])
         while waiting:
             keys, value = waiting.popleft()
             number, parts = self.number(keys), children(value)
             count = self.opened.get(number, 0) if keys else self.opened.get(ROOT, _MOST_KEYS)
             count = count or max(0, min(_PAGE, unasked - len(rows) - len(waiting)))
-            row = rows[number] = dict(
-                self._memo.row(number, value, _row, keys, value, parts is not None)
-            )
+            row = rows[number] = _row(keys, value, parts is not None)
             if keys in touched:
                 row["changed"] = True
             if count and parts is not None:
@@ -69,9 +78,11 @@ class Places:
         return rows
 
     def editor(self, values: Any, chosen: Keys | None, request: Keys | None) -> Json:
-        """Describe the fork form. `chosen` is None until the user picks, and () for no edit.
+        """Describe the fork form: the paths on offer, the chosen one, and its value as text.
 
-        `request` is the path to a chat's last request, since no field can hold a list of messages.
+        `chosen` is None until the user picks a path, and `()` for a fork with no edit. `request` is
+        the path to what the human said last in a chat. It is offered since a list of messages
+        cannot be typed into a field.
         """
         tops = [((key,), value) for key, value in islice(children(values) or (), _MOST_KEYS)]
         if chosen is None or find(values, chosen) is ABSENT:
@@ -111,6 +122,7 @@ def _is_frame(value: Any) -> bool:
 
 
 def _whole(value: Any) -> str:
+    """Return what an unfolded value with no parts shows: its text, or a DataFrame's corner."""
     if isinstance(value, str):
         return block(value, _WHOLE_TEXT)
     if not _is_frame(value):

@@ -1,19 +1,22 @@
-"""Describe a debugger's view as JSON. The panel, the saved view and the exported page show it."""
+"""Describe a debugger's `View` as JSON, for the panel, the saved view and the exported page.
+
+The description holds all that is shown, already worded and cut to size, so the JavaScript in
+`front/` only lays it out. A scene reads the debugger and never moves it.
+"""
 
 from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
 
 from lgkit.debugger._view import Call, Keys, Past, View
 from lgkit.draw import Diagram
-from lgkit.widgets import _contents, _words
-from lgkit.widgets._memo import Memo
-from lgkit.widgets._patch import Json, record
+from lgkit.widgets import _tabs, _words
+from lgkit.widgets._json import Json, record
 from lgkit.widgets._picture import Picture
 from lgkit.widgets._places import Places
 
 _Part = TypeVar("_Part")
 
-PAGE = 40
+_PAGE = 40
 _MOST_FAILURES = 5
 _MOST_QUESTIONS = 50
 _LONGEST_ROUTE = 30
@@ -21,27 +24,44 @@ _WHAT_IS_DUE = {"failed": "✗ {} failed", "interrupted": "? {} asks", "paused":
 
 
 class Scene:
-    """Remembers what is unfolded, and what need not be worked out again."""
+    """Describes one view after another, and remembers what need not be worked out again.
 
-    def __init__(self, *, listed: int = PAGE, unasked_rows: int = 0) -> None:
+    Args:
+        listed: How many of the latest messages, calls and findings to list at first.
+        unasked_rows: About how many rows of the state to unfold without being asked.
+
+    Attributes:
+        places: The numbers of the state's paths, and which are unfolded.
+        picture: The graph that was described last, laid out.
+        _listed: How many rows each of those three tabs lists now.
+        _call_rows: The rows that the Calls tab showed last, each with its call's input.
+        _cache: By the name of a part: the key for which it was last made, and the part.
+    """
+
+    def __init__(self, *, listed: int = _PAGE, unasked_rows: int = 0) -> None:
         self.places = Places()
-        self.listed = dict.fromkeys(("messages", "calls", "findings"), listed)
+        self._listed = dict.fromkeys(("messages", "calls", "findings"), listed)
         self.picture = Picture(Diagram())
         self._unasked_rows = unasked_rows
-        self._message_rows, self._call_rows = Memo(), Memo()
-        self._remembered: dict[str, tuple[Hashable, Any]] = {}
+        self._call_rows: dict[Hashable, tuple[Any, Json]] = {}
+        self._cache: dict[str, tuple[Hashable, Any]] = {}
 
-    def _kept(self, name: str, key: Hashable, make: Callable[[], _Part]) -> _Part:
-        if name not in self._remembered or self._remembered[name][0] != key:
-            self._remembered[name] = key, make()
-        part: _Part = self._remembered[name][1]
+    def list_earlier(self, tab: str) -> None:
+        """Show another page of the older rows of `messages`, `calls` or `findings`."""
+        self._listed[tab] += _PAGE
+
+    def _cached(self, name: str, key: Hashable, make: Callable[[], _Part]) -> _Part:
+        """Return the part called `name`. It is made again only when its `key` has changed."""
+        if name not in self._cache or self._cache[name][0] != key:
+            self._cache[name] = key, make()
+        part: _Part = self._cache[name][1]
         return part
 
     def whole_run(self, view: View) -> Json:
         """Return the parts that are the same wherever the cursor is."""
         if (diagram := view.diagram()) is not self.picture.diagram:
             self.picture = Picture(diagram)
-        known: Json = self._kept("tree", (view.tree_id, *view.branches), dict)
+        known: Json = self._cached("tree", (view.tree_id, *view.branches), dict)
         for entry in view.entries[len(known) :]:
             known[entry.number] = record(
                 parent=entry.parent,
@@ -58,61 +78,75 @@ class Scene:
         }
 
     def checkpoint(self, view: View, past: Past | None = None) -> Json:
-        """Return the parts that depend on the cursor. Call `whole_run` first."""
+        """Return the parts that depend on the cursor. Call `whole_run` first.
+
+        `past` is `view.past()`, for a caller that has a quicker way to it.
+        """
         here = view.tree_id, view.at
-        changes = self._kept("changes", here, view.changes)
+        changes = self._cached("changes", here, view.changes)
         changed = [change.keys for change in changes]
-        values, listed = view.values(), self.listed
-        output = _contents.outputs(view.output(), view.at)
+        values, listed = view.values(), self._listed
+        output = _tabs.outputs(view.output(), view.at)
         failures = [
             {"node": row["node"], "traceback": row["traceback"], "hint": _words.remedy(view)}
             for row in output
             if row["traceback"] and row["when"] != f"#{view.at}" and view.status == "failed"
         ]
         questions = {
-            index: {"id": asked.id, "at": view.at, "text": _contents.question(asked.value)}
+            index: {"id": asked.id, "at": view.at, "text": _tabs.question(asked.value)}
             for index, asked in enumerate(view.interrupts[:_MOST_QUESTIONS])
         }
         past = view.with_unfinished(past or view.past())
         return {
             "status": _words.status(view),
             "marks": self.picture.marks(view, past),
-            "diff": self._kept("diff", here, lambda: _contents.changes(changes)),
-            "state": self._kept(
+            "diff": self._cached("diff", here, lambda: _tabs.changes(changes)),
+            "state": self._cached(
                 "state",
                 (*here, *self.places.opened.items()),
                 lambda: self.places.rows(values, changed, unasked=self._unasked_rows),
             ),
-            "messages": self._kept(
+            "messages": self._cached(
                 "messages",
                 (*here, listed["messages"]),
-                lambda: _contents.messages(
-                    values, changed, listed["messages"], self.places, self._message_rows
-                ),
+                lambda: _tabs.messages(values, changed, listed["messages"], self.places),
             ),
             "calls": self._calls(past.calls),
-            "findings": _contents.latest(past.findings, listed["findings"], _contents.finding),
+            "findings": _tabs.latest(past.findings, listed["findings"], _tabs.finding),
             "output": output,
             "failures": failures[:_MOST_FAILURES],
             "questions": questions,
         }
 
     def _calls(self, calls: list[Call]) -> Json:
+        """Return the Calls tab, with the rows of the last time for the calls that are still shown.
+
+        A row spells out a whole prompt. Without reuse, a click in a chat costs several times as
+        much: see "a click in a chat" in benchmarks/debugger.py.
+        """
+        earlier, self._call_rows = self._call_rows, {}
+
         def describe(call: Call) -> Json:
             key = call.checkpoint, call.node, call.name, call.seconds, id(call.output)
-            return self._call_rows.row(key, call.input, _contents.call, call)
+            prompt, row = earlier.get(key, (None, None))
+            if row is None or prompt is not call.input:
+                row = _tabs.call(call)
+            self._call_rows[key] = call.input, row
+            return row
 
-        self._call_rows.next_round()
-        return _contents.latest(calls, self.listed["calls"], describe)
+        return _tabs.latest(calls, self._listed["calls"], describe)
 
     def editor(self, view: View, chosen: Keys | None) -> Json:
+        """Return the fork form, for the path that the user has chosen."""
+
         def describe() -> Json:
             values = view.values()
-            return self.places.editor(values, chosen, _contents.last_request(values))
+            return self.places.editor(values, chosen, _tabs.last_request(values))
 
-        return self._kept("editor", (view.tree_id, view.at, chosen), describe)
+        return self._cached("editor", (view.tree_id, view.at, chosen), describe)
 
     def comparison(self, view: View, a: str, b: str) -> Json:
+        """Return what differs between the tips of two branches, and the route of each."""
         if a == b:
             return {"a": a, "b": b, "problem": "Choose two different branches."}
         tips = view.branches[a], view.branches[b]
@@ -120,9 +154,9 @@ class Scene:
         def compare() -> Json:
             changes, parted = view.compare(*tips)
             routes = [_route(view, tip, parted) for tip in tips]
-            return record(a=a, b=b, parted=parted, routes=routes, **_contents.changes(changes))
+            return record(a=a, b=b, parted=parted, routes=routes, **_tabs.changes(changes))
 
-        return self._kept("compare", (view.tree_id, a, b, tips), compare)
+        return self._cached("compare", (view.tree_id, a, b, tips), compare)
 
 
 def _branch(view: View, name: str, tip: int) -> Json:
@@ -132,6 +166,7 @@ def _branch(view: View, name: str, tip: int) -> Json:
 
 
 def _route(view: View, tip: int, parted: int | None) -> str:
+    """Return the steps from where two branches parted to the tip of one."""
     start = 0 if parted is None else view.entries[parted].depth + 1
     entries = view.entries[tip].lineage()[start:]
     steps = [_words.caption(entry) for entry in entries[:_LONGEST_ROUTE]]

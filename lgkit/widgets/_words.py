@@ -7,13 +7,14 @@ from typing import Any
 
 from lgkit._text import preview, visible
 from lgkit.debugger._view import TreeNode, View
-from lgkit.widgets._patch import Json
+from lgkit.widgets._json import Json
 
 _MOST_NAMES = 5
 _COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 
 
 def line(text: object, limit: int = 80) -> str:
+    """Return text as one line of `limit` characters at most, with control characters shown."""
     text = str(text)
     return visible(text if len(text) <= limit else text[: limit - 1] + "…")
 
@@ -29,6 +30,7 @@ def block(text: str, limit: int, *, keep_end: bool = False) -> str:
 
 
 def prose(value: Any, limit: int) -> str:
+    """Return text as it is, and any other value as its preview."""
     return block(value, limit) if isinstance(value, str) else preview(value, limit)
 
 
@@ -37,6 +39,7 @@ def counted(count: int, noun: str) -> str:
 
 
 def names(nodes: Iterable[object]) -> str:
+    """Return a short list of nodes, such as `plan, search ×3`."""
     counts = Counter(nodes)
     shown = [
         line(name) + (f" ×{n}" if n > 1 else "") for name, n in counts.most_common(_MOST_NAMES)
@@ -61,6 +64,7 @@ def failure(error: BaseException) -> str:
 
 
 def status(view: View) -> Json:
+    """Return the status line: its kind, its headline and its details."""
     if view.status == "running":
         details = [names(view.running or view.next)]
     elif view.status == "interrupted":
@@ -75,6 +79,7 @@ def status(view: View) -> Json:
 
 
 def remedy(view: View) -> str:
+    """Return what to do about a failed step."""
     if not view.can_run:
         return ""
     mend = "Redefine the function" if view.reloads else "Pass a mended graph to use()"
@@ -82,6 +87,7 @@ def remedy(view: View) -> str:
 
 
 def caption(entry: TreeNode) -> str:
+    """Return the label of a checkpoint on the timeline."""
     if entry.kind == "edit":
         return f"edit: {names(entry.edited)}" if entry.edited else "edit"
     if entry.kind == "input":

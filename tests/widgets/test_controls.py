@@ -14,8 +14,8 @@ from pydantic import BaseModel, Field
 import lgkit
 from lgkit.widgets._assets import script
 from lgkit.widgets._controls import Controls
-from lgkit.widgets._patch import difference
-from lgkit.widgets._still import still
+from lgkit.widgets._json import difference
+from lgkit.widgets._saved_view import saved_view
 from tests.widgets import samples
 
 
@@ -280,7 +280,7 @@ def test_a_run_loaded_without_code_is_browsed_but_not_run(tmp_path):
 def test_markup_stays_text_in_the_saved_view():
     browser = Browser(lgkit.debug(samples.marked_up(), {}))
     browser.debugger.fork(name=samples.MARKUP)
-    html = still(browser.move("run"), browser.controls.scene.picture, "saved")
+    html = saved_view(browser.move("run"), browser.controls.scene.picture, "saved")
     assert "&lt;img src=x" in html
     assert "<img src=x" not in html
 

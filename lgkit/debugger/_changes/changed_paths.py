@@ -94,7 +94,11 @@ def _moved(key: Any, gone: dict[int, Any], come: dict[int, Any]) -> Any:
 
 
 class _Stretch(ChangedPaths):
-    """Steps that moved no item, taken as one, so that a long run is not searched for each row."""
+    """Steps that moved no item of a list, taken as one step.
+
+    It exists for speed alone. Without it, each row of a diff searches every step of a long run: see
+    "a diff across a long run" in benchmarks/debugger.py.
+    """
 
     def __init__(self, steps: Iterable[ChangedPaths]) -> None:
         super().__init__((), None)
@@ -109,6 +113,7 @@ class _Stretch(ChangedPaths):
 
 
 def condensed(steps: Iterable[ChangedPaths]) -> list[ChangedPaths]:
+    """Return the steps, with each series of those that moved no item taken as one."""
     runs = groupby(steps, lambda step: step.moves_items)
     return [step for moves, run in runs for step in (run if moves else [_Stretch(run)])]
 

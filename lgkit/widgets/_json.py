@@ -1,4 +1,8 @@
-"""What changed between two views, as a JSON merge patch (RFC 7386)."""
+"""The JSON that describes a panel, and the difference between two such descriptions.
+
+A difference is a JSON merge patch (RFC 7386): it has only the keys that changed, with `null` for
+one that was removed. So a description itself never holds a `null` in a dict.
+"""
 
 from typing import Any, TypeAlias
 
@@ -12,6 +16,7 @@ def record(**fields: Any) -> Json:
 
 
 def difference(old: Json, new: Json) -> Json:
+    """Return the merge patch that turns `old` into `new`."""
     patch: Json = dict.fromkeys(old.keys() - new.keys())
     for key, value in new.items():
         before = old.get(key)

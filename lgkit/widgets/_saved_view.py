@@ -1,13 +1,14 @@
-"""A view as plain HTML, for a notebook that is read without its kernel.
+"""The saved view: the panel as plain HTML, for a notebook that is read without its kernel.
 
-An untrusted notebook keeps images and inline styles, and loses scripts, SVG and style sheets.
+A notebook that is not trusted keeps images and inline styles, and loses scripts, SVG and style
+sheets. So this uses only the first two.
 """
 
 from base64 import b64encode
 from html import escape
 
 from lgkit._text import NO_MATH
-from lgkit.widgets._patch import Json
+from lgkit.widgets._json import Json
 from lgkit.widgets._picture import Picture
 
 _MOST_NODES = 30
@@ -19,7 +20,8 @@ _TINTS = {"before": "rgba(255,77,66,0.17)", "after": "rgba(34,180,85,0.19)"}
 _AMBER = "rgba(255,176,31,0.15)"
 
 
-def still(view: Json, picture: Picture, css_class: str) -> str:
+def saved_view(view: Json, picture: Picture, css_class: str) -> str:
+    """Return the HTML for a description. The live panel finds it by `css_class`, and hides it."""
     status = view["status"]
     details = [*status["details"], f"branch {view['cursor']['branch']}"]
     details += [f"inside {' › '.join(view['crumbs'])}"] if view["crumbs"] else []
@@ -51,7 +53,7 @@ def still(view: Json, picture: Picture, css_class: str) -> str:
 def _image(view: Json, picture: Picture) -> str:
     if "svg" not in picture.part or len(picture.names) > _MOST_NODES:
         return ""
-    data = b64encode(picture.still(view["marks"]).encode()).decode()
+    data = b64encode(picture.painted(view["marks"]).encode()).decode()
     return (
         f'<img alt="The graph" src="data:image/svg+xml;base64,{data}" '
         'style="max-height:340px;max-width:100%;margin:0 24px 8px 0;vertical-align:top">'
@@ -82,6 +84,7 @@ def _table(diff: Json) -> str:
 
 
 def _lanes(view: Json) -> str:
+    """Return a line for each branch, with its last few steps."""
     tree, cursor = view["tree"], view["cursor"]
     shown = [b for b in view["branches"][:_MOST_ROWS] if b["name"] != cursor["branch"]]
     lanes = []

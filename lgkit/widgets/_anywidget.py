@@ -1,6 +1,13 @@
-"""The live panel in a notebook, with a saved view beneath it that the panel hides."""
+"""Carry the panel to a Jupyter notebook and back, as an anywidget.
 
-import logging
+This module owns the widget, and when things are sent. It knows nothing of what they mean: actions
+go to `Controls`, and patches come from `Feed`. A *frame* is one patch. Frames are spaced out while
+a run is under way.
+
+Under the widget goes the *saved view*, which is plain HTML. The live panel hides it, so it is seen
+only where the notebook is read without its kernel.
+"""
+
 import threading
 import time
 from collections.abc import Callable
@@ -13,16 +20,21 @@ import traitlets
 
 from lgkit.debugger import Debugger
 from lgkit.widgets._assets import script, styles
-from lgkit.widgets._controls import Controls
+from lgkit.widgets._controls import Controls, Feed
+from lgkit.widgets._json import Json
 from lgkit.widgets._notebook import publish
-from lgkit.widgets._patch import Json, difference
-from lgkit.widgets._still import still
+from lgkit.widgets._saved_view import saved_view
 
 _FRAME_SECONDS = 0.06
-_STILL_SECONDS = 1.0
+_SAVE_SECONDS = 1.0
 
 
 class _Widget(anywidget.AnyWidget):
+    """`snapshot` is the whole description and `patch` its latest change.
+
+    `saved_view` is the CSS class, and the display id, of the saved view that this panel hides.
+    """
+
     _esm = script("live.js")
     _css = styles()
     snapshot = traitlets.Dict().tag(sync=True)
@@ -34,7 +46,10 @@ class _Widget(anywidget.AnyWidget):
 
 
 class _Later:
-    """Calls a function once, a while after it was first asked for."""
+    """Calls a function once, a while after it was first asked for.
+
+    The function must call `cancel` when it runs, to allow the next request.
+    """
 
     def __init__(self, call: Callable[[], object]) -> None:
         self._call = call
@@ -46,11 +61,14 @@ class _Later:
     def ask(self, seconds: float) -> None:
         with self._lock:
             if self._timer is None:
-                self._timer = threading.Timer(seconds, self._context.copy().run, [self._call])
-                self._timer.daemon = True
-                self._timer.start()
+                timer = threading.Timer(seconds, self._context.copy().run, [self._call])
+                timer.daemon = True
+                timer.start()
+                # Only now, since a timer that could not start would block every later request.
+                self._timer = timer
 
     def cancel(self) -> bool:
+        """Drop the request, and tell whether there was one."""
         with self._lock:
             timer, self._timer = self._timer, None
         if timer is not None:
@@ -59,29 +77,45 @@ class _Later:
 
 
 class Panel:
-    """One for each debugger, however often that is displayed."""
+    """The live panel of one debugger. There is one, however often the debugger is displayed.
+
+    Attributes:
+        closed: Whether every output that showed it has been cleared.
+        _by_cell: For each cell's id, its latest execution and the panels which that showed.
+        _showings: How many outputs show this panel.
+        _controls: Takes the browser's actions.
+        _feed: Gives the patches to send.
+        _stale: Whether something may have changed since the last frame.
+        _next_frame: Sends the next frame, after `_frame_seconds`.
+        _saved: The saved view's HTML, as last published.
+        _next_save: Publishes it again, once frames have stopped coming.
+        _lock: Keeps cells, timers and the debugger's threads from sending at the same time.
+    """
 
     _by_cell: ClassVar[dict[str, tuple[str, list["Panel"]]]] = {}
 
     def __init__(self, debugger: Debugger, shell: Any) -> None:
         self._shell = shell
         self._lock = threading.RLock()
-        self._next_frame, self._next_still = _Later(self._send), _Later(self._save)
+        self._next_frame, self._next_save = _Later(self._send), _Later(self._save)
         self._frame_seconds = _FRAME_SECONDS
         self._controls = Controls(debugger, self._repaint)
         self._stale, self._saved, self._showings, self.closed = False, "", 0, False
         with self._lock:
-            self._view, self._revision = self._controls.describe(), 0
+            self._feed = Feed(self._controls)
             self._widget = _Widget(
-                snapshot=self._snapshot(), patch={"revision": 0}, saved_view=f"lgk-{uuid4().hex}"
+                snapshot=self._feed.snapshot(),
+                patch={"revision": 0},
+                saved_view=f"lgk-{uuid4().hex}",
             )
         self._widget.on_msg(self._on_message)
         shell.events.register("post_run_cell", self._after_cell)
 
     def show(self) -> None:
+        """Display the panel and its saved view under the running cell."""
         self._send()
         with self._lock:
-            self._saved = self._still()
+            self._saved = self._saved_html()
             bundle, metadata = self._widget._repr_mimebundle_() or ({}, {})
             self._shell.display_pub.publish(bundle, metadata)
             publish(self._shell, self._saved, "<Debugger>", self._widget.saved_view)
@@ -108,11 +142,8 @@ class Panel:
             self._widget.layout.close()
             self._widget.close()
 
-    def _snapshot(self) -> Json:
-        return {"revision": self._revision, "view": self._view}
-
-    def _still(self) -> str:
-        return still(self._view, self._controls.scene.picture, self._widget.saved_view)
+    def _saved_html(self) -> str:
+        return saved_view(self._feed.view, self._controls.scene.picture, self._widget.saved_view)
 
     def _on_message(self, _widget: object, action: Json, _buffers: object) -> None:
         if action.get("do") == "catch up":
@@ -129,32 +160,28 @@ class Panel:
             self._next_frame.ask(self._frame_seconds)
 
     def _send(self) -> None:
+        """Send a frame, if anything has changed."""
         with self._lock:
             self._next_frame.cancel()
             if self.closed or not self._stale:
                 return
             self._stale, started = False, time.thread_time()
-            try:
-                view = self._controls.describe()
-            except Exception as error:
-                logging.getLogger("lgkit").exception("The panel could not describe the run.")
-                view = self._controls.apologise(self._view, error)
-            if changed := difference(self._view, view):
-                self._view, self._revision = view, self._revision + 1
-                # Changed in place, it is not sent, but a page that is reloaded gets the latest.
-                self._widget.snapshot.update(self._snapshot())
-                self._widget.patch = {"revision": self._revision, "view": changed}
-                self._next_still.cancel()
-                self._next_still.ask(_STILL_SECONDS)
+            if patch := self._feed.next_patch():
+                # A change in place is not sent, but a page that is reloaded gets the latest.
+                self._widget.snapshot.update(self._feed.snapshot())
+                self._widget.patch = patch
+                self._next_save.cancel()
+                self._next_save.ask(_SAVE_SECONDS)
             # Painting must leave most of the time to a run that is under way.
             self._frame_seconds = max(_FRAME_SECONDS, 3 * (time.thread_time() - started))
 
     def _save(self) -> None:
+        """Bring the saved view up to date, if a frame has been sent since it was published."""
         with self._lock:
             if (
-                self._next_still.cancel()
+                self._next_save.cancel()
                 and not self.closed
-                and (html := self._still()) != self._saved
+                and (html := self._saved_html()) != self._saved
             ):
                 self._saved = html
                 publish(self._shell, html, "<Debugger>", self._widget.saved_view, update=True)

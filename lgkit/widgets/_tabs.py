@@ -1,4 +1,8 @@
-"""What the tabs list, as bounded text. No value reaches the browser whole."""
+"""The rows of the Diff, Messages, Calls, Findings and Output tabs. `_places` has the State tab.
+
+Every text is cut to a bound and every list to a count, so that what is sent to the browser stays
+small however large the state is. The functions here keep nothing between calls.
+"""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from itertools import islice, zip_longest
@@ -7,8 +11,7 @@ from typing import Any, TypeVar
 from lgkit._introspect import is_message
 from lgkit._text import preview
 from lgkit.debugger._view import Call, Change, Finding, Keys, Output, children
-from lgkit.widgets._memo import Memo
-from lgkit.widgets._patch import Json, record
+from lgkit.widgets._json import Json, record
 from lgkit.widgets._places import Places
 from lgkit.widgets._words import block, cost, counted, line, prose
 
@@ -26,6 +29,7 @@ _ROLES = {"user": "human", "assistant": "ai"}
 
 
 def changes(found: Sequence[Change]) -> Json:
+    """Return the Diff tab: its first rows, and how many more there are."""
     rows = [_change(change) for change in found[:_MOST_ROWS]]
     return {"rows": rows, "more": len(found) - len(rows)}
 
@@ -58,12 +62,14 @@ def _parting(one: str, other: str) -> int:
 
 
 def latest(items: Sequence[_Item], count: int, describe: Callable[[_Item], Json]) -> Json:
+    """Return the rows of the last `count` items by index, and how many earlier ones are hidden."""
     hidden = max(0, len(items) - count)
     rows = {index: describe(items[index]) for index in range(hidden, len(items))}
     return {"rows": rows, "hidden": hidden}
 
 
 def _chat(values: Any) -> tuple[Any, list[Any]]:
+    """Return the state key that holds a chat, and its messages. `messages` is preferred."""
     chats = {
         key: value
         for key, value in islice(children(values) or (), _MOST_ROWS)
@@ -86,9 +92,8 @@ def last_request(values: Any) -> Keys | None:
     return None
 
 
-def messages(
-    values: Any, changed: Collection[Keys], count: int, places: Places, memo: Memo
-) -> Json:
+def messages(values: Any, changed: Collection[Keys], count: int, places: Places) -> Json:
+    """Return the Messages tab. A message that the last step changed is marked `fresh`."""
     (key, chat), fresh = _chat(values), {keys[:2] for keys in changed}
 
     def describe(index: int) -> Json:
@@ -104,11 +109,7 @@ def messages(
             place=places.number(keys),
         )
 
-    def remembered(index: int) -> Json:
-        return memo.row((key, index, (key, index) in fresh), chat[index], describe, index)
-
-    memo.next_round()
-    return latest(range(len(chat)), count, remembered)
+    return latest(range(len(chat)), count, describe)
 
 
 def _speech(message: Any) -> tuple[str, Any] | None:
@@ -138,6 +139,8 @@ def _content(content: Any, limit: int) -> str:
 
 
 def _requests(message: Any) -> list[str]:
+    """Return a line for each tool call that a message asks for."""
+
     def request(call: Mapping[str, Any]) -> str:
         pairs = islice(call["args"].items(), _MOST_PARTS)
         arguments = ", ".join(f"{line(name)}={preview(value, _CELL)}" for name, value in pairs)
@@ -148,6 +151,7 @@ def _requests(message: Any) -> list[str]:
 
 
 def call(made: Call) -> Json:
+    """Return a row of the Calls tab."""
     return record(
         checkpoint=made.checkpoint,
         node=line(made.node),
@@ -160,6 +164,7 @@ def call(made: Call) -> Json:
 
 
 def _exchange(value: Any) -> str:
+    """Return the input or the output of a call as text."""
     if is_message(value):
         return _said(value, _MESSAGE)
     if not (isinstance(value, list | tuple) and value and _speech(value[-1])):
@@ -179,6 +184,7 @@ def _said(message: Any, limit: int) -> str:
 
 
 def finding(found: Finding) -> Json:
+    """Return a row of the Findings tab."""
     message = block(found.message, _MESSAGE)
     return record(
         kind=found.kind, checkpoint=found.checkpoint, node=line(found.node or ""), message=message
@@ -186,6 +192,7 @@ def finding(found: Finding) -> Json:
 
 
 def outputs(printed: Sequence[Output], at: int) -> list[Json]:
+    """Return the Output tab of checkpoint number `at`."""
     return [
         {
             "node": line(output.node),
@@ -198,6 +205,7 @@ def outputs(printed: Sequence[Output], at: int) -> list[Json]:
 
 
 def question(payload: Any) -> str:
+    """Return the text of what a node passed to `interrupt()`."""
     if not (isinstance(payload, dict) and payload):
         return prose(payload, _MESSAGE)
     rows = [f"{line(key)}: {prose(value, _MESSAGE)}" for key, value in islice(payload.items(), 50)]

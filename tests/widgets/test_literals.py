@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lgkit.widgets._typed import LONGEST, read, written
+from lgkit.widgets._literals import LONGEST, read, written
 
 
 class Mood(enum.Enum):

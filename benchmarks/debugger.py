@@ -1,0 +1,56 @@
+"""Processor time for two things that the debugger has a shortcut for. It needs no browser.
+
+Run `python -m benchmarks.debugger` from the repository's root.
+"""
+
+import statistics
+import time
+
+import lgkit
+from lgkit.graph import START, MessagesState, StateGraph
+from lgkit.models import ScriptedChatModel
+from lgkit.widgets._controls import Controls
+
+REPLY = "word " * 40
+
+
+def chat(node, steps):
+    """Return a debugger that has run `node` in a loop."""
+    builder = StateGraph(MessagesState).add_node("talk", node)
+    builder.add_edge(START, "talk").add_edge("talk", "talk")
+    dbg = lgkit.debug(builder, {"messages": ["Hello"]}, {"recursion_limit": 10_000})
+    dbg.run(max_steps=steps)
+    return dbg
+
+
+def median_ms(work, times):
+    found = []
+    for _ in range(times):
+        began = time.process_time()
+        work()
+        found.append(time.process_time() - began)
+    return 1000 * statistics.median(found)
+
+
+def diff_across_a_long_run():
+    """This is also what the result of `run()` works out when it is displayed."""
+    dbg = chat(lambda state: {"messages": [("ai", REPLY)]}, 500)
+    return median_ms(lambda: dbg.diff(0), 5)
+
+
+def click_in_a_chat():
+    """The kernel's part of a click on Back."""
+    model = ScriptedChatModel(REPLY)
+    dbg = chat(lambda state: {"messages": [model.invoke(state["messages"])]}, 150)
+    controls = Controls(dbg, lambda at_once: None)
+    return median_ms(lambda: (dbg.back(), controls.describe()), 30)
+
+
+def main():
+    print("| Case | Median, ms |\n|---|--:|")
+    print(f"| a diff across a long run, of 500 steps | {diff_across_a_long_run():.0f} |")
+    print(f"| a click in a chat, after 150 model calls | {click_in_a_chat():.0f} |")
+
+
+if __name__ == "__main__":
+    main()
