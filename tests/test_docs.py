@@ -65,3 +65,16 @@ def test_both_readmes_give_the_same_commands():
     )
     assert len(english) == 2
     assert english == chinese
+
+
+def test_the_tour_names_what_the_linked_files_define():
+    page = ROOT / "docs/architecture.md"
+    links = re.findall(r"\[`([\w.]+)`\]\((\.\./lgkit/[\w/]+\.py)\)", page.read_text("utf-8"))
+    assert len(links) > 15
+    missing = [
+        name
+        for name, target in links
+        for part in name.split(".")
+        if not re.search(rf"(def|class) {part}\b", (page.parent / target).read_text("utf-8"))
+    ]
+    assert missing == []
