@@ -1,7 +1,7 @@
-"""Every question that lgkit asks of a user's object.
+"""The questions that lgkit asks of a user's object.
 
-In order: which notebook is this, what kind of value is this, what fields has a record, what does
-an action hold, and has one of its functions been defined again?
+In order: which notebook is this, what kind of value is this, what fields has a record, and what
+does an action hold?
 
 This module imports nothing of lgkit, and no library that the user has not imported. It changes no
 object, and calls no action.
@@ -11,19 +11,16 @@ Words:
     An *action* is what a user gives as a node or a router: a function, a `partial`, a method, a
     callable object, a LangChain Runnable, a `ToolNode` or a compiled graph.
     A *part* is an object that another holds directly, and a *link* says how it is held.
-    A *wrapper* is whatever holds a function in order to call it, as `retry(f)` holds `f`.
 """
 
 import dataclasses
 import inspect
 import sys
-from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
-from itertools import islice
 from types import CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 # The notebook
 
@@ -155,7 +152,7 @@ Link: TypeAlias = Literal[
 Part: TypeAlias = tuple[Link, Any]
 
 _RUNNABLE_LINKS: tuple[Link, ...] = ("subgraph", "func", "afunc", "coroutine", "bound")
-_CONTAINERS = (list, tuple, dict)
+CONTAINERS = (list, tuple, dict)
 
 
 def walk(
@@ -191,8 +188,8 @@ def parts_of(holder: Any) -> Iterator[Part]:
         yield from _attributes_named_in(holder.__func__, holder.__self__)
         yield from _reached_from(holder.__func__, holder.__self__)
         yield "function", holder.__func__
-    elif type(holder) in _CONTAINERS:
-        yield from (("item", item) for item in _items(holder))
+    elif type(holder) in CONTAINERS:
+        yield from (("item", item) for item in items_of(holder))
     else:
         yield from _parts_of_object(holder)
 
@@ -211,7 +208,7 @@ def _parts_of_function(function: FunctionType) -> Iterator[Part]:
 
 def _parts_of_object(holder: Any) -> Iterator[Part]:
     # Plain data is asked for nothing, as its `__getattr__` might do work.
-    tools = _attribute(holder, "tools_by_name") if _is_code(holder) else None
+    tools = _attribute(holder, "tools_by_name") if is_code(holder) else None
     if isinstance(tools, Mapping) or has_invoke(holder):
         for link in _RUNNABLE_LINKS:
             if (part := _attribute(holder, link)) is not None:
@@ -240,6 +237,10 @@ def has_invoke(value: Any) -> bool:
     return hasattr(type(value), "invoke")
 
 
+def is_code(value: Any) -> bool:
+    return callable(value) or has_invoke(value) or is_a(value, "lgkit._engine.actions", "Action")
+
+
 def captured(function: FunctionType) -> Iterator[Any]:
     """Yield the values of a function's closure, less any variable that is not yet assigned."""
     for cell in function.__closure__ or ():
@@ -249,7 +250,14 @@ def captured(function: FunctionType) -> Iterator[Any]:
 
 def names_in(code: CodeType) -> Iterator[str]:
     """Yield the names of globals and attributes in `code`, and in the functions that it defines."""
-    return (name for each in _codes_in(code) for name in each.co_names)
+    return (name for each in codes_in(code) for name in each.co_names)
+
+
+def codes_in(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from codes_in(constant)
 
 
 def _attributes_named_in(method: Any, owner: Any) -> Iterator[Part]:
@@ -270,12 +278,12 @@ def _reached_from(method: Any, owner: Any) -> Iterator[Part]:
             member = next((vars(base)[name] for base in kind.__mro__ if name in vars(base)), None)
             if name in attributes:
                 yield "reached", attributes[name]
-            elif (function := _function_behind(member)) is not None:
+            elif (function := function_behind(member)) is not None:
                 waiting += function, inspect.unwrap(function)
                 yield "reached", function
 
 
-def _function_behind(member: Any) -> FunctionType | None:
+def function_behind(member: Any) -> FunctionType | None:
     """Return the function of a method, a static method, a class method or a property."""
     if isinstance(member, staticmethod | classmethod):
         member = member.__func__
@@ -299,7 +307,7 @@ def _attribute(holder: Any, name: str) -> Any:
         return None
 
 
-def _items(container: Any) -> Any:
+def items_of(container: Any) -> Any:
     return container.values() if isinstance(container, dict) else container
 
 
@@ -325,179 +333,3 @@ def _leads_to_graph(holder: Any, link: Link, part: Any) -> bool:
     if link in ("argument", "owner", "attribute"):
         return is_graph(part)
     return link == "function" or (link == "call" and isinstance(part, FunctionType))
-
-
-# Functions that have been defined again
-
-_MOST_ITEMS = 200
-"""A longer list or dict is taken to be data, and is not searched for functions."""
-_MOST_HELD = 5_000
-"""Ends the search of a proxy that makes up a new object for each attribute."""
-
-
-class Redefinition(NamedTuple):
-    """A function that an action may run, and the newer definition that has taken its name.
-
-    Attributes:
-        old: The function.
-        new: The newer function. For a nested one, the class or function that it is now part of.
-        named: What the top-level name stands for now: `new` itself, or `new` in its decorators.
-        changed: Whether the code or the defaults differ, or there is a new decorator.
-    """
-
-    old: Any
-    new: Any
-    named: Any
-    changed: bool
-
-    @property
-    def name(self) -> str:
-        return str(self.old.__code__.co_qualname).replace(".<locals>", "")
-
-    @property
-    def is_nested(self) -> bool:
-        """Whether `old` is a method, or was made by another function."""
-        return "." in self.name
-
-
-def redefinitions(action: Any, others: Iterable[Any] = ()) -> list[Redefinition]:
-    """Return the functions that `action` may run, however wrapped, that have been defined again.
-
-    Args:
-        action: A node's action or a router.
-        others: The other actions of its graph. If the graph holds the newer function too, one name
-            was used for two functions on purpose, and that is no redefinition.
-    """
-    functions = (item for item in within_reach(action) if isinstance(item, FunctionType))
-    found = [each for function in functions if (each := _redefinition(function, action))]
-    if not found:
-        return found
-    in_use = {id(item) for each in (action, *others) for item in held_by(each)}
-    return [each for each in found if id(each.new) not in in_use]
-
-
-def _redefinition(old: FunctionType, action: Any) -> Redefinition | None:
-    # The code's own name, because `functools.wraps` gives a wrapper the name of what it wraps.
-    name, is_nested, _ = old.__code__.co_qualname.partition(".")
-    named = old.__globals__.get(name, old)
-    # By custom, `_` names any number of unrelated functions.
-    if named is old or name == "_" or not _is_code(named):
-        return None
-    if is_nested:
-        return _nested_redefinition(old, named) if is_from_cell(old) else None
-    inside = [item for item in held_by(named) if isinstance(item, FunctionType)]
-    new = next((item for item in reversed(inside) if item.__code__.co_name == name), None)
-    if new is None or old in inside:
-        return None
-    if not holds(action, old):
-        changed = _behaviour(new) != _behaviour(old)
-        # The new function may call the old one on purpose, under another name.
-        return None if reaches(named, old) else Redefinition(old, new, named, changed)
-    decorated = not wrapper_kinds(named, new) <= wrapper_kinds(action, old)
-    return Redefinition(old, new, named, decorated or _behaviour(new) != _behaviour(old))
-
-
-def _nested_redefinition(old: FunctionType, named: Any) -> Redefinition | None:
-    """Compare a method or an inner function with its namesake in the class or function `named`."""
-    members = map(_function_behind, vars(named).values()) if isinstance(named, type) else [named]
-    namesakes = [
-        code
-        for member in members
-        for item in held_by(member)
-        if isinstance(item, FunctionType)
-        for code in _codes_in(item.__code__)
-        if code.co_qualname == old.__code__.co_qualname
-    ]
-    if not namesakes or _instructions(old.__code__) in map(_instructions, namesakes):
-        return None
-    return Redefinition(old, named, named, changed=True)
-
-
-def _codes_in(code: CodeType) -> Iterator[CodeType]:
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _codes_in(constant)
-
-
-def _behaviour(function: FunctionType) -> object:
-    return _instructions(function.__code__), repr((function.__defaults__, function.__kwdefaults__))
-
-
-def _instructions(code: CodeType) -> object:
-    """Return what decides how code behaves, which leaves out its file and line numbers."""
-    consts = [_instructions(c) if inspect.iscode(c) else (type(c), c) for c in code.co_consts]
-    return code.co_code, consts, code.co_names, code.co_varnames, code.co_flags
-
-
-def is_from_cell(function: FunctionType) -> bool:
-    """Tell whether a function was defined in a notebook or a script, and not in an import."""
-    scope = function.__globals__
-    return scope.get("__name__") == "__main__" or "__file__" not in scope
-
-
-def within_reach(action: Any) -> Iterator[Any]:
-    """Yield all that `held_by` does, and what the user's own functions get at by global names."""
-    return islice(walk(action, _may_run), _MOST_HELD)
-
-
-def reaches(action: Any, function: FunctionType) -> bool:
-    """Tell whether `function` is within the reach of `action`."""
-    return any(item is function for item in within_reach(action))
-
-
-def _may_run(holder: Any, link: Link, part: Any) -> bool:
-    if link == "global":
-        # A global object is opened as far as a captured one is.
-        return is_from_cell(holder) and _keeps_code(holder, "closure", part)
-    if link == "call":
-        return isinstance(part, FunctionType) and is_from_cell(part)
-    return link == "node" or _keeps_code(holder, link, part)
-
-
-def held_by(action: Any) -> Iterator[Any]:
-    """Yield an action, the functions that it keeps a reference to, and all that lies between.
-
-    A function that is called by its global name is not among them. Python looks that name up at
-    each call, so the newest definition runs anyway.
-    """
-    return islice(walk(action, _keeps_code), _MOST_HELD)
-
-
-def holds(holder: Any, function: FunctionType) -> bool:
-    """Tell whether `holder` is `function`, or keeps a reference to it."""
-    return any(item is function for item in held_by(holder))
-
-
-def wrapper_kinds(action: Any, function: FunctionType) -> Counter[str]:
-    """Count the wrappers around `function` in `action`, by the name of their code or class."""
-    return Counter(
-        item.__code__.co_qualname if isinstance(item, FunctionType) else type(item).__qualname__
-        for item in held_by(action)
-        if item is not function and _is_code(item) and holds(item, function)
-    )
-
-
-def _keeps_code(holder: Any, link: Link, part: Any) -> bool:
-    # The nodes of a subgraph are looked up when they run.
-    if link in ("global", "call") or isinstance(part, type | ModuleType) or is_graph(holder):
-        return False
-    # The methods of lgkit's own agent read the names of its tools, and do not run them.
-    if isinstance(holder, MethodType) and str(holder.__module__).startswith("lgkit.prebuilt."):
-        return False
-    # Of a plain method's object, only what the method uses counts, which has links of its own.
-    if link == "owner":
-        return has_invoke(part)
-    if type(part) in _CONTAINERS:
-        return len(part) <= _MOST_ITEMS and any(map(_is_or_lists_code, _items(part)))
-    # Other objects are opened one level deep, since a client or a logger leads to thousands.
-    is_near = link in ("closure", "default", "argument")
-    return _is_code(part) or (is_near and type(part).__module__ != "builtins")
-
-
-def _is_or_lists_code(item: Any) -> bool:
-    return any(map(_is_code, item[:_MOST_ITEMS])) if type(item) is tuple else _is_code(item)
-
-
-def _is_code(value: Any) -> bool:
-    return callable(value) or has_invoke(value) or is_a(value, "lgkit._engine.actions", "Action")

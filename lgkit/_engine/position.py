@@ -8,7 +8,8 @@ from lgkit._engine.interrupts import Answers
 from lgkit.checkpoint._records import NOTHING, Agenda, Outcome, TaskKey
 
 
-@dataclass(slots=True)  # `Final` keeps it unchanged. `frozen=True` would slow every superstep.
+# `Final` keeps it unchanged. `frozen=True` would slow every superstep.
+@dataclass(slots=True, eq=False, repr=False)
 class Position:
     """The live counterpart of a checkpoint. It never changes: a superstep makes a new one.
 

@@ -87,8 +87,10 @@ class Join(NamedTuple):
     target: str
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Blueprint:
+    """All that a builder has been given. A `Program` is made from a copy of it."""
+
     keys: "dict[str, Key]" = field(default_factory=dict)
     """Every state key. `keys[name].reducer` is None for a key that holds the last value."""
     nodes: dict[str, NodeSpec] = field(default_factory=dict)
@@ -131,16 +133,19 @@ def _is_redefinition(one: Any, other: Any) -> bool:
     return len(homes) == 1 and homes.pop()[0] == "__main__"
 
 
-@dataclass(frozen=True, slots=True)
 class Router:
-    """A router, ready to be called with the state in its `schema`."""
+    """A router, ready to be called with the state in its `schema`.
 
-    action: Action
-    schema: Schema
-    path_map: Mapping[Hashable, str] | None
-    default: str | None
-    sees_result: bool
-    """It declares no schema, so it also sees returned keys that its node's schema lacks."""
+    With `sees_result`, it declares no schema, and so also sees the returned keys that its node's
+    schema lacks.
+    """
+
+    def __init__(self, spec: RouterSpec, schema: Schema, *, sees_result: bool) -> None:
+        self.action = Action(spec.action)
+        self.schema = schema
+        self.path_map = spec.path_map
+        self.default = spec.default
+        self.sees_result = sees_result
 
 
 class Node:
@@ -263,7 +268,7 @@ class Program:
         # As in LangGraph, a router without an annotation sees what its node sees.
         unannotated = not has_fields(annotations_of(spec.action)[0])
         schema = node.schema if unannotated else self.schemas.seen_by(spec.action)
-        router = Router(Action(spec.action), schema, spec.path_map, spec.default, unannotated)
+        router = Router(spec, schema, sees_result=unannotated)
         node.routers.append(router)
         if unannotated and (node.is_subgraph or not self.keys.keys() <= schema.keys.keys()):
             node.passes_on = True

@@ -23,7 +23,6 @@ from lgkit._engine.perform import perform, raise_failure
 from lgkit._engine.position import NOWHERE, Position
 from lgkit._engine.program import Executable
 from lgkit._engine.settings import Options, Settings
-from lgkit._engine.stream import StreamObserver
 from lgkit._engine.superstep import apply, plan, reducers_of
 from lgkit._engine.task import Task, all_finished, due_tasks, find_caller, in_starting_order
 from lgkit._engine.writes import shown
@@ -283,5 +282,7 @@ def _observer(
 
         observers.append(TokenObserver())
     if listeners:
+        from lgkit._engine.stream import StreamObserver
+
         observers.append(StreamObserver(settings, listeners))
     return combined(observers)

@@ -8,8 +8,7 @@ builds the user's class from them.
 import collections.abc
 import typing
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import Annotated, Any, Protocol
+from typing import Annotated, Any, NamedTuple, Protocol
 
 from lgkit._engine.messages import merges_messages
 from lgkit._introspect import defaults, is_model, none
@@ -28,8 +27,7 @@ _CONCRETE: dict[Any, type] = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class Key:
+class Key(NamedTuple):
     """How one key of the state behaves."""
 
     reducer: Callable[[Any, Any], Any] | None = None

@@ -20,15 +20,12 @@ from itertools import pairwise
 from types import CellType, FunctionType
 from typing import Any, NamedTuple, TypeAlias
 
-from lgkit._introspect import (
+from lgkit._introspect import captured, has_invoke, is_a, parts_of
+from lgkit._redefinitions import (
     Redefinition,
-    captured,
-    has_invoke,
     held_by,
     holds,
-    is_a,
     is_from_cell,
-    parts_of,
     reaches,
     redefinitions,
     within_reach,

@@ -16,7 +16,7 @@ from lgkit._engine.program import Executable, Program
 from lgkit._engine.run import Run
 from lgkit._engine.schema import ROOT
 from lgkit._engine.settings import Names, Options
-from lgkit._introspect import ipython_shell, redefinitions
+from lgkit._introspect import ipython_shell
 from lgkit.checkpoint.base import BaseCheckpointSaver
 from lgkit.constants import INTERRUPT
 from lgkit.types import GraphOutput
@@ -145,6 +145,8 @@ def warn_of_old_code(program: Program) -> None:
     """In IPython, warn once of each function of the graph that has since been defined again."""
     if ipython_shell() is None:
         return
+    from lgkit._redefinitions import redefinitions
+
     blueprint, warned_of = program.blueprint, _warned_of.setdefault(program, [])
     actions = [(f"Node {name!r}", spec.action) for name, spec in blueprint.nodes.items()]
     actions += [(f"The router after {spec.source!r}", spec.action) for spec in blueprint.routers]

@@ -8,7 +8,7 @@ from itertools import islice
 from types import GenericAlias
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
 
-from lgkit._engine import configs, edit
+from lgkit._engine import configs
 from lgkit._engine.drivers import threads
 from lgkit._engine.drivers.requests import Flow
 from lgkit._engine.history import snapshots
@@ -336,13 +336,20 @@ class CompiledStateGraph(Executable, Drawable, RunnableLike, Subscriptable):
         Returns:
             The last checkpoint's config.
         """
-        return threads.drive(edit.update_state(*self._at(config), supersteps, False))
+        return threads.drive(self._edit(config, supersteps, asynchronous=False))
 
     @_async_twin_of(bulk_update_state)
     async def abulk_update_state(
         self, config: _Config, supersteps: Sequence[Sequence[StateUpdate]]
     ) -> dict[str, Any]:
-        return await _adrive(edit.update_state(*self._at(config), supersteps, True))
+        return await _adrive(self._edit(config, supersteps, asynchronous=True))
+
+    def _edit(
+        self, config: _Config, supersteps: Sequence[Sequence[StateUpdate]], *, asynchronous: bool
+    ) -> Flow[dict[str, Any]]:
+        from lgkit._engine.edit import update_state  # Most programs never need it.
+
+        return update_state(*self._at(config), supersteps, asynchronous)
 
     def _at(self, config: _Config) -> tuple[BaseCheckpointSaver, Self, _Config]:
         """Return the saver, the graph and the whole config. A subgraph uses its caller's saver."""

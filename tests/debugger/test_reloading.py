@@ -2,7 +2,7 @@
 
 import pytest
 
-from lgkit._introspect import redefinitions
+from lgkit._redefinitions import redefinitions
 from lgkit.debugger import Debugger
 from tests.debugger.graphs import END, cell, chain, line, logs
 
