@@ -19,14 +19,6 @@ from typing_extensions import is_typeddict
 
 import lgkit
 
-# Temporary: places whose docstrings are still being written. Delete this once it is empty.
-NOT_YET_DOCUMENTED = (
-    "lgkit._engine.",
-    "lgkit.graph._compiled:",
-    "lgkit.store.postgres.",
-    "lgkit.widgets.",
-)
-
 SECTION = re.compile(r"^(Args|Attributes):\n((?:(?: .*)?\n)+)", re.M)
 ENTRY = re.compile(r"^ {4}\*{0,2}(\w+):\s+\S", re.M)
 ASYNC_FORM = re.compile(r"The async form of `(\w+)`")
@@ -116,12 +108,7 @@ SURFACE = public_surface()
 
 
 def test_every_public_callable_describes_its_parameters():
-    faults = [
-        f"{place} {fault}"
-        for place, found in SURFACE.items()
-        if not place.startswith(NOT_YET_DOCUMENTED)
-        for fault in faults_of(*found)
-    ]
+    faults = [f"{place} {fault}" for place, found in SURFACE.items() for fault in faults_of(*found)]
     assert not faults, "\n".join(faults)
 
 

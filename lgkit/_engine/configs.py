@@ -102,7 +102,8 @@ def has_langchain_limit(config: Mapping[str, Any]) -> bool:
 class LazyConfig(UserDict[str, Any]):
     """The config that LangChain's Runnables inherit from a task, built only if one asks for it.
 
-    It exists only for speed: most nodes call no Runnable. BENCH_LAZY
+    It exists only for speed: most nodes call no Runnable. Without it, a bare superstep takes twice
+    as long: see "a loop with LangChain loaded" in benchmarks/shortcuts.py.
     """
 
     _task: Any

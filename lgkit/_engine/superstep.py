@@ -185,7 +185,7 @@ def plan(
     """
     if len(results) == 1 and not before.joins and not before.deferred:
         # Then the answer depends on the node and its routes alone, so it is worked out once. This
-        # is only for speed. BENCH_AGENDA
+        # is only for speed: without it, "loop-none" in benchmarks/versus.py is a quarter slower.
         only = results[0]
         if only_names(only.routes) and only.follows_edges and not (only.gotos or only.was_sent):
             key = only.name, only.routes

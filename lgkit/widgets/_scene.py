@@ -122,7 +122,7 @@ class Scene:
         """Return the Calls tab, with the rows of the last time for the calls that are still shown.
 
         A row spells out a whole prompt. Without reuse, a click in a chat costs several times as
-        much: see "a click in a chat" in benchmarks/debugger.py.
+        much: see "a click in a chat" in benchmarks/shortcuts.py.
         """
         earlier, self._call_rows = self._call_rows, {}
 

@@ -1,4 +1,4 @@
-"""Either runtime's stores serve the other's graphs, and lgkit's caches serve LangGraph's."""
+"""Either runtime's stores serve the other's graphs, and so do its caches."""
 
 import asyncio
 import copy
@@ -266,8 +266,11 @@ def test_either_may_be_imported_first(first):
 
 @BOTH_WAYS
 @pytest.mark.parametrize("kind", ["memory", "sqlite"])
-def test_our_cache_serves_their_graph(kind, awaited, tmp_path):
-    types, calls = LANGGRAPH.module("types"), []
+@pytest.mark.parametrize(
+    ("caches", "graphs"), [(LGKIT, LANGGRAPH), (LANGGRAPH, LGKIT)], ids=["ours", "theirs"]
+)
+def test_a_cache_serves_the_other_runtimes_graph(caches, graphs, kind, awaited, tmp_path):
+    types, calls = graphs.module("types"), []
 
     def plan(state):
         calls.append("plan")
@@ -278,13 +281,13 @@ def test_our_cache_serves_their_graph(kind, awaited, tmp_path):
         calls.append("work")
         return {"log": [state["n"]]}
 
-    builder = LANGGRAPH.module("graph").StateGraph(State).set_entry_point("plan")
+    builder = graphs.module("graph").StateGraph(State).set_entry_point("plan")
     for node in (plan, work):
         # LangGraph's default key is a pickle, which can differ for equal messages.
         builder.add_node(node, cache_policy=types.CachePolicy(key_func=repr, ttl=600))
     builder.add_node("finish", lambda state: {"log": ["finished"]})
-    module = LGKIT.module(f"cache.{kind}")
-    cache = module.InMemoryCache() if kind == "memory" else module.SqliteCache(path=tmp_path / "c")
+    module, path = caches.module(f"cache.{kind}"), str(tmp_path / "cache.db")
+    cache = module.InMemoryCache() if kind == "memory" else module.SqliteCache(path=path)
     graph = builder.compile(cache=cache)
     for _ in range(2):
         log = run(graph, {"log": ["old"]}, awaited)["log"]

@@ -38,7 +38,7 @@ class LoadedMessages:
     """Tells cheaply that the messages which a run loaded are still as they were.
 
     It exists only for speed. Without it, each turn of a chat encodes the whole conversation again,
-    only to find no edit. BENCH_UNCHANGED
+    only to find no edit: see "turns-memory" in benchmarks/versus.py.
     """
 
     def __init__(self, stored: Stored, messages: Any) -> None:

@@ -97,7 +97,7 @@ class _Stretch(ChangedPaths):
     """Steps that moved no item of a list, taken as one step.
 
     It exists for speed alone. Without it, each row of a diff searches every step of a long run: see
-    "a diff across a long run" in benchmarks/debugger.py.
+    "a diff across a long run" in benchmarks/shortcuts.py.
     """
 
     def __init__(self, steps: Iterable[ChangedPaths]) -> None:

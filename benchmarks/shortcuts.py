@@ -1,13 +1,15 @@
-"""Processor time for two things that the debugger has a shortcut for. It needs no browser.
+"""Processor time for the work that lgkit has a shortcut for, and that `versus` does not measure.
 
-Run `python -m benchmarks.debugger` from the repository's root.
+Each shortcut's comment names its case here. To see what it is worth, take it out and run
+`python -m benchmarks.shortcuts` from the repository's root.
 """
 
 import statistics
 import time
+from typing import TypedDict
 
 import lgkit
-from lgkit.graph import START, MessagesState, StateGraph
+from lgkit.graph import END, START, MessagesState, StateGraph
 from lgkit.models import ScriptedChatModel
 from lgkit.widgets._controls import Controls
 
@@ -32,6 +34,18 @@ def median_ms(work, times):
     return 1000 * statistics.median(found)
 
 
+def loop_with_langchain_loaded():
+    """Importing `lgkit.models` has loaded it, so each task must offer its config to Runnables."""
+
+    class Count(TypedDict):
+        n: int
+
+    builder = StateGraph(Count).add_node("add", lambda state: {"n": state["n"] + 1})
+    builder.add_conditional_edges("add", lambda state: "add" if state["n"] < 1000 else END)
+    graph = builder.add_edge(START, "add").compile()
+    return median_ms(lambda: graph.invoke({"n": 0}, {"recursion_limit": 10_000}), 30)
+
+
 def diff_across_a_long_run():
     """This is also what the result of `run()` works out when it is displayed."""
     dbg = chat(lambda state: {"messages": [("ai", REPLY)]}, 500)
@@ -48,6 +62,7 @@ def click_in_a_chat():
 
 def main():
     print("| Case | Median, ms |\n|---|--:|")
+    print(f"| a loop with LangChain loaded, of 1,000 steps | {loop_with_langchain_loaded():.0f} |")
     print(f"| a diff across a long run, of 500 steps | {diff_across_a_long_run():.0f} |")
     print(f"| a click in a chat, after 150 model calls | {click_in_a_chat():.0f} |")
 
