@@ -14,23 +14,34 @@ _SCORES = {"cosine": cosine, "inner_product": dot_product, "l2": lambda a, b: -m
 
 
 class PoolConfig(TypedDict, total=False):
-    """A pool of connections. Any other argument of `psycopg_pool.ConnectionPool` may be added."""
+    """A pool of connections. Any other argument of `psycopg_pool.ConnectionPool` may be added.
+
+    Attributes:
+        min_size: The number of connections that are kept open. By default 1.
+        max_size: The most connections that may be open at once. By default `min_size`.
+        kwargs: Arguments for `psycopg.connect`.
+    """
 
     min_size: int
-    """The number of connections that are kept open. By default 1."""
     max_size: int | None
-    """The most connections that may be open at once. By default `min_size`."""
     kwargs: dict[str, Any]
-    """Arguments for `psycopg.connect`."""
 
 
 class PostgresIndexConfig(IndexConfig, total=False):
-    """`IndexConfig`, with the settings that LangGraph adds for PostgreSQL."""
+    """`IndexConfig`, with the settings that LangGraph adds for PostgreSQL.
+
+    Attributes:
+        dims: The length of a vector.
+        embed: What turns texts into vectors, as in `IndexConfig`.
+        fields: The paths of the fields to embed. By default the whole value is embedded.
+        distance_type: What `score` is: the cosine (the default), the dot product, or minus the
+            distance.
+        ann_index_config: Tunes pgvector's approximate search in LangGraph. It has no effect here,
+            since search is exact.
+    """
 
     distance_type: Literal["cosine", "inner_product", "l2"]
-    """What `score` is: the cosine (the default), the dot product, or minus the distance."""
     ann_index_config: dict[str, Any]
-    """Tunes pgvector's approximate search in LangGraph. It has no effect: search is exact."""
 
 
 class CommonPostgresStore(SqlStore):
