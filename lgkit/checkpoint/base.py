@@ -307,7 +307,8 @@ def _is_for_langgraph(checkpoint: _records.Checkpoint) -> bool:
 def _metadata_of(thread: _Thread, checkpoint: _records.Checkpoint) -> Mapping[str, Any]:
     if _is_for_langgraph(checkpoint):
         return dict(_langgraph.bridge().checkpoints.metadata_of(thread, checkpoint))
-    return _views.metadata_of(checkpoint)
+    metadata = _views.metadata_of(checkpoint)
+    return {key: value for key, value in metadata.items() if key != _records.LANGGRAPH_MARK}
 
 
 def _as_tuple(
@@ -329,7 +330,7 @@ def _as_tuple(
     return CheckpointTuple(
         _views.config_of(thread.id, checkpoint.origin, checkpoint.id),
         shown,
-        _views.metadata_of(checkpoint),
+        dict(_metadata_of(thread, checkpoint)),
         _views.parent_config_of(thread.id, checkpoint),
         writes,
     )

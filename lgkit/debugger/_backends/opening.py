@@ -55,6 +55,14 @@ def read_file(
     return Loaded(graph, saver), config
 
 
+def _runtime_of(saver: Any, thread_id: str) -> str | None:
+    """Return which runtime wrote a thread in one of lgkit's savers, which serve both."""
+    if saver is None or is_langgraph(saver):
+        return None
+    runtime: str | None = saver._open(thread_id).runtime_of("")
+    return runtime
+
+
 def open_backend(
     graph: Any,
     file: Any,
@@ -86,12 +94,12 @@ def open_backend(
         saver = imported(file, thread_id)
     elif file is None and not isinstance(graph.checkpointer, bool):
         saver = graph.checkpointer
-    if not is_langgraph(graph if saver is None else saver):
+    written_by = _runtime_of(saver, thread_id)
+    if not (is_langgraph(saver) or (is_langgraph(graph) and written_by != "lgkit")):
         saver = InMemorySaver() if saver is None else saver
         code = Code(reload=reload and NativeBackend.can_reload, announce=announce)
-        return NativeBackend(
-            NativeReader(saver, thread_id), config, context, code, saver, made_by_langgraph=copied
-        )
+        native, theirs = NativeReader(saver, thread_id), copied or written_by == "LangGraph"
+        return NativeBackend(native, config, context, code, saver, made_by_langgraph=theirs)
 
     from langgraph.checkpoint.memory import InMemorySaver as LangGraphSaver
 
