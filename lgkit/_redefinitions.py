@@ -5,10 +5,13 @@ The engine's warning and the debugger's reloading both ask here. `_introspect` d
 `f`.
 """
 
+import ast
 import inspect
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import islice
+from textwrap import dedent
+from tokenize import TokenError
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
@@ -37,13 +40,15 @@ class Redefinition(NamedTuple):
         old: The function.
         new: The newer function. For a nested one, the class or function that it is now part of.
         named: What the top-level name stands for now: `new` itself, or `new` in its decorators.
-        changed: Whether the code or the defaults differ, or there is a new decorator.
+        changed: Whether the code or the defaults differ, or the decorators do.
+        lost_decorator: Whether `old` is still inside a decorator that the new definition lacks.
     """
 
     old: Any
     new: Any
     named: Any
     changed: bool
+    lost_decorator: bool = False
 
     @property
     def name(self) -> str:
@@ -88,8 +93,20 @@ def _redefinition(old: FunctionType, action: Any) -> Redefinition | None:
         changed = _behaviour(new) != _behaviour(old)
         # The new function may call the old one on purpose, under another name.
         return None if reaches(named, old) else Redefinition(old, new, named, changed)
-    decorated = not wrapper_kinds(named, new) <= wrapper_kinds(action, old)
-    return Redefinition(old, new, named, decorated or _behaviour(new) != _behaviour(old))
+    had, has = wrapper_kinds(action, old), wrapper_kinds(named, new)
+    lost = bool(had - has and _decorators(old) - _decorators(new))
+    changed = bool(has - had) or lost or _behaviour(new) != _behaviour(old)
+    return Redefinition(old, new, named, changed, lost)
+
+
+def _decorators(function: FunctionType) -> Counter[str]:
+    """Count the decorators above a function's `def`, by name. Only its source shows them."""
+    try:
+        definition: Any = ast.parse(dedent(inspect.getsource(function.__code__))).body[0]
+    except (OSError, SyntaxError, TokenError):
+        return Counter()
+    written = getattr(definition, "decorator_list", ())
+    return Counter(ast.unparse(getattr(each, "func", each)) for each in written)
 
 
 def _nested_redefinition(old: FunctionType, named: Any) -> Redefinition | None:

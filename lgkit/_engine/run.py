@@ -1,8 +1,11 @@
 """A run: take supersteps until nothing is due, or something pauses the graph. Start at `step`.
 
-`Run` owns the run's position, which is the state and the agenda. Only its own methods move it,
-and always after the recorder has stored the new position. So whenever a run fails or is cancelled,
-it can go on from its last checkpoint, and no task that had finished is run again.
+`Run` owns the run's position, which is the state and the agenda. Only its own methods move it.
+A superstep moves it only once the recorder has taken the new position. So whenever a run fails or
+is cancelled, it can go on from its last checkpoint, and no task that had finished is run again.
+
+A stream's *reader* is the code that iterates over `stream()`. If it leaves early, the run ends with
+the exception `Closed`.
 
 It knows nothing of how a node is called (`perform`), how a checkpoint is stored (`recorder`), or
 who is watching (`observer`). Its methods are flows: they `yield` where they would have to wait.
@@ -41,7 +44,7 @@ class Run:
         parent: The task that called this graph as a subgraph, or None for a root graph.
         at: Where the run stands, between two supersteps.
         recorder: Stores each superstep. Without a saver it stores nothing.
-        reducers: The reducer of each key, or None. Some remember their last result, for speed.
+        reducers: The reducer of each key, or None. `add_messages` is a `MessageAppender` here.
         listeners: The streams that this run reports to: its own, and those of the graphs above.
         observer: Is told of all that happens, and changes none of it.
         interrupts: The questions at which the run has paused.
@@ -68,7 +71,8 @@ class Run:
         self.interrupts: tuple[Interrupt, ...] = ()
         self.reducers = reducers_of(self.settings.program)
         self._reader = listener if listener and listener.is_read else None
-        # The caller's thread cannot run a node while it also reads its tokens or watches the clock.
+        # A lone node gets a thread of its own if the caller's is needed meanwhile: to pass on what
+        # the node streams while it runs, such as a model's tokens, or to enforce `step_timeout`.
         self._needs_thread = bool((self._reader and self._reader.live) or graph.step_timeout)
         self._has_output = False
         self._abandoned = False
@@ -129,7 +133,7 @@ class Run:
         try:
             yield from self._perform_all(tasks)
             if finished := all_finished(tasks):
-                # A lone task's routers have seen its writes applied. Reducers must not run twice.
+                # `applied` is set only if a lone task called `apply` early, for its routers to see.
                 changed = tasks[0].applied or apply(self.reducers, at.values, tasks)
                 agenda = plan(self.settings.program, at.agenda, tasks)
                 yield from self.recorder.commit_step(at, tasks, changed, agenda)
@@ -141,7 +145,7 @@ class Run:
             raise
         if not finished:
             yield from self._keep_unfinished(tasks, None)
-            raise_failure(tasks)  # Unless all that stopped them were questions.
+            raise_failure(tasks)  # It returns if the tasks only asked questions.
             self._pause(tasks)
             return False
         self._has_output = self._has_output or self.settings.is_output(changed)
@@ -178,6 +182,10 @@ class Run:
         return not self.at.resuming and any(name in before for _, name in due)
 
     def _let_the_debugger_hold(self) -> Flow[None]:
+        """In a subgraph, wait until the debugger lets it take the next superstep.
+
+        The step that writes the input is not worth a stop, nor is one past the recursion limit.
+        """
         hook, at, config = self.settings.hook, self.at, self.recorder.config()
         if hook and config and at.agenda.nodes != (START,) and at.step < at.last_step:
             arguments = (self.settings.graph, config)
@@ -223,9 +231,11 @@ class Run:
             raise
         except BaseException as error:
             self._abandoned = True
+            # When a reader leaves, running nodes are waited for. If that finishes every task, the
+            # step is stored as usual, and `step` raises `Closed` afterwards.
             reader_left = isinstance(error, Closed)
             yield Stop(group, patient=reader_left)
-            if not (reader_left and all_finished(tasks)):  # If all did, the step is still stored.
+            if not (reader_left and all_finished(tasks)):
                 raise
         finally:
             if self._reader:
@@ -237,7 +247,10 @@ class Run:
         self.observer.step_stopped()
 
     def _pause(self, tasks: list[Task]) -> None:
-        """Take the questions. The output also shows the writes of the tasks that asked none."""
+        """Take the questions. The output also shows the writes of the tasks that asked none.
+
+        That last position is only for the output. No checkpoint holds it, and no step follows it.
+        """
         self.interrupts = tuple(q for task in in_starting_order(tasks) for q in task.interrupts)
         self.recorder.warn_of_lost_edits(self.at, tasks)
         finished = [task for task in tasks if task.finished and task.writes]
@@ -262,7 +275,10 @@ class Run:
 def _tracer(
     graph: Executable, config: Mapping[str, Any], options: Options, *, is_root: bool
 ) -> tuple[Observer | None, Any]:
-    """Return what `callbacks.tracer_for` does, without loading LangChain for a plain graph."""
+    """Return the observer for LangChain's callbacks, and `Settings.idle_callbacks`.
+
+    Either may be None. LangChain is not loaded for a run that nothing could be tracing.
+    """
     if not configs.may_be_traced(config, is_root=is_root):
         return None, None
     from lgkit._engine.callbacks import tracer_for
@@ -273,7 +289,7 @@ def _tracer(
 def _observer(
     settings: Settings, listeners: Sequence[Listener], tracer: Observer | None
 ) -> Observer:
-    """Return one observer for all who watch a run. The first is the outermost."""
+    """Return one observer for all who watch a run. The first wraps the work of the others."""
     observers: list[Observer] = [settings.hook] if isinstance(settings.hook, Observer) else []
     if tracer:
         observers.append(tracer)

@@ -1,7 +1,7 @@
 """Decide which code a node runs now: the graph's own, a redefinition, or a replacement.
 
 A *replacement* is an action given to `Debugger.replace`. A *redefinition* is a newer function
-with the name of one that an action may run; `lgkit._introspect` finds those. To *rewrap* is to
+with the name of one that an action may run; `_redefinitions` finds those. To *rewrap* is to
 copy the wrappers around the old function, such as `retry(f)`, with the new function inside.
 
 What always holds:
@@ -228,8 +228,9 @@ _WAYS_TO_CALL = inspect.CO_COROUTINE | inspect.CO_GENERATOR | inspect.CO_ASYNC_G
 class _Rewrap:
     """Copies an action with one function renewed. Whatever does not hold that function is shared.
 
-    Nothing shows whether a wrapper was a decorator on the old definition, or was put around it
-    later. So a wrapper gives way only to one of the same kind on the new definition.
+    Nothing shows which wrappers came from decorators on the old definition, and which were put
+    around it later. So a wrapper gives way only to one of the same kind on the new definition, and
+    a function that has lost a decorator is not renewed.
 
     Attributes:
         replaced: The old function, with the wrappers that gave way.
@@ -239,12 +240,15 @@ class _Rewrap:
     def __init__(self, found: Redefinition) -> None:
         self._old, self._new, self._named = found.old, found.new, found.named
         self._decorators = wrapper_kinds(found.named, found.new)
+        self._lost_decorator = found.lost_decorator
         self._copies: dict[int, Any] = {}
         self.replaced: Any = found.old
         self.kept_wrapper = False
 
     def apply(self, action: Any) -> Any:
         """Return the copy, or raise `_CannotRewrap`."""
+        if self._lost_decorator:
+            raise _CannotRewrap("it is inside a decorator that the new one does not have")
         renewed = self._renew(action)
         most = wrapper_kinds(action, self._old) | self._decorators
         if not wrapper_kinds(renewed, self._new) <= most:

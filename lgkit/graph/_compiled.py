@@ -133,7 +133,8 @@ class CompiledStateGraph(Executable, Drawable, RunnableLike, Subscriptable):
             stream_mode: With any other than "values", return the list of what `stream` yields.
             print_mode: Stream modes whose chunks are also printed.
             output_keys: The state keys to show. One name alone gives that key's value.
-            interrupt_before: Nodes to pause before, or "*" for all, in place of `compile`'s.
+            interrupt_before: Nodes to pause before, or "*" for all. If any are given, they take the
+                place of `compile`'s.
             interrupt_after: Nodes to pause after, likewise.
             durability: "sync", the default, stores each checkpoint before the next superstep, and
                 so does "async". "exit" stores only the last.
@@ -142,7 +143,8 @@ class CompiledStateGraph(Executable, Drawable, RunnableLike, Subscriptable):
             **kwargs: `subgraphs` and `debug`, as for `stream`. Others have no effect, and warn.
 
         Returns:
-            The keys of the output schema. After a pause, "__interrupt__" lists the questions.
+            The keys of the output schema, or None if neither the input nor a node wrote any. After
+            a pause, "__interrupt__" lists the questions.
         """
         options = Options(
             False, context, output_keys, interrupt_before, interrupt_after, durability, control
@@ -209,7 +211,8 @@ class CompiledStateGraph(Executable, Drawable, RunnableLike, Subscriptable):
                 "tasks", "checkpoints": each of those, in full. "debug" is both.
             print_mode: Stream modes whose chunks are also printed.
             output_keys: The state keys to show. One name alone gives that key's value.
-            interrupt_before: Nodes to pause before, or "*" for all, in place of `compile`'s.
+            interrupt_before: Nodes to pause before, or "*" for all. If any are given, they take the
+                place of `compile`'s.
             interrupt_after: Nodes to pause after, likewise.
             durability: "sync", the default, stores each checkpoint before the next superstep, and
                 so does "async". "exit" stores only the last.

@@ -1,7 +1,9 @@
 """Small graphs, built on whichever runtime a test is given."""
 
+import linecache
 import operator
 from typing import Annotated, TypedDict
+from uuid import uuid4
 
 START, END = "__start__", "__end__"
 THREAD = {"configurable": {"thread_id": "t"}}
@@ -71,7 +73,9 @@ def rows(frame, *columns):
 
 
 def cell(source, namespace=None):
-    """Run source as a notebook does, in a namespace that outlives it."""
+    """Run source as a notebook does, in a namespace that outlives it, with its lines kept."""
     namespace = {"__name__": "__main__", "ran": []} if namespace is None else namespace
-    exec(source, namespace)
+    name = f"<cell {uuid4().hex}>"
+    linecache.cache[name] = len(source), None, source.splitlines(keepends=True), name
+    exec(compile(source, name, "exec"), namespace)
     return namespace

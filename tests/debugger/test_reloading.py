@@ -158,6 +158,24 @@ def test_a_changed_class_or_factory_is_owned_up_to(own, capsys, definition, acti
     assert (again(dbg), capsys.readouterr().out) == (2, "")
 
 
+@pytest.mark.parametrize("action", ["n", "partial(n)", "RunnableLambda(n)"])
+@pytest.mark.parametrize(("definition", "value"), [(N, 1), (N, 2), ("@retry\n" + N, 2)])
+def test_a_decorator_that_is_gone_is_owned_up_to(own, capsys, action, definition, value):
+    code = notebook(own, "@bare\n" + N)
+    dbg = started(own, code, action)
+    cell(definition.format(value), code)
+    assert again(dbg) == 1
+    assert "still runs the old n(), because it is inside a decorator" in capsys.readouterr().out
+
+
+def test_a_decorator_with_new_arguments_takes_the_place_of_the_old(own):
+    times = "def times(k): return lambda f: lambda s: {{'n': k * f(s)['n']}}\n"
+    code = notebook(own, times + "@times(1)\n" + N)
+    dbg = started(own, code, "n")
+    cell("@times(5)\n" + N.format(2), code)
+    assert again(dbg) == 10
+
+
 def test_a_wrapper_is_not_given_an_async_function_in_place_of_a_plain_one(own, capsys):
     code = notebook(own)
     dbg = started(own, code, "retry(n)")

@@ -254,11 +254,11 @@ class Recorder:
         """
         self._failed = True
         self._saver._commit(self.thread, commit, self._version)
-        self._failed = False
         if self._version is not None:
             self._version += 1
         if move_to is not None:
             self.stand_at(move_to)
+        self._failed = False  # Last, since Ctrl-C can come at any call above.
 
 
 def _outcomes(tasks: Sequence[RecordedTask]) -> dict[TaskKey, Outcome]:
