@@ -379,7 +379,7 @@ class Debugger:
         with session.lock.take():
             session.require_graph()
             session.level.require_node(node)
-            session.code.replacements[(*session.level.breadcrumb, node)] = fn
+            session.code.replace((*session.level.breadcrumb, node), fn)
 
     def use(self, graph: Any) -> None:
         """Carry on with a rebuilt graph. This leaves any subgraph, and ends earlier `replace`s.

@@ -58,12 +58,11 @@ class Code:
 
     Attributes:
         reloads: Whether redefinitions are picked up.
-        replacements: The actions given to `Debugger.replace`.
     """
 
     def __init__(self, *, reload: bool, announce: Callable[[str], None]) -> None:
         self.reloads = reload
-        self.replacements: dict[Place, Any] = {}
+        self._replacements: dict[Place, Any] = {}
         self._announce = announce
         # By place and id of the given action. A copied wrapper is kept, as it may have state.
         self._reloaded: dict[tuple[Place, int], _Reloaded] = {}
@@ -73,6 +72,13 @@ class Code:
         self._warned: dict[tuple[Place, FunctionType, int], Any] = {}
         # By place: the hidden functions as they were when this debugger first met the node.
         self._first_hidden: dict[Place, dict[str, list[str]]] = {}
+
+    def replace(self, place: Place, action: Any) -> None:
+        """Have a node run `action` from now on."""
+        self._replacements[place] = action
+
+    def forget_replacements(self) -> None:
+        self._replacements.clear()
 
     def resolve(self, shape: Shape | None, place: Place, action: Any, *, router: bool) -> Any:
         """Return what to call in place of a node's action or router, and announce any change.
@@ -107,8 +113,8 @@ class Code:
             inside = (*within, shape.graph)
             parts += [self._describe(child, (*place, node), inside) for node in child.wiring]
         # A subgraph that is only known once it is called may have had a node replaced, too.
-        inner = [p for p in self.replacements if len(p) > len(place) and p[: len(place)] == place]
-        return parts + [describe(self.replacements[p]) for p in inner]
+        inner = [p for p in self._replacements if len(p) > len(place) and p[: len(place)] == place]
+        return parts + [describe(self._replacements[p]) for p in inner]
 
     def _hidden_changes(self, shape: Shape, place: Place, code: list[_Reloaded]) -> list[object]:
         """Return the hidden functions of a node that have changed since it was first met.
@@ -149,7 +155,7 @@ class Code:
         return [node, *(self._reload(shape, place, each, router=True) for each in wiring.routers)]
 
     def _reload(self, shape: Shape | None, place: Place, action: Any, *, router: bool) -> _Reloaded:
-        given = action if router else self.replacements.get(place, action)
+        given = action if router else self._replacements.get(place, action)
         found = redefinitions(given, _actions_of(shape)) if self.reloads else []
         if not found:
             return _Reloaded(given, found, given)

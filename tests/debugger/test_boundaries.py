@@ -73,7 +73,13 @@ def test_no_module_assigns_to_the_fields_of_another_modules_objects():
             target = node.value if isinstance(node, ast.Subscript) else node
             if isinstance(target, ast.Attribute) and target.attr in foreign:
                 found.append(f"{name}: {ast.unparse(target)}")
-    assert [each for each in found if not each.startswith("debugger/_backends/langgraph")] == []
+    found = {each for each in found if not each.startswith("debugger/_backends/langgraph")}
+    # Fields are known by name alone, and these belong to pandas, LangChain and ElementTree.
+    assert found == {
+        "debugger/_tables.py: frame.index.name",
+        "debugger/_capture/calls.py: reply.id",
+        "widgets/_picture.py: text.text",
+    }
 
 
 def public_callables():

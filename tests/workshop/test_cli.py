@@ -79,7 +79,8 @@ def test_workshop_opens_jupyterlab_on_the_tour(tmp_path):
             printed = (re.search(r"(http://127.0.0.1:[1-9]\d*)(/\S+)", line) for line in lab.stderr)
             host, page = next(filter(None, printed)).groups()
             assert page.startswith("/lab/tree/00-tour.ipynb?token=")
-            with httpx.Client(base_url=host, trust_env=False, timeout=90) as client:
+            patient = httpx.HTTPTransport(retries=8)  # Jupyter prints before it listens.
+            with httpx.Client(base_url=host, transport=patient, timeout=90) as client:
                 assert client.get("/api/contents").status_code == 403
                 assert client.get(page).status_code == 200
                 assert len(client.get("/api/contents").json()["content"]) == 13

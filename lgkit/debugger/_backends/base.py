@@ -112,7 +112,7 @@ class Backend(ABC):
             )
         self._use(graph)
         self.has_graph = True
-        self.code.replacements.clear()
+        self.code.forget_replacements()
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the thread and its notes to a file."""
