@@ -13,6 +13,7 @@ SLOW_NAMES = re.compile(
     r"""
     browser | server | postgres | mysql | redis  # It needs another program.
     | executor | process                         # It starts more Python processes.
+    | tests/together                             # It runs LangChain's agents on every saver.
     | ctrl_c                                     # It interrupts a run at every point in turn.
     | grow | _long_ | _large_ | _huge_           # It builds a long run or a large value.
     """,

@@ -21,7 +21,6 @@ from lgkit._engine.observer import Observer
 from lgkit._engine.task import DUE, Task, is_fault, was_cancelled
 from lgkit._engine.writes import Targets, routed, unknown_key_message
 from lgkit.checkpoint._records import NOTHING
-from lgkit.constants import START
 from lgkit.errors import GraphBubbleUp, GraphInterrupt, NodeCancelledError, ParentCommand
 from lgkit.types import Command
 
@@ -78,14 +77,15 @@ def _run_node(task: Task, observer: Observer) -> Flow[Any]:
     """Call the node, or find its result in the cache. Give the result to the task."""
     settings, node = task.settings, task.node
     state = task.input()
-    if task.name == START:
+    if node.is_start:
         task.accept_input(state)
         return state
-    action, cache_key = node.action, None
+    action = node.action
+    cache_key = None
     if not task.follows_edges:
         assert node.handler
         action = node.handler
-    elif node.spec.cache_policy and settings.cache is not None:
+    elif settings.cache is not None and node.spec.cache_policy:
         cache_key = policies.cache_key(task, state)
         if hit := (yield from policies.recall(task, cache_key)):
             observer.node_returned(task, hit.command)
@@ -95,9 +95,7 @@ def _run_node(task: Task, observer: Observer) -> Flow[Any]:
         action = _swapped(task, action, router=False)
     try:
         # The thread driver would only call it on the spot, so the trip there and back is saved.
-        if action.is_simple and not (
-            settings.asynchronous or task.timeout or settings.graph.executor
-        ):
+        if action.is_simple and settings.calls_on_the_spot and not task.timeout:
             result = task.context.run(action.plain, state)  # type: ignore[arg-type]
         else:
             result = yield from _call_node(task, action, state)

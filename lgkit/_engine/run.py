@@ -148,12 +148,13 @@ class Run:
             raise_failure(tasks)  # It returns if the tasks only asked questions.
             self._pause(tasks)
             return False
-        self._has_output = self._has_output or self.settings.is_output(changed)
+        if not self._has_output:
+            self._has_output = self.settings.is_output(changed)
         self.observer.step_ended(tasks, changed)
         if self._abandoned:
             raise Closed
         after = self.settings.interrupt_after
-        return not (after and any(task.name in after for task in tasks))
+        return not after or after.isdisjoint(task.name for task in tasks)
 
     # Between supersteps
 
@@ -204,8 +205,9 @@ class Run:
         if self.at.outcomes:
             due = [task for task in due if not task.finished]
         if len(due) == 1 and (not self._needs_thread or due[0].name == START):
-            due[0].prepare()
-            return perform(due[0], self.observer, alone)
+            task = due[0]
+            task.prepare()
+            return perform(task, self.observer, alone)
         return self._perform_at_once(due, alone) if due else ()
 
     def _perform_at_once(self, tasks: list[Task], alone: bool) -> Flow[None]:

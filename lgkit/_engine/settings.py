@@ -61,6 +61,7 @@ class Settings:
         program: Its nodes, edges and keys.
         config: The configs of the enclosing run, the graph and the call, merged.
         asynchronous: Whether an event loop drives the run.
+        calls_on_the_spot: Whether a plain node is simply called, with no event loop or executor.
         caller: Who called it as a subgraph. None for a root graph.
         namespace: Where its checkpoints go. Empty for a root graph.
         shared_saver: The saver that its subgraphs use, even if it keeps no history itself.
@@ -83,6 +84,7 @@ class Settings:
     program: Program
     config: dict[str, Any]
     asynchronous: bool
+    calls_on_the_spot: bool
     caller: Caller | None
     namespace: str
     shared_saver: BaseCheckpointSaver | None
@@ -124,6 +126,7 @@ class Settings:
             program=program,
             config=config,
             asynchronous=options.asynchronous,
+            calls_on_the_spot=not (options.asynchronous or graph.executor),
             caller=caller,
             namespace=lasting(call_path) if graph.checkpointer is True else call_path,
             shared_saver=shared_saver,

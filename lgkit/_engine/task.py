@@ -15,6 +15,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from contextvars import Context, copy_context
 from enum import Enum, auto
+from itertools import filterfalse
 from typing import Any, Protocol
 
 from lgkit._context import langchain_config_variable, running_task
@@ -302,7 +303,7 @@ class Task(Scope):
         if (node.passes_on or (unknown and node.routers)) and isinstance(result, dict):
             self.passed_on = result
         self._take(writes, gotos)
-        return unknown and [key for key in unknown if not self._may_return(key)]
+        return unknown and [*filterfalse(self._may_return, unknown)]
 
     def accept_input(self, input: Any) -> None:
         """Take the run's input as the result of `START`."""
@@ -612,13 +613,17 @@ def due_tasks(run: RunView) -> list[Task]:
         if name in nodes:
             tasks.append(Task(run, nodes[name], name))
     if at.agenda.sends:
-        sends: Sequence[Any] = at.agenda.sends
-        tasks += [Task(run, nodes[s.node], i, s) for i, s in enumerate(sends) if s.node in nodes]
+        tasks += _sent_tasks(run, at.agenda.sends)
     if at.outcomes:
         for task in tasks:
             if task.key in at.outcomes:
                 task.restore(at.outcomes[task.key])
     return tasks
+
+
+def _sent_tasks(run: RunView, sends: Sequence[Any]) -> list[Task]:
+    nodes = run.settings.program.nodes
+    return [Task(run, nodes[s.node], i, s) for i, s in enumerate(sends) if s.node in nodes]
 
 
 def all_finished(tasks: list[Task]) -> bool:

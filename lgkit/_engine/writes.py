@@ -202,8 +202,9 @@ def routed(program: Program, node: str, router: Router, chosen: Any) -> Targets:
         name = chosen if router.path_map is None else router.path_map.get(chosen, START)
         if name in program.nodes and name != START:
             return program.nodes[name].as_targets
-    choices = chosen if isinstance(chosen, list | tuple) else [chosen]
-    targets = [c if isinstance(c, Send) else _mapped(program, node, router, c) for c in choices]
+    targets = []
+    for each in chosen if isinstance(chosen, list | tuple) else [chosen]:
+        targets.append(each if isinstance(each, Send) else _mapped(program, node, router, each))
     return targets_of(program, _router(node, router), targets)
 
 
