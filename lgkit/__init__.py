@@ -37,7 +37,7 @@ _HOMES = {
     "types": ("Command", "Overwrite", "Send", "interrupt"),
     "widgets": ("debug", "load"),
 }
-_SUBPACKAGES = ("errors", "graph", "models", "prebuilt", "types", "workshop")
+_SUBPACKAGES = ("errors", "func", "graph", "models", "prebuilt", "types", "workshop")
 
 
 def __getattr__(name: str) -> Any:

@@ -93,7 +93,7 @@ class Runtime(Generic[_ContextT]):
         store: The store that the graph was compiled with, or None.
         stream_writer: A function that sends a value to `stream_mode="custom"`.
         heartbeat: A function to call during long work, which restarts the node's `idle_timeout`.
-        previous: Always None in a `StateGraph`. It belongs to LangGraph's functional API.
+        previous: In an entrypoint and its tasks, what its last run saved. None in a `StateGraph`.
         execution_info: The ids of the thread, checkpoint and task, and the attempt's number.
         server_info: Always None. It belongs to LangGraph's server.
         control: The `RunControl` that the caller passed as `control=`, or None.

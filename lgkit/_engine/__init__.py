@@ -10,6 +10,7 @@ Read in this order:
 6. `drivers/requests.py`, then `drivers/threads.py`: why these functions `yield`.
 7. `resume.py`: where a run starts. `edit.py`: `update_state`.
 8. `observer.py`: how streams, LangChain's callbacks and the debugger watch.
+9. `functional/`: entrypoints, and the tasks that a node starts in the middle of a superstep.
 
 The words used throughout, which docs/architecture.md explains at more length:
 

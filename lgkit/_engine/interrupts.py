@@ -37,6 +37,7 @@ class Answers:
         self._by_id: Mapping[str, Any] = {}
         self._plain: list[Any] = []
         self._asker: TaskKey | None = None
+        self._asked: str | None = None
         if isinstance(resume, dict) and all(map(is_question_id, resume)):
             self._by_id = resume
             return
@@ -53,13 +54,18 @@ class Answers:
                 f"{listed(asked for _, asked in pending)}."
             )
         self._plain.append(resume)
-        self._asker = pending[0][0] if pending else None
+        if pending:
+            self._asker, self._asked = pending[0]
 
-    def take(self, asked: str, asker: TaskKey) -> Any:
-        """Return the answer for a question asked at or below the task `asker`, or NO_ANSWER."""
+    def take(self, asked: str, asker: TaskKey, *, exactly: bool = False) -> Any:
+        """Return the answer for a question asked at or below the task `asker`, or NO_ANSWER.
+
+        With `exactly`, a plain answer is only for the very question that was open. Called tasks
+        need that, since others may be asking at the same time whose questions were never shown.
+        """
         if asked in self._by_id:
             return self._by_id[asked]
-        if self._asker is not None and self._asker != asker:
+        if self._asker is not None and (self._asker != asker or (exactly and self._asked != asked)):
             return NO_ANSWER
         try:
             return self._plain.pop()

@@ -12,6 +12,9 @@ The events of a superstep come in this order:
         task_ended
     step_waits, again and again while tasks run on other threads
     step_ended if every task finished, else step_stopped; either way, after the step is stored
+
+A task that a node calls through the functional API has an observer to itself, which hears it as a
+superstep of one task that ends with `step_stopped`.
 """
 
 from collections.abc import Mapping, Sequence

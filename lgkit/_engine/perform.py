@@ -53,11 +53,18 @@ def _attempts(task: Task, observer: Observer, alone: bool) -> Flow[Any]:
     task.begin()
     while True:
         try:
-            if task.status is DUE:  # If only a router failed, the node does not run again.
-                result = yield from _run_node(task, observer)
-            if node.routers and task.follows_edges:
-                task.route((yield from ask_routers(task, observer, task.state_after(alone))))
-            return result
+            try:
+                if task.status is DUE:  # If only a router failed, the node does not run again.
+                    result = yield from _run_node(task, observer)
+                if node.routers and task.follows_edges:
+                    task.route((yield from ask_routers(task, observer, task.state_after(alone))))
+                    if task.calls:
+                        yield from task.calls.end(None)
+                return result
+            except BaseException as error:
+                if task.calls and not isinstance(error, GeneratorExit):
+                    yield from task.calls.end(error)
+                raise
         except GraphInterrupt as pause:
             task.keep_questions(pause)
             raise
@@ -91,7 +98,7 @@ def _run_node(task: Task, observer: Observer) -> Flow[Any]:
             observer.node_returned(task, hit.command)
             task.accept_cached(hit.command, hit.passed_on)
             return hit.command
-    if settings.hook and task.follows_edges:
+    if settings.hook and task.follows_edges and not task.caller:
         action = _swapped(task, action, router=False)
     try:
         # The thread driver would only call it on the spot, so the trip there and back is saved.
@@ -106,6 +113,10 @@ def _run_node(task: Task, observer: Observer) -> Flow[Any]:
             raise
         result = [Command(update=each.update, goto=each.goto) for each in signal.args]
         observer.handed_over(task, result)
+        if len(result) == 1 and (task.caller or settings.program.entrypoint):
+            result = result[0]
+    if task.calls:
+        yield from task.calls.end(None)
     observer.node_returned(task, result)
     if dropped := task.accept(result):
         _tell_of_dropped_keys(task, observer, dropped)
@@ -123,18 +134,25 @@ def _tell_of_dropped_keys(task: Task, observer: Observer, keys: Sequence[str]) -
 
 def _call_node(task: Task, action: Action, state: Any) -> Flow[Any]:
     call = _call(task, action, state)
-    if task.timeout:
-        if task.timeout.idle_timeout is not None:
-            from lgkit._engine.tokens import attach_handler
+    if (task.timeout or task.caller) and _must_show_progress(task):
+        from lgkit._engine.tokens import attach_handler
 
-            attach_handler(task)  # A model's token is a sign of life.
+        attach_handler(task)  # A model's token is a sign of life.
+    if task.timeout:
         call = policies.timed(task, call, task.timeout)
-    if (pool := task.settings.graph.executor) and action is not task.node.handler:
+    if (pool := task.settings.graph.executor) and not (task.caller or action is task.node.handler):
         from lgkit._engine import executor
 
         if not executor.stays_here(action):
             return (yield from executor.call(pool, task, action, call))
     return (yield call)
+
+
+def _must_show_progress(task: Task) -> bool:
+    """Tell whether it has an `idle_timeout`, or was called by a task that has."""
+    if task.timeout and task.timeout.idle_timeout is not None:
+        return True
+    return task.caller is not None and _must_show_progress(task.caller)
 
 
 def _call(task: Task, action: Action, state: Any) -> Call:
@@ -148,7 +166,7 @@ def _swapped(task: Task, action: Action, *, router: bool) -> Action:
     """Return what the debugger wants called in place of `action`."""
     assert task.settings.hook
     source = task.settings.hook.resolve(task.info, action.source, router=router)
-    return action if source is action.source else Action(source)
+    return action if source is action.source else type(action)(source)
 
 
 def ask_routers(task: Task, observer: Observer, values: Mapping[str, Any]) -> Flow[Targets]:

@@ -29,6 +29,9 @@ if TYPE_CHECKING:
     from lgkit.types import CachePolicy, RetryPolicy, TimeoutPolicy, TracePolicy
 
 
+PREVIOUS = "__previous__"
+"""The key that holds what an entrypoint's next run gets as `previous`."""
+
 _MOST_AGENDAS_KEPT = 1024
 
 
@@ -222,6 +225,7 @@ class Program:
         asking: The nodes whose own code calls `interrupt`.
         agendas: What `plan` has found to follow a lone node, by its name and its routes.
         called: The subgraph that each node was last seen to call.
+        entrypoint: The one node, if this is an entrypoint and not a `StateGraph`.
     """
 
     def __init__(self, blueprint: Blueprint, schemas: Schemas, context_schema: Any) -> None:
@@ -248,6 +252,11 @@ class Program:
             self._attach_router(router)
         self.agendas: dict[tuple[str, tuple[str, ...]], Agenda] = {}
         self.called: dict[str, Executable] = {}
+        self.entrypoint: Node | None = None
+
+    def writes_of(self, returned: Any) -> list[tuple[str, Any]]:
+        """For an entrypoint, return the writes that stand for what its function returned."""
+        raise NotImplementedError
 
     def keep_agenda(self, key: tuple[str, tuple[str, ...]], agenda: Agenda) -> None:
         if len(self.agendas) < _MOST_AGENDAS_KEPT:

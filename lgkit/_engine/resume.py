@@ -84,6 +84,9 @@ def starting_position(run: RunView, input: Any) -> Flow[Position]:
         _check_resuming(run, command)
         resuming = at.resuming or recorder is NULL_RECORDER
         at = replace(at, answers=Answers(command.resume, at.outcomes), resuming=resuming)
+    if command and settings.program.entrypoint:
+        _check_command_to_entrypoint(run, at, command)
+        return at
     if not at.resuming:
         at = _with_input(run, at, input)
         yield from recorder.commit_input(at)
@@ -96,6 +99,21 @@ def _nowhere(settings: Settings) -> Position:
     return Position({}, NOWHERE.agenda, NOWHERE.step, settings.last_step_from(NOWHERE.step))
 
 
+def _check_command_to_entrypoint(run: RunView, at: Position, command: Command[Any]) -> None:
+    """An entrypoint has no keys to update and no nodes to go to, so a command only resumes it."""
+    (name,) = run.settings.program.blueprint.nodes
+    if not at.resuming or run.recorder is NULL_RECORDER:
+        raise EmptyInputError(
+            f"The entrypoint {name!r} got a Command, which continues a saved run, and there is "
+            "none. Check the thread_id, or pass the function's input."
+        )
+    if command.update is not None or command.goto:
+        warn(
+            f"The entrypoint {name!r} has no state keys or nodes, so the `update` and `goto` of "
+            "this Command have no effect. Pass the value as Command(resume=...)."
+        )
+
+
 def _check_resuming(run: RunView, command: Command[Any]) -> None:
     recorder = run.recorder
     if command.goto:
@@ -105,7 +123,7 @@ def _check_resuming(run: RunView, command: Command[Any]) -> None:
             "Cannot use Command(resume=...) without a checkpointer. Compile with one, or say "
             "where to go on: Command(goto=node, update=state, resume=answer)."
         )
-    if not (recorder.checkpoint or run.parent):
+    if not (recorder.checkpoint or run.parent or run.settings.program.entrypoint):
         warn(
             f"Nothing is paused on the thread {recorder.thread.id!r}, which has never run, so "
             "this Command(resume=...) starts it from the beginning. Check the thread_id; an "
@@ -247,9 +265,15 @@ def _with_input(run: RunView, at: Position, given: Any) -> Position:
     """Return the position at which `START` is due to write a new input."""
     program = run.settings.program
     if given is None and not (run.parent and program.is_root):
+        wanted = "any other value" if program.entrypoint else "a dict, even an empty one"
         raise EmptyInputError(
             "Received no input for __start__: None continues a saved run, and there is none. "
-            "Pass a dict, even an empty one, or the config of a thread that has run."
+            f"Pass {wanted}, or the config of a thread that has run."
+        )
+    if node := program.entrypoint:
+        agenda = Agenda((node.name,), ran=(node.name,))
+        return Position(
+            at.values, agenda, at.step + 1, at.last_step, own(given), answers=at.answers
         )
     whole = dict(given) if program.nodes[START].routers and isinstance(given, dict) else NOTHING
     input = own_input(program, given, is_subgraph=run.parent is not None)

@@ -11,11 +11,12 @@ It knows nothing of how a node is called (`perform`), how a checkpoint is stored
 who is watching (`observer`). Its methods are flows: they `yield` where they would have to wait.
 """
 
+import sys
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from contextvars import copy_context
 from dataclasses import replace
-from typing import Any
+from typing import Any, Protocol
 
 from lgkit._engine import configs, resume
 from lgkit._engine.drivers.requests import FLUSH, Call, Closed, Flow, Start, Stop, Wait
@@ -36,6 +37,12 @@ from lgkit.errors import GraphDrained, GraphInterrupt, GraphRecursionError
 from lgkit.types import Interrupt
 
 
+class OpenLedger(Protocol):
+    """The results of the tasks that a superstep's nodes have called: see `functional/ledger.py`."""
+
+    def close(self) -> Iterable[Any]: ...
+
+
 class Run:
     """One call of a graph.
 
@@ -48,7 +55,12 @@ class Run:
         listeners: The streams that this run reports to: its own, and those of the graphs above.
         observer: Is told of all that happens, and changes none of it.
         interrupts: The questions at which the run has paused.
+        loop: The event loop that drives it, if one does.
+        ledger: Stores the results of called tasks. The first call in a superstep makes it.
     """
+
+    loop: Any = None
+    ledger: OpenLedger | None = None
 
     def __init__(
         self,
@@ -67,13 +79,17 @@ class Run:
         above = self.parent.run.listeners if self.parent else ()
         self.listeners: list[Listener] = [each for each in above if each.subgraphs]
         self.listeners += [listener] if listener else []
-        self.observer = _observer(self.settings, self.listeners, tracer)
+        self.observer = observer_of(self.settings, self.listeners, tracer, self.settings.hook)
+        if options.asynchronous:
+            self.loop = sys.modules["asyncio"].get_running_loop()
         self.interrupts: tuple[Interrupt, ...] = ()
         self.reducers = reducers_of(self.settings.program)
         self._reader = listener if listener and listener.is_read else None
         # A lone node gets a thread of its own if the caller's is needed meanwhile: to pass on what
         # the node streams while it runs, such as a model's tokens, or to enforce `step_timeout`.
-        self._needs_thread = bool((self._reader and self._reader.live) or graph.step_timeout)
+        # An entrypoint streams the results of its tasks while it runs.
+        live = self._reader and (self._reader.live or graph._program.entrypoint)
+        self._needs_thread = bool(live or graph.step_timeout)
         self._has_output = False
         self._abandoned = False
 
@@ -245,6 +261,8 @@ class Run:
 
     def _keep_unfinished(self, tasks: list[Task], error: BaseException | None) -> Flow[None]:
         """Store what the tasks got done, so that a later call runs only the rest."""
+        if self.ledger:
+            yield from self.ledger.close()
         yield from self.recorder.commit_unfinished(tasks, error)
         self.observer.step_stopped()
 
@@ -288,11 +306,11 @@ def _tracer(
     return tracer_for(graph.name, config, options.asynchronous)
 
 
-def _observer(
-    settings: Settings, listeners: Sequence[Listener], tracer: Observer | None
+def observer_of(
+    settings: Settings, listeners: Sequence[Listener], tracer: Observer | None, hook: object = None
 ) -> Observer:
     """Return one observer for all who watch a run. The first wraps the work of the others."""
-    observers: list[Observer] = [settings.hook] if isinstance(settings.hook, Observer) else []
+    observers: list[Observer] = [hook] if isinstance(hook, Observer) else []
     if tracer:
         observers.append(tracer)
     if any(not listener.modes.isdisjoint(("messages", "tools")) for listener in listeners):

@@ -23,7 +23,7 @@ from lgkit._engine.superstep import HANDLER
 from lgkit._engine.task import RunView, Task, in_starting_order, is_fault
 from lgkit._engine.writes import Writes, result_in, shown, update_in
 from lgkit.checkpoint import _views
-from lgkit.constants import INTERRUPT, START, TAG_HIDDEN
+from lgkit.constants import END, INTERRUPT, START, TAG_HIDDEN
 from lgkit.types import Interrupt, PregelTask
 
 
@@ -99,7 +99,7 @@ class StreamObserver(Observer):
         if task.name == START or not self._shows_tasks:
             return
         values = shown(task.at.values, self._settings.program.keys)
-        state = task.send.arg if task.send else task.node.schema.read(values, task)
+        state = task.input() if task.was_sent else task.node.schema.read(values, task)
         payload = {"id": task.id, "name": task.name, "input": state, "triggers": task.triggers}
         metadata = {
             key: value
@@ -118,10 +118,13 @@ class StreamObserver(Observer):
             self._result_event(task, task.id, name, task.handled_error, [])
             name = HANDLER + name
         if task.finished and "updates" in self._modes:
-            chunk = {name: update_in(task.writes, self._settings.output_keys)}
+            keys = task.writes[0][0] if task.caller else self._settings.output_keys
+            chunk = {name: update_in(task.writes, keys)}
             cached = {"__metadata__": {"cached": True}} if task.cached else None
             self.emit("updates", chunk | cached if cached else chunk)
         if interrupts := task.interrupts:
+            if task.caller:  # The node that called it reports the question.
+                return
             self.emit("updates", {INTERRUPT: interrupts})
             self._values(task.at, interrupts)
         if self._shows_tasks and not task.cached:
@@ -134,11 +137,12 @@ class StreamObserver(Observer):
         self, task: Task, task_id: str, name: str, error: Any, writes: Writes
     ) -> None:
         if self._shows_tasks:
+            is_output = writes and task.node is self._settings.program.entrypoint
             payload = {
                 "id": task_id,
                 "name": name,
                 "error": error,
-                "result": result_in(writes),
+                "result": {END: result_in(writes)} if is_output else result_in(writes),
                 "interrupts": [_as_dict(each) for each in task.interrupts],
             }
             self._event("task_result", task.step, payload)

@@ -21,13 +21,14 @@ from typing import Any, Protocol
 from lgkit._context import langchain_config_variable, running_task
 from lgkit._engine import configs
 from lgkit._engine.cached_property import cached_property
+from lgkit._engine.drivers.requests import Flow
 from lgkit._engine.history.load import live_targets, live_writes, path_of
 from lgkit._engine.history.record import AnyRecorder, Recorder
 from lgkit._engine.hooks import TaskInfo
 from lgkit._engine.interrupts import NO_ANSWER, pause_for, question_id, validated
 from lgkit._engine.listener import Listener
 from lgkit._engine.position import Position
-from lgkit._engine.program import Executable, Node
+from lgkit._engine.program import PREVIOUS, Executable, Node
 from lgkit._engine.settings import Caller, Settings
 from lgkit._engine.superstep import Reducers, apply, preview
 from lgkit._engine.writes import Dispatch, StoredWrites, Targets, Writes, interpret, stored_targets
@@ -57,6 +58,9 @@ class Status(Enum):
 
 DUE, RETURNED, FINISHED, FINISHED_EARLIER, STOPPED, STOPPED_IN_ROUTER = Status
 
+CALLS = "__calls__"
+"""Among the parts of an outcome, marks a node that has called tasks: see `functional/ledger.py`."""
+
 _NOT_STARTED = Outcome()
 _NO_CONTEXT = Context()
 
@@ -78,6 +82,12 @@ class RunView(Protocol):
     def listeners(self) -> Sequence[Listener]: ...
     def emit(self, mode: str, chunk: Any) -> None: ...
     def is_abandoned(self) -> bool: ...
+
+
+class OpenCalls(Protocol):
+    """The tasks that a node has called through the functional API: see `functional/calls.py`."""
+
+    def end(self, error: BaseException | None) -> Flow[None]: ...
 
 
 class Scope:
@@ -105,7 +115,7 @@ class Scope:
     def call_subgraph(self, graph: Executable) -> Caller:
         """Number a call of `graph`, and return what that run needs to know of its caller."""
         task = self.task
-        task.settings.program.note_call(task.name, graph)
+        task.note_subgraph(graph)
         # The first call is unnumbered, and a part's first call takes the number of the part.
         label = self.next_label().removesuffix(".0")
         call_path = task.namespace if label == "0" else f"{task.namespace}|{label}"
@@ -161,6 +171,8 @@ class Task(Scope):
         failure: Why it stopped: an error, or a signal such as a question.
         earlier: What earlier calls stored of it.
         last_progress: When it last showed a sign of life, for an `idle_timeout`.
+        calls: The tasks that it has called in this attempt, until it has waited for them.
+        caller: The task that called it, if it is itself a called task and on no agenda.
     """
 
     # Few tasks ever change these, so they are not set for each.
@@ -168,6 +180,8 @@ class Task(Scope):
     attempt = 1
     handled_error: BaseException | None = None
     last_progress = 0.0
+    calls: OpenCalls | None = None
+    caller: "Task | None" = None
     _first_attempt_time: float | None = None
     _questions: tuple[Question, ...] = ()
 
@@ -234,6 +248,11 @@ class Task(Scope):
     @property
     def info(self) -> TaskInfo:
         return TaskInfo(self.id, self.name, self.settings.path, self.checkpoint_id)
+
+    @property
+    def path(self) -> tuple[Any, ...]:
+        """Its key, as LangGraph shows it."""
+        return path_of(self.key)
 
     @property
     def triggers(self) -> tuple[str, ...]:
@@ -316,7 +335,10 @@ class Task(Scope):
     def accept_cached(self, command: Command[Any], passed_on: Mapping[str, Any]) -> None:
         """Take a result from the cache."""
         self.cached, self.passed_on = True, passed_on
-        self.accept(command)
+        if self.settings.program.entrypoint:  # To that, a command is a value like any other.
+            self._take(list(command.update), ())
+        else:
+            self.accept(command)
 
     def stand_in(self, update: Mapping[str, Any]) -> None:
         """Get ready to ask the routers for `update_state`, which gives `update` for the node."""
@@ -419,9 +441,13 @@ class Task(Scope):
             handled=not self.follows_edges,
             questions=self._questions or earlier.questions,
             answers=self._answers,
-            parts=NOTHING if finished else self._parts,
+            parts={name: v for name, v in self._parts.items() if name == CALLS or not finished},
             children={**earlier.children, **stopped_at},
         )
+
+    def outcome_so_far(self) -> Outcome:
+        """Return what history keeps of a turn that is still under way."""
+        return self.earlier._replace(answers=dict(self._answers), parts=dict(self._parts))
 
     # What the node is given
 
@@ -445,7 +471,7 @@ class Task(Scope):
             "langgraph_step": self.step,
             "langgraph_node": self.name,
             "langgraph_triggers": self.triggers,
-            "langgraph_path": path_of(self.key),
+            "langgraph_path": self.path,
             "langgraph_checkpoint_ns": namespace,
             **(self.node.spec.metadata or {}),
         }
@@ -481,6 +507,7 @@ class Task(Scope):
             store=settings.store,
             stream_writer=self.write_custom,
             heartbeat=self.heartbeat,
+            previous=self.at.values.get(PREVIOUS),
             execution_info=info,
             control=settings.control,
         )
@@ -497,6 +524,8 @@ class Task(Scope):
                 return self.settings.store
             case "writer":
                 return self.write_custom
+            case "previous":
+                return self.at.values.get(PREVIOUS)
             case "error" if self.handled_error:
                 return NodeError(self.name, self.handled_error)
         return self.runtime
@@ -532,6 +561,9 @@ class Task(Scope):
         self._has_answers_or_children = True
         return {}
 
+    def note_subgraph(self, graph: Executable) -> None:
+        self.settings.program.note_call(self.name, graph)
+
     def add_child(self, child: RunView) -> None:
         self._children[child.settings.call_path] = child
 
@@ -548,6 +580,9 @@ class Task(Scope):
     def keep_part(self, name: str, what: str, result: Any) -> None:
         self._parts[name] = self.run.recorder.state.freeze(self.name, what, result)
 
+    def note_calls(self) -> None:
+        self._parts[CALLS] = self._has_answers_or_children = True
+
     # Answers
 
     @cached_property
@@ -555,6 +590,10 @@ class Task(Scope):
         """The frozen answers that it has used, by question id."""
         self._has_answers_or_children = True
         return dict(self.earlier.answers)
+
+    @property
+    def answers_used(self) -> int:
+        return len(self._answers)
 
     def _keeper(self) -> "Task":
         """Return the nearest task whose outcome is stored, since only it can remember answers."""
@@ -567,9 +606,11 @@ class Task(Scope):
         if asked in keeper._answers:
             return keeper.run.recorder.state.thaw(keeper._answers[asked])
         task: Task | None = self
+        among_calls = False
         while task is not None:
+            among_calls = among_calls or bool(task.calls or task.caller)
             if (answers := task.at.answers) is not None:
-                return answers.take(asked, task.key)
+                return answers.take(asked, task.key, exactly=among_calls)
             task = task.run.parent
         return NO_ANSWER
 

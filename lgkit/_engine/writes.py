@@ -68,6 +68,8 @@ def interpret(
     pairs: Iterable[tuple[str, Any]]
     if type(result) is dict and not program.is_root:
         pairs = result.items()
+    elif program.entrypoint:
+        return program.writes_of(result), (), []
     elif isinstance(result, Command | Send) or (
         isinstance(result, list | tuple) and any(isinstance(r, Command | Send) for r in result)
     ):

@@ -23,6 +23,7 @@ _MODULES = (
     "store.base",
     "cache.memory",
     "prebuilt",
+    "func",
 )
 
 

@@ -16,6 +16,7 @@ NAMES = {
     "constants": "START END TAG_HIDDEN TAG_NOSTREAM",
     "config": "get_config get_store get_stream_writer",
     "runtime": "Runtime ExecutionInfo RunControl get_runtime",
+    "func": "entrypoint task",
     "managed": "IsLastStep RemainingSteps",
     "managed.is_last_step": "IsLastStep RemainingSteps",
     "types": """All CachePolicy Checkpointer Command Durability GraphOutput Interrupt Overwrite
@@ -92,7 +93,7 @@ def test_a_call_that_suits_the_original_suits_lgkit(path):
     assert {name for name, p in actual.items() if p.default is p.empty} <= required
 
 
-@pytest.mark.parametrize("module", ["pregel", "channels", "func"])
+@pytest.mark.parametrize("module", ["pregel", "channels"])
 def test_a_module_that_is_out_of_scope_is_missing(module):
     with pytest.raises(ModuleNotFoundError):
         Api("lgkit").module(module)

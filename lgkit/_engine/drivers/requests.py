@@ -7,7 +7,8 @@ reply back into the flow, or throws the exception into it. So
 
     result = yield Call(function, ...)
 
-reads as a call, and `yield from other_flow()` as an `await`.
+reads as a call, and `yield from other_flow()` as an `await`. User code cannot yield, so `jobs.py`
+has the one thing that it asks for directly: to start another flow.
 """
 
 from collections.abc import Awaitable, Callable, Generator, Mapping, Sequence
@@ -87,7 +88,7 @@ class CancelledItself(Exception):
     """A coroutine raised `CancelledError` although nobody cancelled it."""
 
 
-_OURS = ("lgkit._engine.", "lgkit.graph._")
+_OURS = ("lgkit._engine.", "lgkit.graph._", "lgkit.func._")
 
 
 def hide_engine(error: BaseException) -> None:

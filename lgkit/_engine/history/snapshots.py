@@ -142,8 +142,12 @@ class SnapshotBuilder:
         if (child is None and not outcome.children) or (child and child.checkpointer is False):
             return None
         call_path = f"{outer}|{name}:{task_id}" if outer else f"{name}:{task_id}"
-        if outcome.children and call_path not in outcome.children:
-            call_path = next(iter(outcome.children))
+        # As in LangGraph, the subgraphs of the tasks that it called are not shown.
+        own = [path for path in outcome.children if ":" not in path.rpartition(task_id)[2]]
+        if child is None and not own:
+            return None
+        if own and call_path not in own:
+            call_path = own[0]
         found = thread.by_caller.get((caller_id(thread, checkpoint), call_path))
         found = found or thread.checkpoints.get(outcome.children.get(call_path, ""))
         if not found and child and child.checkpointer is True:
