@@ -197,7 +197,9 @@ def _double_edges(routes: Routes) -> Iterator[Problem]:
 
 def _parallel_writes(routes: Routes, reachable: set[str]) -> Iterator[Problem]:
     blueprint = routes.blueprint
-    unreduced = {name for name, key in blueprint.keys.items() if not (key.reducer or key.managed)}
+    unreduced = {
+        name for name, key in blueprint.keys.items() if not (key.takes_several or key.managed)
+    }
     sent = {name for choices in routes.choices.values() for c in choices for name in c.sent}
     conflicts: dict[tuple[str, ...], set[str]] = {}
     for step in _parallel_steps(routes, reachable):

@@ -15,7 +15,6 @@ from lgkit._engine.drivers.requests import Flow
 from lgkit._engine.history.freeze import FrozenResult
 from lgkit._engine.history.load import (
     live_agenda,
-    live_values,
     open_thread,
     stored_namespace,
     unknown_checkpoint,
@@ -47,7 +46,10 @@ LAST = "__last__"
 
 
 class Edit(NamedTuple):
-    """Stands for a finished task of the node `name`. Its fields are those of `Task`."""
+    """Stands for a finished task of the node `name`. Its fields are those of `Task`.
+
+    One that `amends` the state counts as no superstep, so it empties no channel.
+    """
 
     name: str
     writes: Writes
@@ -56,6 +58,7 @@ class Edit(NamedTuple):
     routes: Targets = ()
     was_sent: bool = False
     follows_edges: bool = True
+    amends: bool = True
 
 
 def update_state(
@@ -102,7 +105,7 @@ def _open(
     if found is None:
         return _Editor(settings, recorder, Position({}, Agenda(), -1, settings.last_step_from(-1)))
     recorder.stand_at(found)
-    values, agenda = live_values(settings.program, found, thread), live_agenda(found.agenda, thread)
+    values, agenda = recorder.state.load(found), live_agenda(found.agenda, thread)
     at = Position(values, agenda, found.step, settings.last_step_from(found.step))
     return _Editor(settings, recorder, replace(at, outcomes=thread.outcomes_of(found)))
 
@@ -166,7 +169,9 @@ class _Editor:
             agenda = agenda._replace(ran=before.nodes, ran_sent=())
         else:
             agenda = _keeping_who_ran(agenda, before)
-        yield from self._store(finished, agenda, NOTHING)
+        # The superstep has passed even if no task of it had finished.
+        passed = [Edit(START, [], (), amends=not before.tasks())]
+        yield from self._store(finished or passed, agenda, NOTHING)
 
     def _act_as_nodes(self, updates: list[StateUpdate]) -> Flow[None]:
         program, before = self._program, self.at.agenda
@@ -209,8 +214,14 @@ class _Editor:
             for node, target in self.at.agenda.gotos
             if node == actor and getattr(target, "node", target) in program.nodes
         )
-        frozen = state.freeze_writes(name, writes)
-        return Edit(name, writes, frozen, gotos, follows_edges=actor == name)
+        hook = self.settings.hook
+        for key in () if hook else sorted(program.untracked.intersection(dict(writes))):
+            warn(
+                f"update_state wrote to {key!r}, an UntrackedValue, which is never stored, so the "
+                "next run will not see it. Pass it in that run's input or Command(update=...)."
+            )
+        frozen, amends = state.freeze_writes(name, writes), bool(hook and hook.amends)
+        return Edit(name, writes, frozen, gotos, follows_edges=actor == name, amends=amends)
 
     def _route(self, edit: Edit, update: Mapping[str, Any], seen: list[Edit]) -> Flow[Targets]:
         """Ask the routers of the edit's node, which see the state after the edits in `seen`."""

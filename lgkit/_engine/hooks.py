@@ -5,8 +5,11 @@ that is also an `Observer` is told too. A run reads `active_hook` when it starts
 inherit it.
 """
 
+from collections.abc import Mapping
 from contextvars import ContextVar
 from typing import Any, NamedTuple
+
+from lgkit.checkpoint._records import NOTHING
 
 
 class TaskInfo(NamedTuple):
@@ -30,6 +33,10 @@ class Hook:
 
     steps_left: int | None = None
     """What `RemainingSteps` reads in the root graph, since each debugger step is a run."""
+    untracked: Mapping[str, Any] = NOTHING
+    """The root graph's `UntrackedValue`s as the last step left them, for the same reason."""
+    amends = False
+    """Whether an edit only changes the state, and so empties no `EphemeralValue` as a step does."""
 
     def resolve(self, task: TaskInfo, action: Any, *, router: bool) -> Any:
         """Return what to call in place of a node's or router's `action`, as the user gave it."""

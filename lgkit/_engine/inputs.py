@@ -26,7 +26,7 @@ def own_input(program: Program, input: Any, *, is_subgraph: bool) -> Any:
     if not is_subgraph:  # That gets its parent's whole state, so other keys are no slip.
         _warn_of_mistyped_keys(input, program.keys, known)
     return {
-        key: _messages(program, key, value) if program.keys[key].holds_messages else own(value)
+        key: _messages(program, key, value) if program.keys[key].give_ids else own(value)
         for key, value in input.items()
         if key in known
     }

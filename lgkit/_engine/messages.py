@@ -9,7 +9,13 @@ from functools import cache, lru_cache, partial
 from operator import attrgetter
 from typing import Any, Literal
 
+from lgkit._introspect import is_message
+from lgkit.managed._langgraph import loaded
+
 REMOVE_ALL_MESSAGES = "__remove_all__"
+
+_ROLES = ("system", "developer", "user", "human", "assistant", "ai", "tool", "function")
+_TYPES = ("system", "human", "ai", "tool", "function", "remove")
 
 _id_of, _type_of = attrgetter("id"), attrgetter("type")
 
@@ -66,6 +72,23 @@ def with_ids(value: Any) -> Any:
     return [identified(item) for item in value] if isinstance(value, list) else identified(value)
 
 
+def with_ids_if_messages(value: Any) -> Any:
+    """Like `with_ids`, for a key that may hold anything. Only what is surely a message gets an id.
+
+    As in LangGraph, a dict with a message's role or type becomes a message if it is in a list.
+    """
+
+    def is_message_dict(item: Any) -> bool:
+        if not isinstance(item, dict):
+            return False
+        role, kind = item.get("role"), item.get("type")
+        return (type(role) is str and role in _ROLES) or (type(kind) is str and kind in _TYPES)
+
+    if isinstance(value, list):
+        return [_identified(m) if is_message(m) or is_message_dict(m) else m for m in value]
+    return with_ids(value) if is_message(value) or is_message_dict(value) else value
+
+
 _UNSET: Any = object()
 
 
@@ -118,6 +141,15 @@ def _merge(merged: list[Any], new: list[Any]) -> list[Any]:
                 "Take the id from a message in the state, and remove each message only once."
             )
     return [message for message in merged if message.id not in removed] if removed else merged
+
+
+def own_reducer(reducer: Any) -> Any:
+    """Return lgkit's `add_messages` in place of LangGraph's, and any other reducer as it is."""
+    if (theirs := loaded("graph.message", "add_messages")) is None:
+        return reducer
+    if type(reducer) is partial and not reducer.args and reducer.func in (theirs, theirs().func):
+        return add_messages(**reducer.keywords)
+    return add_messages if reducer is theirs else reducer
 
 
 def merges_messages(reducer: Callable[..., Any] | None) -> bool:

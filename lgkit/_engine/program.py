@@ -217,6 +217,8 @@ class Program:
         schemas: The state, input and output classes.
         context_schema: The class of the run's context, if one was declared.
         keys: The state's keys, less those that the engine works out, such as `RemainingSteps`.
+        channels: The channel of each key that has one.
+        untracked: The keys whose values must not be stored.
         is_root: Whether the state is a single value, kept under the key `ROOT`.
         state_keys: The keys to show for the whole state: that one name, or a tuple of all.
         nodes: The nodes by name, `START` among them.
@@ -233,6 +235,8 @@ class Program:
         self.schemas = schemas
         self.context_schema = context_schema
         self.keys = {name: key for name, key in blueprint.keys.items() if not key.managed}
+        self.channels = {name: key.channel for name, key in self.keys.items() if key.channel}
+        self.untracked = frozenset(name for name, c in self.channels.items() if not c._is_stored)
         self.is_root = schemas.state.is_root
         self.state_keys: str | tuple[str, ...] = ROOT if self.is_root else tuple(self.keys)
         specs = {START: NodeSpec(START, None), **blueprint.nodes}

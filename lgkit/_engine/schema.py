@@ -1,18 +1,25 @@
-"""Read a state class: its keys, their reducers and their starting values.
+"""Read a state class: its keys, their reducers or channels, and their starting values.
 
 The class may be a TypedDict, a dataclass or a Pydantic model. The engine itself always holds the
 state as a plain dict of values. A `Schema` picks from that dict the keys that one node sees, and
 builds the user's class from them.
+
+An annotation of LangGraph's, such as its `add_messages` or one of its channels, is read as lgkit's
+of the same name.
 """
 
 import collections.abc
 import typing
 from collections.abc import Callable, Mapping
+from functools import partial
+from types import UnionType
 from typing import Annotated, Any, NamedTuple, Protocol
 
-from lgkit._engine.messages import merges_messages
+from lgkit._engine import channels
+from lgkit._engine.messages import merges_messages, own_reducer, with_ids, with_ids_if_messages
 from lgkit._introspect import defaults, is_model, none
-from lgkit.managed.is_last_step import _Managed
+from lgkit.managed._langgraph import loaded
+from lgkit.managed.is_last_step import _IsLast, _Managed
 
 ROOT = "__root__"
 """The one key of a state that is a single value, such as `StateGraph(dict)`."""
@@ -39,7 +46,21 @@ class Key(NamedTuple):
     managed: Callable[[int], Any] | None = None
     """For a key such as `RemainingSteps`, which is never stored: works out its value."""
     holds_messages: bool = False
-    """Whether its reducer is `add_messages`."""
+    """Whether its reducer is known to merge messages, as `add_messages` does."""
+    give_ids: Callable[[Any], Any] | None = None
+    """Returns a write with an id on each of its messages, for a key whose messages need one."""
+    channel: channels.BaseChannel | None = None
+    """Works out its next value, if a reducer or the lack of one does not say all.
+
+    `reducer` is then only what the channel does with a lone write, for those who ask of one.
+    """
+    refusal: str | None = None
+    """Why lgkit cannot run it. Only building raises this, since the debugger reads any class."""
+
+    @property
+    def takes_several(self) -> bool:
+        """Whether a superstep may write it more than once."""
+        return self.channel._takes_several if self.channel else self.reducer is not None
 
 
 class Clock(Protocol):
@@ -142,13 +163,89 @@ def _key(name: str, hint: Any, default: Callable[[], Any] | None) -> Key:
         elif getattr(origin, "_name", None) not in ("Required", "NotRequired", "ReadOnly"):
             break
         hint = typing.get_args(hint)[0]
+    optional = typing.get_args(hint)[0] if origin in (typing.Union, UnionType) else None
+    for extra in map(_class_of, (*extras, *getattr(optional, "__metadata__", ()))):
+        if isinstance(extra, type) and (key := _managed_key(name, extra)):
+            return key
+    for extra in map(_class_of, extras):
+        if channels.is_channel(extra if isinstance(extra, type) else type(extra)):
+            return _channel_key(name, extra, hint, default)
     for extra in reversed(extras):
-        if isinstance(extra, type) and issubclass(extra, _Managed):
-            return Key(managed=extra.read)
         if callable(extra):
-            _check_reducer(name, extra)
-            return Key(extra, _empty_of(hint), default, holds_messages=merges_messages(extra))
+            return _reducer_key(name, extra, hint, default)
     return Key()
+
+
+def _managed_key(name: str, mark: type) -> Key | None:
+    if _Managed in mark.__mro__:
+        return Key(managed=mark.read)  # type: ignore[attr-defined]
+    if loaded(*_Managed._base) not in mark.__mro__:
+        return None
+    for ours in (_Managed, _IsLast):
+        if mark is ours.counterpart():
+            return Key(managed=ours.read)
+    return Key(
+        refusal=f"The key {name!r} is annotated with the managed value {mark.__name__}, which "
+        "lgkit cannot work out. It has RemainingSteps and IsLastStep. Pass other values in the "
+        "run's context."
+    )
+
+
+def _reducer_key(name: str, reducer: Any, hint: Any, default: Callable[[], Any] | None) -> Key:
+    reducer = own_reducer(reducer)
+    _check_reducer(name, reducer)
+    if merges_messages(reducer):
+        return Key(reducer, _empty_of(hint), default, holds_messages=True, give_ids=with_ids)
+    return Key(reducer, _empty_of(hint), default)
+
+
+def _channel_key(name: str, given: Any, hint: Any, default: Callable[[], Any] | None) -> Key:
+    """`given` is a channel or its class, of lgkit or of LangGraph."""
+    cls = given if isinstance(given, type) else type(given)
+    kind, problem = channels.kind_of(cls), f"The key {name!r} is annotated with"
+    if kind is None:
+        known = ", ".join(each.__name__ for each in channels.KINDS)
+        return Key(
+            refusal=f"{problem} the channel {cls.__name__}, which lgkit cannot run. Use a reducer, "
+            f"as in Annotated[list, operator.add], or one of these as it is: {known}."
+        )
+    if given is cls and kind in (channels.BinaryOperatorAggregate, channels.DeltaChannel):
+        arguments = "reducer" if kind is channels.DeltaChannel else "type, reducer"
+        return Key(
+            refusal=f"{problem} the class {cls.__name__}, which needs a reducer. "
+            f"Write {cls.__name__}({arguments})."
+        )
+    if kind is channels.LastValue:
+        return Key()
+    if kind is channels.BinaryOperatorAggregate:
+        return _reducer_key(name, given.operator, given.typ, default)
+    if kind is channels.DeltaChannel:
+        return _delta_key(name, given.reducer, hint, default)
+    options = {} if given is cls else {option: getattr(given, option) for option in kind._options}
+    channel = kind(hint, **options)
+    return Key(partial(_one_write, channel) if kind is channels.Topic else None, channel=channel)
+
+
+def _delta_key(name: str, reducer: Any, hint: Any, default: Callable[[], Any] | None) -> Key:
+    _check_reducer(name, reducer)
+    if (empty := _empty_of(hint)) is None:
+        return Key(
+            refusal=f"The key {name!r} has a DeltaChannel, which starts from an empty value of the "
+            f"key's type, and {hint} has none. Annotate it with a type such as list or dict."
+        )
+    channel: channels.BaseChannel = channels.DeltaChannel(reducer, empty)
+    # Each of these two packages has such a reducer for messages. LangGraph's takes text as well.
+    package = (getattr(reducer, "__module__", None) or "").partition(".")[0]
+    holds_messages = package in ("langgraph", "deepagents") and empty is list
+    give_ids = with_ids if holds_messages and package == "langgraph" else with_ids_if_messages
+    return Key(
+        partial(_one_write, channel), empty, default, None, holds_messages, give_ids, channel
+    )
+
+
+def _one_write(channel: channels.BaseChannel, current: Any, write: Any) -> Any:
+    value = channel._after(current, [write])
+    return [] if value is channels.EMPTY else value
 
 
 def _check_reducer(name: str, reducer: Callable[..., Any]) -> None:
@@ -175,12 +272,15 @@ def _empty_of(hint: Any) -> Callable[[], Any] | None:
 
 
 def merge_keys(keys: dict[str, Key], schema: Schema) -> None:
-    """Add the keys of `schema`. A key that is declared twice must not have two reducers."""
+    """Add the keys of `schema`. A key that is declared twice must not behave in two ways."""
     for name, key in schema.keys.items():
+        if key.refusal:
+            raise TypeError(key.refusal)
         known = keys.get(name)
-        if known and key.reducer and not _same_reducer(known.reducer, key.reducer):
+        if known and (key.reducer or key.channel) and not _alike(known, key):
             raise ValueError(
-                f"The key {name!r} already exists with a different reducer than "
+                f"The key {name!r} already exists with a different "
+                f"{'channel' if key.channel or known.channel else 'reducer'} than "
                 f"{getattr(schema.declared, '__name__', schema.declared)} gives it. "
                 "Annotate it alike in every schema, or only in the state class."
             )
@@ -188,8 +288,7 @@ def merge_keys(keys: dict[str, Key], schema: Schema) -> None:
         keys.setdefault(name, key)
 
 
-def _same_reducer(one: Any, other: Any) -> bool:
-    if one is None:
-        return False
-    names = [getattr(reducer, "__name__", None) for reducer in (one, other)]
-    return one == other or "<lambda>" in names or names[0] == names[1]
+def _alike(known: Key, key: Key) -> bool:
+    if known.channel or key.channel:
+        return known.channel == key.channel
+    return known.reducer is not None and channels.same_reducer(known.reducer, key.reducer)

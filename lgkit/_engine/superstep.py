@@ -10,8 +10,9 @@ waits until all its sources have run. A *deferred* node waits until nothing else
 
 import operator
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
+from lgkit._engine.channels import EMPTY, BaseChannel, Topic
 from lgkit._engine.messages import MessageAppender, add_messages
 from lgkit._engine.program import Program
 from lgkit._engine.writes import Targets, Writes, only_names, writer
@@ -55,6 +56,33 @@ class RoutedResult(Result, Protocol):
     def routes(self) -> Targets: ...
 
 
+class Changes(dict[str, Any]):
+    """What `apply` returns for a state with channels, where a key can also lose its value.
+
+    Like the plain dict that it returns otherwise, this holds the new values, and `values | changes`
+    is the next state. So no caller has to tell the two apart.
+    """
+
+    emptied: Sequence[str] = ()
+
+    def __ror__(self, values: Any) -> Any:
+        merged = {**values, **self}
+        for key in self.emptied:
+            merged.pop(key, None)
+        return merged
+
+
+class _WithChannels(dict[str, Reducer | None]):
+    """The reducers of a state's keys, and the `channels` of the keys that have one instead."""
+
+    channels: Mapping[str, BaseChannel]
+
+
+class _Written(NamedTuple):
+    name: str
+    writes: Writes
+
+
 def starting_values(program: Program, given: Iterable[str] = ()) -> dict[str, Any]:
     """Return the state before any write. An input in `given` takes the place of a default."""
     makers = {
@@ -66,10 +94,17 @@ def starting_values(program: Program, given: Iterable[str] = ()) -> dict[str, An
 
 def reducers_of(program: Program) -> Reducers:
     """Return each key's reducer, or None, for the use of one run."""
-    return {
+    reducers = {
         name: MessageAppender() if key.reducer is add_messages else key.reducer
         for name, key in program.keys.items()
     }
+    return _with_channels(program, reducers) if program.channels else reducers
+
+
+def _with_channels(program: Program, reducers: Reducers) -> Reducers:
+    both = _WithChannels(reducers)
+    both.channels = program.channels
+    return both
 
 
 def apply(
@@ -80,6 +115,8 @@ def apply(
     A key with a reducer folds its writes into its value, one by one. A key without takes its one
     write, and refuses a second. An `Overwrite` wins over all other writes to its key.
     """
+    if type(reducers) is _WithChannels:
+        return _apply_with_channels(reducers, values, results)
     changed: dict[str, Any] = {}
     overwrites: dict[str, Any] = {}
     if len(results) > _FEW_RESULTS:
@@ -106,6 +143,53 @@ def apply(
                     )
                     raise
     return changed | overwrites if overwrites else changed
+
+
+def _apply_with_channels(
+    reducers: _WithChannels, values: Mapping[str, Any], results: Sequence[Result]
+) -> Changes:
+    """A channel takes all its writes at once, and may be emptied by a superstep that has none."""
+    channels = reducers.channels
+    plain = [_Written(r.name, [w for w in r.writes if w[0] not in channels]) for r in results]
+    changes = Changes(apply(dict(reducers), values, plain))
+    written: dict[str, list[Any]] = {}
+    for result in results:
+        for key, value in result.writes:
+            if key in channels:
+                written.setdefault(key, []).append(value)
+    # An edit that only amends the state is no superstep, and leaves the other keys alone.
+    is_a_step = not all(getattr(result, "amends", False) for result in results)
+    changes.emptied = emptied = []
+    for key, channel in channels.items():
+        current = values.get(key, EMPTY)
+        if key in written:
+            value = _after_writes(key, channel, current, written[key], results)
+            if value is EMPTY:
+                emptied.append(key)
+            elif value is not current or not isinstance(channel, Topic):
+                changes[key] = value
+        elif is_a_step and not channel._lasts:
+            emptied.append(key)
+    return changes
+
+
+def _after_writes(
+    key: str, channel: BaseChannel, current: Any, writes: list[Any], results: Sequence[Result]
+) -> Any:
+    if len(writes) > 1 and not channel._takes_several:
+        remedy = f"To keep the last, annotate it with {type(channel).__name__}(..., guard=False)."
+        raise _conflict(key, results, remedy)
+    if sum(type(write) is Overwrite for write in writes) > 1:
+        raise _conflict(key, results, "Use only one Overwrite for a key in a step.")
+    try:
+        return channel._after(current, writes)
+    except Exception as error:
+        writers = dict.fromkeys(writer(r.name) for r in results for w in r.writes if w[0] == key)
+        error.add_note(
+            f"{' and '.join(writers)} wrote to {key!r}, "
+            "and the key's reducer could not combine that with the current value."
+        )
+        raise
 
 
 def _for_many_writes(reducer: Reducer) -> Reducer:
@@ -145,7 +229,10 @@ def preview(
     for key in {key for result in results for key, _ in result.writes if key in seen}:
         if program.keys[key].reducer not in (None, operator.add, operator.or_, add_messages):
             seen[key] = _own_containers(seen[key], {})
-    return seen | apply({name: key.reducer for name, key in program.keys.items()}, seen, results)
+    reducers: Reducers = {name: key.reducer for name, key in program.keys.items()}
+    if program.channels:
+        reducers = _with_channels(program, reducers)
+    return seen | apply(reducers, seen, results)
 
 
 def _own_containers(value: Any, copies: dict[int, Any]) -> Any:

@@ -6,11 +6,10 @@ for a router's choice. Nothing here changes the state: `superstep.apply` does th
 """
 
 import dataclasses
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 from lgkit._engine.actions import warn
-from lgkit._engine.messages import with_ids
 from lgkit._engine.program import Program, Router
 from lgkit._engine.schema import ROOT, has_fields
 from lgkit._introspect import is_model
@@ -88,8 +87,8 @@ def interpret(
         else:
             if type(value) is dict:
                 value = _overwrite_in(value)
-            if keys[key].holds_messages:
-                value = _messages(node, key, value)
+            if give_ids := keys[key].give_ids:
+                value = _messages(node, key, value, give_ids)
         writes.append((key, value))
     if not gotos:
         return writes, (), unknown
@@ -105,11 +104,11 @@ def _overwrite_in(value: dict[Any, Any]) -> Any:
     return Overwrite(value["value"]) if is_dump and value["type"] == "__overwrite__" else value
 
 
-def _messages(node: str, key: str, value: Any) -> Any:
+def _messages(node: str, key: str, value: Any, give_ids: Callable[[Any], Any]) -> Any:
     try:
         if type(value) is Overwrite:
-            return value if value.value is None else Overwrite(with_ids(value.value))
-        return with_ids(value)
+            return value if value.value is None else Overwrite(give_ids(value.value))
+        return give_ids(value)
     except Exception as error:
         error.add_note(
             f"{writer(node)} wrote this to {key!r}, which takes messages: objects, strings, "

@@ -4,12 +4,14 @@ A *shape* answers in one form for either runtime. What public methods can tell i
 and each backend has a subclass for the rest. A shape never changes: a rebuilt graph gets a new one.
 """
 
+import operator
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from lgkit.debugger._changes.paths import WHOLE
+from lgkit.debugger._changes.diff import copied
+from lgkit.debugger._changes.paths import ABSENT, WHOLE, is_overwrite
 from lgkit.debugger._log import Finding
 from lgkit.draw import Diagram
 
@@ -51,6 +53,22 @@ class Shape(ABC):
     @abstractmethod
     def reducer_of(self, key: str) -> Any:
         """Return a key's reducer, or None."""
+
+    def after_step(self, key: str, value: Any, writes: Sequence[Any]) -> Any:
+        """Return a key's value after a superstep with these writes to it, and leave `value` alone.
+
+        Either value is `ABSENT` if the state lacks the key.
+        """
+        reducer = self.reducer_of(key)
+        for write in writes:
+            if is_overwrite(write):
+                value = write.value
+            elif reducer is None or value is ABSENT:
+                value = write
+            else:
+                pure = reducer in (operator.add, operator.or_)
+                value = reducer(value if pure else copied(value), write)
+        return value
 
     def is_plain(self, key: str) -> bool:
         """Tell whether a key is state that a write replaces, or is reduced into."""

@@ -4,20 +4,38 @@ The value of such a key is worked out each time a node or a router reads the sta
 stored, and is not in a run's result.
 """
 
-from typing import Annotated
+from importlib import import_module
+from typing import Annotated, Any
+
+from lgkit.managed._langgraph import PassesForLangGraphs as _PassesForLangGraphs
 
 __all__ = ["IsLastStep", "RemainingSteps"]
 
 
-class _Managed:
+class _Managed(metaclass=_PassesForLangGraphs):
     """Marks a key that the runtime fills in. `read` gives its value from the supersteps left."""
+
+    _base = "managed.base", "ManagedValue"
+    _name = "RemainingSteps"
 
     @staticmethod
     def read(remaining_steps: int) -> int:
         return remaining_steps
 
+    @classmethod
+    def counterpart(cls) -> Any:
+        """Return LangGraph's mark for the same key. Call this only if LangGraph is loaded."""
+        return getattr(import_module("langgraph.managed"), cls._name).__metadata__[0]
+
+    @classmethod
+    def get(cls, scratchpad: Any) -> Any:
+        """Return the key's value in a graph of LangGraph, which calls this."""
+        return cls.counterpart().get(scratchpad)
+
 
 class _IsLast(_Managed):
+    _name = "IsLastStep"
+
     @staticmethod
     def read(remaining_steps: int) -> bool:
         return remaining_steps == 1

@@ -165,12 +165,13 @@ class FrozenState:
     def _reduced(
         self, key: str, before: Any, after: Any, results: Sequence[FrozenResult]
     ) -> Stored:
-        earlier, reducer = self.values.get(key), self._program.keys[key].reducer
-        if reducer in lists.APPENDING and type(after) is list and isinstance(earlier, StoredList):
+        earlier, declared = self.values.get(key), self._program.keys[key]
+        appends = declared.reducer in lists.APPENDING or lists.channel_appends(declared)
+        if appends and type(after) is list and isinstance(earlier, StoredList):
             written = [w for result in results for name, w in result.writes if name == key]
             frozen = [w for result in results for name, w, _ in result.frozen if name == key]
             freezer = self._thread.freezer
-            stored = lists.extended(freezer, reducer, earlier, before, after, written, frozen)
+            stored = lists.extended(freezer, declared, earlier, before, after, written, frozen)
             if stored is not None:
                 return stored
         node = next(r.name for r in results for name, _ in r.writes if name == key)

@@ -11,8 +11,9 @@ from collections.abc import Sequence
 from itertools import chain
 from typing import Any
 
+from lgkit._engine.channels import Topic
 from lgkit._engine.messages import add_messages
-from lgkit._engine.superstep import Reducer
+from lgkit._engine.schema import Key
 from lgkit.checkpoint._codec import Encoded
 from lgkit.checkpoint._values import Freezer, Stored, StoredList, changed_list
 from lgkit.types import Overwrite
@@ -21,9 +22,17 @@ APPENDING = (operator.add, operator.iadd, operator.concat, add_messages)
 """The reducers that never change an item that is already in the list."""
 
 
+def channel_appends(key: Key) -> bool:
+    """Tell whether the key has a channel that is known to behave as one of `APPENDING`."""
+    channel = key.channel
+    return channel is not None and (
+        key.holds_messages or (isinstance(channel, Topic) and channel.accumulate)
+    )
+
+
 def extended(
     freezer: Freezer,
-    reducer: Reducer,
+    key: Key,
     earlier: StoredList,
     before: Any,
     after: list[Any],
@@ -46,7 +55,7 @@ def extended(
         tail = _items_of(frozen) if all(map(operator.is_, added, returned)) else None
         tail = tail or tuple(freezer.freeze_each(added))
         return StoredList(earlier, earlier.length, (), tail) if tail else earlier
-    if reducer is add_messages:
+    if key.holds_messages and before is not after:
         return _merged_messages(freezer, earlier, before, after, returned)
     return None
 

@@ -14,6 +14,7 @@ from typing import Any, Protocol, TypeAlias
 
 from lgkit._engine.actions import warn
 from lgkit._engine.drivers.requests import Block, Flow
+from lgkit._engine.history.channels import FrozenChannels
 from lgkit._engine.history.freeze import FrozenResult, FrozenState, NothingFrozen
 from lgkit._engine.history.in_place import may_stop
 from lgkit._engine.position import Position
@@ -76,7 +77,12 @@ class Recorder:
         self.thread = thread
         self.origin = origin
         self.checkpoint: Checkpoint | None = None
-        self.state = FrozenState(settings.program, settings.saver, thread)
+        self.state: FrozenState
+        if settings.program.channels:
+            carried = settings.hook.untracked if settings.hook and not settings.caller else NOTHING
+            self.state = FrozenChannels(settings.program, settings.saver, thread, carried)
+        else:
+            self.state = FrozenState(settings.program, settings.saver, thread)
         self.forks = version is None
         self.edited_keys: Iterable[str] = ()
         self._settings = settings

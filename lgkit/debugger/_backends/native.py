@@ -7,20 +7,24 @@ node's function, to hear of each task, and to hold a subgraph between two of its
 This module and `native_reader` hold all that the debugger knows of the engine's insides.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextvars import ContextVar, copy_context
 from functools import cached_property, wraps
 from typing import Any
 
 from lgkit import errors, types
 from lgkit._engine.actions import Action
+from lgkit._engine.channels import EMPTY
 from lgkit._engine.configs import DEFAULT_RECURSION_LIMIT
 from lgkit._engine.drivers.requests import Flow
 from lgkit._engine.edit import LAST
 from lgkit._engine.hooks import Hook, TaskInfo, active_hook
 from lgkit._engine.interrupts import is_question_id
 from lgkit._engine.observer import Observer
+from lgkit._engine.schema import ROOT
 from lgkit._engine.task import Task
+from lgkit._engine.writes import own
+from lgkit.checkpoint._records import NOTHING
 from lgkit.checkpoint._thread import Thread
 from lgkit.checkpoint.base import BaseCheckpointSaver
 from lgkit.constants import START
@@ -29,6 +33,8 @@ from lgkit.debugger._backends.native_reader import NativeReader
 from lgkit.debugger._backends.rerouting import Rerouting, Writes
 from lgkit.debugger._capture.assignments import watched
 from lgkit.debugger._capture.watcher import Arrival, StepWatcher, current_watcher
+from lgkit.debugger._changes.diff import copied
+from lgkit.debugger._changes.paths import ABSENT
 from lgkit.debugger._log import Address, Finding
 from lgkit.debugger._reload import Code, Place
 from lgkit.debugger._shape import Shape, Wiring
@@ -66,6 +72,18 @@ class NativeShape(Shape):
     def reducer_of(self, key: str) -> Any:
         return self.graph._program.keys[key].reducer
 
+    def holds_messages(self, key: str) -> bool:
+        return bool(self.graph._program.keys[key].holds_messages)
+
+    def after_step(self, key: str, value: Any, writes: Sequence[Any]) -> Any:
+        channel = self.graph._program.channels.get(key)
+        if channel is None:
+            return super().after_step(key, value, writes)
+        if not writes:
+            return value if channel._lasts else ABSENT
+        value = channel._after(EMPTY if value is ABSENT else copied(value), writes)
+        return ABSENT if value is EMPTY else value
+
     @property
     def schema(self) -> Any:
         return self.graph._program.schemas.state.declared
@@ -84,8 +102,8 @@ class NativeShape(Shape):
 
 
 class _Swaps(Hook):
-    def __init__(self, code: Code, root: Shape) -> None:
-        self._code, self._root = code, root
+    def __init__(self, code: Code, root: Shape, untracked: Mapping[str, Any] = NOTHING) -> None:
+        self._code, self._root, self.untracked = code, root, untracked
 
     def resolve(self, task: TaskInfo, action: Any, *, router: bool) -> Any:
         return self._code.resolve(*self._place_of(task), action, router=router)
@@ -100,9 +118,17 @@ class _Swaps(Hook):
 
 
 class _Edit(_Swaps):
-    def __init__(self, code: Code, root: Shape, rerouting: Rerouting | None) -> None:
-        super().__init__(code, root)
-        self._rerouting = rerouting
+    def __init__(
+        self,
+        code: Code,
+        root: Shape,
+        untracked: Mapping[str, Any],
+        rerouting: Rerouting | None,
+        *,
+        amends: bool,
+    ) -> None:
+        super().__init__(code, root, untracked)
+        self._rerouting, self.amends = rerouting, amends
 
     def resolve(self, task: TaskInfo, action: Any, *, router: bool) -> Any:
         latest, rerouting = super().resolve(task, action, router=router), self._rerouting
@@ -124,9 +150,14 @@ class _Edit(_Swaps):
 
 class _Watch(_Swaps, Observer):
     def __init__(
-        self, code: Code, root: Shape, watcher: StepWatcher, steps_left: int | None
+        self,
+        code: Code,
+        root: Shape,
+        untracked: Mapping[str, Any],
+        watcher: StepWatcher,
+        steps_left: int | None,
     ) -> None:
-        super().__init__(code, root)
+        super().__init__(code, root, untracked)
         self.steps_left = steps_left
         self._flight = watcher
         self._addresses: dict[str, Address] = {}
@@ -255,6 +286,7 @@ class NativeBackend(Backend):
     ) -> None:
         active_hook.set(_Swaps(self.code, self.shape))
         super().enter(watcher, branch, entry, input)
+        self._keep_untracked(watcher)
 
     def step(
         self, watcher: StepWatcher, branch: Branch, base: str, answers: dict[str, Any]
@@ -264,19 +296,50 @@ class NativeBackend(Backend):
         # An input of None would run every task at that checkpoint again. A resume, even with no
         # answers, runs only those that have not finished.
         command: types.Command[Any] = types.Command(resume=answers)
-        active_hook.set(_Watch(self.code, self.shape, watcher, max(left, 0)))
+        # An answer starts a new run, for `invoke` too.
+        held = {} if answers else self._untracked_at(branch.tip.id)
+        active_hook.set(_Watch(self.code, self.shape, held, watcher, max(left, 0)))
         self._stream(watcher, self.graph, command, config, interrupt_after="*")
+        self._keep_untracked(watcher)
+
+    @cached_property
+    def _untracked(self) -> dict[str, dict[str, Any]]:
+        """What the run held at each checkpoint, and the checkpoint does not."""
+        return {}
+
+    def _untracked_at(self, checkpoint_id: str) -> dict[str, Any]:
+        """Return the `UntrackedValue`s that a single run would have at a root checkpoint."""
+        held = self._untracked.get(checkpoint_id, {})
+        keys = self.graph._program.untracked
+        return {key: own(value) for key, value in held.items() if key in keys}
+
+    def _keep_untracked(self, watcher: StepWatcher) -> None:
+        program = self.graph._program
+        if program.untracked and len(watcher.checkpoints) > 1:
+            made = watcher.checkpoints[-1]
+            values = {ROOT: made["values"]} if program.is_root else made["values"]
+            self._untracked[made["config"]["configurable"]["checkpoint_id"]] = {
+                key: values[key] for key in program.untracked if key in values
+            }
 
     def _update(
         self,
         config: Mapping[str, Any],
         edits: list[tuple[Any, str]],
         rerouting: Rerouting | None = None,
+        *,
+        amends: bool = False,
     ) -> str:
         context, updates = copy_context(), [[types.StateUpdate(*edit) for edit in edits]]
-        context.run(active_hook.set, _Edit(self.code, self.shape, rerouting))
-        made = context.run(self.graph.bulk_update_state, config, updates)
-        return str(made["configurable"]["checkpoint_id"])
+        at = config["configurable"]
+        held = {} if at.get("checkpoint_ns") else self._untracked_at(at["checkpoint_id"])
+        context.run(active_hook.set, _Edit(self.code, self.shape, held, rerouting, amends=amends))
+        made = context.run(self.graph.bulk_update_state, config, updates)["configurable"]
+        if not made["checkpoint_ns"] and (keys := self.graph._program.untracked):
+            given = [update.items() for update, _ in edits if isinstance(update, Mapping)]
+            written = {key: value for pairs in given for key, value in pairs if key in keys}
+            self._untracked[made["checkpoint_id"]] = held | written
+        return str(made["checkpoint_id"])
 
     def _edit_and_route_again(
         self,
@@ -287,7 +350,7 @@ class NativeBackend(Backend):
         rerouting: Rerouting | None,
     ) -> str:
         edits = [(update, entry.router.as_node or LAST)]
-        return self._update(self.config(branch, at), edits, rerouting)
+        return self._update(self.config(branch, at), edits, rerouting, amends=True)
 
     def _writes_of(self, namespace: str, step: TreeNode) -> list[tuple[str, Writes]]:
         return self.reader.writes_by_task(namespace, step.base or "")

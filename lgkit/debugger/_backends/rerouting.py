@@ -5,13 +5,11 @@ step, it could choose another way for a reason that has nothing to do with the e
 """
 
 import dataclasses
-import operator
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from lgkit._introspect import fields
-from lgkit.debugger._changes.diff import copied
-from lgkit.debugger._changes.paths import ABSENT, is_overwrite
+from lgkit.debugger._changes.paths import ABSENT
 from lgkit.debugger._shape import Shape
 from lgkit.debugger._tree import TreeNode
 
@@ -31,7 +29,7 @@ class Rerouting:
     ) -> None:
         """`tasks` ran from the state `before`, in the last step on the way to `entry`."""
         self._shape, self._before, self._tasks = shape, before, tasks
-        self._update = list((update or {}).items())
+        self._update = dict(update or {})
         # What an earlier edit did to a key is known only as the key's whole value.
         edited = {key for edit in entry.lineage()[entry.router.depth + 1 :] for key in edit.edited}
         written = {key for _, writes in tasks for key, _ in writes}
@@ -50,18 +48,12 @@ class Rerouting:
         ]
 
     def _view(self, writes: Writes) -> dict[str, Any]:
-        view = {key: self._before.get(key, ABSENT) for key in self._keys}
-        for key, value in (*writes, *self._update):
-            if key not in view:
-                continue
-            reducer = self._shape.reducer_of(key)
-            if is_overwrite(value):
-                view[key] = value.value
-            elif reducer is None or view[key] is ABSENT:
-                view[key] = value
-            else:
-                pure = reducer in (operator.add, operator.or_)
-                view[key] = reducer(view[key] if pure else copied(view[key]), value)
+        view, after_step = {}, self._shape.after_step
+        for key in self._keys:
+            own = [value for name, value in writes if name == key]
+            view[key] = after_step(key, self._before.get(key, ABSENT), own)
+            if key in self._update:
+                view[key] = after_step(key, view[key], [self._update[key]])
         return view
 
 
