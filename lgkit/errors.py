@@ -9,6 +9,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
+from lgkit._langgraph import pair_with_twins as _pair_with_twins
+
 if TYPE_CHECKING:
     from lgkit.types import Command, Interrupt
 
@@ -30,7 +32,8 @@ __all__ = [
     "is_invalid_resume",
 ]
 
-_INVALID_RESUME = "_lgkit_invalid_resume"
+_INVALID_RESUME = "_langgraph_invalid_resume"
+"""Marks an error as a bad answer. It has LangGraph's name, so that both runtimes know the mark."""
 
 
 class GraphRecursionError(RecursionError):
@@ -214,3 +217,8 @@ def is_invalid_resume(error: BaseException) -> bool:
         error: An exception that `invoke(Command(resume=...))` raised.
     """
     return getattr(error, _INVALID_RESUME, False) is True
+
+
+_pair_with_twins(
+    "errors", *(each for each in map(globals().get, __all__) if isinstance(each, type))
+)

@@ -11,13 +11,15 @@ that share a `thread_id`. Stored threads refer to the classes here by module and
 cannot be moved or renamed.
 """
 
-import sys
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, NamedTuple, TypedDict, TypeVar
 
 from lgkit._aliases import aliases as _aliases
 from lgkit._context import require_task as _require_task
+from lgkit._imports import when_imported as _when_imported
+from lgkit._langgraph import Twinned as _Twinned
+from lgkit._langgraph import pair_with_twins as _pair_with_twins
 from lgkit._policies import CachePolicy, RetryPolicy, TimeoutPolicy, TracePolicy, default_retry_on
 
 if TYPE_CHECKING:
@@ -84,7 +86,7 @@ CheckpointStreamPart = TasksStreamPart = DebugStreamPart = ToolsStreamPart = Str
 
 
 @dataclass(init=False, unsafe_hash=True)
-class Send:
+class Send(_Twinned):
     """Run a node in the next superstep, on an input of its own.
 
     Return a list of them from a router, or in `Command(goto=...)`, to run one node many times in
@@ -118,7 +120,7 @@ class _ToolOutput:
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Command(Generic[_Target], _ToolOutput):
+class Command(_Twinned, Generic[_Target], _ToolOutput):
     """Update the state and choose what runs next; or, as an input, answer an `interrupt`.
 
     A node or a tool returns one, or a caller passes one to `invoke` or `stream`.
@@ -146,14 +148,6 @@ class Command(Generic[_Target], _ToolOutput):
 
     PARENT: ClassVar[Literal["__parent__"]] = "__parent__"
 
-    def __post_init__(self) -> None:
-        # A LangChain tool turns its result into text unless it inherits from this marker, and
-        # importing the marker up front would load all of LangChain.
-        if _ToolOutput in Command.__bases__:
-            module = sys.modules.get("langchain_core.messages.tool")
-            if marker := getattr(module, "ToolOutputMixin", None):
-                Command.__bases__ = (Generic, marker)
-
     def __repr__(self) -> str:
         given = (
             f"{name}={value!r}"
@@ -164,7 +158,7 @@ class Command(Generic[_Target], _ToolOutput):
 
 
 @dataclass(slots=True)
-class Overwrite:
+class Overwrite(_Twinned):
     """Replace a key's value, without passing it through the key's reducer.
 
     Args:
@@ -181,7 +175,7 @@ class Overwrite:
 
 
 @dataclass(slots=True)
-class Interrupt:
+class Interrupt(_Twinned):
     """A question that a paused run is waiting on.
 
     They are listed in a result's `"__interrupt__"` key and in a snapshot's `interrupts`.
@@ -339,4 +333,11 @@ def omit_payload(_value: Any) -> dict[str, Any]:
     return {}
 
 
+def _mark_as_tool_output(module: Any) -> None:
+    """A LangChain tool turns its result into text unless it inherits from this marker."""
+    Command.__bases__ = (_Twinned, Generic, module.ToolOutputMixin)
+
+
+_when_imported("langchain_core.messages.tool", _mark_as_tool_output)
+_pair_with_twins("values", Command, Send, Overwrite, Interrupt)
 __getattr__ = _aliases(__name__, {"langchain_core.runnables": ["RunnableConfig"]})

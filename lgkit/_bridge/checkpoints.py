@@ -166,6 +166,17 @@ def transcript(thread: Thread, namespace: str, transcript_id: str, length: int) 
     )
 
 
+def ledger_for_copy(
+    thread: Thread, old: Checkpoint, *, keeps_ids: bool
+) -> Mapping[TaskKey, Outcome]:
+    """Return the ledger for a copy of `old`. With `keeps_ids`, LangGraph is shown the old id."""
+    rest = dict(_rest(thread, old))
+    fields = dict(rest.get("fields", ()))
+    shown = fields.pop("id", old.id)
+    rest["fields"] = {**fields, "id": shown} if keeps_ids else fields
+    return {_LEDGER: Outcome(parts={**_ledger(thread, old), "rest": thread.freezer.freeze(rest)})}
+
+
 def _ledger(thread: Thread, record: Checkpoint) -> Mapping[str, Stored]:
     return thread.outcomes_of(record)[_LEDGER].parts
 
@@ -185,8 +196,16 @@ def _origin(
         # The path of a call ends in a task id, which a remembering subgraph's namespace lacks.
         path = namespace if ":" in namespace else f"{namespace}:"
         caller = parents[max(enclosing, key=lambda each: (bool(each), each.count("|")))], path
-    origin = Origin(namespace, {**scalars, LANGGRAPH_MARK: version}, parents, caller)
-    # The log leaves out an origin that is the very object of the parent. Text tells 1 from True.
+    if parent and metadata.get("source") in ("update", "fork") and parent.origin.parents == parents:
+        caller = parent.origin.caller  # An edit belongs to the call that it edits.
+    return shared_with(
+        parent, Origin(namespace, {**scalars, LANGGRAPH_MARK: version}, parents, caller)
+    )
+
+
+def shared_with(parent: Checkpoint | None, origin: Origin) -> Origin:
+    """Return the parent's origin if it is equal, since the log then leaves it out."""
+    # Text tells 1 from True.
     return parent.origin if parent and repr(parent.origin) == repr(origin) else origin
 
 

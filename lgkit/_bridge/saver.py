@@ -73,6 +73,7 @@ class LangGraphSaver(langgraph.BaseCheckpointSaver[int]):
             record, ledger = checkpoints.freeze(
                 thread, namespace, parent_id, checkpoint, given, new_versions
             )
+            record = self._filed(thread, record, thread.checkpoints.get(parent_id or ""))
             outcomes = {**(thread.outcomes_of(stored) if stored else {}), **ledger}
             for task in early:
                 outcomes |= task.add_to(thread, record, outcomes)
@@ -209,6 +210,10 @@ class LangGraphSaver(langgraph.BaseCheckpointSaver[int]):
 
     async def adelete_for_runs(self, run_ids: Sequence[str]) -> None:
         self.delete_for_runs(run_ids)
+
+    def _filed(self, thread: Thread, record: Checkpoint, parent: Checkpoint | None) -> Checkpoint:
+        """Return a new checkpoint as it is to be stored. A subclass may know who called for it."""
+        return record
 
     def _open(self, thread_id: str, namespace: str) -> Thread:
         thread = self.saver._open(thread_id)

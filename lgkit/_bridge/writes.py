@@ -111,6 +111,13 @@ def pending_writes(
                 yield str(outcome.parts["id"]), write.channel, _thawed(write, thread)
 
 
+def only_questions(outcome: Outcome, thread: Thread) -> Outcome:
+    """Return a task's outcome without its answers and its result."""
+    slots = _slots_of(outcome, thread)
+    asked = {slot: write for slot, write in slots.items() if write.channel == channels.INTERRUPT}
+    return _outcome(asked, str(outcome.parts["id"]), outcome.parts["path"], thread)
+
+
 def task_id_of(outcome: Outcome) -> Stored:
     """Return the id that LangGraph gave the task, or None if the outcome is not a task's."""
     return outcome.parts.get("id")

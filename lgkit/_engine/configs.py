@@ -11,10 +11,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from lgkit._engine.cached_property import cached_property
+from lgkit._langgraph import LGKIT_TASK, PREFIX, SAVER, TASK_ID
 
 DEFAULT_RECURSION_LIMIT = 10007
-TASK = "__lgkit_task"
-"""In `configurable`, so that a subgraph finds its parent from a thread with no context."""
 
 _KNOWN = frozenset(
     {"tags", "metadata", "callbacks", "run_name", "max_concurrency", "recursion_limit", "run_id"}
@@ -64,7 +63,16 @@ def _both_callbacks(one: Any, other: Any) -> Any:
 def without_address(config: Mapping[str, Any]) -> dict[str, Any]:
     """Return the config as a separate run inherits it."""
     configurable = config.get("configurable") or {}
-    kept = {k: v for k, v in configurable.items() if k not in _ADDRESS and k != TASK}
+    kept = {k: v for k, v in configurable.items() if k not in _ADDRESS and k != LGKIT_TASK}
+    return without_langgraph({**config, "configurable": kept})
+
+
+def without_langgraph(config: dict[str, Any]) -> dict[str, Any]:
+    """Return the config without the entries that were meant for LangGraph's code in one node."""
+    configurable = config["configurable"]
+    if TASK_ID not in configurable and SAVER not in configurable:
+        return config
+    kept = {k: v for k, v in configurable.items() if not str(k).startswith(PREFIX)}
     return {**config, "configurable": kept}
 
 

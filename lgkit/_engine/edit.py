@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 
 from lgkit._engine import configs, superstep
 from lgkit._engine.actions import warn
-from lgkit._engine.drivers.requests import Flow
+from lgkit._engine.callers import find_caller
+from lgkit._engine.drivers.requests import Block, Flow
 from lgkit._engine.history.freeze import FrozenResult
 from lgkit._engine.history.load import (
     live_agenda,
@@ -20,13 +21,13 @@ from lgkit._engine.history.load import (
     unknown_checkpoint,
 )
 from lgkit._engine.history.record import Outcomes, Recorder
-from lgkit._engine.history.snapshots import graph_at
+from lgkit._engine.history.snapshots import graph_at, of_langgraph
 from lgkit._engine.observer import Observer
 from lgkit._engine.perform import ask_routers
 from lgkit._engine.position import NOWHERE, Position
 from lgkit._engine.program import Executable, Program
 from lgkit._engine.settings import Options, Settings
-from lgkit._engine.task import DUE, Task, due_tasks, find_caller
+from lgkit._engine.task import DUE, Task, due_tasks
 from lgkit._engine.writes import StoredWrites, Targets, Writes, interpret, unknown_key_message
 from lgkit._text import listed, suggest
 from lgkit.checkpoint._records import NOTHING, Agenda, Origin, Outcome, TaskKey
@@ -71,6 +72,8 @@ def update_state(
     """Make one checkpoint of each superstep's updates, and return the last one's config."""
     if not supersteps or not all(supersteps):
         raise ValueError("No updates provided: every superstep needs at least one StateUpdate.")
+    if theirs := of_langgraph(graph_at(root, config), saver):
+        return (yield Block(theirs.update_state, (config, supersteps)))  # type: ignore[no-any-return]
     editor = yield from _open(saver, root, config, asynchronous)
     for updates in supersteps:
         yield from editor.edit([StateUpdate(*update) for update in updates])
@@ -88,7 +91,7 @@ def _open(
     version, found = thread.version, thread.find(namespace, checkpoint_id)
     if found is None and (checkpoint_id or namespace):
         raise unknown_checkpoint(thread_id, namespace, checkpoint_id)
-    graph = graph_at(root, namespace)
+    graph = graph_at(root, config)
     if graph is None:
         raise ValueError(
             f"Subgraph {namespace!r} not found in this graph. Add it as a node, or refer to it by "

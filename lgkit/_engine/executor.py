@@ -14,19 +14,20 @@ from typing import Any
 
 import cloudpickle  # type: ignore[import-untyped]
 
-from lgkit._engine import configs, worker
+from lgkit._engine import worker
 from lgkit._engine.actions import Action
 from lgkit._engine.drivers import threads
 from lgkit._engine.drivers.requests import Call, Flow
-from lgkit._engine.program import subgraph_of
+from lgkit._engine.program import graph_of
 from lgkit._engine.task import Task
+from lgkit._langgraph import LGKIT_TASK, PREFIX
 from lgkit.checkpoint._records import NOTHING
 
 
 def stays_here(action: Action) -> bool:
     """A subgraph or a prebuilt node needs the run's history and streams, so it cannot leave."""
     home = type(action.source).__module__.partition(".")[0]
-    return home == "lgkit" or subgraph_of(action.source) is not None
+    return home == "lgkit" or graph_of(action.source) is not None
 
 
 def call(executor: Executor, task: Task, action: Action, local: Call) -> Flow[Any]:
@@ -57,7 +58,11 @@ def _pack(task: Task, action: Action, state: Any, answers: dict[str, Any]) -> by
         raise _refusal(task, "the store", "a worker would only change its own copy")
     if task.timeout:
         raise _refusal(task, "its timeout", "a task on a worker cannot be cancelled")
-    configurable = {k: v for k, v in task.config["configurable"].items() if k != configs.TASK}
+    configurable = {
+        key: value
+        for key, value in task.config["configurable"].items()
+        if key != LGKIT_TASK and not str(key).startswith(PREFIX)
+    }
     config = {**task.config, "configurable": configurable, "callbacks": None}
     info = task.runtime.execution_info
     job = worker.Job(task.name, action.source, state, config, settings.context, info, answers)

@@ -13,6 +13,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from lgkit._langgraph import own_class
 from lgkit._text import listed
 from lgkit.checkpoint._records import Outcome, TaskKey
 from lgkit.checkpoint._views import digest
@@ -33,13 +34,15 @@ class Answers:
     A plain answer is used once, by the task whose question was open in `outcomes`.
     """
 
+    open_question: str | None = None
+    """The id of the question that a plain answer is meant for, if one was open."""
+
     def __init__(self, resume: Any, outcomes: Mapping[TaskKey, Outcome]) -> None:
-        self._by_id: Mapping[str, Any] = {}
+        self.by_id: Mapping[str, Any] = {}
         self._plain: list[Any] = []
         self._asker: TaskKey | None = None
-        self._asked: str | None = None
         if isinstance(resume, dict) and all(map(is_question_id, resume)):
-            self._by_id = resume
+            self.by_id = resume
             return
         pending = [
             (key, question.id)
@@ -55,7 +58,7 @@ class Answers:
             )
         self._plain.append(resume)
         if pending:
-            self._asker, self._asked = pending[0]
+            self._asker, self.open_question = pending[0]
 
     def take(self, asked: str, asker: TaskKey, *, exactly: bool = False) -> Any:
         """Return the answer for a question asked at or below the task `asker`, or NO_ANSWER.
@@ -63,14 +66,28 @@ class Answers:
         With `exactly`, a plain answer is only for the very question that was open. Called tasks
         need that, since others may be asking at the same time whose questions were never shown.
         """
-        if asked in self._by_id:
-            return self._by_id[asked]
-        if self._asker is not None and (self._asker != asker or (exactly and self._asked != asked)):
+        if asked in self.by_id:
+            return self.by_id[asked]
+        if exactly and self.open_question not in (None, asked):
+            return NO_ANSWER
+        return self.plain(asker, take=True)
+
+    def plain(self, asker: TaskKey, *, take: bool) -> Any:
+        """Return the plain answer if it is for that task and is still there, or else NO_ANSWER."""
+        if self._asker is not None and self._asker != asker:
             return NO_ANSWER
         try:
-            return self._plain.pop()
+            return self._plain.pop() if take else self._plain[0]
         except IndexError:
             return NO_ANSWER
+
+
+def own_question(question: Any) -> Interrupt:
+    """Return a question of either runtime as lgkit's."""
+    if type(question) not in own_class:
+        return question  # type: ignore[no-any-return]
+    schema = getattr(question, "response_schema", None)
+    return Interrupt(question.value, question.id, response_schema=schema)
 
 
 def is_question_id(key: Any) -> bool:

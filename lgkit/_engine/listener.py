@@ -15,6 +15,7 @@ from lgkit.types import Interrupt, StreamMode
 
 _MODES = get_args(StreamMode)
 _FROM_INSIDE_NODES = frozenset({"custom", "messages", "tools"})
+_CALLS = frozenset({"messages", "tools"})
 _BOLD, _COLOURED, _PLAIN = "\x1b[1m", "\x1b[1;30;33m", "\x1b[0m"
 
 
@@ -32,6 +33,7 @@ class Listener:
         version: "v1" or "v2", which shape their items differently.
         modes: All the modes that it wants, whether to yield or to print.
         subgraphs: Whether it also wants the chunks of subgraphs.
+        hears_calls: Whether it wants what models and tools report, and the messages of nodes.
         is_read: False when `invoke` only collects the items, and nobody waits for each.
         live: Whether items arrive while a node runs. No node may then hold the reader's thread.
         outbox: The items that the reader has not taken yet.
@@ -53,6 +55,7 @@ class Listener:
         self.modes = self._wanted | self._printed
         self.subgraphs = subgraphs
         self.live = subgraphs or not self._wanted.isdisjoint(_FROM_INSIDE_NODES)
+        self.hears_calls = not self.modes.isdisjoint(_CALLS)
         self.is_read = is_read
         self.outbox: deque[Any] = deque()
         self._wake: Callable[[], None] | None = None
@@ -93,3 +96,16 @@ class Listener:
         self.outbox.append(item)
         if wake := self._wake:
             wake()
+
+
+def hearing_only_calls(listeners: Iterable[Listener]) -> list[Listener]:
+    """Return what these listeners get of a graph that is not their graph's direct subgraph.
+
+    That is one with a thread of its own, or one that a LangGraph graph reports for.
+    """
+    return [_OnlyCalls(each) for each in listeners if each.subgraphs and each.hears_calls]
+
+
+class _OnlyCalls(Listener):
+    def __init__(self, whole: Listener) -> None:
+        vars(self).update(vars(whole), modes=whole.modes & _CALLS, send=whole.send)

@@ -11,7 +11,6 @@ Not every exception is a failure. A *signal* is one that steers the graph: a que
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 from lgkit._engine import policies
@@ -23,9 +22,6 @@ from lgkit._engine.writes import Targets, routed, unknown_key_message
 from lgkit.checkpoint._records import NOTHING
 from lgkit.errors import GraphBubbleUp, GraphInterrupt, NodeCancelledError, ParentCommand
 from lgkit.types import Command
-
-_LEAVING = "__leaving__"
-"""The `graph` of a command that has left its subgraph, and now applies to the calling node."""
 
 
 def perform(task: Task, observer: Observer, alone: bool) -> Flow[bool]:
@@ -109,7 +105,7 @@ def _run_node(task: Task, observer: Observer) -> Flow[Any]:
     except CancelledItself as cancelled:
         raise NodeCancelledError(task.name) from cancelled.__cause__
     except ParentCommand as signal:
-        if signal.args[0].graph != _LEAVING:
+        if signal.args[0].graph == Command.PARENT:  # It has yet to leave the graph.
             raise
         result = [Command(update=each.update, goto=each.goto) for each in signal.args]
         observer.handed_over(task, result)
@@ -207,9 +203,8 @@ def raise_failure(tasks: Sequence[Task]) -> None:
     for error in sorted(errors, key=was_cancelled):
         raise error
     if commands := [c for f in failures if isinstance(f, ParentCommand) for c in f.args]:
-        if tasks[0].run.parent:
-            commands = [replace(command, graph=_LEAVING) for command in commands]
-        raise ParentCommand(*commands)
+        parent = tasks[0].run.parent
+        raise ParentCommand(*(parent.addressed(commands) if parent else commands))
     for signal in failures:
         if not isinstance(signal, GraphInterrupt):
             raise signal

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from lgkit._engine.actions import Action, annotations_of, is_runnable
 from lgkit._engine.schema import ROOT, Schema, has_fields
-from lgkit._introspect import graphs_in
+from lgkit._introspect import graphs_in, is_graph
 from lgkit._text import suggest
 from lgkit.checkpoint._records import Agenda
 from lgkit.constants import END, START
@@ -162,7 +162,7 @@ class Node:
         handler: How to call its error handler, if it has one.
         timeout: The limit on one attempt.
         is_start: Whether it is `START`, the node that writes the input.
-        is_subgraph: Whether its action is a compiled graph.
+        is_subgraph: Whether its action is a compiled graph, of either runtime.
         successors: The nodes that its plain edges lead to.
         joins: The joins that it is a source of.
         routers: Its conditional edges.
@@ -179,7 +179,7 @@ class Node:
         self.handler = spec.error_handler and Action(spec.error_handler, takes_error=True)
         self.timeout = spec.timeout
         self.is_start = spec.name == START
-        self.is_subgraph = isinstance(spec.action, Executable)
+        self.is_subgraph = is_graph(spec.action)
         self.successors: list[str] = []
         self.joins: list[Join] = []
         self.routers: list[Router] = []
@@ -330,13 +330,18 @@ class Executable:
         return twin
 
 
+def graph_of(action: Any) -> Any:
+    """Return the compiled graph, of either runtime, that `action` is, wraps or refers to."""
+    return next(graphs_in(action), None)
+
+
 def subgraph_of(action: Any) -> Executable | None:
-    """Return the compiled graph that `action` is, wraps or refers to."""
+    """Return such a graph if it is lgkit's."""
     return next((graph for graph in graphs_in(action) if isinstance(graph, Executable)), None)
 
 
-def child_of(program: Program, node: str) -> Executable | None:
+def child_of(program: Program, node: str) -> Any:
     """Return the subgraph of a node: the one it was seen to call, or else one that it refers to."""
     if node in program.called:
         return program.called[node]
-    return subgraph_of(program.nodes[node].spec.action) if node in program.nodes else None
+    return graph_of(program.nodes[node].spec.action) if node in program.nodes else None

@@ -62,7 +62,8 @@ def open_recorder(settings: Settings, parent: Task | None) -> Flow[AnyRecorder]:
         caller = caller_id(thread, above.checkpoint), settings.call_path
     else:
         thread = yield from open_thread(saver, address_of(settings.config)._replace(namespace=""))
-        caller = new_id(), settings.call_path
+        # Only a LangGraph parent can be resumed though lgkit keeps no history of it.
+        caller = parent.checkpoint_id if settings.resumable else new_id(), settings.call_path
     metadata = configs.checkpoint_metadata(settings.config) or NOTHING
     origin = Origin(settings.namespace, metadata, settings.parents, caller)
     return Recorder(settings, thread, origin, version)
@@ -176,7 +177,8 @@ def _find_as_root(
     thread = recorder.thread
     thread_id, namespace, checkpoint_id = address_of(settings.config)
     namespace = _subgraph_named(thread, namespace)
-    found = thread.find(stored_namespace(thread, namespace), checkpoint_id)
+    find = thread.locate if namespace else thread.find  # A subgraph may be LangGraph's.
+    found = find(stored_namespace(thread, namespace), checkpoint_id)
     if found is None:
         if namespace or (checkpoint_id and (continues or thread.heads)):
             raise unknown_checkpoint(thread_id, namespace, checkpoint_id)
@@ -223,10 +225,14 @@ def _find_as_subgraph(
     thread, root = recorder.thread, parent.root_run.recorder
     remembers = settings.graph.checkpointer is True
     assert recorder.origin.caller and settings.saver
+    stopped_at = parent.earlier.children.get(settings.call_path)
+    if settings.saver._reads_on_demand:
+        yield Block(thread.fetch, (settings.namespace, stopped_at))
     if found := thread.by_caller.get(recorder.origin.caller):
+        thread.require_runtime(found, "lgkit")
         recorder.stand_at(found)
         return True
-    if stopped_at := parent.earlier.children.get(settings.call_path):
+    if stopped_at:
         # The call was made from another checkpoint, of which the parent's is a copy.
         recorder.stand_at(thread.checkpoints[stopped_at])
         # Or else the subgraph remembers, and paused at a checkpoint that an earlier call made.
@@ -238,14 +244,21 @@ def _find_as_subgraph(
         return False
     if settings.saver._blocking:
         yield Block(thread.fetch, (settings.namespace, None))
-    branch_tip = root.checkpoint if root.forks else None
-    remembered = branches.remembered(thread, settings.namespace, branch_tip)
+        remembered, goes_on = yield Block(recalled, (thread, settings.namespace, parent))
+    else:
+        remembered, goes_on = recalled(thread, settings.namespace, parent)
     if remembered is None:
         return False
+    thread.require_runtime(remembered, "lgkit")
     recorder.stand_at(remembered)
-    paused = bool(remembered.agenda.tasks()) and remembered.id not in thread.finished
-    replays = branch_tip is not None and branch_tip.source == "fork"
-    return asked_to_continue or (paused and parent.at.resuming and not replays)
+    return asked_to_continue or goes_on
+
+
+def recalled(thread: Thread, namespace: str, parent: Task) -> tuple[Checkpoint | None, bool]:
+    """Return where a subgraph with `checkpointer=True` was left, and whether it goes on there."""
+    found, replays = parent.remembered(thread, namespace)
+    paused = found is not None and bool(found.agenda.tasks()) and found.id not in thread.finished
+    return found, paused and parent.at.resuming and not replays
 
 
 def _check_nodes(program: Program, agenda: Agenda) -> None:

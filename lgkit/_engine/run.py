@@ -19,6 +19,7 @@ from dataclasses import replace
 from typing import Any, Protocol
 
 from lgkit._engine import configs, resume
+from lgkit._engine.callers import find_caller, listeners_above
 from lgkit._engine.drivers.requests import FLUSH, Call, Closed, Flow, Start, Stop, Wait
 from lgkit._engine.history.record import NULL_RECORDER, AnyRecorder
 from lgkit._engine.listener import Listener
@@ -28,7 +29,7 @@ from lgkit._engine.position import NOWHERE, Position
 from lgkit._engine.program import Executable
 from lgkit._engine.settings import Options, Settings
 from lgkit._engine.superstep import apply, plan, reducers_of
-from lgkit._engine.task import Task, all_finished, due_tasks, find_caller, in_starting_order
+from lgkit._engine.task import Task, all_finished, due_tasks, in_starting_order
 from lgkit._engine.writes import shown
 from lgkit._text import listed
 from lgkit.checkpoint._records import NOTHING
@@ -76,8 +77,7 @@ class Run:
         self.settings = Settings.of(graph, config, options, caller, idle_callbacks)
         self.at: Position = NOWHERE
         self.recorder: AnyRecorder = NULL_RECORDER
-        above = self.parent.run.listeners if self.parent else ()
-        self.listeners: list[Listener] = [each for each in above if each.subgraphs]
+        self.listeners = listeners_above(scope)
         self.listeners += [listener] if listener else []
         self.observer = observer_of(self.settings, self.listeners, tracer, self.settings.hook)
         if options.asynchronous:
@@ -313,7 +313,7 @@ def observer_of(
     observers: list[Observer] = [hook] if isinstance(hook, Observer) else []
     if tracer:
         observers.append(tracer)
-    if any(not listener.modes.isdisjoint(("messages", "tools")) for listener in listeners):
+    if any(listener.hears_calls for listener in listeners):
         from lgkit._engine.tokens import TokenObserver
 
         observers.append(TokenObserver())

@@ -11,28 +11,39 @@ so is each *part* of it that runs in parallel, such as a tool call.
 """
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from contextvars import Context, copy_context
+from dataclasses import replace
 from enum import Enum, auto
 from itertools import filterfalse
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
-from lgkit._context import langchain_config_variable, running_task
+from lgkit._context import config_in_langgraph, langchain_config_variable, running_task
 from lgkit._engine import configs
 from lgkit._engine.cached_property import cached_property
 from lgkit._engine.drivers.requests import Flow
+from lgkit._engine.history import branches
 from lgkit._engine.history.load import live_targets, live_writes, path_of
 from lgkit._engine.history.record import AnyRecorder, Recorder
 from lgkit._engine.hooks import TaskInfo
-from lgkit._engine.interrupts import NO_ANSWER, pause_for, question_id, validated
+from lgkit._engine.interrupts import (
+    NO_ANSWER,
+    Answers,
+    own_question,
+    pause_for,
+    question_id,
+    validated,
+)
 from lgkit._engine.listener import Listener
 from lgkit._engine.position import Position
-from lgkit._engine.program import PREVIOUS, Executable, Node
+from lgkit._engine.program import PREVIOUS, Executable, Node, child_of
 from lgkit._engine.settings import Caller, Settings
 from lgkit._engine.superstep import Reducers, apply, preview
 from lgkit._engine.writes import Dispatch, StoredWrites, Targets, Writes, interpret, stored_targets
-from lgkit.checkpoint._records import NOTHING, Outcome, Question, TaskKey
+from lgkit._langgraph import LGKIT_TASK, entries_for, has_graphs
+from lgkit.checkpoint._records import NOTHING, Checkpoint, Outcome, Question, TaskKey
+from lgkit.checkpoint._thread import Thread
 from lgkit.checkpoint._views import task_id
 from lgkit.errors import GraphBubbleUp, GraphInterrupt, NodeError, is_invalid_resume
 from lgkit.runtime import ExecutionInfo, Runtime
@@ -63,6 +74,11 @@ CALLS = "__calls__"
 
 _NOT_STARTED = Outcome()
 _NO_CONTEXT = Context()
+
+
+class _Pushed(NamedTuple):
+    name: str
+    writes: Writes
 
 
 class RunView(Protocol):
@@ -112,17 +128,25 @@ class Scope:
         number, self._called = self._called, self._called + 1
         return f"{self.label}.{number}" if self.label else str(number)
 
+    def next_call(self) -> str:
+        """Number a subgraph call. The first is unnumbered, and a part's first has its number."""
+        label = self.next_label().removesuffix(".0")
+        return "" if label == "0" else label
+
     def call_subgraph(self, graph: Executable) -> Caller:
         """Number a call of `graph`, and return what that run needs to know of its caller."""
         task = self.task
         task.note_subgraph(graph)
-        # The first call is unnumbered, and a part's first call takes the number of the part.
-        label = self.next_label().removesuffix(".0")
-        call_path = task.namespace if label == "0" else f"{task.namespace}|{label}"
+        label = self.next_call()
+        call_path = f"{task.namespace}|{label}" if label else task.namespace
         return Caller(task.settings, task.namespace, task.checkpoint_id, call_path)
 
     def ask(self, value: Any, response_schema: Any) -> Any:
         """Do what `interrupt()` does: return this question's answer, or pause to get one."""
+        return self.answer(value, response_schema)[1]
+
+    def answer(self, value: Any, response_schema: Any) -> tuple[Any, Any]:
+        """Ask, and return the answer both as it was given and as the schema has converted it."""
         task = self.task
         number, self._asked = self._asked, self._asked + 1
         asked = question_id(task.namespace, self.label, number)
@@ -131,7 +155,12 @@ class Scope:
             raise pause_for(value, asked, response_schema)
         result = validated(answer, response_schema)
         task.keep_answer(asked, answer)
-        return result
+        return answer, result
+
+    def state(self) -> Any:
+        """Return the graph's whole state, which a node that got a `Send` was not given."""
+        task = self.task
+        return task.settings.program.schemas.state.read(task.at.values, task)
 
 
 class Part(Scope):
@@ -327,7 +356,7 @@ class Task(Scope):
     def accept_input(self, input: Any) -> None:
         """Take the run's input as the result of `START`."""
         program = self.settings.program
-        known: Any = program.keys if type(input) is Command else program.schemas.input.stored
+        known: Any = program.keys if isinstance(input, Command) else program.schemas.input.stored
         self.passed_on = self.at.whole_input
         writes, gotos, _ = interpret(program, self.name, input, known)
         self._take(writes, gotos)
@@ -356,8 +385,9 @@ class Task(Scope):
         if self.node.is_subgraph:
             return True
         computed = getattr(self.node.schema.declared, "model_computed_fields", ())
-        children = self._children.values()
-        return key in computed or any(key in child.settings.program.keys for child in children)
+        theirs = getattr(child_of(self.settings.program, self.name), "channels", ())
+        ours = (child.settings.program.keys for child in self._children.values())
+        return any(key in keys for keys in (computed, theirs, *ours))
 
     def state_after(self, alone: bool) -> dict[str, Any]:
         """Return what its routers see: the state with its own writes, and none of its siblings'."""
@@ -393,7 +423,7 @@ class Task(Scope):
             Question(
                 q.id, freeze(self.name, what, q.value), freeze(self.name, what, q.response_schema)
             )
-            for q in pause.args[0]
+            for q in map(own_question, pause.args[0])
         )
 
     def finish(self) -> None:
@@ -414,7 +444,8 @@ class Task(Scope):
     @property
     def interrupts(self) -> tuple[Interrupt, ...]:
         """The questions that stopped it."""
-        return tuple(self.failure.args[0]) if isinstance(self.failure, GraphInterrupt) else ()
+        asked = self.failure.args[0] if isinstance(self.failure, GraphInterrupt) else ()
+        return tuple(map(own_question, asked))
 
     def outcome(self) -> Outcome | None:
         """Return what history keeps of this turn, or None if it has not had one in this call."""
@@ -428,7 +459,7 @@ class Task(Scope):
         if finished and self.follows_edges and plain:
             return Outcome(frozen, routes, gotos)
         error = self.handled_error or self.failure
-        stopped_at = {
+        stopped_at = self._stops | {
             path: child.recorder.checkpoint.id
             for path, child in self._children.items()
             if child.recorder.checkpoint
@@ -442,7 +473,7 @@ class Task(Scope):
             questions=self._questions or earlier.questions,
             answers=self._answers,
             parts={name: v for name, v in self._parts.items() if name == CALLS or not finished},
-            children={**earlier.children, **stopped_at},
+            children={**earlier.children, **{path: id for path, id in stopped_at.items() if id}},
         )
 
     def outcome_so_far(self) -> Outcome:
@@ -480,8 +511,10 @@ class Task(Scope):
             "checkpoint_map": {**settings.parents, settings.namespace: self.checkpoint_id},
             "checkpoint_id": None,
             "checkpoint_ns": namespace,
-            configs.TASK: self,
+            LGKIT_TASK: self,
         }
+        if has_graphs():
+            config["configurable"] |= entries_for(self)
         return config
 
     def use_callbacks(self, manager: Any) -> None:
@@ -543,7 +576,15 @@ class Task(Scope):
         """Stream a message now, and write it to `key` ahead of what the node returns."""
         self.run.emit("messages", (message, self.config["metadata"]))
         if key:
-            self._pushed += ((key, message),)
+            self.push(key, message)
+
+    def push(self, key: str, value: Any) -> None:
+        self._pushed += ((key, value),)
+
+    def values_with_pushed(self) -> dict[str, Any]:
+        program = self.settings.program
+        writes = interpret(program, self.name, Command(update=self._pushed), program.keys)[0]
+        return preview(program, self.at.values, [_Pushed(self.name, writes)])
 
     def heartbeat(self) -> None:
         self.last_progress = time.monotonic()
@@ -566,6 +607,34 @@ class Task(Scope):
 
     def add_child(self, child: RunView) -> None:
         self._children[child.settings.call_path] = child
+        self._stops.setdefault(child.settings.call_path, "")
+
+    @cached_property
+    def _stops(self) -> dict[str, str]:
+        """All its calls, in order. For one of a LangGraph graph, the id of the last checkpoint."""
+        self._has_answers_or_children = True
+        return {}
+
+    def note_stop(self, call_path: str, checkpoint: Checkpoint) -> None:
+        self._stops[call_path] = checkpoint.id
+
+    def remembered(self, thread: Thread, namespace: str) -> tuple[Checkpoint | None, bool]:
+        """Return where a subgraph with `checkpointer=True` was left, and whether this is a replay.
+
+        Only the outermost run knows which branch is being run.
+        """
+        if self.run.parent:
+            return self.run.parent.remembered(thread, namespace)
+        tip = self.run.recorder.checkpoint if self.run.recorder.forks else None
+        return branches.remembered(thread, namespace, tip), tip is not None and tip.source == "fork"
+
+    def addressed(self, commands: Sequence[Command[Any]]) -> list[Command[Any]]:
+        """Return the commands with which a subgraph ends, marked as meant for this task."""
+        return [replace(command, graph=self.namespace) for command in commands]
+
+    def keys_and_values(self) -> tuple[Collection[str], Mapping[str, Any]]:
+        """Return the state's keys, and the values of those that have one."""
+        return self.settings.program.keys, self.at.values
 
     @cached_property
     def _parts(self) -> dict[str, Any]:
@@ -605,14 +674,20 @@ class Task(Scope):
         keeper = self._keeper()
         if asked in keeper._answers:
             return keeper.run.recorder.state.thaw(keeper._answers[asked])
-        task: Task | None = self
-        among_calls = False
-        while task is not None:
+        answers, asker, among_calls = self.new_answers()
+        return answers.take(asked, asker, exactly=among_calls) if answers else NO_ANSWER
+
+    def new_answers(self) -> tuple[Answers | None, TaskKey, bool]:
+        """Return what `Command(resume=...)` brought to this run, or to the nearest one above.
+
+        With it come the key of that run's task, and whether called tasks are on the way there.
+        """
+        task, among_calls = self, False
+        while True:
             among_calls = among_calls or bool(task.calls or task.caller)
-            if (answers := task.at.answers) is not None:
-                return answers.take(asked, task.key, exactly=among_calls)
+            if task.at.answers is not None or task.run.parent is None:
+                return task.at.answers, task.key, among_calls
             task = task.run.parent
-        return NO_ANSWER
 
     def keep_answer(self, asked: str, answer: Any) -> None:
         """Remember an answer, so that the node gets it again whenever it has to start over."""
@@ -680,37 +755,9 @@ def in_starting_order(tasks: list[Task]) -> list[Task]:
 
 
 def current_scope() -> Scope | None:
-    """Return the scope that the calling code runs in, if it runs in a node of this process."""
+    """Return the scope of the calling code, if its nearest node is lgkit's and in this process."""
     scope = running_task.get()
-    return scope if isinstance(scope, Scope) else None
-
-
-def find_caller(
-    graph: Executable, given: Mapping[str, Any] | None
-) -> tuple[Scope | None, dict[str, Any]]:
-    """Return the scope that is calling `graph` as a subgraph, if any, and the call's whole config.
-
-    A call with a `thread_id` of its own is no subgraph but a separate run. So is a call from a
-    task that has ended. Both still inherit the rest of the surrounding config.
-    """
-    config = configs.merge(graph.config, given)
-    configurable = config["configurable"]
-    scope: Any = running_task.get() or configurable.get(configs.TASK)
-    variable = langchain_config_variable()
-    around = (variable and variable.get()) or (scope.config if scope else None)
-    separate = "thread_id" in configurable and not configurable.get("checkpoint_ns")
-    if scope is not None and (separate or scope.task.ended):
-        scope, separate = None, True
-        if configs.TASK in configurable:
-            config = configs.without_address(config)
-            config["configurable"]["thread_id"] = configurable.get("thread_id")
-    if around:
-        around = configs.without_address(around) if separate else around
-        inherited = {k: v for k, v in around.items() if k not in ("run_id", "run_name")}
-        config = configs.merge(inherited, config)
-    if "recursion_limit" in graph.config and given and configs.has_langchain_limit(given):
-        config["recursion_limit"] = graph.config["recursion_limit"]
-    return scope, config
+    return scope if isinstance(scope, Scope) and not config_in_langgraph() else None
 
 
 def is_fault(error: BaseException) -> bool:

@@ -6,37 +6,45 @@ handler tells an `idle_timeout` that the node is making progress.
 
 The `messages` mode shows each message once: as its tokens arrive, or else when a node returns it.
 Those that were in the node's input are no news.
+
+The nodes of a LangGraph graph that the task calls are no tasks of lgkit's. The handler reports for
+them too, to the streams that asked for subgraphs.
 """
 
 from collections.abc import Iterator, Mapping
-from typing import Any
+from contextlib import suppress
+from typing import Any, NamedTuple
 from uuid import UUID
 
 from langchain_core.callbacks import BaseCallbackHandler, CallbackManager
 from langchain_core.messages import BaseMessage
 
+from lgkit._context import running_task
 from lgkit._engine.drivers.requests import Flow
 from lgkit._engine.listener import Listener
 from lgkit._engine.messages import with_ids
 from lgkit._engine.observer import Observer
-from lgkit._engine.task import Task, current_scope
+from lgkit._engine.task import Scope, Task
 from lgkit._introspect import fields
-from lgkit.constants import TAG_NOSTREAM
+from lgkit._langgraph import has_graphs, nesting
+from lgkit.constants import TAG_HIDDEN, TAG_NOSTREAM
+from lgkit.errors import GraphDrained, GraphInterrupt
 from lgkit.types import Command
+
+_NAMESPACE = "langgraph_checkpoint_ns"
 
 
 class TokenObserver(Observer):
     def around_task(self, task: Task, work: Flow[Any]) -> Flow[Any]:
         attach_handler(task)
-        _note_seen(task, task.input())
+        _Place.of(task).note_seen(task.input())
         return (yield from work)
 
     def handed_over(self, task: Task, commands: list[Command[Any]]) -> None:
-        _note_seen(task, commands)  # As in LangGraph, what a handoff carries is no news.
+        _Place.of(task).note_seen(commands)  # As in LangGraph, what a handoff carries is no news.
 
     def node_returned(self, task: Task, result: Any) -> None:
-        for message in _messages_in(result):
-            _send(task, message, task.config["metadata"], unless_seen=True)
+        _Place.of(task).send_result(result)
 
 
 def attach_handler(task: Task) -> None:
@@ -50,20 +58,38 @@ def attach_handler(task: Task) -> None:
     task.use_callbacks(manager)
 
 
-def _listeners(task: Task) -> list[Listener]:
-    return [each for each in task.run.listeners if "messages" in each.modes]
+class _Place(NamedTuple):
+    """The node that a call was made in: its graph's namespace, its metadata, and who hears it."""
 
+    path: tuple[str, ...]
+    metadata: Mapping[str, Any]
+    listeners: list[Listener]
 
-def _note_seen(task: Task, value: Any) -> None:
-    for listener in _listeners(task):
-        listener.note_seen(message.id for message in _messages_in(value))
+    @classmethod
+    def of(cls, task: Task) -> "_Place":
+        listeners = [each for each in task.run.listeners if each.hears_calls]
+        return cls(task.settings.path, task.config["metadata"], listeners)
 
+    def note_seen(self, value: Any) -> None:
+        for listener in self._of("messages"):
+            listener.note_seen(message.id for message in _messages_in(value))
 
-def _send(task: Task, message: Any, metadata: Mapping[str, Any], *, unless_seen: bool) -> None:
-    with_ids(message)
-    for listener in _listeners(task):
-        if not (unless_seen and listener.has_seen(message.id)):
-            listener.send(task.settings.path, "messages", (message, metadata))
+    def send_message(self, message: Any, *, unless_seen: bool) -> None:
+        with_ids(message)
+        for listener in self._of("messages"):
+            if not (unless_seen and listener.has_seen(message.id)):
+                listener.send(self.path, "messages", (message, self.metadata))
+
+    def send_result(self, result: Any) -> None:
+        for message in _messages_in(result):
+            self.send_message(message, unless_seen=True)
+
+    def send_tool_event(self, event: str, call_id: str, **details: Any) -> None:
+        for listener in self._of("tools"):
+            listener.send(self.path, "tools", {"event": event, "tool_call_id": call_id, **details})
+
+    def _of(self, mode: str) -> list[Listener]:
+        return [each for each in self.listeners if mode in each.modes]
 
 
 class TokenHandler(BaseCallbackHandler):
@@ -73,54 +99,95 @@ class TokenHandler(BaseCallbackHandler):
 
     def __init__(self, task: Task) -> None:
         self._task = task
-        # The calls that are under way, by LangChain's run id: a model's metadata, a tool call's id.
-        self._models: dict[UUID, dict[str, Any]] = {}
-        self._tools: dict[UUID, str] = {}
-        if _listeners(task):
+        self._own = _Place.of(task)
+        # What is under way, by LangChain's run id: models, tools, and the nodes of LangGraph.
+        self._places: dict[UUID, _Place] = {}
+        self._tools: dict[UUID, tuple[_Place, str, Any]] = {}
+        if any("messages" in each.modes for each in self._own.listeners):
             # A handler with these two methods makes a model's plain `invoke` stream.
             self.tap_output_iter = self.tap_output_aiter = lambda run_id, output: output
 
-    def _is_mine(self) -> bool:
-        """A subgraph's calls reach its parent's handlers too, but its tasks have their own."""
+    def _place(self, about: Mapping[str, Any]) -> _Place | None:
+        """Return where a call is made, or None if that is in an lgkit subgraph's task.
+
+        Such a call reaches the handlers of the tasks above too, but has its own.
+        """
         self._task.note_progress()
-        scope = current_scope()
-        return scope is None or scope.task is self._task
+        scope, own = running_task.get(), self._own
+        if isinstance(scope, Scope) and scope.task is not self._task:
+            return None
+        metadata = {**own.metadata, **(about.get("metadata") or {})}
+        if metadata[_NAMESPACE] == own.metadata[_NAMESPACE] or not has_graphs():
+            return own._replace(metadata=metadata)
+        listeners = [each for each in own.listeners if each.subgraphs]
+        return _Place(nesting().graph_path(metadata), about["metadata"], listeners)
+
+    def on_chain_start(self, serialized: Any, inputs: Any, **about: Any) -> None:
+        metadata, own = about.get("metadata") or {}, self._own.metadata[_NAMESPACE]
+        is_node = about.get("name") == metadata.get("langgraph_node")
+        is_shown = TAG_HIDDEN not in (about.get("tags") or ())
+        is_below = is_node and is_shown and metadata.get(_NAMESPACE, own) != own
+        if is_below and (place := self._place(about)):
+            self._places[about["run_id"]] = place
+            place.note_seen(inputs)
+
+    def on_chain_end(self, outputs: Any, **about: Any) -> None:
+        if place := self._places.pop(about["run_id"], None):
+            place.send_result(outputs)
 
     def on_chat_model_start(self, serialized: Any, messages: Any, **about: Any) -> None:
         tags = about.get("tags") or ()
-        if self._is_mine() and TAG_NOSTREAM not in tags:
-            metadata = {**self._task.config["metadata"], **(about.get("metadata") or {})}
+        if (place := self._place(about)) and TAG_NOSTREAM not in tags:
             if own_tags := [tag for tag in tags if not tag.startswith("seq:step")]:
-                metadata["tags"] = own_tags
-            self._models[about["run_id"]] = metadata
+                place = place._replace(metadata={**place.metadata, "tags": own_tags})
+            self._places[about["run_id"]] = place
 
     def on_llm_new_token(self, token: Any, **about: Any) -> None:
         self._task.note_progress()
         message = getattr(about.get("chunk"), "message", None)
-        if message is not None and about["run_id"] in self._models:
-            _send(self._task, message, self._models[about["run_id"]], unless_seen=False)
+        if message is not None and (place := self._places.get(about["run_id"])):
+            place.send_message(message, unless_seen=False)
 
     def on_llm_end(self, response: Any, **about: Any) -> None:
-        metadata = self._models.pop(about["run_id"], None)
-        if metadata is not None and response.generations and response.generations[0]:
-            _send(self._task, response.generations[0][0].message, metadata, unless_seen=True)
+        place = self._places.pop(about["run_id"], None)
+        if place and response.generations and response.generations[0]:
+            place.send_message(response.generations[0][0].message, unless_seen=True)
 
     def on_tool_start(self, serialized: Any, input_str: str, **about: Any) -> None:
-        if self._is_mine():
-            self._tools[about["run_id"]] = about.get("tool_call_id") or str(about["run_id"])
+        if place := self._place(about):
+            call_id = about.get("tool_call_id") or str(about["run_id"])
+            self._tools[about["run_id"]] = place, call_id, _hear_pieces(place, call_id)
             name = (serialized or {}).get("name") or about.get("name")
-            self._tool_event("tool-started", about, tool_name=name, input=about.get("inputs"))
+            place.send_tool_event(
+                "tool-started", call_id, tool_name=name, input=about.get("inputs")
+            )
 
     def on_tool_end(self, output: Any, **about: Any) -> None:
-        self._tool_event("tool-finished", about, output=output)
+        self._tool_ended("tool-finished", about, output=output)
 
     def on_tool_error(self, error: BaseException, **about: Any) -> None:
-        self._tool_event("tool-error", about, message=str(error))
+        paused = isinstance(error, GraphInterrupt | GraphDrained)
+        self._tool_ended(None if paused else "tool-error", about, message=str(error))
 
-    def _tool_event(self, event: str, about: Mapping[str, Any], **details: Any) -> None:
+    def _tool_ended(self, event: str | None, about: Mapping[str, Any], **details: Any) -> None:
         self._task.note_progress()
-        if call_id := self._tools.get(about["run_id"]):
-            self._task.run.emit("tools", {"event": event, "tool_call_id": call_id, **details})
+        if call := self._tools.pop(about["run_id"], None):
+            place, call_id, token = call
+            if token:
+                with suppress(ValueError):  # The tool ended in another context than it began in.
+                    token.var.reset(token)
+            if event:
+                place.send_tool_event(event, call_id, **details)
+
+
+def _hear_pieces(place: _Place, call_id: str) -> Any:
+    """Take what a tool gives to LangGraph's `emit_output_delta`. Return the token to undo that."""
+    variable = has_graphs() and place.listeners and nesting().tool_output_variable()
+    if not variable:
+        return None
+    return variable.set(
+        lambda delta: place.send_tool_event("tool-output-delta", call_id, delta=delta)
+    )
 
 
 def _messages_in(value: Any, levels: int = 1) -> Iterator[Any]:

@@ -13,6 +13,7 @@ from lgkit._engine.actions import warn
 from lgkit._engine.program import Program, Router
 from lgkit._engine.schema import ROOT, has_fields
 from lgkit._introspect import is_model
+from lgkit._langgraph import own_class
 from lgkit._text import listed, nearest, suggest
 from lgkit.checkpoint._records import Sent
 from lgkit.checkpoint._values import Stored
@@ -69,6 +70,8 @@ def interpret(
         pairs = result.items()
     elif program.entrypoint:
         return program.writes_of(result), (), []
+    elif result is None:
+        pairs = ()
     elif isinstance(result, Command | Send) or (
         isinstance(result, list | tuple) and any(isinstance(r, Command | Send) for r in result)
     ):
@@ -81,6 +84,8 @@ def interpret(
             if key != INTERRUPT and key not in program.blueprint.keys:
                 unknown.append(key)
             continue
+        if type(value) in own_class and isinstance(value, Overwrite):
+            value = Overwrite(value.value)
         if keys[key].reducer is None:
             if type(value) is Overwrite:
                 value = value.value
@@ -254,7 +259,8 @@ def targets_of(
             )
         if isinstance(name, str) and name in program.nodes and not is_start:
             name = program.nodes[name].name  # A string enum becomes its plain value.
-            targets.append(Dispatch(name, choice.arg, choice.timeout) if is_send else name)
+            timeout = getattr(choice, "timeout", None)  # An older LangGraph's `Send` has none.
+            targets.append(Dispatch(name, choice.arg, timeout) if is_send else name)
         elif not isinstance(name, str) or name != END:
             names = [*program.blueprint.nodes, END]
             warn(

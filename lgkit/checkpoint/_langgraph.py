@@ -7,10 +7,10 @@ and this module is the only way from this package into that one.
 
 import sys
 from collections.abc import Mapping
-from functools import cache
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
+from lgkit._langgraph import heir_of_both
 from lgkit.errors import StorageError
 
 
@@ -35,30 +35,13 @@ class ServesLangGraph:
         def __class__(self) -> type:
             # LangGraph accepts a saver by `isinstance`, which asks for this when `type` says no.
             theirs = saver_class()
-            return _heir_of_both(type(self), theirs) if theirs else type(self)
+            return heir_of_both(type(self), theirs) if theirs else type(self)
 
         def __getattr__(self, name: str) -> Any:
             if not name.startswith("_") and hasattr(saver_class(), name):
                 return getattr(bridge().LangGraphSaver(self), name)
             message = f"{type(self).__name__!r} object has no attribute {name!r}"
             raise AttributeError(message, name=name, obj=self)
-
-
-class _Unchecked:
-    def __init_subclass__(cls) -> None:
-        """Skip the check that refuses a subclass with LangGraph's methods."""
-
-
-@cache
-def _heir_of_both(ours: type, theirs: type) -> type:
-    """Return a class that exists only to answer `isinstance`. Calling it makes one of `ours`."""
-    members = {
-        "__module__": ours.__module__,
-        "__qualname__": ours.__qualname__,
-        "__doc__": ours.__doc__,
-        "__new__": lambda _, *args, **kwargs: ours(*args, **kwargs),
-    }
-    return type(ours.__name__, (_Unchecked, ours, theirs), members)
 
 
 class _MissingField(StorageError, KeyError):

@@ -90,6 +90,8 @@ class BaseCheckpointSaver(_langgraph.ServesLangGraph, ABC):
 
     _blocking: ClassVar[bool] = True
     """Whether `_open` and `_commit` wait on I/O, and so must stay off an event loop."""
+    _reads_on_demand: ClassVar[bool] = False
+    """Whether an opened thread holds only the namespaces that `Thread.fetch` was asked for."""
     _serde: object = _JsonPlusSerializer()
 
     def __init_subclass__(cls, **options: Any) -> None:

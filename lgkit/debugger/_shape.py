@@ -36,8 +36,10 @@ class Shape(ABC):
 
     @cached_property
     def subgraphs(self) -> dict[str, "Shape"]:
-        """By node, the subgraphs that can be found without running it."""
-        return {node: type(self)(graph) for node, graph in self.graph.get_subgraphs()}
+        """By node, the subgraphs of the same runtime that can be found without running it."""
+        is_lgkit = hasattr(self.graph, "_blueprint")
+        found = self.graph.get_subgraphs()
+        return {node: type(self)(g) for node, g in found if hasattr(g, "_blueprint") == is_lgkit}
 
     @property
     def keys(self) -> list[str] | None:

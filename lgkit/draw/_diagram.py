@@ -86,12 +86,37 @@ class Diagram:
         return plain
 
     def first_node(self) -> Node | None:
-        """Return the node `START`, or None if the diagram lacks it."""
-        return self.nodes.get(START)
+        """Return the node `START`, or once that is trimmed, the node that it led to."""
+        return self.nodes.get(START) or self._only_node_without("target")
 
     def last_node(self) -> Node | None:
-        """Return the node `END`, or None if the diagram lacks it."""
-        return self.nodes.get(END)
+        """Return the node `END`, or else the only node with no way out. There may be neither."""
+        return self.nodes.get(END) or self._only_node_without("source")
+
+    def _only_node_without(self, side: str) -> Node | None:
+        found = self.nodes.keys() - {getattr(edge, side) for edge in self.edges}
+        return self.nodes[found.pop()] if len(found) == 1 else None
+
+    def trim_first_node(self) -> None:
+        """Drop `START` if it merely leads to one node, which nothing else leads to."""
+        self._trim(START)
+
+    def trim_last_node(self) -> None:
+        """Drop `END` if only one node leads to it, which leads nowhere else."""
+        self._trim(END)
+
+    def _trim(self, terminal: str) -> str:
+        """Return the node that outer edges should attach to: the neighbour, or else `terminal`."""
+        near, far = ("source", "target") if terminal == START else ("target", "source")
+        touching = [edge for edge in self.edges if getattr(edge, near) == terminal]
+        if len(touching) != 1:
+            return terminal
+        neighbour: str = getattr(touching[0], far)
+        if neighbour in (START, END) or sum(getattr(e, far) == neighbour for e in self.edges) > 1:
+            return terminal
+        self.edges.remove(touching[0])
+        del self.nodes[terminal]
+        return neighbour
 
     def draw_mermaid(
         self,

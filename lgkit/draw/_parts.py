@@ -39,6 +39,14 @@ class Node(NamedTuple):
     description: str | None = None
     missing: bool = False
 
+    def copy(self, **changes: Any) -> "Node":
+        """Return the node with some fields replaced, as LangGraph does to draw a subgraph.
+
+        Args:
+            **changes: The new values, by field name.
+        """
+        return self._replace(**changes)
+
 
 class Edge(NamedTuple):
     """An arrow in a `Diagram`.
@@ -55,6 +63,14 @@ class Edge(NamedTuple):
     target: str
     data: Any = None
     conditional: bool = False
+
+    def copy(self, **changes: Any) -> "Edge":
+        """Return the edge with some fields replaced, as LangGraph does to draw a subgraph.
+
+        Args:
+            **changes: The new values, by field name.
+        """
+        return self._replace(**changes)
 
 
 class Colours(NamedTuple):

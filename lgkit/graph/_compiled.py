@@ -13,15 +13,16 @@ from lgkit._engine.drivers import threads
 from lgkit._engine.drivers.requests import Flow
 from lgkit._engine.history import snapshots
 from lgkit._engine.policies import cache_namespace
-from lgkit._engine.program import Executable, Node, Program, subgraph_of
+from lgkit._engine.program import Executable, Node, Program, graph_of
 from lgkit._engine.schema import ROOT
 from lgkit._engine.settings import Options
+from lgkit._langgraph import LGKIT_TASK, SAVER, handed_a_saver, nesting, pair_with_twins
 from lgkit.checkpoint.base import BaseCheckpointSaver
 from lgkit.constants import START
 from lgkit.graph import _calls
 from lgkit.graph._calls import Reading
 from lgkit.graph._drawable import Drawable
-from lgkit.graph._runnable import RunnableLike
+from lgkit.graph._runnable import RunnableLike, register_as_runnable
 from lgkit.graph._validate import validate
 from lgkit.runtime import RunControl
 from lgkit.types import Durability, StateSnapshot, StateUpdate
@@ -70,7 +71,6 @@ class CompiledStateGraph(Executable, Drawable, RunnableLike, Subscriptable):
         self._program = program
         vars(self).update(attributes)
         _calls.check_services(self)
-        self._become_runnable()
 
     @property
     def nodes(self) -> Mapping[str, Node]:
@@ -357,9 +357,11 @@ class CompiledStateGraph(Executable, Drawable, RunnableLike, Subscriptable):
     def _at(self, config: _Config) -> tuple[BaseCheckpointSaver, Self, _Config]:
         """Return the saver, the graph and the whole config. A subgraph uses its caller's saver."""
         config = configs.merge(self.config, config)
-        caller = config["configurable"].get(configs.TASK)
-        saver = self.checkpointer
-        if not isinstance(saver, BaseCheckpointSaver):
+        configurable, saver = config["configurable"], self.checkpointer
+        caller = configurable.get(LGKIT_TASK)
+        if handed_a_saver(configurable) and saver is not False:
+            saver = nesting().own_saver(configurable[SAVER])
+        elif not isinstance(saver, BaseCheckpointSaver):
             saver = caller.settings.saver if caller and saver is not False else None
         if saver is None:
             raise ValueError(
@@ -387,8 +389,8 @@ class CompiledStateGraph(Executable, Drawable, RunnableLike, Subscriptable):
             recurse: Also their subgraphs, under names such as "outer|inner".
         """
         for name, spec in self._blueprint.nodes.items():
-            child: Any = subgraph_of(spec.action)
-            if child is None or child.checkpointer is False or child._program is self._program:
+            child = graph_of(spec.action)
+            if child is None or child.checkpointer is False or child.nodes is self.nodes:
                 continue
             inner = child.get_subgraphs(recurse=True) if recurse else ()
             found = [(name, child), *((f"{name}|{path}", graph) for path, graph in inner)]
@@ -419,6 +421,10 @@ class CompiledStateGraph(Executable, Drawable, RunnableLike, Subscriptable):
     @_async_twin_of(clear_cache)
     async def aclear_cache(self, nodes: Sequence[str] | None = None) -> None:
         self.clear_cache(nodes)
+
+
+pair_with_twins("graphs", CompiledStateGraph)
+register_as_runnable(CompiledStateGraph)
 
 
 def _async_driver() -> Any:

@@ -12,7 +12,7 @@ from typing import Any
 
 from lgkit._analysis.routes import Routes, functions_of
 from lgkit._engine.parallel import ParallelNodes
-from lgkit._engine.program import Blueprint, NodeSpec, subgraph_of
+from lgkit._engine.program import Blueprint, Executable, NodeSpec, graph_of
 from lgkit.constants import END, START
 from lgkit.draw import Diagram, Edge, Node
 
@@ -38,12 +38,14 @@ def diagram_of(
     diagram = Diagram(nodes, edges)
     enclosing = (*_enclosing, blueprint)
     for name, spec in blueprint.nodes.items() if xray else ():
-        child = subgraph_of(spec.action)
+        child, deeper = graph_of(spec.action), xray if xray is True else xray - 1
+        if child is not None and not isinstance(child, Executable):
+            _open(diagram, name, Diagram.of(child.get_graph(xray=deeper)))
         # A node may call the very graph that it is part of.
-        if child is not None and not any(child._blueprint is outer for outer in enclosing):
+        elif child is not None and not any(child._blueprint is outer for outer in enclosing):
             inner = diagram_of(
                 child._blueprint,
-                xray=xray if xray is True else xray - 1,
+                xray=deeper,
                 interrupt_before=child.interrupt_before_nodes,
                 interrupt_after=child.interrupt_after_nodes,
                 _enclosing=enclosing,
@@ -102,7 +104,7 @@ def _edges(blueprint: Blueprint) -> list[Edge]:
 
 def _open(diagram: Diagram, name: str, inner: Diagram) -> None:
     """Put the subgraph's diagram `inner` in place of the node `name`, with ids `name:node`."""
-    first, last = _trim(inner, START, "source", "target"), _trim(inner, END, "target", "source")
+    first, last = inner._trim(START), inner._trim(END)
     if last not in inner.nodes:
         inner.nodes[END] = Node(END, END)
     del diagram.nodes[name]
@@ -119,20 +121,3 @@ def _open(diagram: Diagram, name: str, inner: Diagram) -> None:
         edge._replace(source=f"{name}:{edge.source}", target=f"{name}:{edge.target}")
         for edge in inner.edges
     ]
-
-
-def _trim(diagram: Diagram, terminal: str, near: str, far: str) -> str:
-    """Drop a subgraph's START or END if it merely leads to or from one node.
-
-    `near` names the end of an edge that touches `terminal`, and `far` its other end. Return the
-    node that the parent's edges should attach to: that neighbour, or else `terminal`.
-    """
-    touching = [edge for edge in diagram.edges if getattr(edge, near) == terminal]
-    if len(touching) != 1:
-        return terminal
-    neighbour: str = getattr(touching[0], far)
-    if neighbour in (START, END) or sum(getattr(e, far) == neighbour for e in diagram.edges) > 1:
-        return terminal
-    diagram.edges.remove(touching[0])
-    del diagram.nodes[terminal]
-    return neighbour

@@ -5,9 +5,10 @@ program. When one of `Runnable`'s methods is asked for, the graph wraps itself i
 and uses that object's method.
 """
 
-import sys
 from collections.abc import AsyncIterator
 from typing import Any
+
+from lgkit._imports import when_imported
 
 _BORROWED = frozenset(
     {
@@ -22,20 +23,19 @@ _BORROWED = frozenset(
 """Methods that LangChain's `Runnable` builds on `invoke` and `stream`."""
 
 
+def register_as_runnable(cls: type) -> None:
+    """Make `isinstance(graph, Runnable)` true, once the program has loaded LangChain."""
+    when_imported("langchain_core.runnables.base", lambda module: module.Runnable.register(cls))
+
+
 class RunnableLike:
     """The methods of LangChain's `Runnable`, for a class that has `invoke` and `stream`."""
 
     name: str
 
-    def _become_runnable(self) -> None:
-        """Make `isinstance(graph, Runnable)` true, if LangChain is already loaded."""
-        if runnable := getattr(sys.modules.get("langchain_core.runnables.base"), "Runnable", None):
-            runnable.register(type(self))
-
     def _as_runnable(self) -> Any:
         from lgkit.graph._langchain import GraphRunnable
 
-        self._become_runnable()
         return GraphRunnable(self)
 
     def get_name(self, suffix: str | None = None, *, name: str | None = None) -> str:

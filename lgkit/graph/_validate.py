@@ -16,6 +16,7 @@ from typing import Any, Literal, Union, get_args, get_origin
 from lgkit._engine.actions import Action, annotations_of, name_of, warn
 from lgkit._engine.policies import cannot_time
 from lgkit._engine.program import Blueprint, Join, NodeSpec
+from lgkit._langgraph import as_own
 from lgkit._text import suggest
 from lgkit.constants import END, START
 from lgkit.types import Command, RetryPolicy
@@ -89,7 +90,7 @@ def destinations(given: Any, action: Any) -> dict[str, str | None] | None:
         options = (
             get_args(returned) if get_origin(returned) in (Union, types.UnionType) else [returned]
         )
-        commands = [option for option in options if get_origin(option) is Command]
+        commands = [option for option in options if as_own(get_origin(option)) is Command]
         given = [name for command in commands for name in _literals(get_args(command)[0])]
     return dict.fromkeys(names(given)) or None
 

@@ -18,6 +18,7 @@ from pydantic_core import core_schema
 from typing_extensions import TypeVar
 
 from lgkit._engine.task import current_scope
+from lgkit._langgraph import pair_with_twins
 from lgkit._text import suggest
 from lgkit.prebuilt._state import values_of
 from lgkit.runtime import ExecutionInfo
@@ -90,12 +91,17 @@ class ToolRuntime(_DirectlyInjectedToolArg, Generic[_ContextT, _StateT]):
         event = {"event": "tool-output-delta", "tool_call_id": self.tool_call_id, "delta": delta}
         if scope := current_scope():
             scope.task.write_to_stream("tools", event)
+        elif in_langgraph := getattr(super(), "emit_output_delta", None):
+            in_langgraph(delta)
 
     @classmethod
     def __get_pydantic_core_schema__(cls, *_: Any) -> core_schema.CoreSchema:
         # LangChain validates and dumps a tool's arguments; this one must arrive as it is.
         leave = core_schema.plain_serializer_function_ser_schema(lambda _: None)
         return core_schema.any_schema(serialization=leave)
+
+
+pair_with_twins("markers", InjectedState, InjectedStore, ToolRuntime)
 
 
 class Injections:

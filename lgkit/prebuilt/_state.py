@@ -7,22 +7,21 @@ from typing import Any
 from langchain_core.messages import AIMessage
 from pydantic import BaseModel
 
+from lgkit._context import current_task
 from lgkit._engine.task import current_scope
 
 
 def graph_state() -> Any:
     """Return the running graph's state, for a node that was sent something else in its place."""
-    if (scope := current_scope()) is None:
-        return {}
-    task = scope.task
-    return task.settings.program.schemas.state.read(task.at.values, task)
+    task: Any = current_task()
+    return task.state() if hasattr(task, "state") else {}
 
 
 def parent_state() -> tuple[Collection[str], Mapping[str, Any]]:
     """Return the keys and the values of the graph that `Command.PARENT` would reach."""
     scope = current_scope()
     parent = scope.task.run.parent if scope else None
-    return (parent.settings.program.keys, parent.at.values) if parent else ((), {})
+    return parent.keys_and_values() if parent else ((), {})
 
 
 def values_of(state: Any, messages_key: str = "messages") -> Mapping[str, Any]:

@@ -16,7 +16,7 @@ from langchain_core.tools import BaseTool
 from langchain_core.tools import tool as as_tool
 from pydantic import ValidationError
 
-from lgkit._context import running_task
+from lgkit._context import current_task
 from lgkit._text import suggest
 from lgkit.errors import GraphBubbleUp, ParentCommand, is_invalid_resume
 from lgkit.prebuilt import _tool_results
@@ -174,7 +174,7 @@ class ToolNode(FlowRunnable):
     def _answer(
         self, call: ToolCall, state: Any, config: RunnableConfig, shape: Shape
     ) -> Flow[list[Result]]:
-        task = running_task.get()
+        task = current_task()
         outer = task.runtime if task else Runtime()
         runtime = ToolRuntime[Any, Any](
             state=state,

@@ -40,7 +40,7 @@ class CalledTask(Task):
         self.id, self.namespace = id, f"{caller.namespace}|{self.name}:{id}"
         self._arguments = arguments
         self._answers, self._children = caller._answers, caller._children
-        self._parts = caller._parts
+        self._parts, self._stops = caller._parts, caller._stops
 
     @property
     def path(self) -> tuple[Any, ...]:

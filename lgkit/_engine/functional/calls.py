@@ -16,7 +16,7 @@ from contextvars import copy_context
 from functools import partial
 from typing import Any, TypeVar
 
-from lgkit._context import langchain_config_variable, running_task
+from lgkit._context import config_in_langgraph, langchain_config_variable, running_task
 from lgkit._engine import configs
 from lgkit._engine.actions import warn
 from lgkit._engine.drivers.jobs import Cancel, Starter
@@ -76,10 +76,7 @@ def call(function: Function, arguments: Arguments) -> Any:
 
 def _find_caller(name: str) -> tuple[Scope, Run]:
     scope = running_task.get()
-    around = _config_around().get("configurable") or {}
-    # Each runtime passes on the other's config, so the namespace tells whose node is innermost.
-    ours = scope.task.namespace if isinstance(scope, Scope) else None
-    if "__pregel_call" in around and around.get("checkpoint_ns") != ours:
+    if config_in_langgraph():
         raise RuntimeError(
             f"The task {name!r} is lgkit's, and was called inside a graph of LangGraph, which "
             "cannot store its result. Decorate it with `from langgraph.func import task`, or "

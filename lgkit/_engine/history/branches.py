@@ -10,10 +10,11 @@ checkpoint as its child, and takes the new superstep from the copy. There are tw
 
 from itertools import pairwise
 
-from lgkit._engine.drivers.requests import Flow
+from lgkit._engine.drivers.requests import Block, Flow
 from lgkit._engine.history.load import caller_id
 from lgkit._engine.history.record import Outcomes, Recorder
-from lgkit.checkpoint._records import NOTHING, Checkpoint, Outcome
+from lgkit._langgraph import nesting
+from lgkit.checkpoint._records import NOTHING, Checkpoint, Origin, Outcome
 from lgkit.checkpoint._thread import Thread
 from lgkit.checkpoint._views import task_id
 from lgkit.errors import InvalidUpdateError
@@ -65,16 +66,32 @@ def reenter_subgraph(recorder: Recorder, inner: Checkpoint, *, replay: bool) -> 
     if is_current and not replay:
         recorder.stand_at(chain[0])
         return
-    origin = recorder.origin
+    origin, caller = recorder.origin, ""
     for outer, below in pairwise(chain):
         assert below.origin.caller
         call_path = below.origin.caller[1]
-        copy = yield from recorder.commit_copy(outer, origin, _rewound(thread, outer, call_path))
+        if outer.runtime == "lgkit":
+            rewound = _rewound(thread, outer, call_path)
+            copy = yield from recorder.commit_copy(outer, origin, rewound)
+            caller = copy.id  # The nearest lgkit task files all the calls below it.
+        else:
+            copy = yield _copy_of_langgraph(recorder, outer, origin, call_path, replay)
         if outer is chain[0]:
             recorder.stand_at(copy)
         parents = {**origin.parents, origin.namespace: copy.id}
-        origin = below.origin._replace(parents=parents, caller=(copy.id, call_path))
-    yield from recorder.commit_copy(inner, origin, None if replay else _when_paused(thread, inner))
+        origin = below.origin._replace(parents=parents, caller=(caller, call_path))
+    if inner.runtime == "lgkit":
+        carried = None if replay else _when_paused(thread, inner)
+        yield from recorder.commit_copy(inner, origin, carried)
+    else:
+        yield _copy_of_langgraph(recorder, inner, origin, None, replay)
+
+
+def _copy_of_langgraph(
+    recorder: Recorder, old: Checkpoint, origin: Origin, call_path: str | None, replay: bool
+) -> Block:
+    arguments = (recorder.saver, recorder.thread, old, origin, call_path, replay)
+    return Block(nesting().copy_for_reentry, arguments)
 
 
 def _rewound(thread: Thread, outer: Checkpoint, call_path: str) -> Outcomes:

@@ -59,6 +59,7 @@ class Recorder:
 
     Attributes:
         thread: The history that it adds to.
+        saver: What keeps that thread.
         origin: Which graph and call its checkpoints belong to.
         checkpoint: Where it stands. None before a thread's first input.
         state: The frozen state at that checkpoint, which also freezes new values.
@@ -86,7 +87,7 @@ class Recorder:
         self.forks = version is None
         self.edited_keys: Iterable[str] = ()
         self._settings = settings
-        self._saver = settings.saver
+        self.saver = settings.saver
         self._version = version
         # With durability="exit", each checkpoint waits here, and only the last is committed.
         self._holds_back = settings.durability == "exit"
@@ -246,7 +247,7 @@ class Recorder:
         return self._commit(Commit(started_at, outcomes, checkpoint), checkpoint)
 
     def _commit(self, commit: Commit, move_to: Checkpoint | None = None) -> Waits:
-        if self._saver._blocking:
+        if self.saver._blocking:
             return [Block(self._commit_now, (commit, move_to))]
         self._commit_now(commit, move_to)
         return ()
@@ -259,7 +260,7 @@ class Recorder:
         been stored.
         """
         self._failed = True
-        self._saver._commit(self.thread, commit, self._version)
+        self.saver._commit(self.thread, commit, self._version)
         if self._version is not None:
             self._version += 1
         if move_to is not None:

@@ -9,10 +9,11 @@ also counts in the writes of the tasks that did finish, as LangGraph's does.
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from functools import partial
 from typing import Any, NamedTuple
 
 from lgkit._engine import superstep
-from lgkit._engine.drivers.requests import Flow
+from lgkit._engine.drivers.requests import Block, Flow
 from lgkit._engine.history.load import (
     caller_id,
     live_writes,
@@ -24,6 +25,7 @@ from lgkit._engine.program import Executable, Program, child_of
 from lgkit._engine.schema import ROOT
 from lgkit._engine.settings import lasting
 from lgkit._engine.writes import Writes, result_in
+from lgkit._langgraph import SAVER, handed_a_saver, nesting
 from lgkit.checkpoint import _views
 from lgkit.checkpoint._records import Checkpoint, Outcome, TaskKey
 from lgkit.checkpoint._thread import Thread
@@ -32,14 +34,25 @@ from lgkit.checkpoint.base import BaseCheckpointSaver
 from lgkit.types import Interrupt, PregelTask, StateSnapshot
 
 
-def graph_at(graph: Executable, namespace: str) -> Executable | None:
-    """Return the subgraph that runs in `namespace`, if it can be found."""
-    found: Executable | None = graph
-    for part in filter(None, namespace.split("|")):
+def graph_at(graph: Executable | None, config: _views.Config) -> Any:
+    """Return the graph, of either runtime, whose namespace the config names, if it can be found."""
+    if handed_a_saver(config["configurable"]):
+        return graph
+    found: Any = graph
+    for part in filter(None, _views.address_of(config).namespace.split("|")):
         name, is_task, _ = part.partition(":")
-        if found and (is_task or name in found._program.nodes):
-            found = child_of(found._program, name)
+        if isinstance(found, Executable):
+            if is_task or name in found._program.nodes:
+                found = child_of(found._program, name)
+        elif found is not None and (is_task or name in found.nodes):
+            found = dict(found.get_subgraphs()).get(name)
     return found
+
+
+def of_langgraph(graph: Any, saver: BaseCheckpointSaver) -> Any:
+    """Return what reads and edits the history of `graph`, if that is a subgraph of LangGraph's."""
+    is_theirs = graph is not None and not isinstance(graph, Executable)
+    return nesting().Subgraph(graph, saver) if is_theirs else None
 
 
 class _Pending(NamedTuple):
@@ -51,13 +64,17 @@ class SnapshotBuilder:
     """Makes snapshots, which share the list items that they have in common.
 
     `program` is None for a subgraph whose code cannot be found. All stored keys are then shown.
+    `saver` is needed only for the snapshots of subgraphs.
     """
 
-    def __init__(self, thread: Thread, program: Program | None) -> None:
+    def __init__(
+        self, thread: Thread, program: Program | None, saver: BaseCheckpointSaver | None = None
+    ) -> None:
+        self._saver = saver
         self._thread = thread
         self._program = program
         self._thawer = Thawer(thread.codec)
-        self._children: dict[str, Executable | None] = {}
+        self._children: dict[str, Any] = {}
 
     def snapshot(
         self, checkpoint: Checkpoint, *, as_head: bool = False, subgraphs: bool = False
@@ -141,25 +158,34 @@ class SnapshotBuilder:
         child = self._child(name)
         if (child is None and not outcome.children) or (child and child.checkpointer is False):
             return None
-        call_path = f"{outer}|{name}:{task_id}" if outer else f"{name}:{task_id}"
+        call_path = task_path = f"{outer}|{name}:{task_id}" if outer else f"{name}:{task_id}"
         # As in LangGraph, the subgraphs of the tasks that it called are not shown.
         own = [path for path in outcome.children if ":" not in path.rpartition(task_id)[2]]
         if child is None and not own:
             return None
         if own and call_path not in own:
             call_path = own[0]
-        found = thread.by_caller.get((caller_id(thread, checkpoint), call_path))
-        found = found or thread.checkpoints.get(outcome.children.get(call_path, ""))
-        if not found and child and child.checkpointer is True:
-            found = thread.heads.get(lasting(call_path))
-            call_path = lasting(call_path) if deep else call_path
+        caller, remembers = caller_id(thread, checkpoint), child and child.checkpointer is True
         config = {"configurable": {"thread_id": thread.id, "checkpoint_ns": call_path}}
+        if child and not deep:
+            return config
+        if child and self._saver and (theirs := of_langgraph(child, self._saver)):
+            return theirs.state_of_call(config, caller, task_path, outcome.children)
+        if deep:
+            thread.fetch(call_path, outcome.children.get(call_path))
+        found = thread.by_caller.get((caller, call_path))
+        found = found or thread.checkpoints.get(outcome.children.get(call_path, ""))
+        if found and found.runtime != "lgkit":
+            return None  # Only its own graph could read it, and that was not found.
         if not deep:
             return config
-        builder = SnapshotBuilder(thread, child._program if child else None)
+        if not found and remembers:
+            found = thread.heads.get(lasting(call_path))
+            config["configurable"]["checkpoint_ns"] = lasting(call_path)
+        builder = SnapshotBuilder(thread, child._program if child else None, self._saver)
         return builder.snapshot(found, as_head=True, subgraphs=True) if found else _empty(config)
 
-    def _child(self, name: str) -> Executable | None:
+    def _child(self, name: str) -> Any:
         if name not in self._children:
             self._children[name] = child_of(self._program, name) if self._program else None
         return self._children[name]
@@ -176,23 +202,20 @@ def _empty(config: Mapping[str, Any]) -> StateSnapshot:
     return StateSnapshot({}, (), dict(config), None, None, None, (), ())
 
 
-def _open(
-    saver: BaseCheckpointSaver, graph: Executable | None, address: _views.Address
-) -> Flow[tuple[Thread, SnapshotBuilder]]:
-    thread = yield from open_thread(saver, address)
-    graph = graph and graph_at(graph, address.namespace)
-    return thread, SnapshotBuilder(thread, graph._program if graph else None)
-
-
 def get_state(
     saver: BaseCheckpointSaver, graph: Executable | None, config: _views.Config, subgraphs: bool
 ) -> Flow[StateSnapshot]:
-    address = _views.address_of(config)
-    thread, builder = yield from _open(saver, graph, address)
+    address, owner = _views.address_of(config), graph_at(graph, config)
+    if theirs := of_langgraph(owner, saver):
+        return (yield Block(theirs.get_state, (config, subgraphs)))  # type: ignore[no-any-return]
+    thread = yield from open_thread(saver, address)
     found = thread.find(stored_namespace(thread, address.namespace), address.checkpoint_id)
     if found is None:
-        return _empty({"configurable": {**config["configurable"], "thread_id": thread.id}})
-    return builder.snapshot(found, as_head=address.checkpoint_id is None, subgraphs=subgraphs)
+        named = {k: v for k, v in config["configurable"].items() if k != SAVER}
+        return _empty({"configurable": {**named, "thread_id": thread.id}})
+    builder = SnapshotBuilder(thread, owner and owner._program, saver)
+    show = partial(builder.snapshot, as_head=address.checkpoint_id is None, subgraphs=subgraphs)
+    return (yield Block(show, (found,))) if subgraphs and saver._blocking else show(found)
 
 
 def get_history(
@@ -203,8 +226,11 @@ def get_history(
     before: _views.Config | None,
     limit: int | None,
 ) -> Flow[Iterator[StateSnapshot]]:
-    address = _views.address_of(config)
-    thread, builder = yield from _open(saver, graph, address)
+    address, owner = _views.address_of(config), graph_at(graph, config)
+    if theirs := of_langgraph(owner, saver):
+        selection = {"filter": filter, "before": before, "limit": limit}
+        return (yield Block(theirs.get_history, (config, selection)))  # type: ignore[no-any-return]
+    thread = yield from open_thread(saver, address)
     namespace = stored_namespace(thread, address.namespace)
     found = _views.select(thread, namespace, address.checkpoint_id, filter, before, limit)
-    return map(builder.snapshot, found)
+    return map(SnapshotBuilder(thread, owner and owner._program).snapshot, found)
