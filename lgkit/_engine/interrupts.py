@@ -63,8 +63,8 @@ class Answers:
     def take(self, asked: str, asker: TaskKey, *, exactly: bool = False) -> Any:
         """Return the answer for a question asked at or below the task `asker`, or NO_ANSWER.
 
-        With `exactly`, a plain answer is only for the very question that was open. Called tasks
-        need that, since others may be asking at the same time whose questions were never shown.
+        With `exactly`, a plain answer is only for the very question that was open. That is needed
+        where others may be asking at the same time, whose questions have not been shown.
         """
         if asked in self.by_id:
             return self.by_id[asked]

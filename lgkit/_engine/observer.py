@@ -26,6 +26,9 @@ from lgkit._engine.position import Position
 from lgkit._engine.task import RunView, Task
 from lgkit.types import Command, Interrupt
 
+INTEGRATION = {"ls_integration": "langgraph"}
+"""Metadata for callbacks and streamed messages, by which tracing tools know a graph's runs."""
+
 
 class Observer:
     """Ignores everything. A subclass overrides what it needs."""

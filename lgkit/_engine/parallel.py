@@ -14,10 +14,10 @@ from lgkit._context import running_task
 from lgkit._engine.actions import Action, as_action
 from lgkit._engine.drivers import threads
 from lgkit._engine.drivers.requests import Call, Flow, Start, Stop, Wait
-from lgkit._engine.task import Part, current_scope, was_cancelled
+from lgkit._engine.task import Part, current_scope, spares_siblings, was_cancelled
 from lgkit._engine.writes import own
 from lgkit.checkpoint._records import NOTHING
-from lgkit.errors import GraphBubbleUp, GraphInterrupt
+from lgkit.errors import GraphInterrupt, is_invalid_resume
 
 Forms = tuple[Callable[[], Any] | None, Callable[[], Awaitable[Any]] | None]
 """A part as a plain function and as a coroutine function; either may be missing."""
@@ -39,7 +39,7 @@ def all_parts(parts: Mapping[str, Forms], limit: int | None) -> Flow[list[Any]]:
             raise
         except BaseException as error:
             failures[name] = error
-            return isinstance(error, GraphBubbleUp)
+            return spares_siblings(error)
         return True
 
     names, flows = [], []
@@ -55,15 +55,15 @@ def all_parts(parts: Mapping[str, Forms], limit: int | None) -> Flow[list[Any]]:
             flows.append(run_part(name, Call(plain, coroutine, (), NOTHING, context)))
     yield from _run_all(flows, limit)
     raised = [failures[name] for name in names if name in failures]
-    for error in sorted(raised, key=was_cancelled):
-        if not isinstance(error, GraphInterrupt):
-            raise error
     if not raised:
         return [results[name] for name in names]
-    if scope:
+    if scope and all(isinstance(e, GraphInterrupt) or is_invalid_resume(e) for e in raised):
         for name, result in results.items():
             what = f"the result of its part {name.partition(':')[2]!r}"
             scope.task.keep_part(name, what, result)
+    for error in sorted(raised, key=was_cancelled):
+        if not isinstance(error, GraphInterrupt):
+            raise error
     raise GraphInterrupt(tuple(question for pause in raised for question in pause.args[0]))
 
 

@@ -17,7 +17,7 @@ from lgkit._engine import policies
 from lgkit._engine.actions import Action, warn
 from lgkit._engine.drivers.requests import Call, CancelledItself, Flow, Sleep, hide_engine
 from lgkit._engine.observer import Observer
-from lgkit._engine.task import DUE, Task, is_fault, was_cancelled
+from lgkit._engine.task import DUE, Task, is_fault, spares_siblings, was_cancelled
 from lgkit._engine.writes import Targets, routed, unknown_key_message
 from lgkit.checkpoint._records import NOTHING
 from lgkit.errors import GraphBubbleUp, GraphInterrupt, NodeCancelledError, ParentCommand
@@ -40,7 +40,7 @@ def perform(task: Task, observer: Observer, alone: bool) -> Flow[bool]:
         task.stop(error)
     observer.task_ended(task)
     task.release()
-    return task.failure is None or isinstance(task.failure, GraphBubbleUp)
+    return task.failure is None or spares_siblings(task.failure)
 
 
 def _attempts(task: Task, observer: Observer, alone: bool) -> Flow[Any]:

@@ -23,7 +23,7 @@ from lgkit._engine.callers import find_caller, listeners_above
 from lgkit._engine.drivers.requests import FLUSH, Call, Closed, Flow, Start, Stop, Wait
 from lgkit._engine.history.record import NULL_RECORDER, AnyRecorder
 from lgkit._engine.listener import Listener
-from lgkit._engine.observer import Observer, combined
+from lgkit._engine.observer import INTEGRATION, Observer, combined
 from lgkit._engine.perform import perform, raise_failure
 from lgkit._engine.position import NOWHERE, Position
 from lgkit._engine.program import Executable
@@ -187,11 +187,20 @@ class Run:
             )
         if not at.agenda.nodes and not at.agenda.sends:
             return True
-        if control and control.drain_reason is not None:
+        if control and control.drain_reason is not None and self._may_drain():
             raise GraphDrained(control.drain_reason)
         if self.parent and self.is_abandoned():
             raise Closed
         return False
+
+    def _may_drain(self) -> bool:
+        """A breakpoint comes before a drain, or else the run that resumes would go past it.
+
+        A subgraph that does not store each step runs to its end, and leaves draining to its parent.
+        """
+        settings = self.settings
+        stores_each_step = settings.resumable and settings.durability != "exit"
+        return not self._stops_before() and (stores_each_step or not self.parent)
 
     def _stops_before(self) -> bool:
         """Tell whether a breakpoint is due. A run that resumes from one goes past it."""
@@ -303,7 +312,10 @@ def _tracer(
         return None, None
     from lgkit._engine.callbacks import tracer_for
 
-    return tracer_for(graph.name, config, options.asynchronous)
+    metadata = {**INTEGRATION, **(config.get("metadata") or {})}
+    if (thread_id := config["configurable"].get("thread_id")) is not None:
+        metadata.setdefault("thread_id", thread_id)
+    return tracer_for(graph.name, {**config, "metadata": metadata}, options.asynchronous)
 
 
 def observer_of(

@@ -72,6 +72,9 @@ DUE, RETURNED, FINISHED, FINISHED_EARLIER, STOPPED, STOPPED_IN_ROUTER = Status
 CALLS = "__calls__"
 """Among the parts of an outcome, marks a node that has called tasks: see `functional/ledger.py`."""
 
+_ERROR, _COUNTS = "__error__", "__counts__"
+"""Among the parts of an outcome, what an error handler that did not finish needs to run again."""
+
 _NOT_STARTED = Outcome()
 _NO_CONTEXT = Context()
 
@@ -211,6 +214,7 @@ class Task(Scope):
     last_progress = 0.0
     calls: OpenCalls | None = None
     caller: "Task | None" = None
+    _counts_at_start = (0, 0)
     _first_attempt_time: float | None = None
     _questions: tuple[Question, ...] = ()
 
@@ -304,6 +308,8 @@ class Task(Scope):
         recorder = self.run.recorder
         assert isinstance(recorder, Recorder)
         self.earlier = earlier
+        if self._was_left_in_handler:
+            self._return_to_handler(recorder)
         if earlier.writes is None or earlier.edited:
             return
         keys = self.settings.program.keys
@@ -316,6 +322,17 @@ class Task(Scope):
         if earlier.routes is not None:
             self.routes = live_targets(earlier.routes, recorder.thread)
             self.status, self.cached = FINISHED_EARLIER, True
+
+    @property
+    def _was_left_in_handler(self) -> bool:
+        """Whether the node failed in an earlier call, and its error handler did not finish."""
+        return bool(self.earlier.handled and _ERROR in self.earlier.parts and self.node.handler)
+
+    def _return_to_handler(self, recorder: Recorder) -> None:
+        from lgkit._engine.history.failures import live_error
+
+        self._asked, self._called = recorder.state.thaw(self.earlier.parts[_COUNTS])
+        self.turn_to_handler(live_error(self.earlier.parts[_ERROR], recorder.thread))
 
     def prepare(self) -> None:
         """Copy the caller's context variables. Call it on the run's thread, not on a pool's."""
@@ -410,10 +427,12 @@ class Task(Scope):
         """Have the node's error handler run in its place."""
         self.handled_error, self.follows_edges = error, False
         self.status, self.applied, self.attempt = DUE, None, 1
+        # It numbers on from the node, so that it gets none of the node's answers or subgraphs.
+        self._counts_at_start = self._asked, self._called
         self._start_over()
 
     def _start_over(self) -> None:
-        self._asked, self._called, self._pushed = 0, 0, ()
+        (self._asked, self._called), self._pushed = self._counts_at_start, ()
 
     def keep_questions(self, pause: GraphInterrupt) -> None:
         # Questions are matched by number, so after a router's question the node runs again too.
@@ -459,6 +478,10 @@ class Task(Scope):
         if finished and self.follows_edges and plain:
             return Outcome(frozen, routes, gotos)
         error = self.handled_error or self.failure
+        if self._was_left_in_handler:
+            error = None  # It was rebuilt from history, which has the better text.
+        elif self.handled_error and not finished:
+            self._keep_for_handler(self.handled_error)
         stopped_at = self._stops | {
             path: child.recorder.checkpoint.id
             for path, child in self._children.items()
@@ -475,6 +498,14 @@ class Task(Scope):
             parts={name: v for name, v in self._parts.items() if name == CALLS or not finished},
             children={**earlier.children, **{path: id for path, id in stopped_at.items() if id}},
         )
+
+    def _keep_for_handler(self, error: BaseException) -> None:
+        from lgkit._engine.history.failures import freeze_error
+
+        recorder = self.run.recorder
+        assert isinstance(recorder, Recorder)
+        self._parts[_ERROR] = freeze_error(error, recorder.thread)
+        self._parts[_COUNTS] = recorder.thread.freezer.freeze(self._counts_at_start)
 
     def outcome_so_far(self) -> Outcome:
         """Return what history keeps of a turn that is still under way."""
@@ -675,16 +706,17 @@ class Task(Scope):
         if asked in keeper._answers:
             return keeper.run.recorder.state.thaw(keeper._answers[asked])
         answers, asker, among_calls = self.new_answers()
-        return answers.take(asked, asker, exactly=among_calls) if answers else NO_ANSWER
+        exactly = among_calls or any(question.id == asked for question in self.earlier.questions)
+        return answers.take(asked, asker, exactly=exactly) if answers else NO_ANSWER
 
     def new_answers(self) -> tuple[Answers | None, TaskKey, bool]:
         """Return what `Command(resume=...)` brought to this run, or to the nearest one above.
 
         With it come the key of that run's task, and whether called tasks are on the way there.
         """
-        task, among_calls = self, False
+        task, among_calls = self, bool(self.calls)
         while True:
-            among_calls = among_calls or bool(task.calls or task.caller)
+            among_calls = among_calls or task.caller is not None
             if task.at.answers is not None or task.run.parent is None:
                 return task.at.answers, task.key, among_calls
             task = task.run.parent
@@ -764,6 +796,11 @@ def is_fault(error: BaseException) -> bool:
     """Tell a node's failure from a signal, a cancellation or an answer that did not validate."""
     is_signal = isinstance(error, GraphBubbleUp) or not isinstance(error, Exception)
     return not is_signal and not is_invalid_resume(error)
+
+
+def spares_siblings(error: BaseException) -> bool:
+    """Tell whether parallel work goes on: it does after a signal, or an answer that was refused."""
+    return isinstance(error, GraphBubbleUp) or is_invalid_resume(error)
 
 
 def was_cancelled(error: BaseException) -> bool:

@@ -23,7 +23,7 @@ from lgkit._context import running_task
 from lgkit._engine.drivers.requests import Flow
 from lgkit._engine.listener import Listener
 from lgkit._engine.messages import with_ids
-from lgkit._engine.observer import Observer
+from lgkit._engine.observer import INTEGRATION, Observer
 from lgkit._engine.task import Scope, Task
 from lgkit._introspect import fields
 from lgkit._langgraph import has_graphs, nesting
@@ -68,7 +68,7 @@ class _Place(NamedTuple):
     @classmethod
     def of(cls, task: Task) -> "_Place":
         listeners = [each for each in task.run.listeners if each.hears_calls]
-        return cls(task.settings.path, task.config["metadata"], listeners)
+        return cls(task.settings.path, INTEGRATION | task.config["metadata"], listeners)
 
     def note_seen(self, value: Any) -> None:
         for listener in self._of("messages"):

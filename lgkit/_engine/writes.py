@@ -289,7 +289,8 @@ def shown(values: Mapping[str, Any], keys: str | Iterable[str]) -> Any:
 def update_in(writes: Writes, keys: str | Sequence[str]) -> Any:
     """Return a task's writes as the `updates` stream shows them."""
     if isinstance(keys, str):
-        return next((own(value) for key, value in reversed(writes) if key == keys), None)
+        values = [own(value) for key, value in writes if key == keys]
+        return values[0] if len(values) == 1 else values or None
     visible = [(key, own(value)) for key, value in writes if key in keys]
     update = dict(visible)
     return update or None if len(update) == len(visible) else [{k: v} for k, v in visible]

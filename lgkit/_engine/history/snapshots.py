@@ -144,10 +144,12 @@ class SnapshotBuilder:
         return tuple(tasks)
 
     def _interrupts(self, outcome: Outcome) -> tuple[Interrupt, ...]:
+        """Return the questions that are open or, once none is, those that it asked last."""
         codec = self._thread.codec
+        unanswered = [q for q in outcome.questions if q.id not in outcome.answers]
         return tuple(
             Interrupt(thaw(q.value, codec), q.id, response_schema=thaw(q.schema, codec))
-            for q in outcome.questions
+            for q in unanswered or outcome.questions
         )
 
     def _child_state(
