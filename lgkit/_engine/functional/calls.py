@@ -180,7 +180,8 @@ class Calls:
         self._series: dict[str, Series] = {}
         self._running: dict[_Job, None] = {}
         self._stopped: list[_Job] = []
-        self._given_up = False
+        # Once it has given up, no task may start. Once it is over, no result may be stored.
+        self._given_up = self._over = False
         place = caller.place if isinstance(caller, CalledTask) else repr(caller.key)
         role = "node" if caller.follows_edges else "handler"
         self._prefix = f"{place}|{'router' if caller.status is RETURNED else role}"
@@ -241,7 +242,7 @@ class Calls:
         if not (job.cancellable or job.claim()):
             return
         yield from perform(task, observer, alone=False)
-        if self._given_up:
+        if self._over:
             return
         try:
             if task.finished:
@@ -299,8 +300,11 @@ class Calls:
         jobs = [*self._running]
         for job in jobs:
             job.cancel()
-        if jobs and self._starter.loop and self._run.loop:
-            yield _all_of([job.ended for job in jobs])  # They only have to unwind.
+        try:
+            if jobs and self._run.loop:
+                yield _all_of([job.ended for job in jobs])  # They only have to unwind.
+        finally:
+            self._over = True
         yield from self._ledger.save()  # It also waits for a commit that another thread began.
 
     def _raise_what_was_overlooked(self) -> None:
