@@ -68,6 +68,9 @@ class RunControl:
     def request_drain(self, reason: str = "shutdown") -> None:
         """Let the current superstep finish, then raise `GraphDrained` if any node is still due.
 
+        A run that is at a breakpoint pauses there instead. A subgraph that does not store each of
+        its steps runs to its end first.
+
         Args:
             reason: Text that becomes `drain_reason`, and the exception's `reason`.
         """

@@ -1,4 +1,4 @@
-"""Random trees of tasks that ask and fail: each leaf does its work once, and gets its own answer."""
+"""Random trees of tasks that ask and fail: each leaf works once, and gets its own answer."""
 
 import asyncio
 import itertools

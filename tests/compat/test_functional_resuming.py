@@ -303,3 +303,11 @@ def test_an_inner_entrypoint_can_remember(lg):
     total = lg.entrypoint(checkpointer=True)(lambda n, previous: n + (previous or 0))
     job = lg.entrypoint(lg.InMemorySaver())(lambda n: total.invoke(n))
     assert [job.invoke(n, THREAD) for n in (1, 2)] == [1, 3]
+
+
+def test_a_plain_answer_reaches_a_subgraph_that_was_edited_while_it_was_paused(lg):
+    step, inner = logging(lg, []), lg.graph("a>b", b=lg.asking("?"))
+    job = lg.entrypoint(lg.InMemorySaver())(lambda x: [step("a").result(), inner.invoke({})["log"]])
+    job.invoke(0, THREAD)
+    job.update_state(job.get_state(THREAD).tasks[0].state, {"log": ["edit"]})
+    assert job.invoke(lg.Command(resume="yes"), THREAD) == ["a1", ["a", "edit", "yes"]]
