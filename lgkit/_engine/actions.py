@@ -12,6 +12,8 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, get_type_hints
 
+from lgkit._introspect import is_graph
+
 _INJECTED = {
     "config": "RunnableConfig",
     "store": "Store",
@@ -36,7 +38,7 @@ class Action:
 
     __slots__ = ("coroutine", "injected", "is_simple", "name", "plain", "source")
 
-    def __init__(self, source: Any, *, takes_error: bool = False) -> None:
+    def __init__(self, source: Any, *, takes_error: bool = False, is_node: bool = False) -> None:
         self.source = source
         self.name = name_of(source)
         self.plain: Callable[..., Any] | None
@@ -45,12 +47,23 @@ class Action:
         if is_runnable(source):
             only_async = hasattr(source, "afunc") and not hasattr(source, "func")
             self.plain = None if only_async else source.invoke
-            self.coroutine = source.ainvoke
+            streams = is_node and hasattr(source, "astream") and not is_graph(source)
+            self.coroutine = partial(_await_node, source) if streams else source.ainvoke
             self.injected = ("config",)
         else:
             self.plain, self.coroutine = (None, source) if _is_async(source) else (source, None)
             self.injected = _injected(source, takes_error)
         self.is_simple = self.plain is not None and not self.injected
+
+
+def _await_node(runnable: Any, state: Any, config: Any) -> Any:
+    """Return the coroutine for a Runnable as a node. It streams if someone reads the pieces."""
+    if getattr(config.get("callbacks"), "handlers", None):
+        from lgkit._engine.pieces import joined_pieces, wants_pieces
+
+        if wants_pieces(runnable, config["callbacks"].handlers):
+            return joined_pieces(runnable, state, config)
+    return runnable.ainvoke(state, config=config)
 
 
 def as_action(given: Any, role: str) -> Any:

@@ -174,7 +174,7 @@ class Node:
     def __init__(self, spec: NodeSpec, schemas: Schemas) -> None:
         self.name = spec.name
         self.spec = spec
-        self.action = Action(spec.action)
+        self.action = Action(spec.action, is_node=True)
         self.schema = schemas.seen_by(spec.action, spec.input_schema)
         self.handler = spec.error_handler and Action(spec.error_handler, takes_error=True)
         self.timeout = spec.timeout
