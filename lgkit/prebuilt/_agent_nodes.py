@@ -121,7 +121,9 @@ class ModelNode(FlowRunnable):
             "store": runtime.store,
             "writer": runtime.stream_writer,
         }
-        return (yield calling(action, state, **{name: offered[name] for name in action.injected}))
+        made = yield calling(action, state, **{name: offered[name] for name in action.injected})
+        # A function may choose a prompt template, which is then filled in from the state.
+        return (yield calling(made, state, config)) if isinstance(made, Runnable) else made
 
 
 def _check_answered(messages: Sequence[Any]) -> None:

@@ -113,6 +113,10 @@ def with_services(state, config, *, store):
         (SystemMessage("S"), "S|go"),
         (lambda state: "just this", "just this"),
         (with_services, "t True|go"),
+        (
+            lambda state: ChatPromptTemplate([("system", "S"), ("placeholder", "{messages}")]),
+            "S|go",
+        ),
         (RunnableLambda(lambda state: state["messages"] * 2), "go|go"),
         (ChatPromptTemplate([("system", "S"), ("placeholder", "{messages}")]), "S|go"),
     ],
