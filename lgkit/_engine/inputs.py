@@ -1,6 +1,9 @@
 """Take the caller's input for a new run: make it the run's own, and warn of mistyped keys."""
 
 from collections.abc import Collection, Container, Iterable, Mapping
+from contextlib import suppress
+from functools import reduce
+from operator import getitem
 from typing import Any
 
 from lgkit._engine.actions import warn
@@ -23,6 +26,8 @@ def own_input(program: Program, input: Any, *, is_subgraph: bool) -> Any:
     known = program.schemas.input.stored
     if not isinstance(input, Mapping):
         input = dict(interpret(program, START, input, known)[0])
+    elif program.schemas.input.aliases:
+        input = by_field_name(program, input)
     if not is_subgraph:  # That gets its parent's whole state, so other keys are no slip.
         _warn_of_mistyped_keys(input, program.keys, known)
     return {
@@ -30,6 +35,23 @@ def own_input(program: Program, input: Any, *, is_subgraph: bool) -> Any:
         for key, value in input.items()
         if key in known
     }
+
+
+def by_field_name(program: Program, input: Any) -> Any:
+    """Return the input with each value that is under a Pydantic field's alias under its name.
+
+    A value that is also given under the field's own name stays as it is.
+    """
+    if not isinstance(input, Mapping):
+        return input
+    named, used = dict(input), set()
+    for name, path in program.schemas.input.aliases:
+        # One field's alias may be another's name. The state's own keys mean what they say.
+        if name not in named and not (len(path) == 1 and path[0] in program.keys):
+            with suppress(LookupError, TypeError):
+                named[name] = reduce(getitem, path, input)
+                used.add(path[0])
+    return {key: value for key, value in named.items() if key not in used or key in program.keys}
 
 
 def _warn_of_mistyped_keys(

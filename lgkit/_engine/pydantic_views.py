@@ -20,6 +20,19 @@ def model_of(schema: Schema, name: str) -> Any:
     return create_model(name, __base__=RootModel, root=(acceptable(schema.declared), ...))
 
 
+def json_schema_of(schema: Schema) -> dict[str, Any]:
+    """Return the JSON schema of a state class, in which its `optional` fields are not required."""
+    whole = adapter_of(schema.declared).json_schema()
+    # A class that contains itself is described among the definitions.
+    own = whole["$defs"][whole["$ref"].rpartition("/")[2]] if "$ref" in whole else whole
+    for name in schema.optional.keys() & own.get("required", ()):
+        own["properties"][name]["default"] = None
+        own["required"].remove(name)
+    if own.get("required") == []:
+        del own["required"]
+    return whole
+
+
 def acceptable(declared: Any) -> Any:
     """Before Python 3.12, Pydantic takes only the TypedDict of `typing_extensions`."""
     if not typing_extensions.is_typeddict(declared):

@@ -9,6 +9,7 @@ of the same name.
 """
 
 import collections.abc
+import dataclasses
 import typing
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -79,6 +80,8 @@ class Schema:
         is_dict: Whether the state is passed as a dict, and not as an instance.
         keys: Its keys by name.
         stored: The names of those that hold a value.
+        aliases: For a Pydantic model, (key, path) for each other place where an input may have it.
+        optional: For a dataclass, the fields that allow None and have no default. They get None.
     """
 
     def __init__(self, declared: Any) -> None:
@@ -94,6 +97,8 @@ class Schema:
         self.stored = tuple(name for name, key in self.keys.items() if not key.managed)
         self._managed = [(name, key.managed) for name, key in self.keys.items() if key.managed]
         self.is_dict = hints is not None and issubclass(_class_of(declared), dict)
+        self.aliases = _aliases(_class_of(declared))
+        self.optional = _optional_fields(_class_of(declared), hints or {})
 
     def read(self, values: Mapping[str, Any], clock: Clock) -> Any:
         """Return what a node with this schema is called with, when the state is `values`."""
@@ -113,7 +118,7 @@ class Schema:
             return state
         if is_model(self.declared):
             return self.declared.model_validate(state, by_name=True)
-        return self.declared(**state)
+        return self.declared(**(self.optional | state if self.optional else state))
 
 
 def has_fields(declared: Any) -> bool:
@@ -152,6 +157,34 @@ def _field_hints(declared: Any) -> dict[str, Any] | None:
         )
         raise
     return {name: hint for name, hint in hints.items() if _class_of(hint) is not typing.ClassVar}
+
+
+def _aliases(kind: Any) -> list[tuple[str, tuple[Any, ...]]]:
+    found = []
+    for name, field in kind.model_fields.items() if is_model(kind) else ():
+        alias = field.validation_alias or field.alias
+        for choice in getattr(alias, "choices", [alias] if alias else []):
+            found.append((name, tuple(getattr(choice, "path", [choice]))))
+    return found
+
+
+def _optional_fields(kind: Any, hints: Mapping[str, Any]) -> dict[str, None]:
+    return {
+        field.name: None
+        for field in (dataclasses.fields(kind) if dataclasses.is_dataclass(kind) else ())
+        if field.init
+        and field.default is field.default_factory is dataclasses.MISSING
+        and _allows_none(hints.get(field.name))
+    }
+
+
+def _allows_none(hint: Any) -> bool:
+    origin, arguments = typing.get_origin(hint), typing.get_args(hint)
+    if origin is Annotated:
+        return _allows_none(arguments[0])
+    if origin in (typing.Union, UnionType):
+        return any(map(_allows_none, arguments))
+    return hint is type(None)
 
 
 def _key(name: str, hint: Any, default: Callable[[], Any] | None) -> Key:

@@ -76,6 +76,11 @@ class Shape(ABC):
         """Tell whether a key is state that a write replaces, or is reduced into."""
         return key in self.reducers
 
+    @property
+    def input_aliases(self) -> list[str]:
+        """The other names under which an input may have those of `input_keys`."""
+        return []
+
     def stops(self, ran: Iterable[str], due: Iterable[str]) -> str | None:
         """Return the breakpoint given to `compile` that lies between these nodes, if any."""
         sides = (

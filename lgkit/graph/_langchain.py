@@ -10,7 +10,7 @@ from typing import Any, get_origin, get_type_hints
 from langchain_core.runnables import Runnable
 from pydantic import create_model
 
-from lgkit._engine.pydantic_views import acceptable, adapter_of, model_of
+from lgkit._engine.pydantic_views import acceptable, adapter_of, json_schema_of, model_of
 from lgkit._introspect import is_model
 
 
@@ -64,10 +64,10 @@ class GraphRunnable(Runnable[Any, Any]):
         )
 
     def get_input_jsonschema(self, config: Any = None) -> dict[str, Any]:
-        return adapter_of(self.InputType).json_schema()
+        return json_schema_of(self.subgraph._program.schemas.input)
 
     def get_output_jsonschema(self, config: Any = None) -> dict[str, Any]:
-        return adapter_of(self.OutputType).json_schema()
+        return json_schema_of(self.subgraph._program.schemas.output)
 
     def get_context_jsonschema(self) -> dict[str, Any] | None:
         schema = self.subgraph.context_schema

@@ -93,6 +93,10 @@ class NativeShape(Shape):
         return list(self.graph._program.schemas.input.stored)
 
     @property
+    def input_aliases(self) -> list[str]:
+        return [path[0] for _, path in self.graph._program.schemas.input.aliases]
+
+    @property
     def counts_steps(self) -> bool:
         return any(key.managed for key in self.graph._blueprint.keys.values())
 

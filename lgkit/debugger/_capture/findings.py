@@ -61,7 +61,7 @@ def notice_dropped_input(shape: Shape, entry: TreeNode, input: Any) -> None:
     if shape.keys is None or not isinstance(input, Mapping):
         return
     for key in input:
-        if key not in shape.input_keys:
+        if key not in shape.input_keys and key not in shape.input_aliases:
             schema, remedy = "the state", suggest(key, shape.input_keys)
             if key in shape.keys:
                 schema, remedy = "the graph's input_schema", "Declare it there too."
