@@ -2,19 +2,21 @@
 
 An *edit* is a superstep in which no node is called. The caller gives what a node would have
 returned. Its writes go through the reducers, its edges are followed and its routers are asked, and
-the result is a new checkpoint. The old one is never changed.
+the result is a new checkpoint. The old one is never changed. `paused.py` says what becomes of a
+subgraph that was paused there.
 """
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from lgkit._engine import configs, superstep
+from lgkit._engine import configs, paused, superstep
 from lgkit._engine.actions import warn
 from lgkit._engine.callers import find_caller
 from lgkit._engine.drivers.requests import Block, Flow
 from lgkit._engine.history.freeze import FrozenResult
 from lgkit._engine.history.load import (
+    caller_id,
     live_agenda,
     open_thread,
     stored_namespace,
@@ -22,6 +24,7 @@ from lgkit._engine.history.load import (
 )
 from lgkit._engine.history.record import Outcomes, Recorder
 from lgkit._engine.history.snapshots import graph_at, of_langgraph
+from lgkit._engine.inputs import by_field_name
 from lgkit._engine.observer import Observer
 from lgkit._engine.perform import ask_routers
 from lgkit._engine.position import NOWHERE, Position
@@ -30,7 +33,8 @@ from lgkit._engine.settings import Options, Settings
 from lgkit._engine.task import DUE, Task, due_tasks
 from lgkit._engine.writes import StoredWrites, Targets, Writes, interpret, unknown_key_message
 from lgkit._text import listed, suggest
-from lgkit.checkpoint._records import NOTHING, Agenda, Origin, Outcome, TaskKey
+from lgkit.checkpoint._records import NOTHING, Agenda, Checkpoint, Origin, Outcome, TaskKey
+from lgkit.checkpoint._thread import Thread
 from lgkit.checkpoint._views import address_of, config_of
 from lgkit.checkpoint.base import BaseCheckpointSaver
 from lgkit.constants import END, START
@@ -97,14 +101,26 @@ def _open(
             f"Subgraph {namespace!r} not found in this graph. Add it as a node, or refer to it by "
             "a variable in the function of the node that calls it."
         )
-    # Even a subgraph's routers are asked as if it were a root graph, since nothing is calling it.
     graph = graph.copy({"checkpointer": saver, "store": root.store})
+    expected = None if checkpoint_id or namespace else version
+    return _editor_at(graph, config, asynchronous, thread, found, expected)
+
+
+def _editor_at(
+    graph: Executable,
+    config: Mapping[str, Any],
+    asynchronous: bool,
+    thread: Thread,
+    found: Checkpoint | None,
+    version: int | None,
+) -> "_Editor":
+    # Even a subgraph's routers are asked as if it were a root graph, since nothing is calling it.
     plain = configs.without_address(config)
-    plain["configurable"]["thread_id"] = thread_id
+    plain["configurable"]["thread_id"] = thread.id
     settings = Settings.of(graph, find_caller(graph, plain)[1], Options(asynchronous))
     metadata = configs.checkpoint_metadata(config) or NOTHING
     origin = (found.origin if found else Origin())._replace(metadata=metadata)
-    recorder = Recorder(settings, thread, origin, None if checkpoint_id or namespace else version)
+    recorder = Recorder(settings, thread, origin, version)
     if found is None:
         return _Editor(settings, recorder, Position({}, Agenda(), -1, settings.last_step_from(-1)))
     recorder.stand_at(found)
@@ -161,7 +177,7 @@ class _Editor:
         if self.recorder.checkpoint is None:
             at = replace(at, values=superstep.starting_values(self._program), step=NOWHERE.step)
         agenda = at.agenda._replace(nodes=(START, *(n for n in at.agenda.nodes if n != START)))
-        self.at = replace(at.after({}, agenda), input=input)
+        self.at = replace(at.after({}, agenda), input=by_field_name(self._program, input))
         yield from self.recorder.commit_input(self.at)
 
     def _skip_unfinished_tasks(self) -> Flow[None]:
@@ -201,8 +217,11 @@ class _Editor:
         again = superstep.plan(program, Agenda(), edits, ()).deferred
         still_due = tuple(name for name in before.nodes if name not in again)
         agenda = superstep.plan(program, before._replace(nodes=still_due), edits, ())
-        outcomes = self._as_outcomes(updates, edits)
-        yield from self._store(edits, _keeping_who_ran(agenda, before), outcomes)
+        agenda = _keeping_who_ran(agenda, before)
+        if calls := self._kept_calls(updates, edits, agenda):
+            yield from self._store_and_carry_on(edits, agenda, calls)
+        else:
+            yield from self._store(edits, agenda, self._as_outcomes(updates, edits))
 
     def _as_edit(self, actor: str, values: Any) -> Edit:
         """`actor` is a node's name, with a prefix if it was the node's error handler that ran."""
@@ -258,6 +277,74 @@ class _Editor:
         changed = superstep.apply(self.reducers, self.at.values, edits)
         yield from self.recorder.commit_edit(self.at, edits, changed, agenda, outcomes)
         self.at = self.at.after(changed, agenda)
+
+    # Paused subgraphs
+
+    def _kept_calls(
+        self, updates: list[StateUpdate], edits: list[Edit], agenda: Agenda
+    ) -> Outcomes:
+        """An edit of an old checkpoint is a fork, as is one by the debugger. Those start over."""
+        recorder, at = self.recorder, self.at
+        head = recorder.thread.heads.get(recorder.origin.namespace)
+        if not at.outcomes or head is not recorder.checkpoint or self.settings.hook:
+            return NOTHING
+        named = [update.as_node for update in updates]
+        keys = [key for edit in edits for key, _ in edit.writes]
+        agendas = at.agenda, agenda
+        return paused.kept_calls(self._program, recorder.thread, at.outcomes, agendas, named, keys)
+
+    def _store_and_carry_on(
+        self, edits: list[Edit], agenda: Agenda, outcomes: Outcomes, *, is_step: bool = True
+    ) -> Flow[None]:
+        """Store a checkpoint whose tasks go on from these `outcomes`, and pass the edit down."""
+        recorder, at = self.recorder, replace(self.at, outcomes=NOTHING)
+        recorder.state.add_new_keys(at.values)
+        changed = superstep.apply(self.reducers, at.values, edits)
+        if is_step:
+            yield from recorder.commit_edit(at, edits, changed, agenda, NOTHING, carries_on=True)
+        else:
+            yield from recorder.commit_amendment(at, edits[0], changed, agenda)
+        names, carried = dict(agenda.tasks()), dict(outcomes)
+        for key, outcome in outcomes.items():
+            if outcome.children:
+                children = dict(outcome.children)
+                for path in children if changed and isinstance(key, str) else ():
+                    if amended := (yield from self._pass_down(names[key], path, edits, changed)):
+                        children[path] = amended
+                # One that had finished is called again, and at once returns its edited state.
+                carried[key] = outcome._replace(
+                    writes=None, routes=None, gotos=(), handled=False, children=children
+                )
+        yield from recorder.close(carried)
+        self.at = replace(at.after(changed, agenda), outcomes=carried)
+
+    def _pass_down(
+        self, name: str, path: str, edits: list[Edit], changed: Mapping[str, Any]
+    ) -> Flow[str | None]:
+        """Write an edit to the subgraph of node `name` too, and return its new checkpoint's id."""
+        node, settings, thread = self._program.nodes[name], self.settings, self.recorder.thread
+        assert self.recorder.checkpoint
+        found = thread.by_caller.get((caller_id(thread, self.recorder.checkpoint), path))
+        graph = node.spec.action
+        has_its_input = found and found.runtime == "lgkit" and found.agenda.nodes != (START,)
+        if not (isinstance(graph, Executable) and has_its_input) or graph._program.entrypoint:
+            if seen := [key for key in changed if key in node.schema.stored]:
+                warn(
+                    f"The subgraph that node {name!r} called goes on from where it stopped, with "
+                    f"the input that it had, so it will not see the edit of {listed(seen)}. "
+                    "Edit it with its task's `state` as the config. Or have it start over, by "
+                    'update_state(config, None, as_node="__copy__").'
+                )
+            return None
+        if not (writes := paused.passed_down(self._program, graph._program, edits, changed)):
+            return None
+        graph = graph.copy({"checkpointer": settings.saver})
+        child = _editor_at(graph, settings.config, settings.asynchronous, thread, found, None)
+        edit = Edit(START, writes, child.recorder.state.freeze_writes(START, writes))
+        at = child.at
+        yield from child._store_and_carry_on([edit], at.agenda, at.outcomes, is_step=False)
+        assert child.recorder.checkpoint
+        return child.recorder.checkpoint.id
 
 
 def _keeping_who_ran(agenda: Agenda, before: Agenda) -> Agenda:

@@ -170,10 +170,18 @@ class Recorder:
         changed: dict[str, Any],
         agenda: Agenda,
         outcomes: Outcomes,
+        *,
+        carries_on: bool = False,
     ) -> Waits:
-        """Store the checkpoint that `update_state` makes after `at`."""
-        values = self.state.after(at.values, changed, edits)
-        return self._advance(self._next("update", at.step + 1, values, agenda), outcomes)
+        """Store the checkpoint that `update_state` makes after `at`.
+
+        One that `carries_on` takes over the tasks of `at`, with their ids and their subgraphs.
+        """
+        values, old = self.state.after(at.values, changed, edits), self.checkpoint
+        seed = old.task_seed or old.id if old and carries_on else None
+        return self._advance(
+            self._next("update", at.step + 1, values, agenda, None, seed), outcomes
+        )
 
     def commit_amendment(
         self, at: Position, edit: FrozenResult, changed: dict[str, Any], agenda: Agenda

@@ -126,6 +126,17 @@ def skipping_would_apply_another_branchs_edit(op, player):
     )
 
 
+def edit_would_restart_a_paused_subgraph(op, player):
+    """`update_state` on a parent whose subgraph is paused or has failed"""
+    if op.kind not in ("edit", "fork") or op.node in ("__end__", "__copy__"):
+        return False
+    if player.position(op) != len(player.history) - 1:
+        return False
+    # The `state` of a subgraph that has not been called yet has no metadata.
+    started = {task.name for task in player.state.tasks if task.state and task.state.metadata}
+    return bool(started) and op.node not in started
+
+
 DIFFERENCES = (
     skipping_would_apply_another_branchs_edit,
     an_answer_that_a_failure_left_unused_would_go_astray,
@@ -151,7 +162,7 @@ def nothing_to_answer(op, player):
 
 def excuse(op, player):
     """Return the name of the rule that leaves `op` out, or None."""
-    rules = (nothing_to_answer, *DIFFERENCES)
+    rules = (nothing_to_answer, *DIFFERENCES, edit_would_restart_a_paused_subgraph)
     return next((rule.__name__ for rule in rules if rule(op, player)), None)
 
 

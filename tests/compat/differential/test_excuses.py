@@ -34,6 +34,16 @@ def test_edit_would_lose_a_goto_or_send_target(lg):
     check(lg, lambda: graph.get_state(THREAD).next, lgkit=("b",), langgraph=())
 
 
+def test_edit_would_restart_a_paused_subgraph(lg):
+    ran = []
+    inner = lg.builder("a>b", a=lambda s: ran.append("a")).compile(interrupt_before=["b"])
+    graph = lg.saved("s", s=inner)
+    graph.invoke(IN, THREAD)
+    graph.update_state(THREAD, {"x": 1})
+    graph.invoke(None, THREAD)
+    check(lg, lambda: ran, lgkit=["a"], langgraph=["a", "a"])
+
+
 def test_going_back_to_a_checkpoint_that_a_command_rewrote(lg):
     graph = lg.save(lg.builder("a>b"), interrupt_before=["b"])
     graph.invoke(IN, THREAD)
