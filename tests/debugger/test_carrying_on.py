@@ -1,6 +1,7 @@
 """A run that is fixed, answered again or continued elsewhere ends as a plain run would."""
 
 import operator
+import warnings
 from dataclasses import dataclass
 from typing import Annotated, TypedDict
 
@@ -120,7 +121,9 @@ def test_a_tool_that_is_defined_again_is_swapped(decorator, capsys):
         dbg.run()
         assert dbg.state["messages"][-1].content == f"We have {count}."
         assert capsys.readouterr().out == "Node 'tools' now runs the new stock().\n"
-    with pytest.raises(ZeroDivisionError):
+    with pytest.raises(ZeroDivisionError), warnings.catch_warnings():
+        # The warning comes only if a notebook's shell has been started in this process.
+        warnings.filterwarnings("ignore", "Node 'tools' still runs the old stock")
         agent.invoke(question)
 
 

@@ -235,3 +235,10 @@ def test_version_1_is_read_and_a_newer_one_is_refused(postgres):
         for use in (lambda: store.get(NS, "tea"), lambda: store.put(NS, "a", {})):
             with pytest.raises(StorageError, match=r"format version 2.*Upgrade lgkit"):
                 use()
+
+
+def test_what_is_no_connection_is_refused_without_a_word_of_savers():
+    with pytest.raises(
+        TypeError, match=r"^For PostgreSQL, lgkit takes a URL, .* not builtins\.int"
+    ):
+        PostgresStore(3)

@@ -153,6 +153,14 @@ def test_their_nodes_reach_our_store(store, awaited):
     use_in_nodes(LANGGRAPH, store, theirs.BaseStore, awaited)
 
 
+def test_their_nodes_take_our_annotations_for_the_writer_and_the_runtime():
+    def node(state, writer: LGKIT.StreamWriter, runtime: LGKIT.Runtime):
+        writer(runtime.store)
+
+    graph = chain(LANGGRAPH, node).compile(store=(store := InMemoryStore()))
+    assert list(graph.stream({"log": []}, stream_mode="custom")) == [store]
+
+
 @BOTH_WAYS
 @BOTH_BASES
 def test_our_nodes_reach_their_store(their_store, base, awaited):

@@ -65,7 +65,7 @@ def require_driver(module: str, extra: str) -> Any:
         return import_module(module)
     except ImportError as error:
         raise ImportError(
-            f"This saver needs the package {module}, which could not be imported ({error}). "
+            f"This database needs the package {module}, which could not be imported ({error}). "
             f'In your clone of lgkit, run: pip install ".[{extra}]"',
             name=module,
         ) from error

@@ -141,7 +141,7 @@ def _parameters_of(psycopg: Any, source: Any, is_pool: bool, is_used: bool) -> d
             )
     else:
         raise TypeError(
-            "A PostgreSQL saver takes a URL, or a connection or pool of psycopg 3, "
+            "For PostgreSQL, lgkit takes a URL, or a connection or pool of psycopg 3, "
             f"not {type(source).__module__}.{type(source).__name__}."
         )
     try:

@@ -26,8 +26,8 @@ _LOCKS: WeakValueDictionary[int, Any] = WeakValueDictionary()
 
 def in_a_transaction(place: str) -> StorageError:
     return StorageError(
-        f"The connection to {place} is in a transaction of yours, whose rollback would undo saved "
-        "steps. Commit it, connect with autocommit=True, or give the saver the URL."
+        f"The connection to {place} is in a transaction of yours, whose rollback would undo what "
+        "lgkit stores. Commit it, connect with autocommit=True, or pass the URL instead."
     )
 
 
