@@ -48,6 +48,13 @@ def test_a_deep_agents_state_adds_replaces_and_removes_messages(lg):
 
 
 @both
+def test_langgraphs_overwrite_replaces_a_deep_agents_messages(lg):
+    overwrite = {"messages": original.Overwrite([AIMessage("only")])}
+    graph = lg.saved("a", DeepAgentState, a=lambda s: overwrite)
+    assert texts(graph.invoke({"messages": [HumanMessage("hi")]}, THREAD)) == ["only"]
+
+
+@both
 def test_a_delta_channel_leaves_alone_what_is_no_message(lg):
     def extend(current, writes):
         return [*current, *(item for write in writes for item in write)]
@@ -244,7 +251,8 @@ def test_an_untracked_value_never_reaches_the_disk(schema, make, durability, tmp
     assert SECRET.encode() not in on_disk(tmp_path)
 
 
-def test_a_tools_untracked_write_is_not_stored_when_another_tool_asks(tmp_path):
+@pytest.mark.parametrize("source", [original, kit], ids=["theirs", "ours"])
+def test_a_tools_untracked_write_is_not_stored_when_another_tool_asks(source, tmp_path):
     from langchain_core.messages import ToolMessage
 
     class State(kit.MessagesState):
@@ -254,7 +262,7 @@ def test_a_tools_untracked_write_is_not_stored_when_another_tool_asks(tmp_path):
     def log_in(call: Annotated[str, InjectedToolCallId]) -> Any:
         """Open a session."""
         reply = ToolMessage("opened", tool_call_id=call)
-        return kit.Command(update={"held": SECRET, "messages": [reply]})
+        return source.Command(update={"held": SECRET, "messages": [reply]})
 
     @tool
     def ask() -> str:

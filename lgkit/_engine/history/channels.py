@@ -94,9 +94,9 @@ class FrozenChannels(FrozenState):
 
     def _without_commanded(self, value: Any) -> Any:
         """Return `value` without the untracked values of the `Command`s that it is or lists."""
-        if type(value) is list and Command in map(type, value):
+        if type(value) is list and any(isinstance(item, Command) for item in value):
             return [self._without_commanded(item) for item in value]
-        if type(value) is not Command:
+        if not isinstance(value, Command):
             return value
         update, goto = value.update, value.goto
         if isinstance(update, list | tuple):
