@@ -10,11 +10,13 @@ import sys
 from collections.abc import Mapping
 from functools import cache, partial
 from types import ModuleType
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast
 
 from lgkit._imports import when_imported
 
 if TYPE_CHECKING:
+    from contextvars import ContextVar
+
     from lgkit._bridge.nesting import Nesting
 
 LGKIT_TASK = "__lgkit_task"
@@ -23,6 +25,8 @@ PREFIX = "__pregel_"
 """Begins each key of `configurable` that is meant for LangGraph."""
 TASK_ID = "__pregel_task_id"
 SAVER = "__pregel_checkpointer"
+
+_Class = TypeVar("_Class", bound=type)
 
 own_class: dict[type, type] = {}
 """lgkit's twin of each of LangGraph's value classes that has been loaded."""
@@ -35,6 +39,13 @@ def as_own(thing: Any) -> Any:
 
 class TwinnedClass(type):
     """Once there are twins, the bridge gives this an `isinstance` check that accepts them."""
+
+
+def accepts_twin(named_tuple: _Class) -> _Class:
+    """Make the twin of a named tuple an instance of it. A named tuple takes no metaclass itself."""
+    kept = {key: vars(named_tuple)[key] for key in ("__module__", "__doc__", "__annotations__")}
+    members = {**kept, "__slots__": ()}
+    return cast(_Class, TwinnedClass(named_tuple.__name__, (named_tuple,), members))
 
 
 class Twinned(metaclass=TwinnedClass):
@@ -139,6 +150,18 @@ def entries_for(task: Any) -> dict[str, Any]:
     if isinstance(found, str):
         return dict.fromkeys((SAVER, f"{PREFIX}runtime"), _Refusal())
     return found.entries_for(task)
+
+
+def hearing_pushes(handler: _Class) -> _Class:
+    """Return a class of callback handler that LangGraph's `push_message` would also report to."""
+    found = has_graphs() and _nesting_or_refusal()
+    return cast(_Class, found.hearing_pushes(handler)) if isinstance(found, type) else handler
+
+
+def tool_output_variable() -> "ContextVar[Any] | None":
+    """Return the variable in which LangGraph's `ToolRuntime.emit_output_delta` finds its writer."""
+    found = has_graphs() and _nesting_or_refusal()
+    return found.tool_output_variable() if isinstance(found, type) else None
 
 
 @cache

@@ -8,6 +8,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
+from lgkit._langgraph import Twinned, accepts_twin
+
 if TYPE_CHECKING:
     from datetime import timedelta
 
@@ -69,6 +71,7 @@ def default_cache_key(node_input: Any) -> str | bytes:
     return written.getvalue()
 
 
+@accepts_twin
 class RetryPolicy(NamedTuple):
     """Run a failed node again, waiting longer each time. Pass it to `add_node`.
 
@@ -114,7 +117,7 @@ class CachePolicy:
 
 
 @dataclass(frozen=True, kw_only=True)
-class TimeoutPolicy:
+class TimeoutPolicy(Twinned):
     """Limit one attempt of an async node. Passing a limit raises `NodeTimeoutError`.
 
     Give one limit or both, each in seconds or as a `timedelta`.

@@ -19,6 +19,7 @@ from lgkit._aliases import aliases as _aliases
 from lgkit._context import require_task as _require_task
 from lgkit._imports import when_imported as _when_imported
 from lgkit._langgraph import Twinned as _Twinned
+from lgkit._langgraph import accepts_twin as _accepts_twin
 from lgkit._langgraph import pair_with_twins as _pair_with_twins
 from lgkit._policies import CachePolicy, RetryPolicy, TimeoutPolicy, TracePolicy, default_retry_on
 
@@ -212,6 +213,7 @@ class StateUpdate(NamedTuple):
     task_id: str | None = None
 
 
+@_accepts_twin
 class PregelTask(NamedTuple):
     """One run of a node that is due at a checkpoint, with what became of it.
 
@@ -236,6 +238,7 @@ class PregelTask(NamedTuple):
     result: Any = None
 
 
+@_accepts_twin
 class StateSnapshot(NamedTuple):
     """The state at a checkpoint, and what is due to run from there.
 
@@ -270,7 +273,7 @@ class StateSnapshot(NamedTuple):
 
 
 @dataclass(frozen=True)
-class GraphOutput(Generic[_Value]):
+class GraphOutput(_Twinned, Generic[_Value]):
     """The result of `invoke(version="v2")`. `output["key"]` reads a key of its `value`.
 
     Attributes:
@@ -339,5 +342,6 @@ def _mark_as_tool_output(module: Any) -> None:
 
 
 _when_imported("langchain_core.messages.tool", _mark_as_tool_output)
-_pair_with_twins("values", Command, Send, Overwrite, Interrupt)
+_pair_with_twins("values", Command, Send, Overwrite, Interrupt, GraphOutput)
+_pair_with_twins("values", StateSnapshot, PregelTask, RetryPolicy, TimeoutPolicy)
 __getattr__ = _aliases(__name__, {"langchain_core.runnables": ["RunnableConfig"]})

@@ -11,7 +11,6 @@ from functools import cache
 from typing import Any
 
 from langgraph import types
-from langgraph.graph.message import push_message
 
 from lgkit._bridge import keys
 from lgkit._bridge.guest import own_saver
@@ -46,6 +45,8 @@ class NodeOfLangGraph:
         return types.interrupt(value, **options)
 
     def push_message(self, message: Any, key: str | None) -> None:
+        from langgraph.graph.message import push_message  # This module may be loaded before it.
+
         push_message(message, state_key=key)
 
     def state(self) -> Any:

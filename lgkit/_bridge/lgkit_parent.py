@@ -9,10 +9,11 @@ import sys
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 from langgraph._internal._scratchpad import PregelScratchpad
+from langgraph.pregel._messages import StreamMessagesHandler
 from langgraph.pregel.protocol import StreamProtocol
 from langgraph.runtime import Runtime
 
@@ -107,6 +108,17 @@ def graph_path(metadata: Mapping[str, Any]) -> tuple[str, ...]:
 def tool_output_variable() -> ContextVar[Any] | None:
     """Return the variable in which LangGraph's `ToolRuntime.emit_output_delta` finds its writer."""
     return getattr(sys.modules.get("langgraph.pregel._tools"), "_tool_call_writer", None)
+
+
+@cache
+def hearing_pushes(handler: type) -> type:
+    """LangGraph's `push_message` calls `_emit` of each handler that is of its own class."""
+
+    def emit(self: Any, place: Any, message: Any, **_: Any) -> None:
+        self.hear_push(message, place[1])
+
+    members = {"_emit": emit, "subgraphs": True, "parent_ns": None}
+    return type(handler.__name__, (handler, StreamMessagesHandler), members)
 
 
 def _write_custom(task: Task, chunk: Any) -> None:

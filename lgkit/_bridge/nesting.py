@@ -16,6 +16,7 @@ class Nesting:
     entries_for = staticmethod(lgkit_parent.entries_for)
     graph_path = staticmethod(lgkit_parent.graph_path)
     tool_output_variable = staticmethod(lgkit_parent.tool_output_variable)
+    hearing_pushes = staticmethod(lgkit_parent.hearing_pushes)
     copy_for_reentry = staticmethod(calls.copy_for_reentry)
     NodeOfLangGraph = langgraph_parent.NodeOfLangGraph
     StandIn = langgraph_parent.StandIn

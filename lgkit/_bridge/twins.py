@@ -14,8 +14,6 @@ from typing import Any
 
 from lgkit._langgraph import TwinnedClass, own_class
 
-_SIGNALS = ("GraphInterrupt", "GraphDrained", "ParentCommand")
-
 
 def _pairs(classes: Sequence[type], home: ModuleType) -> list[tuple[Any, Any]]:
     """An older LangGraph lacks some of the twins."""
@@ -37,16 +35,15 @@ def _is_instance(cls: type, value: object) -> bool:
 
 
 def pair_errors(classes: Sequence[type], home: ModuleType) -> None:
-    """Have `except` with lgkit's class catch both. It goes by inheritance alone.
+    """Have `except` with either twin catch both. It goes by inheritance alone.
 
-    LangChain's agents and middleware let a signal pass by catching LangGraph's class. So lgkit's
-    signals are made as instances of both.
+    So LangGraph's class gains lgkit's as a base, and lgkit's makes instances of LangGraph's.
     """
     pairs = [pair for pair in _pairs(classes, home) if issubclass(pair[0], Exception)]
     for ours, theirs in pairs:
         theirs.__bases__ = (*map(_ahead_of_lgkit, theirs.__bases__), ours)
     for ours, theirs in pairs:
-        if ours.__name__ in _SIGNALS:
+        if not hasattr(theirs, "__deprecated__"):  # It would warn of a subclass.
             _make_as_both(ours, theirs)
 
 

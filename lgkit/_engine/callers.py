@@ -9,10 +9,12 @@ from typing import Any
 
 from lgkit._context import langchain_config_variable, running_task
 from lgkit._engine import configs
+from lgkit._engine.actions import warn
 from lgkit._engine.listener import Listener, hearing_only_calls
 from lgkit._engine.program import Executable
 from lgkit._engine.task import Scope, current_scope
-from lgkit._langgraph import LGKIT_TASK, TASK_ID, is_task_of_langgraph, nesting
+from lgkit._imports import when_imported
+from lgkit._langgraph import LGKIT_TASK, TASK_ID, entries_for, is_task_of_langgraph, nesting
 
 
 def find_caller(
@@ -64,3 +66,24 @@ def listeners_above(scope: Scope | None) -> list[Listener]:
         return [each for each in scope.task.run.listeners if each.subgraphs]
     around = current_scope()
     return hearing_only_calls(around.task.run.listeners) if around else []
+
+
+def _catch_up(_: object) -> None:
+    """Let LangGraph find the task whose own code has just imported it, as if it had been loaded."""
+    scope, variable = current_scope(), langchain_config_variable()
+    if scope is None or variable is None:
+        return
+    task = scope.task
+    entries = entries_for(task)
+    task.config["configurable"].update(entries)
+    around = variable.get() or task.config
+    variable.set({**around, "configurable": {**around["configurable"], **entries}})
+    if scope is not task or len(task.at.agenda.tasks()) > 1:
+        warn(
+            f"Node {task.name!r} was the first to import LangGraph. An agent that is called beside "
+            "it in this step gets no context from this graph, and cannot pause it. Move the "
+            "import to the top of the file."
+        )
+
+
+when_imported("langgraph.pregel", _catch_up)

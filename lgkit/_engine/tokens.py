@@ -26,7 +26,7 @@ from lgkit._engine.messages import with_ids
 from lgkit._engine.observer import INTEGRATION, Observer
 from lgkit._engine.task import Scope, Task
 from lgkit._introspect import fields
-from lgkit._langgraph import has_graphs, nesting
+from lgkit._langgraph import has_graphs, hearing_pushes, nesting, tool_output_variable
 from lgkit.constants import TAG_HIDDEN, TAG_NOSTREAM
 from lgkit.errors import GraphDrained, GraphInterrupt
 from lgkit.types import Command
@@ -54,7 +54,9 @@ def attach_handler(task: Task) -> None:
         return
     # A manager and not a list, since LangChain joins two lists without removing repeats.
     manager = manager.copy() if manager else CallbackManager([])
-    manager.add_handler(TokenHandler(task))
+    streams_messages = any("messages" in each.modes for each in task.run.listeners)
+    kind = hearing_pushes(TokenHandler) if streams_messages else TokenHandler
+    manager.add_handler(kind(task))
     task.use_callbacks(manager)
 
 
@@ -135,6 +137,15 @@ class TokenHandler(BaseCallbackHandler):
         if place := self._places.pop(about["run_id"], None):
             place.send_result(outputs)
 
+    def on_chain_error(self, error: BaseException, **about: Any) -> None:
+        self._places.pop(about["run_id"], None)
+
+    on_llm_error = on_chain_error
+
+    def hear_push(self, message: Any, metadata: Mapping[str, Any]) -> None:
+        if place := self._place({"metadata": metadata}):
+            place.send_message(message, unless_seen=False)
+
     def on_chat_model_start(self, serialized: Any, messages: Any, **about: Any) -> None:
         tags = about.get("tags") or ()
         if (place := self._place(about)) and TAG_NOSTREAM not in tags:
@@ -182,7 +193,7 @@ class TokenHandler(BaseCallbackHandler):
 
 def _hear_pieces(place: _Place, call_id: str) -> Any:
     """Take what a tool gives to LangGraph's `emit_output_delta`. Return the token to undo that."""
-    variable = has_graphs() and place.listeners and nesting().tool_output_variable()
+    variable = place.listeners and tool_output_variable()
     if not variable:
         return None
     return variable.set(
