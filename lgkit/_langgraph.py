@@ -43,7 +43,7 @@ class TwinnedClass(type):
 
 def accepts_twin(named_tuple: _Class) -> _Class:
     """Make the twin of a named tuple an instance of it. A named tuple takes no metaclass itself."""
-    kept = {key: vars(named_tuple)[key] for key in ("__module__", "__doc__", "__annotations__")}
+    kept = {key: getattr(named_tuple, key) for key in ("__module__", "__doc__", "__annotations__")}
     members = {**kept, "__slots__": ()}
     return cast(_Class, TwinnedClass(named_tuple.__name__, (named_tuple,), members))
 

@@ -40,7 +40,6 @@ def entries_for(task: Task) -> dict[str, Any]:
         keys.SCRATCHPAD: _Scratchpad(task),
         keys.WRITE: partial(_write, task),
         keys.READ: partial(_read, task, settings.program.keys),
-        keys.READ_STATE: task.state,
         keys.CALL: partial(_refuse_a_task, task.name),
         **_history(task),
     }

@@ -8,7 +8,8 @@ still being imported, so it imports none of it.
 """
 
 from collections.abc import Sequence
-from functools import wraps
+from dataclasses import fields, is_dataclass
+from functools import update_wrapper
 from types import ModuleType
 from typing import Any
 
@@ -24,6 +25,9 @@ def pair_values(classes: Sequence[type], home: ModuleType) -> None:
     """Make `isinstance` true in both directions, which inheritance cannot do."""
     for ours, theirs in _pairs(classes, home):
         own_class[theirs] = ours
+        for field in fields(ours) if is_dataclass(ours) else ():
+            if field.default is None and not hasattr(theirs, field.name):
+                setattr(theirs, field.name, None)  # This LangGraph is older than the field.
         if updates := vars(theirs).get("_update_as_tuples"):
             ours._update_as_tuples = updates
     TwinnedClass.__instancecheck__ = _is_instance  # type: ignore[method-assign]
@@ -60,12 +64,13 @@ def _make_as_both(ours: Any, theirs: type) -> None:
     """Have `ours`, and each subclass that is not LangGraph's, make an instance of `theirs`."""
     made: dict[type, type] = {}
 
-    @wraps(ours.__init__)  # So that help shows the same arguments.
-    def new(cls: Any, *args: Any, **kwargs: Any) -> Any:
+    def new(cls: Any, *_args: Any, **_kwargs: Any) -> Any:
         if not issubclass(cls, theirs):
             cls = made.get(cls) or made.setdefault(cls, _heir(cls, ours, theirs))
-        return Exception.__new__(cls, *args, **kwargs)
+        return Exception.__new__(cls, *_args, **_kwargs)
 
+    if "__init__" in vars(ours):
+        update_wrapper(new, ours.__init__)  # So that help shows the same arguments.
     ours.__new__ = staticmethod(new)
 
 

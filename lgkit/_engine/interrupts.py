@@ -86,8 +86,7 @@ def own_question(question: Any) -> Interrupt:
     """Return a question of either runtime as lgkit's."""
     if type(question) not in own_class:
         return question  # type: ignore[no-any-return]
-    schema = getattr(question, "response_schema", None)
-    return Interrupt(question.value, question.id, response_schema=schema)
+    return Interrupt(question.value, question.id, response_schema=question.response_schema)
 
 
 def is_question_id(key: Any) -> bool:

@@ -259,8 +259,7 @@ def targets_of(
             )
         if isinstance(name, str) and name in program.nodes and not is_start:
             name = program.nodes[name].name  # A string enum becomes its plain value.
-            timeout = getattr(choice, "timeout", None)  # An older LangGraph's `Send` has none.
-            targets.append(Dispatch(name, choice.arg, timeout) if is_send else name)
+            targets.append(Dispatch(name, choice.arg, choice.timeout) if is_send else name)
         elif not isinstance(name, str) or name != END:
             names = [*program.blueprint.nodes, END]
             warn(

@@ -4,6 +4,8 @@ With `lg`, the inner graph is of each runtime in turn, so LangGraph proves what 
 """
 
 import asyncio
+import shutil
+from pathlib import Path
 
 import pytest
 from langchain_core.messages import AIMessage
@@ -203,3 +205,19 @@ def test_a_pause_of_the_other_runtime_is_refused_and_kept(saver):
         around(booking(LGKIT, []), saver).invoke(None, THREAD)
     resumed = around(booking(LANGGRAPH, []), saver).invoke(LGKIT.Command(resume="Friday"), THREAD)
     assert questions(resumed) == ["time?"]
+
+
+def wide():
+    """Return a graph whose pause has a join, a `Send`, a finished sibling and a given answer."""
+    send = LGKIT.Command(update={"log": ["a"]}, goto=LGKIT.Send("sent", {"x": 3}))
+    nodes = {"a": lambda s: send, "sent": lambda s: {"log": [s["x"]]}, "end": mark("end")}
+    builder = LGKIT.builder("a>ask", ask=LGKIT.asking("day?", "time?"), **nodes)
+    return builder.add_edge(["a", "ask"], "end").compile()
+
+
+def test_version_1_of_a_pause_in_langgraphs_database_goes_on(tmp_path):
+    module = pytest.importorskip("langgraph.checkpoint.sqlite")
+    file = shutil.copy(Path(__file__).with_name("subgraph-in-langgraph-v1.sqlite"), tmp_path)
+    with module.SqliteSaver.from_conn_string(file) as saver:
+        done = around(wide(), saver).invoke(LGKIT.Command(resume="noon"), THREAD)
+    assert done["log"] == ["a", "周五", "noon", 3, "end", "after"]
