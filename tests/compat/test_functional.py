@@ -423,17 +423,17 @@ def test_a_cached_task_runs_once_for_each_key_until_cleared(lg):
     def job(words):
         return [shout(word, note=i).result() for i, word in enumerate(words)]
 
-    assert list(job.stream("aab")) == [
-        {"shout": "A"},
+    assert job.invoke("a") == ["A"]  # LangGraph fills its cache in the background of a run.
+    assert list(job.stream("ab")) == [
         {"shout": "A", "__metadata__": {"cached": True}},
         {"shout": "B"},
-        {"job": ["A", "A", "B"]},
+        {"job": ["A", "B"]},
     ]
-    assert (job.invoke("ba"), runs) == (["B", "A"], [0, 2])
+    assert (job.invoke("ba"), runs) == (["B", "A"], [0, 1])
     shout.clear_cache(cache)
-    assert (job.invoke("b"), runs) == (["B"], [0, 2, 0])
+    assert (job.invoke("b"), runs) == (["B"], [0, 1, 0])
     asyncio.run(shout.aclear_cache(cache))
-    assert (job.invoke("b"), runs) == (["B"], [0, 2, 0, 0])
+    assert (job.invoke("b"), runs) == (["B"], [0, 1, 0, 0])
 
 
 def test_a_cached_entrypoint_keeps_both_halves_of_final_and_caches_its_tasks(lg):
