@@ -28,7 +28,7 @@ from lgkit._engine.perform import perform, raise_failure
 from lgkit._engine.position import NOWHERE, Position
 from lgkit._engine.program import Executable
 from lgkit._engine.settings import Options, Settings
-from lgkit._engine.superstep import apply, plan, reducers_of
+from lgkit._engine.superstep import Changes, apply, plan, reducers_of
 from lgkit._engine.task import Task, all_finished, due_tasks, in_starting_order
 from lgkit._engine.writes import shown
 from lgkit._text import listed
@@ -91,6 +91,9 @@ class Run:
         live = self._reader and (self._reader.live or graph._program.entrypoint)
         self._needs_thread = bool(live or graph.step_timeout)
         self._has_output = False
+        # As in LangGraph, the output is the state as it was last streamed. That is not the last
+        # state if a superstep has emptied a channel since, and has written no output.
+        self._streamed: Position | None = None
         self._abandoned = False
 
     def run(self, input: Any) -> Flow[Any]:
@@ -124,7 +127,8 @@ class Run:
             self.observer.run_paused(self.interrupts)
         yield from self._flush()
         has_output = self._has_output or self.interrupts
-        return shown(self.at.values, self.settings.output_keys) if has_output else None
+        at = self._streamed if self._streamed and not self.interrupts else self.at
+        return shown(at.values, self.settings.output_keys) if has_output else None
 
     def start(self, input: Any) -> Flow[None]:
         """Open the thread, and take the position that `input` leads to."""
@@ -164,7 +168,9 @@ class Run:
             raise_failure(tasks)  # It returns if the tasks only asked questions.
             self._pause(tasks)
             return False
-        if not self._has_output:
+        if type(changed) is Changes and self._has_output:
+            self._streamed = None if self.settings.is_output(changed) else self._streamed or at
+        elif not self._has_output:
             self._has_output = self.settings.is_output(changed)
         self.observer.step_ended(tasks, changed)
         if self._abandoned:
@@ -285,8 +291,8 @@ class Run:
         finished = [task for task in tasks if task.finished and task.writes]
         if finished and not self.parent:
             changed = apply(self.reducers, self.at.values, finished)
-            self.at = replace(self.at, values=self.at.values | changed)
             if self.settings.is_output(changed):
+                self.at = replace(self.at, values=self.at.values | changed)
                 self._has_output = True
                 self.observer.output_changed(self.at)
 
