@@ -13,6 +13,8 @@ NAMES = {
     "graph": "START END StateGraph MessagesState add_messages",
     "graph.state": "StateGraph CompiledStateGraph",
     "graph.message": "MessagesState add_messages push_message REMOVE_ALL_MESSAGES input_message_id",
+    "channels": """BaseChannel LastValue AnyValue EphemeralValue UntrackedValue Topic DeltaChannel
+        BinaryOperatorAggregate""",
     "constants": "START END TAG_HIDDEN TAG_NOSTREAM",
     "config": "get_config get_store get_stream_writer",
     "runtime": "Runtime ExecutionInfo RunControl get_runtime",
@@ -93,7 +95,7 @@ def test_a_call_that_suits_the_original_suits_lgkit(path):
     assert {name for name, p in actual.items() if p.default is p.empty} <= required
 
 
-@pytest.mark.parametrize("module", ["pregel", "channels"])
+@pytest.mark.parametrize("module", ["pregel"])
 def test_a_module_that_is_out_of_scope_is_missing(module):
     with pytest.raises(ModuleNotFoundError):
         Api("lgkit").module(module)
