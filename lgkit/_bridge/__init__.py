@@ -12,6 +12,11 @@ It relies on these private names of LangGraph:
   `__interrupt__`, `branch:to:<node>` and `join:<node>+<node>:<node>`, and the form in which the
   last two are saved.
 - The task paths `~__pregel_pull, <node>` and `~__pregel_push, <position>`.
+- The entries of a node's config in `keys.py`, and the form of `partial` that one of them has.
+- `PregelScratchpad`, and the order in which `interrupt` uses it.
+- `StreamProtocol`, `StreamMessagesHandler._emit`, and `_tool_call_writer` where it exists.
+- `ReplayState._is_first_visit`, where it exists.
+- `Command._update_as_tuples`, and the mark `_langgraph_invalid_resume` on an error.
 """
 
 from lgkit._bridge.versions import require_fitting_versions

@@ -16,7 +16,7 @@ from lgkit._engine.policies import cache_namespace
 from lgkit._engine.program import Executable, Node, Program, graph_of
 from lgkit._engine.schema import ROOT
 from lgkit._engine.settings import Options
-from lgkit._langgraph import LGKIT_TASK, SAVER, handed_a_saver, nesting, pair_with_twins
+from lgkit._langgraph import LGKIT_TASK, SAVER, TASK_ID, handed_a_saver, nesting, pair_with_twins
 from lgkit.checkpoint.base import BaseCheckpointSaver
 from lgkit.constants import START
 from lgkit.graph import _calls
@@ -225,7 +225,7 @@ class CompiledStateGraph(Executable, Drawable, RunnableLike, Subscriptable):
         options = Options(
             False, context, output_keys, interrupt_before, interrupt_after, durability, control
         )
-        reading = Reading(stream_mode or self.stream_mode, print_mode, version, subgraphs, debug)
+        reading = Reading(stream_mode or self._mode(config), print_mode, version, subgraphs, debug)
         return threads.stream(*_calls.streaming(self, input, config, options, reading, kwargs))
 
     @_async_twin_of(stream)
@@ -250,9 +250,14 @@ class CompiledStateGraph(Executable, Drawable, RunnableLike, Subscriptable):
         options = Options(
             True, context, output_keys, interrupt_before, interrupt_after, durability, control
         )
-        reading = Reading(stream_mode or self.stream_mode, print_mode, version, subgraphs, debug)
+        reading = Reading(stream_mode or self._mode(config), print_mode, version, subgraphs, debug)
         flow, outbox = _calls.streaming(self, input, config, options, reading, kwargs)
         return _async_driver().stream(flow, outbox)  # type: ignore[no-any-return]
+
+    def _mode(self, config: _Config | None) -> _Names:
+        """Return the default stream mode. As in LangGraph, a node's own config changes it."""
+        given = (config.get("configurable") or {}) if isinstance(config, Mapping) else {}
+        return "values" if LGKIT_TASK in given or TASK_ID in given else self.stream_mode
 
     def get_state(self, config: _Config, *, subgraphs: bool = False) -> StateSnapshot:
         """Return the thread's latest snapshot, or that of the checkpoint that `config` names.

@@ -153,3 +153,13 @@ def test_xray_and_get_subgraphs(lg, nest):
     assert {"a", "s:i", "s:j"} <= set(graph.get_graph(xray=True).nodes)
     assert "s" in graph.get_graph().nodes
     assert [name for name, _ in graph.get_subgraphs()] == ["s"]
+
+
+def test_a_child_that_is_given_the_nodes_config_streams_values(lg):
+    child, chunks = lg.graph("i"), []
+
+    def node(state, config):
+        chunks.extend([list(child.stream(state, config)), list(child.stream(state))])
+
+    lg.graph("a", a=node).invoke({"log": []})
+    assert chunks == [[{"log": []}, {"log": ["i"]}], [{"i": {"log": ["i"]}}]]

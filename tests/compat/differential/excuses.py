@@ -138,6 +138,7 @@ def edit_would_restart_a_paused_subgraph(op, player):
 
 
 DIFFERENCES = (
+    edit_would_restart_a_paused_subgraph,
     skipping_would_apply_another_branchs_edit,
     an_answer_that_a_failure_left_unused_would_go_astray,
     answering_by_id_would_miss_a_hidden_question,
@@ -162,7 +163,7 @@ def nothing_to_answer(op, player):
 
 def excuse(op, player):
     """Return the name of the rule that leaves `op` out, or None."""
-    rules = (nothing_to_answer, *DIFFERENCES, edit_would_restart_a_paused_subgraph)
+    rules = (nothing_to_answer, *DIFFERENCES)
     return next((rule.__name__ for rule in rules if rule(op, player)), None)
 
 
