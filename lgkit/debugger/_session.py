@@ -23,12 +23,13 @@ from typing import Any
 from lgkit._text import suggest
 from lgkit.debugger._backends.base import Backend
 from lgkit.debugger._backends.opening import open_backend
-from lgkit.debugger._backends.stored import Child, extend_tree
+from lgkit.debugger._backends.stored import BRANCH_KEY, Child, extend_tree
 from lgkit.debugger._breakpoints import Breakpoint
 from lgkit.debugger._capture.pool import MessagePool
 from lgkit.debugger._capture.watcher import StepWatcher
 from lgkit.debugger._concurrency import CHANGED, Listeners, MoveLock, Turn
 from lgkit.debugger._cursor import Cursor, GraphCursor, tip_of
+from lgkit.debugger._head import HeadGuard
 from lgkit.debugger._log import Log
 from lgkit.debugger._notes import Notes
 from lgkit.debugger._tree import Branch, TreeNode
@@ -42,6 +43,7 @@ class Session:
         reader: The backend's reader of the thread.
         code: The backend's account of which function each node runs now.
         notes: Stores what checkpoints do not say.
+        head: Says when a move would take a stored thread away from its application.
         levels: The root graph's tree and cursor, then those of each subgraph that has been entered.
         watcher: That of the root's step while it runs or a subgraph is held within it, else None.
         lock: Lets one move through at a time.
@@ -75,6 +77,7 @@ class Session:
         )
         self.reader, self.code = backend.reader, backend.code
         self.notes = Notes(backend.note_saver, self.reader.thread_id, self._pool)
+        self.head, self._is_copy = HeadGuard(self.reader), file is not None
         self.levels: tuple[GraphCursor, ...] = (GraphCursor(self.reader, None),)
         if graph is not None:
             self.use(graph)
@@ -118,6 +121,9 @@ class Session:
         if newest is None:
             return False
         root.point_at(tip_of(newest))
+        first = self.reader.checkpoint("", root.tree.entries[0].id)
+        if not (self._is_copy or BRANCH_KEY in first.metadata):
+            self.head.guard(newest)
         self.notes.restore(root.tree)
         if not self.backend.has_graph:
             self.reader.order_keys(self.notes.keys)
@@ -142,7 +148,10 @@ class Session:
         )
 
     def _read_thread(self) -> Branch | None:
-        return extend_tree(self.root.tree, self.reader.checkpoints(), root=True)
+        newest = extend_tree(self.root.tree, self.reader.checkpoints(), root=True)
+        if newest is not None:
+            self.head.follow(newest)
+        return newest
 
     def find(self, ref: Any) -> Cursor:
         """Return the place that a ref stands for, in the level that is shown.
@@ -182,6 +191,15 @@ class Session:
         if len(entries) > known:
             self.remark(f"The thread went on outside the debugger, to #{len(entries) - 1}.")
             self.changed()
+
+    def before_storing(self, branch: Branch) -> None:
+        """Warn, once, if what is about to be stored on `branch` displaces an application's work."""
+        # A click has no line to warn at, and the panel has asked already.
+        self.head.check(branch, self.remark if self.turn.background else None)
+
+    def before_running(self, level: GraphCursor) -> None:
+        """Do as `before_storing` for a live step, which also stores in every graph around it."""
+        self.before_storing((self.root if level.namespace else level).cursor.branch)
 
     def keep_shape(self) -> None:
         """Store the graph's picture and keys with the thread, if its saver can hold them."""

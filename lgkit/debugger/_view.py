@@ -76,6 +76,8 @@ class View:
         breakpoints: The nodes that a breakpoint names.
         can_run: Whether nodes can run here, and not only be replayed.
         reloads: Whether a redefined function is picked up.
+        fork_warning: What to tell the user before a fork is edited or run, since that would take
+            the place of an application's own thread. Empty if it would not, or once it was said.
     """
 
     def __init__(self, session: Session, at: Ref | None = None) -> None:
@@ -96,6 +98,7 @@ class View:
         self.breakpoints = frozenset(p.node for p in points if p.node is not None)
         self.can_run = session.backend.has_graph and not level.recorded
         self.reloads = session.code.reloads
+        self.fork_warning = session.head.warning
         watcher, depth = session.watcher, len(level.breadcrumb)
         addresses = list(watcher.running) if watcher and self.status == "running" else []
         self.running = tuple(

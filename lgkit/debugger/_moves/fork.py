@@ -50,6 +50,7 @@ def fork(
     if as_node not in (None, START, END):
         level.require_node(as_node)
     update = checked_update(backend, shape, level.values(start), update)
+    session.before_storing(branch)
     if level.namespace:
         session.abandon_step()
     made: list[str] = []
@@ -196,6 +197,7 @@ def send(session: Session, cursor: Cursor | None, input: Any) -> None:
     start = cursor.entry if cursor else None
     at_tip = cursor is not None and cursor.following is None
     branch = cursor.branch if cursor and at_tip else root.tree.draft(start, None)
+    session.before_storing(branch)
     watcher = _observed(
         session, "input", lambda watcher: backend.enter(watcher, branch, start, input)
     )

@@ -12,8 +12,7 @@ from lgkit.debugger._backends.base import Backend
 from lgkit.debugger._changes.diff import same
 from lgkit.debugger._cursor import Cursor, GraphCursor
 from lgkit.debugger._moves import fork
-from lgkit.debugger._moves.live_step import LiveStep
-from lgkit.debugger._moves.step import renewed_nodes
+from lgkit.debugger._moves.step import renewed_nodes, run_live
 from lgkit.debugger._session import Session
 from lgkit.debugger._tree import Attempt, Question, Round, TreeNode
 
@@ -57,7 +56,7 @@ def _answer(session: Session, level: GraphCursor, answers: dict[str, Any]) -> bo
     before = level.cursor.attempt
     assert before is not None
     answered = (*before.answered, (before.questions, answers))
-    moved = LiveStep(session, level, answers).run()
+    moved = run_live(session, level, answers)
     if not moved and (attempt := level.cursor.attempt):
         attempt.note_answers(answered)
     return moved
@@ -74,7 +73,7 @@ def _answer_again(session: Session, level: GraphCursor, failed: Attempt, value: 
 
 def _ask_and_answer(session: Session, level: GraphCursor, rounds: list[Round]) -> bool:
     """Run a step that has not yet asked on this branch, and give it each round of answers."""
-    moved = LiveStep(session, level).run()
+    moved = run_live(session, level)
     for questions, answers in rounds:
         if moved or not level.cursor.questions:
             session.remark("The question was not asked this time, so the answer was not used.")

@@ -52,7 +52,20 @@ def step(session: Session, level: GraphCursor, wanted: Wanted | None = None) -> 
     elif cursor.status == "interrupted" and not renewed_nodes(session, level, cursor.attempt):
         session.remark("Answer with resume(value).")
         return False
-    return LiveStep(session, level).run(wanted)
+    return run_live(session, level, wanted=wanted)
+
+
+def run_live(
+    session: Session,
+    level: GraphCursor,
+    answers: dict[str, Any] | None = None,
+    *,
+    wanted: Wanted | None = None,
+    leave: bool = False,
+) -> bool:
+    """Run the nodes that are due at a tip, and tell whether the level has a new entry."""
+    session.before_running(level)
+    return LiveStep(session, level, answers).run(wanted, leave=leave)
 
 
 def _mention_new_settings(session: Session, level: GraphCursor, entry: TreeNode) -> None:

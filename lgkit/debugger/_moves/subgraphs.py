@@ -9,8 +9,7 @@ from lgkit._text import suggest
 from lgkit.debugger._backends.stored import Child
 from lgkit.debugger._capture.watcher import Arrival
 from lgkit.debugger._cursor import Cursor, GraphCursor, tip_of
-from lgkit.debugger._moves.live_step import LiveStep
-from lgkit.debugger._moves.step import renewed_nodes, step
+from lgkit.debugger._moves.step import renewed_nodes, run_live, step
 from lgkit.debugger._session import Session
 from lgkit.debugger._tree import TreeNode
 
@@ -43,7 +42,7 @@ def step_into(session: Session, node: str | None) -> None:
         return inside and chosen in (None, crumbs[-1])
 
     if cursor.status == "interrupted" and not following:
-        LiveStep(session, level).run(wanted)
+        run_live(session, level, wanted=wanted)
     elif step(session, level, wanted) and len(session.levels) == depth:
         session.remark("No subgraph with checkpoints was called, so this was a plain step.")
 
@@ -91,7 +90,7 @@ def step_out(session: Session) -> None:
     if not level.recorded:
         session.move_to(level, tip_of(level.cursor.branch))
         if level.cursor.status != "interrupted":
-            LiveStep(session, level).run(leave=True)
+            run_live(session, level, leave=True)
     if level in session.levels:
         session.keep_levels(len(session.levels) - 1)
     if level.leads_to is not None:
