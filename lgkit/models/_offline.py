@@ -2,8 +2,10 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextvars import ContextVar
 from typing import Any
+from uuid import UUID
 
 from langchain_core.language_models import BaseChatModel, LanguageModelInput
 from langchain_core.messages import AIMessage, AIMessageChunk
@@ -13,6 +15,14 @@ from langchain_core.runnables import Runnable
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
 _TOKEN = re.compile(r"\s*(?:[^\W\u2e80-\u9fff]+|\S)|\s+")
+
+token_listener: ContextVar[Callable[[UUID, str, str], None] | None] = ContextVar(
+    "lgkit_token_listener", default=None
+)
+"""Gets the call's id, a token and the reply's id, for each token of an unstreamed scripted reply.
+
+The debugger's panel shows a reply growing in this way, which no callback of the program's notices.
+"""
 
 
 class OfflineChatModel(BaseChatModel):
@@ -46,6 +56,23 @@ class OfflineChatModel(BaseChatModel):
 def tokens(text: str) -> list[str]:
     """Split `text` into words, marks and Chinese characters, losing nothing."""
     return _TOKEN.findall(text)
+
+
+def paces(reply: AIMessage, run_manager: Any) -> Iterator[int]:
+    """Yield how many tokens' time to wait, until all of `reply` and its end have been waited for.
+
+    A listener is told of each token once its time has passed.
+    """
+    pieces, listener = tokens(reply.text), token_listener.get()
+    if listener is None or run_manager is None:
+        yield len(pieces) + 1
+        return
+    # This is the id that LangChain is about to give the reply.
+    reply_id = f"lc_run--{run_manager.run_id}-0"
+    for piece in pieces:
+        yield 1
+        listener(run_manager.run_id, piece, reply_id)
+    yield 1
 
 
 def chunks(reply: AIMessage) -> Iterator[ChatGenerationChunk]:

@@ -17,7 +17,7 @@ from pydantic import Field, PrivateAttr
 
 from lgkit._text import suggest
 from lgkit.models._chat import Calls, Chat
-from lgkit.models._offline import OfflineChatModel, chunks, tokens
+from lgkit.models._offline import OfflineChatModel, chunks, paces, tokens
 from lgkit.models._request_key import digest, turns
 from lgkit.models._script import Reply, Script, Wanted
 
@@ -68,15 +68,17 @@ class ScriptedChatModel(OfflineChatModel):
         self, messages: list[BaseMessage], stop: Any = None, run_manager: Any = None, **kwargs: Any
     ) -> ChatResult:
         reply = self._answer(messages, stop, **kwargs)
-        if self.delay:
-            time.sleep(self.delay * (len(tokens(reply.text)) + 1))
+        for count in paces(reply, run_manager):
+            if self.delay:
+                time.sleep(self.delay * count)
         return ChatResult(generations=[ChatGeneration(message=reply)])
 
     async def _agenerate(
         self, messages: list[BaseMessage], stop: Any = None, run_manager: Any = None, **kwargs: Any
     ) -> ChatResult:
         reply = self._answer(messages, stop, **kwargs)
-        await asyncio.sleep(self.delay * (len(tokens(reply.text)) + 1))
+        for count in paces(reply, run_manager):
+            await asyncio.sleep(self.delay * count)
         return ChatResult(generations=[ChatGeneration(message=reply)])
 
     def _stream(

@@ -1,8 +1,15 @@
+from contextvars import copy_context
+
 import pytest
 from langchain.agents import create_agent
 from langchain_core.globals import get_llm_cache
+from langchain_core.runnables import RunnableLambda
 
 from lgkit.debugger import Debugger
+from lgkit.debugger._capture.calls import recording_calls
+from lgkit.debugger._capture.pool import MessagePool
+from lgkit.debugger._concurrency import Listeners
+from lgkit.debugger._log import Log
 from lgkit.models import call, chat_model
 from lgkit.prebuilt import create_react_agent
 from tests.debugger.graphs import chain, rows
@@ -119,3 +126,20 @@ def test_a_saved_chat_grows_in_line_with_its_length(own, tmp_path):
         dbg.save(tmp_path / "f")
         sizes.append((tmp_path / "f").stat().st_size)
     assert sizes[1] < 4.5 * sizes[0]
+
+
+def test_a_run_that_outlives_a_step_reports_each_call_once_to_the_current_step():
+    llm, pool, logs = chat_model("Hello."), MessagePool(reuse=False), [Log(), Log()]
+
+    def in_step(log, work):
+        with recording_calls(log, pool, lambda: (("node", "id"),), Listeners()):
+            return work()
+
+    def keep_config():
+        return RunnableLambda(lambda _, config: llm.invoke("first") and config).invoke(0)
+
+    config = copy_context().run(in_step, logs[0], keep_config)
+    copy_context().run(in_step, logs[1], lambda: llm.invoke("second", config))
+    llm.invoke("outside any step", config)
+    prompts = [[call.input[0].content for _, call in log.calls] for log in logs]
+    assert prompts == [["first"], ["second"]]

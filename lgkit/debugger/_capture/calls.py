@@ -3,6 +3,10 @@
 Calls are heard through a LangChain callback handler, which a context variable adds to every call
 that the step makes. With `reuse_calls`, replies are served through LangChain's model cache.
 
+Listening changes no request. A listener gets the tokens of a model that streams anyway, and those
+of a scripted model. No other model is asked to stream, since a server may refuse that, or
+leave out the token counts.
+
 Importing LangChain is slow, so this module is imported only when something is about to run.
 """
 
@@ -26,6 +30,7 @@ from lgkit.debugger._capture.tracebacks import headline, is_signal
 from lgkit.debugger._changes.diff import copied
 from lgkit.debugger._concurrency import Event, Listeners
 from lgkit.debugger._log import Address, Call, Log
+from lgkit.models._offline import token_listener
 from lgkit.models._request_key import cache_key
 
 
@@ -39,10 +44,8 @@ class _Started(NamedTuple):
     time: float
 
 
-class _CallRecorder(BaseCallbackHandler):
-    """Adds each call to a step's log when it ends, and tells the listeners of each token."""
-
-    run_inline = True
+class _Step:
+    """Adds each call of one step to its log when the call ends, and passes tokens on."""
 
     def __init__(
         self, log: Log, pool: MessagePool, locate: Callable[[], Address], listeners: Listeners
@@ -52,74 +55,121 @@ class _CallRecorder(BaseCallbackHandler):
         """The original token counts of each reply that came from the record, by its id."""
         self._log, self._locate, self._listeners = log, locate, listeners
         self._started: dict[UUID, _Started] = {}
+        self._addresses: dict[UUID | None, Address] = {}
+        """The task that each chain, retriever or call under way is part of, by LangChain's id."""
+
+    def enter(self, run_id: UUID, parent_run_id: UUID | None) -> Address:
+        """Note and return the address of a run of LangChain's that is starting.
+
+        A backend may read the address from the ambient config. A runnable that is given its own
+        `metadata` or `configurable` replaces that for all it calls, so the run above is asked too.
+        """
+        address, above = self._locate(), self._addresses.get(parent_run_id, ())
+        if above and address[:1] != above[:1]:
+            address = above
+        self._addresses[run_id] = address
+        return address
+
+    def leave(self, run_id: UUID) -> None:
+        self._addresses.pop(run_id, None)
 
     def note_reused(self, reply: Any) -> None:
         self._reused_usage[reply.id] = copied(getattr(reply, "usage_metadata", None))
 
-    def _start(self, run_id: UUID, kind: str, name: str, input: Any) -> None:
-        if address := self._locate():
+    def start(self, run_id: UUID, parent: UUID | None, kind: str, name: str, input: Any) -> None:
+        if address := self.enter(run_id, parent):
             self._started[run_id] = _Started(address, kind, name, input, time.perf_counter())
 
-    def _end(self, run_id: UUID, output: Any, tokens: int = 0, reused: bool = False) -> None:
+    def token(self, run_id: UUID, text: str, message_id: str) -> None:
+        if text and (started := self._started.get(run_id)):
+            self._listeners.tell(Event("token", started.address[0][0], text, message_id))
+
+    def end(self, run_id: UUID, output: Any, tokens: int = 0, reused: bool = False) -> None:
+        self.leave(run_id)
         if started := self._started.pop(run_id, None):
             address, kind, name, input, began = started
             seconds = time.perf_counter() - began
             call = Call(None, "", kind, name, input, output, tokens, seconds, reused)
             self._log.add_call(address, call)
 
+    def end_with_reply(self, run_id: UUID, reply: BaseMessage) -> None:
+        if reply.id in self._reused_usage:
+            if usage := self._reused_usage[reply.id]:
+                # LangChain adds a cost to a cached reply, which would show as a difference.
+                vars(reply)["usage_metadata"] = usage
+            self.end(run_id, self.pool.kept(reply), reused=True)
+        else:
+            usage = getattr(reply, "usage_metadata", None) or {}
+            self.end(run_id, self.pool.kept(reply), usage.get("total_tokens", 0))
+
+
+_step: ContextVar[_Step | None] = ContextVar("lgkit_recorded_step", default=None)
+
+
+class _Handler(BaseCallbackHandler):
+    """Passes what LangChain reports to the step of the calling context.
+
+    There is one handler for the process, and it holds nothing. So a run that lasts for many steps
+    may keep it, and LangChain, which adds no handler that a run has, reports each call once.
+    """
+
+    run_inline = True
+
+    def on_chain_start(self, *_: Any, run_id: UUID, **rest: Any) -> None:
+        if step := _step.get():
+            step.enter(run_id, rest.get("parent_run_id"))
+
+    def on_chain_end(self, *_: Any, run_id: UUID, **rest: Any) -> None:
+        if step := _step.get():
+            step.leave(run_id)
+
+    on_retriever_start = on_chain_start
+    on_chain_error = on_retriever_end = on_retriever_error = on_chain_end
+
     def on_chat_model_start(
         self, serialized: Any, messages: list[list[BaseMessage]], *, run_id: UUID, **rest: Any
     ) -> None:
-        prompt = [self.pool.kept(message) for message in messages[0]]
-        self._start(run_id, "model", _model_name(serialized, rest), prompt)
+        if step := _step.get():
+            name, prompt = _model_name(serialized, rest), list(map(step.pool.kept, messages[0]))
+            step.start(run_id, rest.get("parent_run_id"), "model", name, prompt)
 
     def on_llm_start(
         self, serialized: Any, prompts: list[str], *, run_id: UUID, **rest: Any
     ) -> None:
-        self._start(run_id, "model", _model_name(serialized, rest), prompts[0])
+        if step := _step.get():
+            name = _model_name(serialized, rest)
+            step.start(run_id, rest.get("parent_run_id"), "model", name, prompts[0])
 
     def on_llm_new_token(self, token: Any, *, run_id: UUID, chunk: Any = None, **_: Any) -> None:
-        started, text = self._started.get(run_id), chunk.text if chunk else token
-        if started and text:
+        if step := _step.get():
             message_id = getattr(getattr(chunk, "message", None), "id", None) or str(run_id)
-            self._listeners.tell(Event("token", started.address[0][0], text, message_id))
+            step.token(run_id, chunk.text if chunk else token, message_id)
 
     def on_llm_end(self, response: LLMResult, *, run_id: UUID, **_: Any) -> None:
-        reply = response.generations[0][0]
-        if not isinstance(reply, ChatGeneration):
-            self._end(run_id, reply.text)
-        elif reply.message.id in self._reused_usage:
-            if usage := self._reused_usage[reply.message.id]:
-                # LangChain adds a cost to a cached reply, which would show as a difference.
-                vars(reply.message)["usage_metadata"] = usage
-            self._end(run_id, self.pool.kept(reply.message), reused=True)
-        else:
-            usage = getattr(reply.message, "usage_metadata", None) or {}
-            self._end(run_id, self.pool.kept(reply.message), usage.get("total_tokens", 0))
-
-    def on_tool_start(self, serialized: Any, input_str: str, *, run_id: UUID, **rest: Any) -> None:
-        given = input_str if rest.get("inputs") is None else copied(rest["inputs"])
-        self._start(run_id, "tool", (serialized or {}).get("name", "tool"), given)
-
-    def on_tool_end(self, output: Any, *, run_id: UUID, **_: Any) -> None:
-        self._end(run_id, copied(output.content if isinstance(output, ToolMessage) else output))
+        if step := _step.get():
+            reply = response.generations[0][0]
+            if isinstance(reply, ChatGeneration):
+                step.end_with_reply(run_id, reply.message)
+            else:
+                step.end(run_id, reply.text)
 
     def on_llm_error(self, error: BaseException, *, run_id: UUID, **_: Any) -> None:
-        self._end(run_id, headline(error))
+        if step := _step.get():
+            step.end(run_id, headline(error))
+
+    def on_tool_start(self, serialized: Any, input_str: str, *, run_id: UUID, **rest: Any) -> None:
+        if step := _step.get():
+            given = input_str if rest.get("inputs") is None else copied(rest["inputs"])
+            name = (serialized or {}).get("name", "tool")
+            step.start(run_id, rest.get("parent_run_id"), "tool", name, given)
+
+    def on_tool_end(self, output: Any, *, run_id: UUID, **_: Any) -> None:
+        if step := _step.get():
+            step.end(run_id, copied(output.content if isinstance(output, ToolMessage) else output))
 
     def on_tool_error(self, error: BaseException, *, run_id: UUID, **_: Any) -> None:
-        if not is_signal(error):
-            self._end(run_id, headline(error))
-
-
-class _StreamingCallRecorder(_CallRecorder):
-    """With these two methods on a handler, a plain `invoke` of a model streams its tokens."""
-
-    def tap_output_iter(self, run_id: UUID, output: Any) -> Any:
-        return output
-
-    def tap_output_aiter(self, run_id: UUID, output: Any) -> Any:
-        return output
+        if (step := _step.get()) and not is_signal(error):
+            step.end(run_id, headline(error))
 
 
 def _model_name(serialized: Any, rest: dict[str, Any]) -> str:
@@ -127,8 +177,9 @@ def _model_name(serialized: Any, rest: dict[str, Any]) -> str:
     return str(named or rest.get("name") or (serialized or {}).get("name") or "model")
 
 
-_recorder: ContextVar[_CallRecorder | None] = ContextVar("lgkit_call_recorder", default=None)
-register_configure_hook(_recorder, inheritable=True)
+_HANDLER = _Handler()
+_added: ContextVar[_Handler | None] = ContextVar("lgkit_call_handler", default=None)
+register_configure_hook(_added, inheritable=True)
 
 
 class _Reuse(BaseCache):
@@ -164,9 +215,9 @@ class _Reuse(BaseCache):
             self.usual.clear(**kwargs)
 
 
-def _request(prompt: str, llm_string: str) -> tuple[_CallRecorder | None, str]:
+def _request(prompt: str, llm_string: str) -> tuple[_Step | None, str]:
     """Return the calling step's recorder and the request's key, if the reply may be reused."""
-    recorder = _recorder.get()
+    recorder = _step.get()
     # A chat model's prompt is a JSON list of messages. Other models are not reused.
     if recorder is None or not recorder.pool.reuse or not prompt.startswith('[{"lc"'):
         return None, ""
@@ -190,11 +241,13 @@ _reusing = SharedPatch(_install, _remove)
 def recording_calls(
     log: Log, pool: MessagePool, locate: Callable[[], Address], listeners: Listeners
 ) -> Iterator[None]:
-    """Record the calls made in this context. Models stream only if somebody listens.
+    """Record the calls made in this context.
 
-    The context must be the step's own copy, since the recorder is not taken out of it again.
+    The context must be the step's own copy, since nothing is taken out of it again.
     """
-    kind = _StreamingCallRecorder if listeners else _CallRecorder
-    _recorder.set(kind(log, pool, locate, listeners))
+    step = _Step(log, pool, locate, listeners)
+    _step.set(step)
+    _added.set(_HANDLER)
+    token_listener.set(step.token if listeners else None)
     with _reusing.applied() if pool.reuse else nullcontext():
         yield
