@@ -22,6 +22,7 @@ from typing import Any
 
 from lgkit._text import suggest
 from lgkit.debugger._backends.base import Backend
+from lgkit.debugger._backends.head import HeadGuard
 from lgkit.debugger._backends.opening import open_backend
 from lgkit.debugger._backends.stored import BRANCH_KEY, Child, extend_tree
 from lgkit.debugger._breakpoints import Breakpoint
@@ -29,7 +30,6 @@ from lgkit.debugger._capture.pool import MessagePool
 from lgkit.debugger._capture.watcher import StepWatcher
 from lgkit.debugger._concurrency import CHANGED, Listeners, MoveLock, Turn
 from lgkit.debugger._cursor import Cursor, GraphCursor, tip_of
-from lgkit.debugger._head import HeadGuard
 from lgkit.debugger._log import Log
 from lgkit.debugger._notes import Notes
 from lgkit.debugger._tree import Branch, TreeNode
