@@ -56,6 +56,10 @@ def is_message(value: Any) -> bool:
     return is_a(value, "langchain_core.messages.base", "BaseMessage")
 
 
+def is_chat_model(value: Any) -> bool:
+    return is_a(value, "langchain_core.language_models.chat_models", "BaseChatModel")
+
+
 def is_model(declared: Any) -> bool:
     """Tell whether `declared` is a Pydantic model class."""
     return (

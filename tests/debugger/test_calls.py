@@ -89,12 +89,12 @@ def test_a_fork_pays_only_for_what_it_changed_also_after_loading(agent, tmp_path
 def test_a_reused_reply_is_a_new_message(rt):
     llm = chat_model("Hello.")
     speak = lambda s: {"messages": [llm.invoke("same")]}  # noqa: E731
-    dbg = Debugger(
-        chain(rt, rt.MessagesState, a=speak, b=speak), {"messages": []}, reuse_calls=True
-    )
+    dbg = Debugger(chain(rt, rt.MessagesState, a=speak), {"messages": []}, reuse_calls=True)
+    dbg.run()
+    dbg.fork(0, dbg.state)
     dbg.run()
     assert len(dbg.state["messages"]) == 2
-    assert rows(dbg.calls(), "node", "reused") == [("a", False), ("b", True)]
+    assert rows(dbg.calls(), "node", "reused") == [("a", False), ("a", True)]
 
 
 def test_tokens_reach_a_listener_as_they_arrive(agent):

@@ -1,7 +1,7 @@
-"""Record the model and tool calls of a step, and answer a repeated request from the record.
+"""Record the model and tool calls of a step.
 
 Calls are heard through a LangChain callback handler, which a context variable adds to every call
-that the step makes. With `reuse_calls`, replies are served through LangChain's model cache.
+that the step makes. With `reuse_calls`, `reuse` answers those that the record has a reply to.
 
 Listening changes no request. A listener gets the tokens of a model that streams anyway, and those
 of a scripted model. No other model is asked to stream, since a server may refuse that, or
@@ -11,27 +11,27 @@ Importing LangChain is slow, so this module is imported only when something is a
 """
 
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, NamedTuple
-from uuid import UUID, uuid4
+from uuid import UUID
 
-from langchain_core.caches import BaseCache
 from langchain_core.callbacks import BaseCallbackHandler
-from langchain_core.globals import get_llm_cache, set_llm_cache
 from langchain_core.messages import BaseMessage, ToolMessage
-from langchain_core.outputs import ChatGeneration, Generation, LLMResult
+from langchain_core.outputs import ChatGeneration, LLMResult
+from langchain_core.runnables.config import var_child_runnable_config
 from langchain_core.tracers.context import register_configure_hook
 
-from lgkit.debugger._capture.output import SharedPatch
+from lgkit.debugger._capture.ledger import Asker
 from lgkit.debugger._capture.pool import MessagePool
+from lgkit.debugger._capture.reuse import Reuse, reusing
 from lgkit.debugger._capture.tracebacks import headline, is_signal
 from lgkit.debugger._changes.diff import copied
 from lgkit.debugger._concurrency import Event, Listeners
 from lgkit.debugger._log import Address, Call, Log
 from lgkit.models._offline import token_listener
-from lgkit.models._request_key import cache_key
+from lgkit.models._request_key import digest
 
 
 class _Started(NamedTuple):
@@ -42,6 +42,7 @@ class _Started(NamedTuple):
     name: str
     input: Any
     time: float
+    metadata: Mapping[str, Any]
 
 
 class _Step:
@@ -51,12 +52,13 @@ class _Step:
         self, log: Log, pool: MessagePool, locate: Callable[[], Address], listeners: Listeners
     ) -> None:
         self.pool = pool
-        self._reused_usage: dict[str | None, Any] = {}
-        """The original token counts of each reply that came from the record, by its id."""
+        self.reuse = Reuse(pool, self._asker_of) if pool.reuse else None
         self._log, self._locate, self._listeners = log, locate, listeners
         self._started: dict[UUID, _Started] = {}
         self._addresses: dict[UUID | None, Address] = {}
         """The task that each chain, retriever or call under way is part of, by LangChain's id."""
+        self._paths: dict[str, str] = {}
+        """By task id, what tells a task from the others that were sent to the same node."""
 
     def enter(self, run_id: UUID, parent_run_id: UUID | None) -> Address:
         """Note and return the address of a run of LangChain's that is starting.
@@ -67,18 +69,20 @@ class _Step:
         address, above = self._locate(), self._addresses.get(parent_run_id, ())
         if above and address[:1] != above[:1]:
             address = above
+        elif address and self.reuse:
+            metadata = (var_child_runnable_config.get() or {}).get("metadata") or {}
+            self._paths.setdefault(address[-1][1], _path_in(metadata))
         self._addresses[run_id] = address
         return address
 
     def leave(self, run_id: UUID) -> None:
         self._addresses.pop(run_id, None)
 
-    def note_reused(self, reply: Any) -> None:
-        self._reused_usage[reply.id] = copied(getattr(reply, "usage_metadata", None))
-
-    def start(self, run_id: UUID, parent: UUID | None, kind: str, name: str, input: Any) -> None:
-        if address := self.enter(run_id, parent):
-            self._started[run_id] = _Started(address, kind, name, input, time.perf_counter())
+    def start(self, run_id: UUID, kind: str, name: str, input: Any, rest: dict[str, Any]) -> None:
+        """Note that a call has begun. `rest` is the other arguments of LangChain's callback."""
+        if address := self.enter(run_id, rest.get("parent_run_id")):
+            began, metadata = time.perf_counter(), rest.get("metadata") or {}
+            self._started[run_id] = _Started(address, kind, name, input, began, metadata)
 
     def token(self, run_id: UUID, text: str, message_id: str) -> None:
         if text and (started := self._started.get(run_id)):
@@ -87,20 +91,31 @@ class _Step:
     def end(self, run_id: UUID, output: Any, tokens: int = 0, reused: bool = False) -> None:
         self.leave(run_id)
         if started := self._started.pop(run_id, None):
-            address, kind, name, input, began = started
+            address, kind, name, input, began, _ = started
             seconds = time.perf_counter() - began
             call = Call(None, "", kind, name, input, output, tokens, seconds, reused)
             self._log.add_call(address, call)
 
     def end_with_reply(self, run_id: UUID, reply: BaseMessage) -> None:
-        if reply.id in self._reused_usage:
-            if usage := self._reused_usage[reply.id]:
-                # LangChain adds a cost to a cached reply, which would show as a difference.
-                vars(reply)["usage_metadata"] = usage
+        if self.reuse and self.reuse.recognise(reply):
             self.end(run_id, self.pool.kept(reply), reused=True)
         else:
             usage = getattr(reply, "usage_metadata", None) or {}
             self.end(run_id, self.pool.kept(reply), usage.get("total_tokens", 0))
+
+    def _asker_of(self, run_id: UUID) -> Asker | None:
+        if (started := self._started.get(run_id)) is None:
+            return None
+        # An address leaves out called tasks and those of the other runtime. The metadata has them.
+        innermost = str(started.metadata.get("langgraph_checkpoint_ns", "")).rpartition(":")[2]
+        tasks = dict.fromkeys([*(task_id for _, task_id in started.address), innermost])
+        seat = [self._paths.get(task_id) or node for node, task_id in started.address]
+        seat.append(_path_in(started.metadata))
+        return Asker(tuple(filter(None, tasks)), digest(seat)[:8])
+
+
+def _path_in(metadata: Mapping[str, Any]) -> str:
+    return str(metadata.get("langgraph_path", ""))
 
 
 _step: ContextVar[_Step | None] = ContextVar("lgkit_recorded_step", default=None)
@@ -131,14 +146,14 @@ class _Handler(BaseCallbackHandler):
     ) -> None:
         if step := _step.get():
             name, prompt = _model_name(serialized, rest), list(map(step.pool.kept, messages[0]))
-            step.start(run_id, rest.get("parent_run_id"), "model", name, prompt)
+            step.start(run_id, "model", name, prompt, rest)
 
     def on_llm_start(
         self, serialized: Any, prompts: list[str], *, run_id: UUID, **rest: Any
     ) -> None:
         if step := _step.get():
             name = _model_name(serialized, rest)
-            step.start(run_id, rest.get("parent_run_id"), "model", name, prompts[0])
+            step.start(run_id, "model", name, prompts[0], rest)
 
     def on_llm_new_token(self, token: Any, *, run_id: UUID, chunk: Any = None, **_: Any) -> None:
         if step := _step.get():
@@ -161,7 +176,7 @@ class _Handler(BaseCallbackHandler):
         if step := _step.get():
             given = input_str if rest.get("inputs") is None else copied(rest["inputs"])
             name = (serialized or {}).get("name", "tool")
-            step.start(run_id, rest.get("parent_run_id"), "tool", name, given)
+            step.start(run_id, "tool", name, given, rest)
 
     def on_tool_end(self, output: Any, *, run_id: UUID, **_: Any) -> None:
         if step := _step.get():
@@ -182,61 +197,6 @@ _added: ContextVar[_Handler | None] = ContextVar("lgkit_call_handler", default=N
 register_configure_hook(_added, inheritable=True)
 
 
-class _Reuse(BaseCache):
-    """Answers from the pool of the step that is calling.
-
-    LangChain has one cache for the process, so any other request goes to the user's own, `usual`.
-    """
-
-    def __init__(self, usual: BaseCache | None) -> None:
-        self.usual = usual
-
-    def lookup(self, prompt: str, llm_string: str) -> Sequence[Generation] | None:
-        recorder, key = _request(prompt, llm_string)
-        if recorder is None or key not in recorder.pool.replies:
-            return self.usual.lookup(prompt, llm_string) if self.usual else None
-        replies = [message.model_copy(deep=True) for message in recorder.pool.replies[key]]
-        for reply in replies:
-            # With its old id, a reducer would take the reply for an edit of the earlier one.
-            reply.id = str(uuid4())
-            recorder.note_reused(reply)
-        return [ChatGeneration(message=reply) for reply in replies]
-
-    def update(self, prompt: str, llm_string: str, return_val: Sequence[Generation]) -> None:
-        recorder, key = _request(prompt, llm_string)
-        if recorder is not None:
-            replies = [each.message for each in return_val if isinstance(each, ChatGeneration)]
-            recorder.pool.remember(key, replies)
-        if self.usual:
-            self.usual.update(prompt, llm_string, return_val)
-
-    def clear(self, **kwargs: Any) -> None:
-        if self.usual:
-            self.usual.clear(**kwargs)
-
-
-def _request(prompt: str, llm_string: str) -> tuple[_Step | None, str]:
-    """Return the calling step's recorder and the request's key, if the reply may be reused."""
-    recorder = _step.get()
-    # A chat model's prompt is a JSON list of messages. Other models are not reused.
-    if recorder is None or not recorder.pool.reuse or not prompt.startswith('[{"lc"'):
-        return None, ""
-    return recorder, cache_key(prompt, llm_string)
-
-
-def _install() -> None:
-    if not isinstance(usual := get_llm_cache(), _Reuse):
-        set_llm_cache(_Reuse(usual))
-
-
-def _remove() -> None:
-    if isinstance(cache := get_llm_cache(), _Reuse):
-        set_llm_cache(cache.usual)
-
-
-_reusing = SharedPatch(_install, _remove)
-
-
 @contextmanager
 def recording_calls(
     log: Log, pool: MessagePool, locate: Callable[[], Address], listeners: Listeners
@@ -249,5 +209,5 @@ def recording_calls(
     _step.set(step)
     _added.set(_HANDLER)
     token_listener.set(step.token if listeners else None)
-    with _reusing.applied() if pool.reuse else nullcontext():
+    with reusing(step.reuse):
         yield

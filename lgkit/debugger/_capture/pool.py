@@ -8,6 +8,7 @@ import threading
 from collections.abc import Hashable
 from typing import Any
 
+from lgkit.debugger._capture.ledger import Replies
 from lgkit.debugger._changes.diff import copied
 
 
@@ -15,15 +16,16 @@ class MessagePool:
     """Numbers distinct messages, and remembers the replies to each request.
 
     Attributes:
-        reuse: Whether a repeated request is answered from `replies`.
+        reuse: Whether a repeated request is answered from `record`.
         messages: Private copies, by number. It only grows.
-        replies: By the key of the request.
+        record: The replies, and which tasks got them.
     """
 
     def __init__(self, *, reuse: bool) -> None:
         self.reuse = reuse
         self.messages: list[Any] = []
-        self.replies: dict[str, list[Any]] = {}
+        self.record = Replies()
+        self.replies = self.record.slots
         self._numbers: dict[Hashable, int] = {}
         self._lock = threading.Lock()
 
@@ -45,6 +47,3 @@ class MessagePool:
     def restore(self, request: str, replies: list[Any]) -> None:
         """Take replies that were read from notes. They are stored already, so get no number."""
         self.replies[request] = replies
-
-    def remember(self, request: str, replies: list[Any]) -> None:
-        self.replies[request] = [self.kept(reply) for reply in replies]
