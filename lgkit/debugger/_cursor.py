@@ -19,7 +19,7 @@ from lgkit.constants import END, START
 from lgkit.debugger._backends.stored import Child, ThreadReader, checkpoint_id_in
 from lgkit.debugger._changes.blame import Blame
 from lgkit.debugger._shape import Shape
-from lgkit.debugger._tree import Attempt, Branch, Question, Tree, TreeNode
+from lgkit.debugger._tree import Attempt, Branch, Question, TaskRef, Tree, TreeNode
 from lgkit.draw import Diagram, Edge, Node
 
 _STATES_HELD = 4
@@ -80,8 +80,9 @@ class GraphCursor:
         blame: Says what each entry changed.
         shape: What is known of its graph, or None if the graph is not at hand.
         namespace: Where the saver keeps its checkpoints. The root graph's is `""`.
+        call: For a subgraph, the call that its newest checkpoints are filed under.
         breadcrumb: The nodes through which it was entered, outermost first.
-        recorded: Whether the step that called it is over, so that it can be browsed and not run.
+        made: If the step that called it is over, the parent's entry that this step made.
         leads_to: Where the parent's cursor goes when this level is left, if it is to move.
     """
 
@@ -94,12 +95,13 @@ class GraphCursor:
         namespace: str = "",
         breadcrumb: tuple[str, ...] = (),
         *,
-        recorded: bool = False,
+        made: TreeNode | None = None,
         leads_to: TreeNode | None = None,
         saved_diagram: Diagram | None = None,
     ) -> None:
         self.shape, self.namespace, self.breadcrumb = shape, namespace, breadcrumb
-        self.recorded, self.leads_to = recorded, leads_to
+        self.made, self.leads_to = made, leads_to
+        self.call = Child("", namespace, "")
         self.tree = Tree()
         self._reader, self._saved_diagram = reader, saved_diagram
 
@@ -113,6 +115,18 @@ class GraphCursor:
 
         self._values = values
         self.blame = Blame(values, writes, reader.remove_all_id)
+
+    @property
+    def recorded(self) -> bool:
+        """Whether the step that called it is over, so that only a fork can make it run."""
+        return self.made is not None
+
+    def show(self, call: Child) -> None:
+        self.call = call
+
+    def revive(self, caller: str) -> None:
+        """Note that the call is now part of an unfinished step, which runs from `caller`."""
+        self.call, self.made, self.leads_to = self.call._replace(caller=caller), None, None
 
     def point_at(self, cursor: Cursor) -> None:
         """Move the cursor. Only `Session` calls this."""
@@ -128,7 +142,31 @@ class GraphCursor:
 
     def recorded_calls(self, entry: TreeNode | None) -> list[Child]:
         """Return the calls of subgraphs that were made in the step that led to `entry`."""
-        return self._reader.children(self.namespace, entry.base) if entry and entry.base else []
+        return self._calls(entry.base, entry.tasks) if entry and entry.base else []
+
+    def _calls(self, base: str, tasks: tuple[TaskRef, ...]) -> list[Child]:
+        """Return a step's calls in the order of its tasks, and not in that of their threads."""
+        places = {task.id: place for place, task in enumerate(tasks)}
+
+        def order(call: Child) -> tuple[int, list[int]]:
+            own = call.namespace.removeprefix(self.namespace).rpartition(":")[2]
+            task_id, _, label = own.partition("|")
+            numbers = [int(part) for part in label.split(".") if part.isdecimal()]
+            return places.get(task_id, len(places)), numbers
+
+        return sorted(self._reader.children(self.namespace, base), key=order)
+
+    def unfinished_calls(self) -> list[Child]:
+        """Return the calls made so far by the tasks that have begun here and not finished."""
+        attempt = self.cursor.attempt
+        if attempt is None or self.recorded:
+            return []
+        done = [task.id for task in attempt.tasks if task.id in attempt.finished]
+        return [
+            call
+            for call in self._calls(attempt.base, attempt.tasks)
+            if call.node in attempt.due() and not any(id in call.namespace for id in done)
+        ]
 
     def find(self, ref: Any) -> Cursor:
         """Return the place that a number, a branch's name or a config stands for."""

@@ -83,18 +83,24 @@ class Log:
     """The records of one step, by address.
 
     Tasks add to it while views read it, so a method that reads first copies the container.
+    `inner_code` has the fingerprint of each node of the subgraphs that were called, by the names on
+    the way to it from the root graph.
     """
 
     prints: dict[Address, Printed] = field(default_factory=dict)
     tracebacks: dict[Address, str] = field(default_factory=dict)
     calls: list[tuple[Address, Call]] = field(default_factory=list)
     findings: list[tuple[Address, Finding]] = field(default_factory=list)
+    inner_code: dict[tuple[str, ...], str] = field(default_factory=dict)
 
     def add_print(self, address: Address, text: str) -> None:
         self.prints.setdefault(address, Printed()).add(text)
 
     def add_call(self, address: Address, call: Call) -> None:
         self.calls.append((address, call))
+
+    def note_inner_code(self, place: tuple[str, ...], fingerprint: str) -> None:
+        self.inner_code[place] = fingerprint
 
     def set_traceback(self, address: Address, text: str | None) -> None:
         """Keep a task's traceback, or with None drop that of its earlier try."""
@@ -128,6 +134,7 @@ class Log:
             dict(narrowed(self.tracebacks.items())),
             narrowed(self.calls),
             narrowed(self.findings),
+            self.inner_code,
         )
 
     def outputs(self, *, pending: bool) -> list[Output]:

@@ -5,30 +5,46 @@ names and layouts of the debugger's notes. They are part of the stored format, s
 have saved depend on them. Each name begins with `debugger/`:
 
 - `branch/<key>`: a branch's name, and a checkpoint on it.
+- `inside/<caller id>/<namespace>`: the same for all the branches of one call of a subgraph.
 - `entry/<checkpoint id>` and `attempt/<base id>`: a step's time, fingerprints and log.
 - `messages/<author>/<first number>`: a batch of the messages that calls refer to by number.
 - `diagram/<breadcrumb>` and `keys`: what is needed to browse without the graph.
-- `cursor`: where the cursor was, in a saved file only.
+- `cursor` and `levels`: where the cursor was in the root graph, and in each subgraph that had been
+  entered. Only a saved file has these.
 
 A thread opens without any notes, as one does that ran without the debugger.
 """
 
 import json
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 from uuid import uuid4
 
 from lgkit._introspect import is_message
 from lgkit._text import preview
+from lgkit.debugger._backends.stored import Child
 from lgkit.debugger._capture.pool import MessagePool
 from lgkit.debugger._changes.diff import SCALARS
-from lgkit.debugger._cursor import Cursor
+from lgkit.debugger._cursor import Cursor, GraphCursor
 from lgkit.debugger._log import Address, Call, Finding, Log, Printed
-from lgkit.debugger._tree import Attempt, Tree, TreeNode
+from lgkit.debugger._tree import Attempt, Question, Round, Tree, TreeNode
 from lgkit.draw import Diagram
+from lgkit.types import Interrupt
 
 _DEEPEST = 30
 _LONGEST_PREVIEW = 2_000
+
+
+class SavedLevel(NamedTuple):
+    """A subgraph that the cursor was in. Entries are given by id, and the branch by its key."""
+
+    node: str
+    namespace: str
+    caller: str
+    made: str | None
+    leads_to: str | None
+    branch: str
+    entry: str
 
 
 class Notes:
@@ -36,16 +52,20 @@ class Notes:
 
     Attributes:
         saved_cursor: Where the cursor was when the tree was saved to a file.
+        saved_levels: The subgraphs that it was in then, outermost first.
         keys: The state's keys, in the order in which they were declared.
         _author: Tells this debugger's message numbers from those of others that worked on the
             thread.
         _messages_written: How many of the pool's messages are stored.
         _replies_written: The requests whose replies are stored.
+        _names: By key, each branch's name and a checkpoint on it, as they were read.
         _names_written: Each branch's stored name, by its key.
         _diagrams: The stored pictures, by breadcrumb.
+        _inside_written: The note of a subgraph's branches that was last stored, with its name.
     """
 
     saved_cursor: Cursor | None = None
+    saved_levels: Sequence[SavedLevel] = ()
 
     def __init__(self, saver: Any, thread_id: str, pool: MessagePool) -> None:
         self._saver, self._thread_id, self._pool = saver, thread_id, pool
@@ -53,20 +73,42 @@ class Notes:
         self._messages_written = 0
         self._replies_written: set[str] = set()
         self._names_written: dict[str, str] = {}
+        self._names: dict[str, tuple[str, str]] = {}
         self._diagrams: dict[str, Any] = {}
+        self._inside_written: tuple[str, Any] | None = None
+        self._decoder = _NoteDecoder(pool, self._author)
         self.keys: list[str] = []
 
     def _write(self, name: str, value: Any) -> None:
         self._saver._write_note(self._thread_id, f"debugger/{name}", value)
 
-    def write_branches(self, tree: Tree) -> None:
-        for branch in tree.branches.values():
+    def _read(self, name: str) -> Any:
+        return self._saver._read_note(self._thread_id, f"debugger/{name}")
+
+    def write_branches(self, level: GraphCursor) -> None:
+        branches = level.tree.branches
+        if level.namespace:
+            names = [[each.key, each.name, each.line[-1].id] for each in branches.values()]
+            told = _inside(level.call), [*branches]
+            if len(branches) > 1 and told != self._inside_written:
+                self._write(told[0], names)
+                self._inside_written = told
+            return
+        for branch in branches.values():
             if self._names_written.get(branch.key) != branch.name:
                 self._write(f"branch/{branch.key}", {"name": branch.name, "at": branch.tip.id})
                 self._names_written[branch.key] = branch.name
 
-    def write_cursor(self, cursor: Cursor | None) -> None:
-        self._write("cursor", cursor and [cursor.branch.key, cursor.entry.id])
+    def write_cursors(self, levels: Sequence[GraphCursor]) -> None:
+        """Store where the cursor is in each level. With no levels, take that back."""
+        places = [[each.cursor.branch.key, each.cursor.entry.id] for each in levels]
+        inner = [
+            [*each.call, each.made and each.made.id, each.leads_to and each.leads_to.id, *place]
+            for each, place in zip(levels[1:], places[1:], strict=True)
+        ]
+        self._write("cursor", places[0] if places else None)
+        if inner or self._read("levels"):
+            self._write("levels", inner)
 
     def write_diagram(self, breadcrumb: tuple[str, ...], diagram: Diagram) -> None:
         name = json.dumps(breadcrumb)
@@ -86,9 +128,17 @@ class Notes:
     def write_entry(self, entry: TreeNode) -> None:
         self._write(f"entry/{entry.id}", self._work(entry) | {"edited": list(entry.edited)})
 
-    def write_attempt(self, attempt: Attempt) -> None:
-        outcome = {"failed": attempt.failed, "headline": attempt.headline}
+    def write_attempt(self, attempt: Attempt, *, with_answers: bool = False) -> None:
+        outcome: dict[str, Any] = {"failed": attempt.failed, "headline": attempt.headline}
+        if with_answers and attempt.answered:
+            outcome["answered"] = [
+                [[[at, asked.id, asked.value] for at, asked in questions], answers]
+                for questions, answers in attempt.answered
+            ]
         self._write(f"attempt/{attempt.base}", self._work(attempt) | outcome)
+
+    def has_attempt(self, base: str) -> bool:
+        return self._read(f"attempt/{base}") is not None
 
     def _work(self, work: TreeNode | Attempt) -> dict[str, Any]:
         """Return the note for a step, after storing the messages that are new."""
@@ -96,6 +146,7 @@ class Notes:
         data = {
             "seconds": work.seconds,
             "code": dict(work.code),
+            "inner_code": [[list(place), code] for place, code in list(log.inner_code.items())],
             "prints": [[_plain(at), str(text)] for at, text in list(log.prints.items())],
             "tracebacks": _plain(list(log.tracebacks.items())),
             "findings": _plain(log.findings[:]),
@@ -136,40 +187,71 @@ class Notes:
                 runs.append([number, number + 1])
         return [self._author, runs]
 
-    def restore(self, tree: Tree) -> None:
-        """Complete a tree that was read from the checkpoints."""
+    def read(self) -> None:
+        """Read the notes that concern the whole thread."""
         notes: dict[str, dict[str, Any]] = {}
         for name, value in self._saver._read_notes(self._thread_id).items():
             if name.startswith("debugger/"):
                 kind, _, key = name.removeprefix("debugger/").partition("/")
                 notes.setdefault(kind, {})[key] = value
-        decoder = _NoteDecoder(notes.get("messages", {}), self._pool)
+        self._decoder.take_messages(notes.get("messages", {}))
         self._diagrams = notes.get("diagram", {})
         self.keys = notes.get("keys", {}).get("", [])
-        names = {key: (note["name"], note["at"]) for key, note in notes.get("branch", {}).items()}
-        for branch in tree.restore_names(names):
-            self._names_written[branch.key] = names[branch.key][0]
+        self._names = {k: (note["name"], note["at"]) for k, note in notes.get("branch", {}).items()}
+        self.saved_levels = [SavedLevel(*each) for each in notes.get("levels", {}).get("", ())]
+
+    def restore(self, level: GraphCursor) -> None:
+        """Complete a level's tree, which was read from the checkpoints."""
+        tree = level.tree
+        if not level.namespace:
+            self._restore_root(tree)
+        elif names := self._read(_inside(level.call)):
+            tree.restore_names({key: (name, at) for key, name, at in names})
+        replies = set(self._pool.replies)
         for entry in tree.entries:
-            if data := notes.get("entry", {}).get(entry.id):
-                decoder.fill(entry, data)
+            if data := self._read(f"entry/{entry.id}"):
+                self._decoder.fill(entry, data)
                 entry.note_edited(tuple(data["edited"]))
         for attempt in filter(None, (branch.attempt for branch in tree.branches.values())):
-            if data := notes.get("attempt", {}).get(attempt.base):
-                decoder.fill(attempt, data)
+            if data := self._read(f"attempt/{attempt.base}"):
+                self._decoder.fill(attempt, data)
                 attempt.restore_failure(data["failed"], data.get("headline", ""))
-        self._replies_written.update(self._pool.replies)
-        key, checkpoint_id = notes.get("cursor", {}).get("") or (None, "")
-        for branch in tree.branches.values():
-            if branch.key == key and (found := tree.by_id.get(checkpoint_id)):
-                self.saved_cursor = Cursor(branch, found)
+                attempt.note_answers(tuple(map(_round, data.get("answered", ()))))
+        self._replies_written.update(self._pool.replies.keys() - replies)
+
+    def _restore_root(self, tree: Tree) -> None:
+        for branch in tree.restore_names(self._names):
+            self._names_written[branch.key] = self._names[branch.key][0]
+        self.saved_cursor = cursor_in(tree, *(self._read("cursor") or ("", "")))
+
+
+def cursor_in(tree: Tree, key: str, checkpoint_id: str) -> Cursor | None:
+    """Return the place that a branch's key and a checkpoint's id name, if the tree has it."""
+    entry = tree.by_id.get(checkpoint_id)
+    branch = next((each for each in tree.branches.values() if each.key == key), None)
+    return Cursor(branch, entry) if branch and entry else None
+
+
+def _inside(call: Child) -> str:
+    return f"inside/{call.caller}/{call.namespace}"
+
+
+def _round(stored: list[Any]) -> Round:
+    questions, answers = stored
+    return tuple(Question(at, Interrupt(value, id)) for at, id, value in questions), answers
 
 
 class _NoteDecoder:
-    """Turns the note for a step back into its log, with messages in place of their numbers."""
+    """Turns the note for a step back into its log, with messages in place of their numbers.
 
-    def __init__(self, batches: dict[str, Any], pool: MessagePool) -> None:
+    `author` names the messages of this debugger, which are in its pool.
+    """
+
+    def __init__(self, pool: MessagePool, author: str) -> None:
         self._pool = pool
-        self._messages: dict[str, list[Any]] = {}
+        self._messages: dict[str, list[Any]] = {author: pool.messages}
+
+    def take_messages(self, batches: dict[str, Any]) -> None:
         for name, batch in batches.items():
             from langchain_core.messages import messages_from_dict
 
@@ -181,6 +263,7 @@ class _NoteDecoder:
             {_address(at): text for at, text in data.get("tracebacks", ())},
             [(_address(at), self._call(call)) for at, call in data.get("calls", ())],
             [(_address(at), Finding(*finding)) for at, finding in data.get("findings", ())],
+            {tuple(place): code for place, code in data.get("inner_code", ())},
         )
         work.restore(data["seconds"], data.get("code", {}), log)
         for request, numbered in data.get("replies", {}).items():

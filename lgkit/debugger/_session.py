@@ -21,17 +21,25 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from lgkit._text import suggest
+from lgkit.constants import START
 from lgkit.debugger._backends.base import Backend
 from lgkit.debugger._backends.head import HeadGuard
 from lgkit.debugger._backends.opening import open_backend
-from lgkit.debugger._backends.stored import BRANCH_KEY, Child, extend_tree
+from lgkit.debugger._backends.stored import (
+    BRANCH_KEY,
+    Child,
+    attempt_at,
+    checkpoints_of,
+    extend_tree,
+)
 from lgkit.debugger._breakpoints import Breakpoint
 from lgkit.debugger._capture.pool import MessagePool
 from lgkit.debugger._capture.watcher import StepWatcher
 from lgkit.debugger._concurrency import CHANGED, Listeners, MoveLock, Turn
 from lgkit.debugger._cursor import Cursor, GraphCursor, tip_of
 from lgkit.debugger._log import Log
-from lgkit.debugger._notes import Notes
+from lgkit.debugger._notes import Notes, cursor_in
+from lgkit.debugger._shape import Shape
 from lgkit.debugger._tree import Branch, TreeNode
 
 
@@ -51,6 +59,7 @@ class Session:
         _pool: The messages of all model calls.
         _breakpoints: By the breadcrumb of the graph in which they were set.
         _swaps: Sentences about new code, to be announced when the move ends.
+        _shapes: By breadcrumb, the subgraphs that nodes were seen to call.
         _own_head: The thread's newest checkpoint when the last move ended.
     """
 
@@ -71,6 +80,7 @@ class Session:
         self._pool = MessagePool(reuse=reuse_calls)
         self._breakpoints: dict[tuple[str, ...], tuple[Breakpoint, ...]] = {}
         self._swaps: list[str] = []
+        self._shapes: dict[tuple[str, ...], Shape] = {}
         self._own_head: str | None = None
         self.backend = backend = open_backend(
             graph, file, config, context, reload=reload, announce=self._swaps.append
@@ -102,6 +112,7 @@ class Session:
         """Run this graph from now on, and leave any subgraph."""
         self.backend.use(graph)
         self.root.use(self.backend.shape)
+        self._shapes.clear()
         self.abandon_step()
         self.keep_levels(1)
 
@@ -124,14 +135,41 @@ class Session:
         first = self.reader.checkpoint("", root.tree.entries[0].id)
         if not (self._is_copy or BRANCH_KEY in first.metadata):
             self.head.guard(newest)
-        self.notes.restore(root.tree)
+        self.notes.read()
         if not self.backend.has_graph:
             self.reader.order_keys(self.notes.keys)
         root.restore_diagram(self.notes.diagram(()))
-        for entry in root.tree.entries:
-            if entry.kind == "edit" and not entry.edited:
-                entry.note_edited(root.blame.changed_keys(entry))
+        self._complete(root)
+        if self._is_copy:
+            self._go_to_saved_cursor()
         return True
+
+    def _complete(self, level: GraphCursor) -> None:
+        """Add to a tree that was just read what its checkpoints do not say."""
+        namespace = level.namespace
+        for branch in level.tree.branches.values():
+            base = branch.stands_on
+            if branch.attempt is not None or base is None:
+                continue
+            # A step that was held or abandoned has begun, though no task has left an outcome.
+            if self.notes.has_attempt(base) or self.reader.children(namespace, base):
+                branch.set_attempt(attempt_at(self.reader.checkpoint(namespace, base)))
+                branch.tip.mark_used()
+        self.notes.restore(level)
+        for entry in level.tree.entries:
+            if entry.kind == "edit" and not entry.edited:
+                entry.note_edited(level.blame.changed_keys(entry))
+
+    def _go_to_saved_cursor(self) -> None:
+        if self.notes.saved_cursor is None:
+            return
+        self.root.point_at(self.notes.saved_cursor)
+        for saved in self.notes.saved_levels:
+            entries = self.level.tree.by_id
+            call = Child(saved.node, saved.namespace, saved.caller)
+            self.look_into(call, entries.get(saved.made or ""), entries.get(saved.leads_to or ""))
+            level = self.level
+            level.point_at(cursor_in(level.tree, saved.branch, saved.entry) or level.cursor)
 
     def nothing_to_open(self, thread_id: str | None) -> ValueError:
         """Return the error for a debugger that has neither an input nor a stored thread."""
@@ -197,10 +235,6 @@ class Session:
         # A click has no line to warn at, and the panel has asked already.
         self.head.check(branch, self.remark if self.turn.background else None)
 
-    def before_running(self, level: GraphCursor) -> None:
-        """Do as `before_storing` for a live step, which also stores in every graph around it."""
-        self.before_storing((self.root if level.namespace else level).cursor.branch)
-
     def keep_shape(self) -> None:
         """Store the graph's picture and keys with the thread, if its saver can hold them."""
         if self.backend.keeps_notes:
@@ -213,13 +247,17 @@ class Session:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the thread to a file, with all that is needed to browse it without the graph."""
-        self.notes.write_branches(self.root.tree)
+        for level in self.levels:
+            self.notes.write_branches(level)
+            for branch in level.tree.branches.values():
+                if branch.attempt is not None:
+                    self.notes.write_attempt(branch.attempt, with_answers=True)
         self._write_shape()
-        self.notes.write_cursor(self.root.cursor)
+        self.notes.write_cursors(self.levels)
         try:
             self.turn.interruptibly(lambda: self.backend.save(path))
         finally:
-            self.notes.write_cursor(None)
+            self.notes.write_cursors(())
 
     # The cursor and the levels
 
@@ -234,10 +272,9 @@ class Session:
         if level.tree.branches.get(branch.name) is not branch and (old := level.tree.adopt(branch)):
             self.remark(f"The earlier {branch.name!r} is now {old.name!r}.")
         level.point_at(tip_of(branch))
-        if not level.namespace:
-            self.notes.write_branches(level.tree)
-            if entry is not None:
-                self.notes.write_entry(entry)
+        self.notes.write_branches(level)
+        if entry is not None:
+            self.notes.write_entry(entry)
         self.changed()
 
     def enter(self, level: GraphCursor, call: Child, log: Log | None) -> None:
@@ -246,15 +283,66 @@ class Session:
         A running call is shown at its newest checkpoint, and a recorded one at its first. `log`
         is that of the calling step, from which each step of the subgraph takes its own part.
         """
-        newest = extend_tree(level.tree, self.reader.checkpoints(call), root=False)
+        newest = extend_tree(level.tree, checkpoints_of(self.reader, call), root=False)
         if newest is None:
             raise ValueError(f"No step of {call.node!r} was recorded.")
-        if log is not None:
-            for entry in level.tree.entries:
-                entry.take_log_from(log)
+        level.show(call)
+        log = log or Log()
+        for entry in level.tree.entries:
+            entry.take_log_from(log)
+            entry.assume_code(self._code_of(level, entry.nodes, log))
+        if attempt := newest.attempt:
+            attempt.restore(0.0, self._code_of(level, attempt.due(), log), attempt.log)
+        self._complete(level)
         level.point_at(Cursor(newest, newest.line[0] if level.recorded else newest.tip))
         self.levels = (*self.levels, level)
         self.changed()
+
+    def _code_of(self, level: GraphCursor, nodes: tuple[str, ...], log: Log) -> dict[str, str]:
+        """Return the fingerprints with which a subgraph's nodes ran, or else their present ones."""
+        if (shape := level.shape) is None:
+            return {}
+        places = {node: (*level.breadcrumb, node) for node in nodes}
+        return {
+            node: log.inner_code.get(place) or self.code.fingerprint(shape, place)
+            for node, place in places.items()
+        }
+
+    def look_into(
+        self, call: Child, made: TreeNode | None, leads_to: TreeNode | None = None
+    ) -> None:
+        """Enter a stored call: one of the step that made an entry, or of the unfinished step."""
+        parent, outer = self.level, self.root.cursor.attempt
+        breadcrumb = (*parent.breadcrumb, call.node)
+        level = GraphCursor(
+            self.reader,
+            self.shape_of(call),
+            call.namespace,
+            breadcrumb,
+            made=made,
+            leads_to=leads_to,
+            saved_diagram=self.notes.diagram(breadcrumb),
+        )
+        # While the root's step is unfinished, its log holds the records of every level.
+        step = made or outer
+        self.enter(level, call, step.log if step else None)
+
+    def shape_of(self, call: Child) -> Shape | None:
+        """Return the graph that a node of the level that is shown has called, if it is known."""
+        parent = self.level
+        seen = self._shapes.get((*parent.breadcrumb, call.node))
+        return seen or (parent.shape.subgraphs.get(call.node) if parent.shape else None)
+
+    def revive(self, level: GraphCursor, caller: str) -> None:
+        """Note that a subgraph's call is now part of the unfinished step that runs from `caller`.
+
+        That step's log has nothing of what came before, so each entry gets a note of its own.
+        """
+        if level.recorded:
+            for entry in level.tree.entries:
+                self.notes.write_entry(entry)
+        level.revive(caller)
+        self.notes.write_branches(level)
 
     def keep_levels(self, count: int) -> None:
         """Leave every subgraph below the first `count` levels."""
@@ -277,7 +365,15 @@ class Session:
         self.changed()
 
     def end_step(self) -> None:
-        self.watcher = None
+        """Let go of the root's step, and note the code of the subgraphs that it called."""
+        watcher, self.watcher = self.watcher, None
+        if watcher is None:
+            return
+        for breadcrumb, graph in list(watcher.children.items()):
+            shape = self._shapes[breadcrumb] = self.backend.child_shape(graph)
+            for node in shape.wiring.keys() - {START}:
+                place = (*breadcrumb, node)
+                watcher.log.note_inner_code(place, self.code.fingerprint(shape, place))
 
     def abandon_step(self) -> None:
         """Give up the step that is running or held, if there is one."""

@@ -20,6 +20,7 @@ What always holds:
   only appended to, and `Tree.branches` is replaced as a whole.
 """
 
+import copy
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -110,6 +111,11 @@ class Attempt:
     def note_finished(self, task_ids: Iterable[str]) -> None:
         self.finished = self.finished.union(task_ids)
 
+    def go_back_to_a_call(self, finished: Iterable[str]) -> None:
+        """Note that the step stands at a call of a subgraph again, with these tasks finished."""
+        self.finished, self.questions = set(finished), ()
+        self.note_error(None, "")
+
     def note_questions(self, questions: tuple[Question, ...]) -> None:
         self.questions = questions
         self.first_questions = self.first_questions or questions
@@ -156,12 +162,15 @@ class Branch:
         key: Identifies it for good, in checkpoints' metadata and in notes.
         line: Its entries from `#0` to the tip, those shared with other branches included.
         attempt: The unfinished step at its tip, if any.
+        stands_on: The id of its newest checkpoint when it was read from the saver: the tip's, or
+            that of a copy.
     """
 
     name: str
     key: str
     line: list["TreeNode"] = field(repr=False)
     attempt: Attempt | None = None
+    stands_on: str | None = None
 
     @property
     def tip(self) -> "TreeNode":
@@ -172,6 +181,9 @@ class Branch:
 
     def set_attempt(self, attempt: Attempt | None) -> None:
         self.attempt = attempt
+
+    def stand_on(self, checkpoint_id: str) -> None:
+        self.stands_on = checkpoint_id
 
     def _extend(self, entry: "TreeNode") -> None:
         self.line.append(entry)
@@ -265,6 +277,12 @@ class TreeNode:
         """Return the entries from `#0` to this one."""
         return self.lane.line[: self.depth + 1]
 
+    def stored_as(self, checkpoint_id: str) -> "TreeNode":
+        """Return a stand-in for this entry that names a copy of its checkpoint."""
+        twin = copy.copy(self)
+        twin.id = checkpoint_id
+        return twin
+
     def mark_used(self) -> None:
         self.used = True
 
@@ -274,6 +292,10 @@ class TreeNode:
     def take_log_from(self, outer: Log) -> None:
         """Take this step's part of the log of the step that called its subgraph."""
         self.log = outer.within({task.id for task in self.tasks})
+
+    def assume_code(self, code: Mapping[str, str]) -> None:
+        """Take fingerprints for a step of a subgraph that ran while the cursor was outside."""
+        self.code = code
 
     def restore(self, seconds: float | None, code: Mapping[str, str], log: Log) -> None:
         """Take what a note says of the step, and the checkpoint does not."""

@@ -96,7 +96,7 @@ class View:
         self.notice = " ".join([*turn.swaps, *turn.remarks]) if at is None else ""
         points = session.breakpoints(level)
         self.breakpoints = frozenset(p.node for p in points if p.node is not None)
-        self.can_run = session.backend.has_graph and not level.recorded
+        self.can_run = session.backend.has_graph and level.shape is not None
         self.reloads = session.code.reloads
         self.fork_warning = session.head.warning
         watcher, depth = session.watcher, len(level.breadcrumb)
@@ -116,7 +116,11 @@ class View:
             return False
         if following is not None:
             return bool(self._level.recorded_calls(following))
-        return self.can_run and shape is not None and any(n in shape.subgraphs for n in self.next)
+        if self._level.unfinished_calls():
+            return True
+        if shape is None or self._level.recorded:
+            return False
+        return any(node in shape.subgraphs for node in self.next)
 
     @cached_property
     def recorded_children(self) -> tuple[str, ...]:

@@ -1,5 +1,3 @@
-import pytest
-
 from lgkit.debugger import Debugger
 from tests.debugger.graphs import asks, cell, chain, line, logs, maths, rows, side_by_side
 
@@ -141,8 +139,6 @@ def test_behind_the_tip_step_into_shows_the_record(own):
     dbg.step_into()
     dbg.step()
     assert dbg.state["n"] == 2
-    with pytest.raises(RuntimeError, match="only be browsed"):
-        dbg.fork(update={"n": 0})
     dbg.step_out()
     assert (dbg.at, len(ran)) == (1, 3)
 

@@ -23,6 +23,8 @@ BRANCH_KEY = "lgkit_branch_key"
 COPY_OF = "lgkit_copy_of"
 """Marks a checkpoint that takes no number, and names the one that it stands for."""
 AS_NODE = "lgkit_as_node"
+TAKES_OVER = "lgkit_takes_over"
+"""Marks the start of a subgraph's call that carries on another, and names that one's caller."""
 
 LANGGRAPH_NOTE = "langgraph"
 """The name of the note that marks a thread as copied from a LangGraph saver."""
@@ -136,6 +138,19 @@ class ThreadReader(ABC):
         """Return the calls of subgraphs that were made from a checkpoint."""
 
 
+def checkpoints_of(reader: ThreadReader, call: Child) -> list[CheckpointInfo]:
+    """Return the checkpoints of a call, after those of the calls that it carries on."""
+    parts, seen = [], {call.caller}
+    while True:
+        parts.append(infos := reader.checkpoints(call))
+        callers = (info.metadata.get(TAKES_OVER) for info in reversed(infos))
+        earlier = next((caller for caller in callers if caller and caller not in seen), None)
+        if earlier is None:
+            return list({info.id: info for part in reversed(parts) for info in part}.values())
+        seen.add(earlier)
+        call = call._replace(caller=earlier)
+
+
 def extend_tree(tree: Tree, infos: Iterable[CheckpointInfo], *, root: bool) -> Branch | None:
     """Add the checkpoints that `tree` lacks. Return the branch of the newest of them.
 
@@ -183,6 +198,7 @@ class _TreeBuilder:
         if branch.key not in self._by_key:
             self._tree.adopt(self._by_key.setdefault(branch.key, branch))
         branch.set_attempt(attempt_at(info) if info.begun else None)
+        branch.stand_on(info.id)
         self._open[info.id] = self.newest = branch
 
     def _original(self, copy: CheckpointInfo) -> str | None:
@@ -199,8 +215,9 @@ class _TreeBuilder:
 
     def _branch(self, info: CheckpointInfo, start: TreeNode | None, origin: str | None) -> Branch:
         """Return the branch that the checkpoint extends, or a new one that starts at `start`."""
-        # A subgraph's checkpoints inherit the metadata of the root's branch.
-        key = info.metadata.get(BRANCH_KEY) if self._root else None
+        # A subgraph's steps inherit the marks of the root's branch. Its forks have their own.
+        is_marked = self._root or COPY_OF in info.metadata or info.metadata["source"] == "update"
+        key = info.metadata.get(BRANCH_KEY) if is_marked else None
         known = self._by_key.get(key) if key else self._open.get(origin or "")
         if known is not None and known.tip is start:
             return known

@@ -2,6 +2,7 @@
 
 Each checks its arguments, has the backend store a checkpoint, and only then adds to the tree. So
 one that fails leaves no branch behind. A fork with no update stores nothing: it is only a name.
+The exception is one in a recorded subgraph, for which `inside` opens the calling step again.
 """
 
 from collections.abc import Callable, Mapping
@@ -11,13 +12,15 @@ from lgkit._introspect import fields, is_message
 from lgkit._text import preview, suggest
 from lgkit.constants import END, START
 from lgkit.debugger._backends.base import Backend
+from lgkit.debugger._backends.reentry import detached
 from lgkit.debugger._backends.stored import checkpoint_id_in
 from lgkit.debugger._capture.findings import notice_dropped_input
 from lgkit.debugger._capture.watcher import StepWatcher
 from lgkit.debugger._changes.diff import copied
 from lgkit.debugger._changes.paths import WHOLE, Keys, find, is_overwrite, missing, replaced
-from lgkit.debugger._cursor import Cursor, GraphCursor
+from lgkit.debugger._cursor import Cursor, GraphCursor, tip_of
 from lgkit.debugger._log import Log
+from lgkit.debugger._moves import inside
 from lgkit.debugger._session import Session
 from lgkit.debugger._shape import Shape
 from lgkit.debugger._tree import TreeNode
@@ -43,7 +46,9 @@ def fork(
     """Start a branch at `start`, with `update` applied through the reducers, and move to it."""
     branch = level.tree.draft(start, checked_name(name))
     if update is None and as_node is None:
-        require_live(level)
+        if level.recorded:
+            require_editable(session, level)
+            inside.aim(session, tip_of(branch))
         session.record(level, branch)
         return
     backend, shape = require_editable(session, level)
@@ -51,12 +56,13 @@ def fork(
         level.require_node(as_node)
     update = checked_update(backend, shape, level.values(start), update)
     session.before_storing(branch)
-    if level.namespace:
-        session.abandon_step()
     made: list[str] = []
+    original = start
+    if level.namespace:
+        original = start.stored_as(detached(session.reader, branch, start.id))
 
     def store(_: StepWatcher) -> None:
-        made.append(backend.edit(branch, level.namespace, shape, start, update, as_node))
+        made.append(backend.edit(branch, level.namespace, shape, original, update, as_node))
 
     try:
         log = _observed(session, "edit", store).log
@@ -66,10 +72,11 @@ def fork(
             "routers are asked again."
         )
         raise
-    due = session.reader.checkpoint(level.namespace, made[0]).next
+    stored = inside.aim(session, tip_of(branch), made[0]) if level.namespace else made[0]
+    due = session.reader.checkpoint(level.namespace, stored).next
     edited = tuple(map(str, update)) if isinstance(update, Mapping) else ()
     code = _start_code(session, level, shape) if start.router.kind == "input" else {}
-    entry = TreeNode(made[0], "edit", due, edited=edited, as_node=as_node, log=log, code=code)
+    entry = TreeNode(stored, "edit", due, edited=edited, as_node=as_node, log=log, code=code)
     session.record(level, branch, entry)
 
 
@@ -94,20 +101,16 @@ def _observed(session: Session, author: str, work: Callable[[StepWatcher], None]
     return watcher
 
 
-def require_live(level: GraphCursor) -> None:
-    """Raise if the level can only be browsed."""
-    if level.recorded:
-        raise RuntimeError(
-            f"These are the recorded steps of {level.breadcrumb[-1]!r}, which can only be browsed. "
-            "Call step_out(), and fork before the step that called it."
-        )
-
-
 def require_editable(session: Session, level: GraphCursor) -> tuple[Backend, Shape]:
     """Return the backend and the level's shape, or raise if the level cannot be changed."""
     backend = session.require_graph()
-    require_live(level)
-    return backend, level.shape or backend.shape
+    if level.shape is None:
+        raise RuntimeError(
+            f"The graph that {level.breadcrumb[-1]!r} calls is only known once that node runs, so "
+            "these steps can only be browsed. Call step_out(), fork before the step that called "
+            "it, and step_into() there."
+        )
+    return backend, level.shape
 
 
 def checked_update(backend: Backend, shape: Shape, state: Any, update: Any) -> Any:

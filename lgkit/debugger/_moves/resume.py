@@ -46,7 +46,7 @@ def resume(session: Session, level: GraphCursor, value: Any) -> bool:
                     old.base, questions=questions, first_questions=questions, code=dict(old.code)
                 )
             )
-    if level.cursor.attempt is None:
+    if not level.cursor.questions:
         return _ask_and_answer(session, level, [(questions, answers)])
     return _answer(session, level, answers)
 
@@ -84,7 +84,8 @@ def _ask_and_answer(session: Session, level: GraphCursor, rounds: list[Round]) -
 
 def _asked_elsewhere(level: GraphCursor, cursor: Cursor) -> tuple[Question, ...]:
     """Return what another branch asked here, so that a fresh fork can be answered at once."""
-    if cursor.following or cursor.attempt:
+    attempt = cursor.attempt
+    if cursor.following or (attempt and (attempt.failed or attempt.first_questions)):
         return ()
     entry: TreeNode | None = cursor.entry
     while entry is not None and entry.next == cursor.entry.next:

@@ -19,7 +19,7 @@ from lgkit.debugger._changes.diff import same
 from lgkit.debugger._concurrency import Event
 from lgkit.debugger._cursor import Cursor, GraphCursor
 from lgkit.debugger._fingerprints import differ
-from lgkit.debugger._moves import fork
+from lgkit.debugger._moves import fork, inside
 from lgkit.debugger._moves.live_step import LiveStep
 from lgkit.debugger._session import Session
 from lgkit.debugger._tree import Attempt, TreeNode
@@ -64,8 +64,21 @@ def run_live(
     leave: bool = False,
 ) -> bool:
     """Run the nodes that are due at a tip, and tell whether the level has a new entry."""
-    session.before_running(level)
-    return LiveStep(session, level, answers).run(wanted, leave=leave)
+    fork.require_editable(session, level)
+    branch, entry = level.cursor
+    session.before_storing((session.root if level.namespace else level).cursor.branch)
+    if level.namespace and not inside.is_aimed(session):
+        inside.aim(session, level.cursor)
+    elif branch.attempt is None and entry.lane is not branch:
+        # The checkpoint has another branch's marks, so a question asked there would be that one's.
+        entry.mark_used()
+    if answers:
+        session.abandon_step()  # A step that is held has been started without them.
+    moved = LiveStep(session, level, answers).run(wanted, leave=leave)
+    if session.watcher is None:
+        for attempt in filter(None, (each.cursor.attempt for each in session.levels[1:])):
+            session.notes.write_attempt(attempt)
+    return moved
 
 
 def _mention_new_settings(session: Session, level: GraphCursor, entry: TreeNode) -> None:
@@ -73,7 +86,7 @@ def _mention_new_settings(session: Session, level: GraphCursor, entry: TreeNode)
 
     That does not count as new code, and so causes no fork.
     """
-    if level.shape is None or level.recorded:
+    if level.shape is None:
         return
     for node, earlier in entry.settings.items():
         now = session.code.settings(level.shape, (*level.breadcrumb, node))
@@ -90,7 +103,7 @@ def renewed_nodes(
     session: Session, level: GraphCursor, work: TreeNode | Attempt | None
 ) -> list[str]:
     """Return the nodes whose code is no longer what did this work."""
-    if work is None or level.shape is None or level.recorded:
+    if work is None or level.shape is None:
         return []
     return [
         node
@@ -159,6 +172,19 @@ def run(
     _name_loop(session, level, max_steps, f"Stopped after {max_steps} steps (max_steps)")
 
 
+def run_to_the_end(session: Session, level: GraphCursor) -> bool:
+    """Step a subgraph on for as long as it can go. Return False if it was stopped on the way."""
+    session.turn.start_running()
+    while not _over(level.cursor) and step(session, level):
+        why = partial(_breakpoint_hit, session, level, level.cursor.entry)
+        if reason := session.turn.interruptibly(why):
+            session.remark(reason)
+            return False
+        if _told_to_stop(session):
+            return False
+    return True
+
+
 def _over(cursor: Cursor) -> bool:
     return not (cursor.entry.next or cursor.following)
 
@@ -181,12 +207,16 @@ def _reason_to_stop(
         return f"Stopped before {until}."
     if callable(until) and holds(until, level, entry):
         return "The condition is true."
-    for point in session.breakpoints(level):
-        if is_hit(point, level, entry):
-            return f"Breakpoint {point}."
+    if reason := _breakpoint_hit(session, level, entry):
+        return reason
     if level.shape and entry.next and (place := level.shape.stops(entry.nodes, entry.next)):
         return f"The graph's own breakpoint {place}."
     return None
+
+
+def _breakpoint_hit(session: Session, level: GraphCursor, entry: TreeNode) -> str | None:
+    hit = (point for point in session.breakpoints(level) if is_hit(point, level, entry))
+    return next((f"Breakpoint {point}." for point in hit), None)
 
 
 def _name_loop(session: Session, level: GraphCursor, count: int, cause: str) -> None:
@@ -201,8 +231,7 @@ def _name_loop(session: Session, level: GraphCursor, count: int, cause: str) -> 
     if not level.cursor.following:
         advice = "Check the condition that should end it."
         entry.log.notice((), "loop", f"{message} {advice}", (entry.nodes or loop)[0])
-        if not level.namespace:
-            session.notes.write_entry(entry)
+        session.notes.write_entry(entry)
 
 
 def sweep(session: Session, start: TreeNode, updates: Mapping[str, Any]) -> dict[str, Cursor]:

@@ -1,21 +1,25 @@
 """Step into and out of subgraphs.
 
 Entering adds a level to the session. At a tip the subgraph is live: the root's step starts, and the
-subgraph is held at its first checkpoint. Behind a tip, and with `browse`, it is recorded, and its
-checkpoints are only read.
+subgraph is held at its first checkpoint. One that has asked or failed is shown where it stopped,
+and nothing runs. Behind a tip, and with `browse`, it is recorded: its checkpoints are only read,
+until a fork makes it live again.
 """
+
+import re
+from collections.abc import Collection
 
 from lgkit._text import suggest
 from lgkit.debugger._backends.stored import Child
 from lgkit.debugger._capture.watcher import Arrival
-from lgkit.debugger._cursor import Cursor, GraphCursor, tip_of
-from lgkit.debugger._moves.step import renewed_nodes, run_live, step
+from lgkit.debugger._cursor import Cursor, GraphCursor
+from lgkit.debugger._moves import inside
+from lgkit.debugger._moves.step import renewed_nodes, run_live, run_to_the_end, step
 from lgkit.debugger._session import Session
-from lgkit.debugger._tree import TreeNode
 
 
-def step_into(session: Session, node: str | None) -> None:
-    """Enter the subgraph that `node` is about to call, or with None the first that is called."""
+def step_into(session: Session, name: str | None) -> None:
+    """Enter the subgraph that a node is about to call, or with None the first that is called."""
     if not session.backend.can_hold_subgraphs:
         raise NotImplementedError(
             "step_into needs lgkit's own runtime, as LangGraph cannot hold a subgraph between "
@@ -23,21 +27,33 @@ def step_into(session: Session, node: str | None) -> None:
         )
     level = session.level
     cursor, depth = level.cursor, len(session.levels)
+    node, number = _parts_of(name, cursor.next)
     if node is not None and node not in cursor.next:
         raise ValueError(
             f"{node!r} is not due at #{cursor.entry.number}. {suggest(node, cursor.next)}"
         )
     following = cursor.following
-    if following and not renewed_nodes(session, level, following):
-        calls = [call for call in level.recorded_calls(following) if node in (None, call.node)]
-        if calls:
-            _enter_recorded(session, calls[0], following, leads_to=following)
-            return
-    known = [name for name in cursor.next if level.shape and name in level.shape.subgraphs]
+    replays = following and not renewed_nodes(session, level, following)
+    if replays and (calls := _named(level.recorded_calls(following), name)):
+        _mention_other_calls(session, calls)
+        session.look_into(calls[0], following, leads_to=following)
+        return
+    if call := _waiting_call(session, name):
+        session.look_into(call, None)
+        inner, outer = session.level.cursor.attempt, cursor.attempt
+        if inner and inner.failed and outer and outer.error:
+            inner.note_error(outer.error, outer.headline)
+        return
+    if number:
+        raise ValueError(
+            f"{name!r} has not run yet, and only a stored call can be entered by its number. "
+            f"Call step(), and then browse({name!r})."
+        )
+    known = [each for each in cursor.next if level.shape and each in level.shape.subgraphs]
     chosen = node or next(iter(known), None)
 
     def wanted(arrival: Arrival) -> bool:
-        crumbs = tuple(name for name, _ in arrival.address)
+        crumbs = tuple(each for each, _ in arrival.address)
         inside = arrival.namespace.startswith(level.namespace) and crumbs[:-1] == level.breadcrumb
         return inside and chosen in (None, crumbs[-1])
 
@@ -52,46 +68,66 @@ def browse(session: Session, node: str | None) -> None:
     level = session.level
     entry = level.cursor.entry
     calls = level.recorded_calls(entry)
-    chosen = [call for call in calls if node in (None, call.node)]
+    chosen = _named(calls, node)
     if not chosen:
         which = "No subgraph" if node is None else f"No subgraph of {node!r}"
-        hint = (
-            suggest(node, [call.node for call in calls]) if calls else "Go to just after one ran."
-        )
+        hint = suggest(node, {c.node: c for c in calls}) if calls else "Go to just after one ran."
         raise ValueError(f"{which} was recorded in the step that led to #{entry.number}. {hint}")
-    _enter_recorded(session, chosen[0], entry)
+    _mention_other_calls(session, chosen)
+    session.look_into(chosen[0], entry)
 
 
-def _enter_recorded(
-    session: Session, call: Child, entry: TreeNode, leads_to: TreeNode | None = None
-) -> None:
-    """Show a call that was made in the step that led to `entry`, from its first checkpoint."""
-    parent = session.level
-    breadcrumb = (*parent.breadcrumb, call.node)
-    level = GraphCursor(
-        session.reader,
-        parent.shape.subgraphs.get(call.node) if parent.shape else None,
-        call.namespace,
-        breadcrumb,
-        recorded=True,
-        leads_to=leads_to,
-        saved_diagram=session.notes.diagram(breadcrumb),
-    )
-    session.enter(level, call, entry.log)
+def _named(calls: list[Child], name: str | None) -> list[Child]:
+    """Return the calls that a name stands for: a node's, or with `node[1]` its second alone."""
+    node, number = _parts_of(name, [call.node for call in calls])
+    found = [call for call in calls if node in (None, call.node)]
+    if number is not None and found and number >= len(found):
+        raise ValueError(f"There is no {name!r}. The last call is '{node}[{len(found) - 1}]'.")
+    return found if number is None else found[number : number + 1]
+
+
+def _parts_of(name: str | None, nodes: Collection[str]) -> tuple[str | None, int | None]:
+    numbered = isinstance(name, str) and name not in nodes and re.fullmatch(r"(.+)\[(\d+)]", name)
+    return (numbered[1], int(numbered[2])) if numbered else (name, None)
+
+
+def _mention_other_calls(session: Session, calls: list[Child]) -> None:
+    node = calls[0].node
+    if (count := sum(call.node == node for call in calls)) > 1:
+        session.remark(f"This is the first of {count} calls. The second is '{node}[1]'.")
+
+
+def _waiting_call(session: Session, name: str | None) -> Child | None:
+    """Return the call at which the unfinished step stopped, if it has made any."""
+    calls = _named(session.level.unfinished_calls(), name)
+    # A graph that is only known once it is called has to be called again.
+    calls = [call for call in calls if session.shape_of(call) or not session.backend.has_graph]
+    ends = {call: session.reader.checkpoints(call)[-1] for call in calls}
+    waiting = [call for call in calls if ends[call].tasks]
+    stopped = [call for call in waiting if ends[call].questions or ends[call].errors]
+    return next(iter(stopped or waiting or calls[-1:]), None)
 
 
 def step_out(session: Session) -> None:
-    """Leave the subgraph that is shown. A live one first runs on from its branch's tip."""
+    """Leave the subgraph that is shown, after taking its remaining steps as `run` would."""
     level = session.level
     if not level.namespace:
         session.remark("This is the outermost graph, so there is nothing to step out of.")
         return
     parent = session.levels[-2]
-    if not level.recorded:
-        session.move_to(level, tip_of(level.cursor.branch))
-        if level.cursor.status != "interrupted":
-            run_live(session, level, leave=True)
+    is_browsed = level.recorded and level.leads_to is None
+    if not is_browsed and (level.recorded or session.backend.has_graph):
+        if not run_to_the_end(session, level):
+            return
+        if level in session.levels and not level.recorded:
+            _finish_the_call(session, level)
     if level in session.levels:
-        session.keep_levels(len(session.levels) - 1)
+        session.keep_levels(session.levels.index(level))
     if level.leads_to is not None:
         session.move_to(parent, Cursor(parent.cursor.branch, level.leads_to))
+
+
+def _finish_the_call(session: Session, level: GraphCursor) -> None:
+    """Let the parent's step end, or stop at the question or the error of the branch shown."""
+    if session.watcher or not level.cursor.entry.next or not inside.is_aimed(session):
+        run_live(session, level, leave=True)

@@ -1,0 +1,236 @@
+"""Store what makes the root graph's next step lead straight to a checkpoint of a subgraph.
+
+A subgraph goes on from the newest checkpoint that is filed under its *call*: the parent's
+checkpoint, and a path that names the calling task. To have it go on from anywhere else, every
+checkpoint on the way down from the root is copied, and each copy is filed under the one above. The
+copies keep their task ids, so the same calls are made again and find them.
+
+What always holds:
+
+- Nothing that is stored changes, and nothing more is filed under an old call.
+- What came before the chosen checkpoint is not run again: the tasks beside the calling ones, the
+  calling task's earlier calls, and what subgraphs with `checkpointer=True` remember.
+- What came after it is forgotten: the calling task's result, its later calls and its later answers.
+
+This works on records, and so for graphs of either runtime.
+"""
+
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from lgkit.checkpoint._records import (
+    NOTHING,
+    Checkpoint,
+    Commit,
+    Origin,
+    Outcome,
+    TaskKey,
+    new_id,
+)
+from lgkit.checkpoint._thread import Thread
+from lgkit.debugger._backends.stored import (
+    BRANCH,
+    BRANCH_KEY,
+    COPY_OF,
+    TAKES_OVER,
+    ThreadReader,
+    marks_of,
+)
+from lgkit.debugger._tree import Branch
+
+_Outcomes = Mapping[TaskKey, Outcome]
+_MARKS = (BRANCH, BRANCH_KEY, COPY_OF, TAKES_OVER)
+
+
+class Stop(NamedTuple):
+    """One graph on the way down.
+
+    Attributes:
+        branch: The branch that its copy is to be on.
+        entry: The id of the checkpoint that the cursor is at.
+        base: That of the checkpoint whose step is to be carried on. None starts the step afresh.
+        caller: For a subgraph, the id of the parent's checkpoint from which it was called.
+    """
+
+    branch: Branch
+    entry: str
+    base: str | None
+    caller: str = ""
+
+
+def reenter(reader: ThreadReader, stops: Sequence[Stop], edit: str | None = None) -> list[str]:
+    """Copy a checkpoint for each stop, from the root graph down, and return the copies' ids.
+
+    `edit` is a checkpoint that was made from a `detached` one. It then takes the last stop's place.
+    """
+    return _Reentry(reader).copy_chain(stops, edit)
+
+
+def detached(reader: ThreadReader, branch: Branch, checkpoint_id: str) -> str:
+    """Copy a subgraph's checkpoint to where no run finds it, so that an edit of it may fail."""
+    old = reader.saver._open(reader.thread_id).checkpoints[checkpoint_id]
+    origin = _marked(old.origin, marks_of(branch) | {COPY_OF: old.id})
+    return _store(reader, old, origin._replace(parents=NOTHING, caller=None), None).id
+
+
+class _Reentry:
+    """Makes the copies for one way down. It sees the thread as it was before the first of them."""
+
+    def __init__(self, reader: ThreadReader) -> None:
+        self._reader = reader
+        self._thread: Thread = reader.saver._open(reader.thread_id)
+        oldest_first = list(self._thread.newest_first(None))[::-1]
+        self._order = {each.id: place for place, each in enumerate(oldest_first)}
+        self._began: dict[tuple[str, str] | None, int] = {}
+        for place, each in enumerate(oldest_first):
+            self._began.setdefault(each.origin.caller, place)
+        self._calls: dict[str, list[Checkpoint]] = {}
+        """The newest checkpoint of each call, by the id of the checkpoint that made the call."""
+        for newest in list(self._thread.by_caller.values()):
+            self._calls.setdefault(_parent_of(newest), []).append(newest)
+
+    def copy_chain(self, stops: Sequence[Stop], edit: str | None) -> list[str]:
+        found = self._thread.checkpoints
+        copies: list[Checkpoint] = []
+        for stop, below in zip(stops, [*stops[1:], None], strict=True):
+            entry, old = found[stop.entry], found[stop.base or stop.entry]
+            origin, marks = entry.origin, marks_of(stop.branch) | {COPY_OF: entry.id}
+            if copies:
+                origin = self._under(copies[-1], origin)
+                marks[TAKES_OVER] = stop.caller
+                self._remember_steps_before(old, copies[0])
+            if below is not None:
+                path = _path_of(found[below.entry])
+                outcomes, calls = self._up_to_the_call(old, entry, path)
+            elif edit is not None:
+                del marks[COPY_OF]
+                old, outcomes, calls = found[edit], None, []
+                origin = origin._replace(metadata=old.origin.metadata)
+            elif stop.base is not None:
+                outcomes, calls = self._thread.outcomes_of(old), self._calls.get(old.id, [])
+            else:
+                outcomes, calls = None, []
+            copies.append(_store(self._reader, old, _marked(origin, marks), outcomes))
+            self._refile(calls, copies[-1], copies[0])
+        return [copy.id for copy in copies]
+
+    def _under(self, parent: Checkpoint, origin: Origin) -> Origin:
+        """Return a call's origin as it would be if the copy `parent` had made the call."""
+        assert origin.caller
+        filed_under, path = origin.caller
+        above = parent.origin
+        # Graphs of LangGraph may leave the filing of their calls to a graph further up.
+        is_direct = self._thread.checkpoints[filed_under].origin.namespace == above.namespace
+        caller = parent.id if is_direct or not above.caller else above.caller[0]
+        parents = {**origin.parents, **above.parents, above.namespace: parent.id}
+        return origin._replace(parents=parents, caller=(caller, path))
+
+    def _refile(self, calls: Sequence[Checkpoint], parent: Checkpoint, root: Checkpoint) -> None:
+        """File calls under the copy `parent`, each as far as it had got."""
+        for old in sorted(calls, key=lambda each: self._order[each.id]):
+            self._remember_steps_before(old, root)
+            marks = {COPY_OF: old.id, TAKES_OVER: _parent_of(old)}
+            origin = _marked(self._under(parent, old.origin), marks)
+            copy = _store(self._reader, old, origin, self._thread.outcomes_of(old))
+            self._refile(self._calls.get(old.id, ()), copy, root)
+
+    def _up_to_the_call(
+        self, old: Checkpoint, entry: Checkpoint, path: str
+    ) -> tuple[_Outcomes, list[Checkpoint]]:
+        """Return the outcomes and the other calls of a step, as they were during one call."""
+        tasks = self._reader.checkpoint(old.origin.namespace, old.id).tasks
+        keys = (key for key, _ in old.agenda.tasks())
+        key, task = next(pair for pair in zip(keys, tasks, strict=True) if pair[1].id in path)
+        calls = self._calls.get(old.id, [])
+        ended = max((self._order[c.id] for c in calls if _path_of(c) == path), default=-1)
+        # One that began before this one ended ran before it or beside it, and needs nothing of it.
+        kept = [
+            each
+            for each in calls
+            if _path_of(each) != path
+            and (task.id not in _path_of(each) or self._began[each.origin.caller] < ended)
+        ]
+        outcomes = dict(self._thread.outcomes_of(old))
+        outcome = outcomes.pop(key, Outcome())
+        if old.runtime != "lgkit":
+            # LangGraph's record of a task can only be kept whole.
+            if outcome.parts and outcome.writes is None:
+                outcomes[key] = outcome
+            return outcomes, kept
+        paths = [*outcome.children, path]
+        earlier = {each: outcome.children[each] for each in paths[: paths.index(path)]}
+        if outcome.writes is None:
+            outcomes[key] = outcome._replace(error=None, questions=(), children=earlier)
+        else:
+            known = self._asked_before(path, key, old, entry)
+            answers = {id: answer for id, answer in outcome.answers.items() if id in known}
+            outcomes[key] = Outcome(answers=answers, children=earlier)
+        return outcomes, kept
+
+    def _asked_before(self, path: str, key: TaskKey, *bases: Checkpoint) -> set[str]:
+        """Return the ids of a task's questions that are known to have come before a call."""
+        paused = (self._thread.first_pauses.get(base.id, NOTHING).get(key) for base in bases)
+        return {q.id for at in paused if at and path not in at.children for q in at.questions}
+
+    def _remember_steps_before(self, end: Checkpoint, root: Checkpoint) -> None:
+        """Carry over what remembering subgraphs had learnt in a call's steps up to `end`.
+
+        Such a subgraph starts from its newest checkpoint that was made on the root's branch.
+        """
+        newest = {each.origin.namespace: each for each in self._calls_before(end)}
+        for namespace, old in newest.items():
+            if ":" not in namespace:
+                origin = _marked(old.origin, {COPY_OF: old.id})
+                origin = origin._replace(parents={**origin.parents, "": root.id}, caller=None)
+                _store(self._reader, old, origin, None)
+
+    def _calls_before(self, end: Checkpoint) -> Iterator[Checkpoint]:
+        """Yield the end of each call, at any depth, made on the way to `end`, oldest first."""
+        bases, later = [], end
+        while later.source != "input" and later.parent_id:
+            parent = self._thread.checkpoints[later.parent_id]
+            original = later
+            while original.origin.metadata.get(COPY_OF) in self._order:
+                original = self._thread.checkpoints[str(original.origin.metadata[COPY_OF])]
+            if original.source == "loop":
+                bases.append(parent)
+            later = parent
+        for base in reversed(bases):
+            for call in self._calls.get(base.id, ()):
+                yield from self._calls_before(call)
+                yield call
+
+
+def _parent_of(checkpoint: Checkpoint) -> str:
+    """Return the id of the checkpoint from which a subgraph was called."""
+    return next(reversed(list(checkpoint.origin.parents.values())), "")
+
+
+def _path_of(checkpoint: Checkpoint) -> str:
+    assert checkpoint.origin.caller
+    return checkpoint.origin.caller[1]
+
+
+def _marked(origin: Origin, marks: Mapping[str, str]) -> Origin:
+    kept = {key: value for key, value in origin.metadata.items() if key not in _MARKS}
+    return origin._replace(metadata={**kept, **marks})
+
+
+def _store(
+    reader: ThreadReader, old: Checkpoint, origin: Origin, outcomes: _Outcomes | None
+) -> Checkpoint:
+    """Store a copy beside `old`. Its tasks start afresh, or keep their ids and these outcomes."""
+    saver = reader.saver
+    thread = saver._open(reader.thread_id)
+    source = "fork" if COPY_OF in origin.metadata else old.source
+    if old.runtime != "lgkit":
+        from lgkit._bridge.calls import _commit_copy
+
+        return _commit_copy(saver, thread, old._replace(source=source), origin, outcomes)
+    seed = None if outcomes is None else old.task_seed or old.id
+    copy = old._replace(
+        id=new_id(), source=source, created=time.time(), origin=origin, task_seed=seed
+    )
+    saver._commit(thread, Commit(copy.id if outcomes else None, outcomes or NOTHING, copy), None)
+    return copy
