@@ -9,8 +9,9 @@ the words.
 import os
 import weakref
 from collections.abc import Callable, Mapping
-from contextlib import nullcontext
-from typing import TYPE_CHECKING, Any, Self
+from contextlib import ExitStack, nullcontext
+from functools import partial
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from lgkit._text import preview, visible
 from lgkit.debugger import _tables
@@ -19,7 +20,7 @@ from lgkit.debugger._backends.stored import checkpoint_id_in, thread_id_in
 from lgkit.debugger._breakpoints import Breakpoint
 from lgkit.debugger._capture import tracebacks
 from lgkit.debugger._changes.paths import Keys, format_path, missing, parse_path
-from lgkit.debugger._cursor import Cursor
+from lgkit.debugger._cursor import Cursor, tip_of
 from lgkit.debugger._log import Call, Finding
 from lgkit.debugger._move import Move, summary
 from lgkit.debugger._moves import fork, resume, step, subgraphs
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 Predicate = Callable[[Any], object]
+_Result = TypeVar("_Result")
 
 
 class Debugger:
@@ -348,6 +350,16 @@ class Debugger:
         """Stop a run that is under way, once its current step has finished."""
         self._session.turn.pause()
 
+    def stop(self) -> None:
+        """Abandon the step that is running, at once. Call it from any thread.
+
+        The move under way returns, and the debugger is free for the next. `step` takes the step
+        again, but for the tasks that had finished. An async node is cancelled, and a node on the
+        main thread is interrupted. Any other runs to its end, and its result is dropped. With
+        nothing running, this does nothing.
+        """
+        self._session.lock.stop()
+
     def wait(self, timeout: float | None = None) -> Any:
         """Wait for a move that the panel started. Return its result, or raise what it raised.
 
@@ -483,12 +495,19 @@ class Debugger:
             at: Where to fork: a checkpoint's number, a branch's name or a config. By default, the
                 cursor.
         """
-        with self._session.lock.take(), self._session.caught_up():
+        with self._session.lock.take() as turn, turn.within(self._session.caught_up()):
             session, start = self._outside("sweep"), self._at(at).entry
-            try:
-                return _tables.sweep(session.root, start, step.sweep(session, start, updates))
-            finally:
-                session.announce_swaps()
+            tree = session.root.tree
+            earlier = set(tree.branches.values())
+            ends: list[dict[str, Cursor]] = []
+
+            def report() -> "DataFrame":
+                if not ends:  # It was stopped, so the table has the branches that it had begun.
+                    begun = {n: tip_of(b) for n, b in tree.branches.items() if b not in earlier}
+                    ends.append({name: begun[name] for name in updates if name in begun})
+                return _tables.sweep(session.root, start, ends[0])
+
+            return self._make(lambda: ends.append(step.sweep(session, start, updates)), report)
 
     def calls(self) -> "DataFrame":
         """Return the model and tool calls of every branch, as a DataFrame.
@@ -538,26 +557,40 @@ class Debugger:
             forks: True if the move's diff is its edit alone, wherever the cursor was before.
         """
         session = self._session
-        with session.lock.take() as turn, session.caught_up() if steps else nullcontext():
+        writing = session.caught_up() if steps else nullcontext()
+        with session.lock.take() as turn, turn.within(writing):
             # By level: where its cursor is, and how many entries its tree has.
             starts = {each: (each.cursor.entry, len(each.tree.entries)) for each in session.levels}
-            try:
+
+            def report() -> Move:
+                level = session.level
+                end = level.cursor.entry
+                start, known = starts.get(level, (end, end.number + 1))
+                if forks:
+                    start = (end.previous or end) if end.number >= known else end
+                taken = end.lineage()[start.depth + 1 :] if steps else []
+                replayed = tuple(node for e in taken if e.number < known for node in e.nodes)
+                ran = tuple(node for e in taken if e.number >= known for node in e.nodes)
+                said = summary(level.cursor, level.breadcrumb, replayed, ran)
+                line = " · ".join([said, *map(visible, turn.remarks)])
+                changes = partial(level.blame.changes_between, start, end)
+                return Move(replayed + ran, level.cursor, line, changes)
+
+            return self._make(act, report)
+
+    def _make(self, act: Callable[[], object], report: Callable[[], _Result]) -> _Result:
+        """Call `act`, which `stop` may cut short, and then `report`. The caller holds the lock."""
+        session = self._session
+        turn = session.turn
+
+        def announced() -> None:
+            ending = ExitStack()
+            ending.callback(session.announce_swaps)
+            with turn.within(ending):
                 act()
-            except KeyboardInterrupt as interrupt:
-                # Show where the user's node was stuck, and not the debugger's frames of waiting.
-                raise interrupt.with_traceback(tracebacks.user_traceback(interrupt)) from None
-            finally:
-                session.announce_swaps()
-            level = session.level
-            end = level.cursor.entry
-            start, known = starts.get(level, (end, end.number + 1))
-            if forks:
-                start = (end.previous or end) if end.number >= known else end
-            taken = end.lineage()[start.depth + 1 :] if steps else []
-            replayed = tuple(node for e in taken if e.number < known for node in e.nodes)
-            ran = tuple(node for e in taken if e.number >= known for node in e.nodes)
-            said = summary(level.cursor, level.breadcrumb, replayed, ran)
-            line = " · ".join([said, *map(visible, turn.remarks)])
-            return Move(
-                replayed + ran, level.cursor, line, lambda: level.blame.changes_between(start, end)
-            )
+
+        try:
+            return turn.make(announced, report)
+        except KeyboardInterrupt as interrupt:
+            # Show where the user's node was stuck, and not the debugger's frames of waiting.
+            raise interrupt.with_traceback(tracebacks.user_traceback(interrupt)) from None

@@ -11,7 +11,6 @@ move is a call of one of the debugger's public methods.
 """
 
 import logging
-import threading
 from collections import deque
 from collections.abc import Callable
 from typing import Any
@@ -52,7 +51,7 @@ class Controls:
         _tokens_at: The tree and checkpoint from which the step that writes them runs.
         _heard: The tickets of the last few actions received.
         _ended: The tickets of the last few moves that are over, and of refused actions.
-        _ending: On a worker thread, the ticket of the move that has just returned there.
+        _moving: The ticket of each move that has been started and is not over.
     """
 
     def __init__(self, debugger: Debugger, repaint: Callable[[bool], object]) -> None:
@@ -68,7 +67,7 @@ class Controls:
         self._tokens_at: tuple[str, int] | None = None
         self._heard: deque[str] = deque(maxlen=_TICKETS_KEPT)
         self._ended: deque[str] = deque(maxlen=_TICKETS_KEPT)
-        self._ending = threading.local()
+        self._moving: dict[object, str] = {}
         self.close = self._remote.subscribe(self._on_event)
 
     def describe(self) -> Json:
@@ -167,6 +166,7 @@ class Controls:
         """Make a move in the background. `wait()` raises its error, unless a form shows that."""
 
         def work() -> object:
+            self._moving[work] = action.get("ticket", "")
             try:
                 return move()
             except Exception as error:
@@ -174,8 +174,6 @@ class Controls:
                 if action["do"] not in ("fork", "answer"):
                     raise
                 return None
-            finally:
-                self._ending.ticket = action.get("ticket", "")
 
         self._refusal = None
         if not self._remote.start(work):
@@ -233,9 +231,8 @@ class Controls:
                 self._tokens, self._tokens_at = {}, (view.tree_id, view.at)
             if view.status != "running":
                 self._progress = None
-            # Once a move's function has returned, the next event on its thread says that the lock
-            # is free. Only then is the ticket ended, so that the next click is not refused.
-            if (ticket := vars(self._ending).pop("ticket", None)) is not None:
+            # A ticket is ended only once the lock is free, so that the next click is not refused.
+            if (ticket := self._moving.pop(event.ended, None)) is not None:
                 self._ended.append(ticket)
                 self._repaint(True)
                 return

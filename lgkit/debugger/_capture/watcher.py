@@ -1,20 +1,22 @@
 """Listen to one superstep of the root graph while it runs, and hold a subgraph between its steps.
 
-A `StepWatcher` stands between two sides. The *move* calls `launch`, `wait`, `release` and
-`abandon`. The *run*, which is the backend and the tasks, calls `take`, `task_started`,
-`task_ended`, `arrive` and `check`. The watcher owns what is heard. It does not change the tree:
-`LiveStep` does that afterwards, from what is gathered here.
+A `StepWatcher` stands between two sides. The *move* calls `launch`, `wait`, `release`,
+`give_up` and `abandon`. The *run*, which is the backend and the tasks, calls `take`,
+`task_started`, `task_ended`, `arrive`, `check`, `writing` and `keep_with`. The watcher owns what is
+heard. It does not change the tree: `LiveStep` does that afterwards, from what is gathered here.
 
 A subgraph is *held* by blocking its thread in `arrive`. The root's step then stays unfinished, and
 its watcher lives on from one move to the next.
 
-A step is *abandoned* when nobody waits for it any more, as after a kernel interrupt. Python cannot
-stop a thread, so its nodes may run on, but nothing that they do is stored or logged as output.
+A step is *abandoned* when nobody waits for it any more, as after `stop` or a kernel interrupt.
+Python cannot stop a thread, so its nodes may run on, but nothing that they do is stored or logged
+as output.
 """
 
 import threading
 from asyncio import AbstractEventLoop
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar, copy_context
 from functools import partial
 from typing import Any, NamedTuple, TypeAlias
@@ -22,7 +24,16 @@ from typing import Any, NamedTuple, TypeAlias
 from lgkit.debugger._capture import output
 from lgkit.debugger._capture.pool import MessagePool
 from lgkit.debugger._capture.tracebacks import is_signal, user_text
-from lgkit.debugger._concurrency import POLL, Event, Listeners, MoveLock, in_node_of, in_thread
+from lgkit.debugger._concurrency import (
+    CHANGED,
+    PATIENCE,
+    POLL,
+    Event,
+    Listeners,
+    MoveLock,
+    in_node_of,
+    in_thread,
+)
 from lgkit.debugger._log import Address, Log
 from lgkit.debugger._tree import TaskRef
 
@@ -45,6 +56,24 @@ class Arrival(NamedTuple):
 
 Wanted: TypeAlias = Callable[[Arrival], bool]
 """Tells whether a subgraph is the one that the user is stepping into."""
+
+
+class _UntilAbandoned(Listeners):
+    """Passes a step's events on, until it is abandoned and they would pass for a later step's."""
+
+    def __init__(self, listeners: Listeners) -> None:
+        super().__init__()
+        self._all, self._muted = listeners, False
+
+    def mute(self) -> None:
+        self._muted = True
+
+    def __bool__(self) -> bool:
+        return bool(self._all)
+
+    def tell(self, event: Event) -> None:
+        if not self._muted:
+            self._all.tell(event)
 
 
 class StepWatcher:
@@ -83,16 +112,21 @@ class StepWatcher:
         self.children: dict[tuple[str, ...], Any] = {}
         self.abandoned = False
         self.inline = False
-        self._pool, self._lock, self._listeners = pool, lock, listeners
+        self._pool, self._lock = pool, lock
+        self._listeners = _UntilAbandoned(listeners)
         self._watched: set[str] = set()
         self._wanted: Wanted | None = None
         self._changed = threading.Condition()
         self._held: Arrival | None = None
         self._over = False
+        self._turn = lock.last
+        self._writing = threading.RLock()
+        self._keepers: list[Callable[[], object]] = []
 
     def hold_at(self, namespaces: set[str], wanted: Wanted | None) -> None:
         """Hold these subgraphs at each checkpoint, and the first other one that `wanted` picks."""
         self._watched, self._wanted = namespaces, wanted
+        self._turn = self._lock.last
 
     def stop_picking(self) -> None:
         """Hold no subgraph but those that are held already."""
@@ -114,14 +148,17 @@ class StepWatcher:
             if (address := locate()) and not self.abandoned:
                 self.log.add_print(address, text)
                 self._tell(address)
-            return not (address and self._lock.last.background)
+            return not (address and self._turn.background)
+
+        def caller() -> Address:
+            return () if self.abandoned else locate()
 
         def work() -> None:
             current_watcher.set(self)
             in_node_of.set(self._lock)
             output.sink.set(printed)
             try:
-                watched = recording_calls(self.log, self._pool, locate, self._listeners)
+                watched = recording_calls(self.log, self._pool, caller, self._listeners)
                 with watched, output.routed_streams.applied():
                     run()
             except BaseException as error:
@@ -131,23 +168,35 @@ class StepWatcher:
                     self._over = True
                     self._changed.notify_all()
 
-        self.inline = inline
+        self.inline, turn = inline, self._turn
+        if not turn.running:
+            turn.start_running()
+            self._listeners.tell(CHANGED)
         if inline:
-            run = partial(self._lock.last.interruptibly, run)
-            copy_context().run(work)
+            run = partial(turn.interruptibly, run)
+            with turn.within(self._given_up_if_stopped()):
+                copy_context().run(work)
         else:
             in_thread(work)
+
+    @contextmanager
+    def _given_up_if_stopped(self) -> Iterator[None]:
+        try:
+            yield
+        except KeyboardInterrupt:
+            self.give_up()
+            raise
 
     def wait(self) -> Arrival | None:
         """Return the next subgraph to be held, or None when the step is over."""
         with self._changed:
             while not (self._over or self._held):
-                if self._lock.last.cancelled:
+                if self._turn.cancelled:
                     raise KeyboardInterrupt
                 self._changed.wait(POLL)
             if isinstance(self.error, KeyboardInterrupt):
                 raise self.error
-            if self.error is not None and self._lock.last.cancelled:
+            if self.error is not None and self._turn.cancelled:
                 # Code that is interrupted may well fail in some other way as it unwinds.
                 raise KeyboardInterrupt
             return self._held
@@ -158,15 +207,40 @@ class StepWatcher:
             self._held = None
             self._changed.notify_all()
 
+    def give_up(self) -> None:
+        """Abandon a step that is to be taken again, once the run has stored what it got done."""
+        # A write that has begun must not land after the debugger has moved on.
+        no_write_under_way = self._writing.acquire(timeout=PATIENCE)
+        try:
+            for keep in list(self._keepers) if no_write_under_way and not self.abandoned else ():
+                with suppress(Exception):  # What cannot be stored is run again.
+                    keep()
+        finally:
+            self.abandon()
+            if no_write_under_way:
+                self._writing.release()
+
     def abandon(self) -> None:
         with self._changed:
             self.abandoned = True
+            self._listeners.mute()
             self._changed.notify_all()
 
     def check(self) -> None:
         """Unwind the run that calls this, if it has been abandoned."""
         if self.abandoned:
             raise Abandoned
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """Surround a write to the saver. It is either over before `give_up` returns, or refused."""
+        with self._writing:
+            self.check()
+            yield
+
+    def keep_with(self, keep: Callable[[], object]) -> None:
+        """Have `give_up` call `keep`, on its own thread, to store the results of finished tasks."""
+        self._keepers.append(keep)
 
     def arrive(self, arrival: Arrival) -> None:
         """Hear that a subgraph is at a checkpoint. If it is to be held, block until `release`."""

@@ -6,7 +6,7 @@ ways:
 - *Finished*: the runtime stored a checkpoint, which becomes the branch's new tip.
 - *Suspended*: a task asked a question or failed. The attempt stays at the tip.
 - *Held*: a subgraph that the user has stepped into came to a checkpoint, and waits there.
-- *Abandoned*: the move was interrupted. The attempt stays, and can be run again.
+- *Abandoned*: the move was interrupted or stopped. The attempt stays, and can be run again.
 
 What always holds:
 
@@ -20,7 +20,8 @@ runtime it has.
 """
 
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
 
@@ -151,8 +152,7 @@ class LiveStep:
         # The watcher imports this, and the first time that takes too long to count as the step's.
         import lgkit.debugger._capture.calls  # noqa: F401
 
-        began = time.perf_counter()
-        try:
+        with session.turn.within(self._running(attempt)):
             if (watcher := self._watcher) is None:
                 watcher = self._start(held, wanted)
             else:
@@ -160,17 +160,24 @@ class LiveStep:
                 watcher.release()
             while (arrival := watcher.wait()) and self._is_known(arrival):
                 watcher.release()
+        watcher.stop_picking()
+        return watcher, arrival
+
+    @contextmanager
+    def _running(self, attempt: Attempt) -> Iterator[None]:
+        """Time the nodes, and abandon the step if the move is cut short."""
+        began = time.perf_counter()
+        try:
+            yield
         except BaseException:
             self._abandon()
             raise
         else:
             self._note_base()
         finally:
-            levels = (self._root, *session.levels[1:])
+            levels = (self._root, *self._session.levels[1:])
             for each in filter(None, {attempt, *(level.cursor.attempt for level in levels)}):
                 each.add_time(time.perf_counter() - began)
-        watcher.stop_picking()
-        return watcher, arrival
 
     def _start(self, held: set[str], wanted: Wanted | None) -> StepWatcher:
         """Have the backend run the root graph's step."""
@@ -181,13 +188,13 @@ class LiveStep:
         watcher = session.new_watcher(attempt.log, may_be_held=may_be_held)
         watcher.hold_at(held, wanted)
         inline = not (may_be_held or watcher.loop) and backend.runs_inline(root.cursor.next)
+        self._watcher = watcher
         session.begin_step(watcher)
         watcher.launch(
             partial(backend.step, watcher, branch, attempt.base, self._answers),
             backend.locate,
             inline=inline,
         )
-        self._watcher = watcher
         return watcher
 
     def _is_known(self, arrival: Arrival) -> bool:
@@ -203,9 +210,13 @@ class LiveStep:
             root.tree.alias(attempt.base, root.cursor.entry)
 
     def _abandon(self) -> None:
-        """Give up after an interrupt. Tasks whose results were stored will not run again."""
+        """Give up after an interrupt or a stop. Tasks that had finished will not run again."""
+        if self._watcher:
+            self._watcher.give_up()
         self._session.abandon_step()
-        self._session.remark("Stopped in the middle of a step, which step() will take again.")
+        self._session.turn.note_unfinished(
+            "Stopped in the middle of a step, which step() will take again."
+        )
         self._note_base()
         if attempt := self._root.cursor.attempt:
             with suppress(Exception):
