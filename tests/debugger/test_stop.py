@@ -4,6 +4,7 @@ import asyncio
 import signal
 import sys
 import threading
+import weakref
 from concurrent.futures import Future, ThreadPoolExecutor
 
 import pytest
@@ -261,6 +262,12 @@ def test_a_condition_that_hangs_is_stopped(rt):
     assert dbg.step().nodes == ("double",)
     hang.finish()
     assert (dbg.at, dbg._view().notice) == (2, "")
+
+
+def test_the_stream_that_a_late_node_may_be_printing_to_outlives_the_step(own):
+    seen = []
+    Debugger(line(own, a=lambda s: seen.append(weakref.ref(sys.stdout))), {"n": 0}).step()
+    assert seen[0]().stream is sys.stdout
 
 
 def test_a_stop_at_any_point_of_a_move_leaves_the_debugger_usable(own):

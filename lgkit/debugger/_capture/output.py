@@ -6,6 +6,7 @@ of the context that printed it. Code outside a step has no sink, and prints as u
 
 import sys
 import threading
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -57,10 +58,25 @@ class SharedPatch:
                     self._undo()
 
 
+_wrappers: deque[_RoutedStream] = deque(maxlen=16)
+"""Keeps the wrappers alive. `print` holds no reference to the stream that it is writing to, so
+Python crashes if a step ends and frees one while another thread prints."""
+
+
+def _wrapped(stream: Any) -> _RoutedStream:
+    wrapper = next((each for each in _wrappers if each.stream is stream), None)
+    if wrapper is None:
+        wrapper = _RoutedStream(stream)
+    else:
+        _wrappers.remove(wrapper)
+    _wrappers.append(wrapper)
+    return wrapper
+
+
 def _route() -> None:
     for name in _STREAMS:
         if not isinstance(stream := getattr(sys, name), _RoutedStream | None):
-            setattr(sys, name, _RoutedStream(stream))
+            setattr(sys, name, _wrapped(stream))
 
 
 def _restore() -> None:
