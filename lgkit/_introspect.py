@@ -15,6 +15,7 @@ Words:
 
 import dataclasses
 import inspect
+import os
 import sys
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
@@ -58,6 +59,21 @@ def is_message(value: Any) -> bool:
 
 def is_chat_model(value: Any) -> bool:
     return is_a(value, "langchain_core.language_models.chat_models", "BaseChatModel")
+
+
+def is_tool(value: Any) -> bool:
+    return is_a(value, "langchain_core.tools.base", "BaseTool")
+
+
+def is_users(code: FunctionType | ModuleType) -> bool:
+    """Tell whether a function or module is the user's, and not Python's, lgkit's or installed."""
+    scope = code.__globals__ if isinstance(code, FunctionType) else vars(code)
+    package = str(scope.get("__name__")).partition(".")[0]
+    if package == "__main__":
+        return True
+    folders = str(scope.get("__file__")).split(os.sep)
+    is_installed = "site-packages" in folders or "dist-packages" in folders
+    return not (is_installed or package == "lgkit" or package in sys.stdlib_module_names)
 
 
 def is_model(declared: Any) -> bool:
@@ -222,9 +238,7 @@ def _parts_of_object(holder: Any) -> Iterator[Part]:
         if isinstance(tools, Mapping):
             yield from (("tool", tool) for tool in tools.values())
     if is_a(holder, "langgraph.graph.state", "CompiledStateGraph"):
-        yield from (("node", spec.runnable) for spec in holder.builder.nodes.values())
-        for routers in holder.builder.branches.values():
-            yield from (("node", router.path) for router in routers.values())
+        yield from (("node", action) for action in actions_in(holder))
     if callable(holder) and (wrapped := _attribute(holder, "__wrapped__")) is not None:
         yield "wrapped", wrapped
     if isinstance(holder, type | ModuleType):
@@ -233,7 +247,7 @@ def _parts_of_object(holder: Any) -> Iterator[Part]:
         yield from _attributes_named_in(type(holder).__call__, holder)
         yield from _reached_from(type(holder).__call__, holder)
         yield "call", type(holder).__call__
-    yield from (("field", value) for value in _own_attributes(holder).values())
+    yield from (("field", value) for value in own_attributes(holder).values())
 
 
 def has_invoke(value: Any) -> bool:
@@ -252,6 +266,23 @@ def captured(function: FunctionType) -> Iterator[Any]:
             yield cell.cell_contents
 
 
+def module_attributes(function: FunctionType) -> Iterator[tuple[ModuleType, str, Any]]:
+    """Yield the module, name and value for each `module.name` of the user's in a function."""
+    if not is_users(function):
+        return
+    names = dict.fromkeys(names_in(function.__code__))
+    waiting = [*captured(function), *map(function.__globals__.get, names)]
+    seen: list[ModuleType] = []
+    for module in waiting:
+        if isinstance(module, ModuleType) and module not in seen and is_users(module):
+            seen.append(module)
+            for name in filter(vars(module).__contains__, names):
+                if isinstance(value := vars(module)[name], ModuleType):
+                    waiting.append(value)
+                else:
+                    yield module, name, value
+
+
 def names_in(code: CodeType) -> Iterator[str]:
     """Yield the names of globals and attributes in `code`, and in the functions that it defines."""
     return (name for each in codes_in(code) for name in each.co_names)
@@ -266,12 +297,12 @@ def codes_in(code: CodeType) -> Iterator[CodeType]:
 
 def _attributes_named_in(method: Any, owner: Any) -> Iterator[Part]:
     names = set(names_in(method.__code__)) if hasattr(method, "__code__") else ()
-    return (("attribute", value) for name, value in _own_attributes(owner).items() if name in names)
+    return (("attribute", value) for name, value in own_attributes(owner).items() if name in names)
 
 
 def _reached_from(method: Any, owner: Any) -> Iterator[Part]:
     kind = owner if isinstance(owner, type) else type(owner)
-    attributes = _own_attributes(owner)
+    attributes = own_attributes(owner)
     waiting, seen = [method], set()
     while waiting:
         code = getattr(waiting.pop(), "__code__", None)
@@ -296,7 +327,7 @@ def function_behind(member: Any) -> FunctionType | None:
     return member if isinstance(member, FunctionType) else None
 
 
-def _own_attributes(holder: Any) -> dict[str, Any]:
+def own_attributes(holder: Any) -> dict[str, Any]:
     slots = getattr(type(holder), "__slots__", ())
     in_slots = {name: _attribute(holder, name) for name in slots if not name.startswith("__")}
     in_dict = _attribute(holder, "__dict__")
@@ -326,6 +357,17 @@ def graphs_in(action: Any) -> Iterator[Any]:
 def is_graph(value: Any) -> bool:
     """Tell whether `value` is a compiled graph, of lgkit or of LangGraph."""
     return hasattr(type(value), "get_subgraphs")
+
+
+def actions_in(graph: Any) -> Iterator[Any]:
+    """Yield the nodes' actions and the routers of a compiled graph of either runtime."""
+    if blueprint := getattr(graph, "_blueprint", None):
+        yield from (each.action for each in (*blueprint.nodes.values(), *blueprint.routers))
+    elif builder := getattr(graph, "builder", None):
+        yield from (spec.runnable for spec in builder.nodes.values())
+        yield from (each.path for routers in builder.branches.values() for each in routers.values())
+    else:
+        yield from (node.bound for node in getattr(graph, "nodes", {}).values())
 
 
 def _leads_to_graph(holder: Any, link: Link, part: Any) -> bool:

@@ -23,13 +23,14 @@ from lgkit._introspect import (
     has_invoke,
     is_code,
     is_graph,
+    is_tool,
     items_of,
     walk,
 )
 
 _MOST_ITEMS = 200
 """A longer list or dict is taken to be data, and is not searched for functions."""
-_MOST_HELD = 5_000
+MOST_HELD = 5_000
 """Ends the search of a proxy that makes up a new object for each attribute."""
 
 
@@ -143,7 +144,7 @@ def is_from_cell(function: FunctionType) -> bool:
 
 def within_reach(action: Any) -> Iterator[Any]:
     """Yield all that `held_by` does, and what the user's own functions get at by global names."""
-    return islice(walk(action, _may_run), _MOST_HELD)
+    return islice(walk(action, _may_run), MOST_HELD)
 
 
 def reaches(action: Any, function: FunctionType) -> bool:
@@ -166,7 +167,7 @@ def held_by(action: Any) -> Iterator[Any]:
     A function that is called by its global name is not among them. Python looks that name up at
     each call, so the newest definition runs anyway.
     """
-    return islice(walk(action, _keeps_code), _MOST_HELD)
+    return islice(walk(action, _keeps_code), MOST_HELD)
 
 
 def holds(holder: Any, function: FunctionType) -> bool:
@@ -187,17 +188,31 @@ def _keeps_code(holder: Any, link: Link, part: Any) -> bool:
     # The nodes of a subgraph are looked up when they run.
     if link in ("global", "call") or isinstance(part, type | ModuleType) or is_graph(holder):
         return False
-    # The methods of lgkit's own agent read the names of its tools, and do not run them.
-    if isinstance(holder, MethodType) and str(holder.__module__).startswith("lgkit.prebuilt."):
+    if is_only_described(holder, part):
         return False
     # Of a plain method's object, only what the method uses counts, which has links of its own.
     if link == "owner":
         return has_invoke(part)
     if type(part) in CONTAINERS:
-        return len(part) <= _MOST_ITEMS and any(map(_is_or_lists_code, items_of(part)))
+        return lists_code(part)
     # Other objects are opened one level deep, since a client or a logger leads to thousands.
     is_near = link in ("closure", "default", "argument")
     return is_code(part) or (is_near and type(part).__module__ != "builtins")
+
+
+def is_only_described(holder: Any, part: Any) -> bool:
+    """Tell whether an agent's model node or router holds tools, which it names and does not run."""
+    if isinstance(holder, MethodType):
+        return str(holder.__module__).startswith("lgkit.prebuilt.")
+    if isinstance(holder, FunctionType) and holder.__module__ == "langchain.agents.factory":
+        if isinstance(part, list):
+            return any(map(is_tool, part))
+        return has_invoke(part) and hasattr(type(part), "tools_by_name")
+    return False
+
+
+def lists_code(container: Any) -> bool:
+    return len(container) <= _MOST_ITEMS and any(map(_is_or_lists_code, items_of(container)))
 
 
 def _is_or_lists_code(item: Any) -> bool:

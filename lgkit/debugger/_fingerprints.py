@@ -5,18 +5,30 @@ they call. It changes when the code does, and not when the code moves to another
 *setting* is a global that those functions read, such as a prompt or a model.
 
 Fingerprints are stored with a thread, and the debugger forks where one differs. So the recipe must
-never change: not which functions count, nor their order, nor how each is written out.
+never change: not which functions count, nor their order, nor how each is written out. What
+the recipe leaves out is in the node's *marks*, which `_marks` makes. They are stored after the
+fingerprint, with spaces between, and are not compared if the record has none.
 """
 
 import dis
 import sys
+from collections import Counter
 from functools import lru_cache, partial
 from hashlib import blake2b
 from types import CodeType, FunctionType, MethodType
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from lgkit._introspect import Link, captured, is_a, is_message, names_in, walk
+from lgkit._introspect import (
+    Link,
+    captured,
+    is_a,
+    is_message,
+    is_tool,
+    module_attributes,
+    names_in,
+    walk,
+)
 from lgkit.debugger._changes.diff import SCALARS
 
 _PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
@@ -29,11 +41,14 @@ def fingerprint(parts: object) -> str:
 
 
 def differ(recorded: str | None, current: str) -> bool:
-    """Tell whether code has changed since a fingerprint was recorded.
+    """Tell whether code has changed since a fingerprint was recorded, or a mark is gone.
 
+    A new mark is no change, since a node may make its model when it first runs.
     The bytecode of another version of Python cannot be compared, so it is taken to be the same.
     """
-    return recorded is not None and recorded.startswith(f"{_PYTHON}/") and recorded != current
+    if recorded is None or not recorded.startswith(f"{_PYTHON}/"):
+        return False
+    return not Counter(recorded.split()) <= Counter(current.split())
 
 
 def describe(action: Any) -> list[object]:
@@ -62,9 +77,7 @@ def _counts(holder: Any, link: Link, part: Any) -> bool:
 
 
 def _is_code(value: Any) -> bool:
-    return isinstance(value, FunctionType | partial) or is_a(
-        value, "langchain_core.tools.base", "BaseTool"
-    )
+    return isinstance(value, FunctionType | partial) or is_tool(value)
 
 
 def _is_runnable(value: Any) -> bool:
@@ -115,8 +128,11 @@ def settings_of(actions: list[Any]) -> dict[str, object]:
     for function in (f for action in actions for f in functions_in(action)):
         read, written = _globals_of(function.__code__)
         counters |= written
-        for name in read:
-            value = function.__globals__.get(name)
+        values = {name: function.__globals__.get(name) for name in read}
+        for module, name, value in module_attributes(function):
+            if name not in written:
+                values[f"{module.__name__}.{name}"] = value
+        for name, value in values.items():
             if type(value) in (str, int, float, bool):
                 found[name] = value
             elif _is_runnable(value) and not _is_code(value):
@@ -126,10 +142,10 @@ def settings_of(actions: list[Any]) -> dict[str, object]:
 
 @lru_cache(1024)
 def _globals_of(code: CodeType) -> tuple[tuple[str, ...], frozenset[str]]:
-    """Return the names of the globals that `code` reads, and of those that it assigns to."""
+    """Return the names of the globals that `code` reads, and the names that it assigns to."""
     steps = list(dis.get_instructions(code))
     read = [step.argval for step in steps if step.opname == "LOAD_GLOBAL"]
-    written = {step.argval for step in steps if step.opname == "STORE_GLOBAL"}
+    written = {step.argval for step in steps if step.opname in ("STORE_GLOBAL", "STORE_ATTR")}
     for inner in code.co_consts:
         if isinstance(inner, CodeType):
             read += _globals_of(inner)[0]

@@ -101,7 +101,11 @@ def summary(
     if breadcrumb:
         place += f" in {' › '.join(breadcrumb)}"
     parts = [f"{cursor.status.capitalize()} at {place}"]
-    for label, nodes in (("replayed", replayed), ("ran", ran), ("next", cursor.next)):
+    if replayed:
+        # A step that has asked or failed may have run just now, though it made no entry.
+        note = " (not run again)" if cursor.attempt else " (from the record, nothing ran)"
+        parts.append(f"replayed: {_names(replayed)}{'' if ran else note}")
+    for label, nodes in (("ran", ran), ("next", cursor.next)):
         if nodes:
             parts.append(f"{label}: {_names(nodes)}")
     if cursor.attempt and cursor.attempt.headline:

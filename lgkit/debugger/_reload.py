@@ -20,7 +20,7 @@ from itertools import pairwise
 from types import CellType, FunctionType
 from typing import Any, NamedTuple, TypeAlias
 
-from lgkit._introspect import captured, has_invoke, is_a, parts_of
+from lgkit._introspect import captured, has_invoke, is_a, is_tool, parts_of
 from lgkit._redefinitions import (
     Redefinition,
     held_by,
@@ -39,6 +39,7 @@ from lgkit.debugger._fingerprints import (
     own_fingerprint,
     settings_of,
 )
+from lgkit.debugger._marks import marks_of
 from lgkit.debugger._shape import Shape
 
 Place: TypeAlias = tuple[str, ...]
@@ -92,8 +93,13 @@ class Code:
         return self._reload(shape, place, action, router=router).action
 
     def fingerprint(self, shape: Shape, place: Place) -> str:
-        """Return the fingerprint of a node's action, routers, edges and subgraph, as of now."""
-        return fingerprint(self._describe(shape, place, ()))
+        """Return the fingerprint of a node's action, routers, edges and subgraph, as of now.
+
+        The marks of its prompts and models follow, if it has any.
+        """
+        code = self._node_and_routers(shape, place) if place[-1] in shape.wiring else []
+        marks = marks_of([each.action for each in code])
+        return " ".join([fingerprint(self._describe(shape, place, ())), *marks])
 
     def settings(self, shape: Shape, place: Place) -> dict[str, object]:
         """Return the globals, such as prompts and models, that a node and its routers read."""
@@ -277,7 +283,7 @@ class _Rewrap:
             return False
         if has_invoke(item) != has_invoke(self._named):
             raise _CannotRewrap(f"the new one is a {type(self._named).__name__}, not a function")
-        if _is_tool(item) and item.name != self._named.name:
+        if is_tool(item) and item.name != self._named.name:
             raise _CannotRewrap(f"the tool {item.name!r} is now called {self._named.name!r}")
         self.replaced = item
         return True
@@ -295,7 +301,7 @@ class _Rewrap:
             node._injections = {}
             node._add([self._renew(tool) for tool in item.tools_by_name.values()])
             return node
-        if _is_tool(item) and self._old in (vars(item).get("func"), vars(item).get("coroutine")):
+        if is_tool(item) and self._old in (vars(item).get("func"), vars(item).get("coroutine")):
             return self._copy_tool(item)
         # The wrappers below chose how to call the function when they were made.
         if (self._old.__code__.co_flags ^ self._new.__code__.co_flags) & _WAYS_TO_CALL:
@@ -373,10 +379,6 @@ class _Rewrap:
         parameters = [list(inspect.signature(f).parameters) for f in (self._old, self._new)]
         if "__signature__" in vars(wrapper) and parameters[0] != parameters[1]:
             raise _CannotRewrap("its wrapper was made for the old parameters")
-
-
-def _is_tool(item: Any) -> bool:
-    return is_a(item, "langchain_core.tools.base", "BaseTool")
 
 
 def _has_no_state(item: Any) -> bool:

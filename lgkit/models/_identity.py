@@ -5,6 +5,9 @@ from contextlib import suppress
 from typing import Any
 from urllib.parse import urlsplit
 
+from lgkit.models._request_key import SAMPLING_SETTINGS
+from lgkit.models._scripted import ScriptedChatModel
+
 _NAME_FIELDS = ("model_name", "model", "model_id", "deployment_name", "region_name")
 _SERVER_ENDINGS = ("url", "api_base", "endpoint", "host")
 
@@ -14,6 +17,15 @@ def identity(model: Any) -> list[object]:
     fields = _fields(model)
     names = [fields[name] for name in _NAME_FIELDS if isinstance(fields.get(name), str)]
     return [type(model).__name__, names, sorted(set(filter(None, _servers(fields))))]
+
+
+def settings(model: Any) -> dict[str, Any]:
+    """Return what else decides a model's replies: how it samples, or its script."""
+    if isinstance(model, ScriptedChatModel):
+        return {"script": model._script.source}
+    fields = _fields(model)
+    given = {**fields, **(fields.get("model_kwargs") or {})}
+    return {name: given[name] for name in sorted(SAMPLING_SETTINGS) if given.get(name) is not None}
 
 
 def _fields(model: Any) -> dict[str, Any]:

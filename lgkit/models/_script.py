@@ -63,6 +63,7 @@ class Script:
     def __init__(self, source: Any) -> None:
         if not isinstance(source, Mapping):
             source = {} if source is None else {...: source}
+        self.source = source
         rules = [_Rule(key, reply) for key, reply in source.items()]
         self._rules = sorted(rules, key=lambda rule: rule.always)
         blanks = {name for rule in rules for phrase in rule.phrases for name in phrase.blanks}
