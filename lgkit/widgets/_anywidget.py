@@ -21,6 +21,7 @@ import traitlets
 from lgkit.debugger import Debugger
 from lgkit.widgets._assets import script, styles
 from lgkit.widgets._controls import Controls, Feed
+from lgkit.widgets._interrupts import on_idle_interrupt
 from lgkit.widgets._json import Json
 from lgkit.widgets._notebook import publish
 from lgkit.widgets._saved_view import saved_view
@@ -110,6 +111,7 @@ class Panel:
             )
         self._widget.on_msg(self._on_message)
         shell.events.register("post_run_cell", self._after_cell)
+        on_idle_interrupt(shell, self._controls.stop_own_move)
 
     def show(self) -> None:
         """Display the panel and its saved view under the running cell."""
@@ -186,6 +188,8 @@ class Panel:
                 self._saved = html
                 publish(self._shell, html, "<Debugger>", self._widget.saved_view, update=True)
 
-    def _after_cell(self, _result: object) -> None:
+    def _after_cell(self, result: object) -> None:
+        if isinstance(getattr(result, "error_in_exec", None), KeyboardInterrupt):
+            self._controls.stop_own_move()
         self._send()
         self._save()

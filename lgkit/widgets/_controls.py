@@ -46,6 +46,7 @@ class Controls:
         _pair: The two branches that the user chose to compare.
         _refusal: Why the last action failed.
         _refused_at: The tree and checkpoint where it failed. The refusal is shown only there.
+        _pausing: Whether Pause has been pressed during the move that is running.
         _progress: How far a sweep has got.
         _tokens: The text so far of each reply under way, by node and message id.
         _tokens_at: The tree and checkpoint from which the step that writes them runs.
@@ -62,6 +63,7 @@ class Controls:
         self._pair: tuple[str, ...] = ()
         self._refusal: Json | None = None
         self._refused_at: tuple[str, int] | None = None
+        self._pausing = False
         self._progress: Json | None = None
         self._tokens: dict[tuple[str, str], str] = {}
         self._tokens_at: tuple[str, int] | None = None
@@ -83,7 +85,7 @@ class Controls:
             **self.scene.whole_run(view),
             **self.scene.checkpoint(view),
             cursor={"at": view.at, "branch": view.branch},
-            can=_possible(view),
+            can=_possible(view, pausing=self._pausing),
             editor=self.scene.editor(view, self._edited),
             compare=self._comparison(view),
             tokens={
@@ -126,6 +128,11 @@ class Controls:
             self._ended.append(action.get("ticket", ""))
         self._repaint(True)
 
+    def stop_own_move(self) -> None:
+        """Stop the move under way if a click started it, for a kernel interrupt."""
+        if self._moving:
+            self._debugger.stop()
+
     def _move(self, action: Json) -> Callable[[], object] | None:
         """Return the call that an action stands for, or None if it is not a move."""
         debugger = self._debugger
@@ -147,6 +154,11 @@ class Controls:
         match action:
             case {"do": "pause"}:
                 self._debugger.pause()
+                self._pausing = True
+                if self._debugger.status != "running":
+                    self._pausing = False
+            case {"do": "stop"}:
+                self._debugger.stop()
             case {"do": "breakpoint", "node": node}:
                 self._remote.toggle_breakpoint(self.scene.picture.names[node])
             case {"do": "open", "place": place, "count": count}:
@@ -230,7 +242,7 @@ class Controls:
             if view.status != "running" or self._tokens_at != (view.tree_id, view.at):
                 self._tokens, self._tokens_at = {}, (view.tree_id, view.at)
             if view.status != "running":
-                self._progress = None
+                self._progress, self._pausing = None, False
             # A ticket is ended only once the lock is free, so that the next click is not refused.
             if (ticket := self._moving.pop(event.ended, None)) is not None:
                 self._ended.append(ticket)
@@ -268,10 +280,10 @@ class Feed:
         return {"revision": self._revision, "view": changed}
 
 
-def _possible(view: View) -> list[str]:
+def _possible(view: View, *, pausing: bool) -> list[str]:
     """Return the actions whose controls are enabled."""
     if view.status == "running":
-        return ["pause"]
+        return ["stop" if pausing else "pause"]
     recorded = view.at != view.branches[view.branch]
     onward = recorded or (view.can_run and view.status in ("paused", "failed"))
     possible = {

@@ -56,6 +56,7 @@ export function panel(send, live) {
     if (vertical && event.target.closest(".lgk-sheet")) return; // There they scroll.
     event.preventDefault();
     if (view.can.includes(move)) act({ do: move });
+    else if (move === "pause" && view.can.includes("stop") && !event.repeat) act({ do: "stop" });
   });
 
   return {

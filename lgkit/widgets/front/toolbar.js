@@ -8,6 +8,7 @@ const ICONS = {
   out: "M5 11h2V6h3.5L6 1 1.5 6H5z",
   run: "M0 1.5v9L6 6zM6 1.5v9L12 6z",
   pause: "M2 1.5h3v9H2zM7 1.5h3v9H7z",
+  stop: "M1.5 1.5h9v9h-9z",
 };
 /** @type {[move: string, label: string, tooltip: string][]} */
 const MOVES = [
@@ -17,20 +18,23 @@ const MOVES = [
   ["into", "Into", "Enter the subgraph (↓)"],
   ["out", "Out", "Finish the subgraph and return to its parent (↑)"],
   ["run", "Run", "Run to the end, a question, an error or a breakpoint (End)"],
-  ["pause", "Pause", "Stop when the running step has finished (Esc)"],
+  ["pause", "Pause", "Pause when the running step has finished (Esc)"],
+  ["stop", "Stop", "Abandon the running step now. It can be taken again (Esc)"],
 ];
 
 function moveButton([move, label, title], act) {
   const icon = vector("svg.icon", { viewBox: "0 0 12 12", "aria-hidden": true });
   icon.append(vector("path", { d: ICONS[move] }));
   const content = ["start", "back"].includes(move) ? [icon, label] : [label, icon];
-  const classes = move === "step" ? "button.primary" : "button";
-  return button(classes, () => act({ do: move }), { title }, content);
+  const classes = { step: "button.primary", stop: "button.stop" }[move] ?? "button";
+  // Stop takes the place of Pause, so a double click on Pause must not reach it.
+  const press = (event) => (move !== "stop" || event.detail < 2) && act({ do: move });
+  return button(classes, press, { title }, content);
 }
 
 export function toolbar(act, live) {
   const buttons = Object.fromEntries(MOVES.map((move) => [move[0], moveButton(move, act)]));
-  buttons.into.hidden = buttons.pause.hidden = !live;
+  buttons.into.hidden = !live;
   const branches = html("select.branch", {
     "aria-label": "Branch",
     onchange: () => act({ do: "goto", ref: branches.value }),
@@ -39,6 +43,10 @@ export function toolbar(act, live) {
   const moves = html("div.moves", Object.values(buttons));
   const draw = (view) => {
     for (const [move, element] of Object.entries(buttons)) enable(element, view.can.includes(move));
+    const hadFocus = [buttons.pause, buttons.stop].some((it) => it === document.activeElement);
+    buttons.stop.hidden = !view.can.includes("stop");
+    buttons.pause.hidden = !live || !buttons.stop.hidden;
+    if (hadFocus) buttons[buttons.stop.hidden ? "pause" : "stop"].focus({ preventScroll: true });
     buttons.out.hidden = !view.crumbs.length;
     const names = view.branches.map(({ name, label }) => [name, label]);
     offer(branches, names, view.cursor.branch);
