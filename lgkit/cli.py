@@ -15,7 +15,6 @@ from pathlib import Path
 
 import lgkit
 from lgkit._text import listed, suggest, visible
-from lgkit.checkpoint._archive import open_file
 from lgkit.errors import StorageError
 
 __all__ = ["main"]
@@ -80,7 +79,11 @@ def _parser() -> argparse.ArgumentParser:
     threads = commands.add_parser("threads", help="list the threads in a file")
     export = commands.add_parser("export", help="write a thread as one self-contained HTML page")
     for command, run in ((threads, _threads), (export, _export)):
-        command.add_argument("file", type=_path, help="made by SqliteSaver or the debugger's save")
+        command.add_argument(
+            "file",
+            type=_path,
+            help="made by lgkit's or LangGraph's SqliteSaver, or the debugger's save",
+        )
         command.set_defaults(run=run)
     export.add_argument("--thread", help="which one, if the file holds several")
     export.add_argument("-o", "--output", type=_path, help="default: the file's name, with .html")
@@ -142,23 +145,36 @@ def _doctor(options: argparse.Namespace) -> int:
 
 
 def _threads(options: argparse.Namespace) -> int:
-    rows = []
-    with open_file(options.file) as saver:
-        for thread in map(saver._open, saver.list_threads()):
+    from lgkit.debugger._backends.sources import sources_in, threads_of
+
+    rows, unread = [], []
+    with sources_in(options.file) as sources:
+        for thread_id, source in threads_of(sources).items():
+            try:
+                thread = source.latest(thread_id)
+            except StorageError as error:
+                unread.append(error)
+                continue
             if head := thread.locate("", None):
                 saved = f"{datetime.fromtimestamp(head.created, UTC):%Y-%m-%d %H:%M:%S}"
-                asks = any(task.questions for task in thread.outcomes_of(head).values())
-                waiting = "yes" if asks else "no"
+                tasks = thread.outcomes_of(head).values()
+                waiting = "yes" if any(t.questions and t.routes is None for t in tasks) else "no"
                 # The id comes last, where double-width Chinese text cannot misalign the columns.
                 rows.append(f"{saved}  {head.step:>6}  {waiting:<7}  {visible(thread.id)}")
-    heading = f"{'SAVED (UTC)':<19}  {'STEP':>6}  {'WAITING':<7}  THREAD"
-    print("\n".join([heading, *rows]) if rows else f"{options.file} holds no lgkit threads.")
-    return 0
+    if rows:
+        print(f"{'SAVED (UTC)':<19}  {'STEP':>6}  {'WAITING':<7}  THREAD", *rows, sep="\n")
+    elif not unread:
+        print(f"{options.file} holds no lgkit threads.")
+    for each in unread:
+        print(f"lgkit: {each}", file=sys.stderr)
+    return 1 if unread else 0
 
 
 def _export(options: argparse.Namespace) -> int:
-    with open_file(options.file) as saver:
-        threads = saver.list_threads()
+    from lgkit.debugger._backends.sources import sources_in, threads_of
+
+    with sources_in(options.file) as sources:
+        threads = list(threads_of(sources))
     if not threads:
         raise _Refusal(f"{options.file} holds no lgkit threads.")
     if options.thread is None and len(threads) > 1:

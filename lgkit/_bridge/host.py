@@ -46,6 +46,11 @@ class Host:
     def delete_thread(self, thread_id: str) -> None:
         self._call("delete_thread", thread_id)
 
+    def thread_ids(self) -> Any:
+        """Return the id of every thread. A host can tell only by listing every checkpoint."""
+        configs = [saved.config["configurable"] for saved in self.list(None)]
+        return sorted({str(config["thread_id"]) for config in configs})
+
     def _call(self, name: str, *args: Any, **kwargs: Any) -> Any:
         if not self._awaits:
             try:
@@ -62,6 +67,16 @@ class Host:
                 ) from error
         work = getattr(self._saver, f"a{name}")(*args, **kwargs)
         return _wait_for(_collected(work) if name == "list" else work)
+
+
+class OnlyNewest:
+    """A host in which each thread has only the newest checkpoint of its root graph."""
+
+    def __init__(self, saver: Any) -> None:
+        self._saver = saver
+
+    def list(self, config: Any) -> Any:
+        return self._saver.list(address(config["configurable"]["thread_id"], ""), limit=1)
 
 
 def _is_async_sqlite(saver: Any) -> bool:

@@ -1,4 +1,4 @@
-"""Copy a thread: to a file, from a file into memory, or to a new id in the same saver.
+"""Copy a thread: to a file, into memory, or to a new id in the same saver.
 
 The file is an ordinary SQLite saver's.
 """
@@ -50,22 +50,30 @@ def load_thread(
 ) -> tuple[InMemorySaver, str]:
     """Copy a thread of any lgkit SQLite file into memory. The file is only read."""
     with open_file(path) as file:
-        source = file._open(_choose(file.list_threads(), thread_id, os.fspath(path)))
-        saver = _LoadedSaver()
-        target = saver._open(source.id)
+        found = choose(file.list_threads(), thread_id, repr(os.fspath(path)))
+        return in_memory(file._open(found)), found
 
-        def item(encoded: bytes) -> bytes:
-            return _whole(source, encoded)
 
-        def value(stored: Any) -> Stored:
-            if type(stored) is not Large:
-                return target.freezer.share(stored)  # type: ignore[no-any-return]
-            decoded = source.codec.decode(stored)
-            return target.freezer.freeze(decoded) if type(decoded) is str else item(stored)
+def in_memory(source: Thread) -> InMemorySaver:
+    """Return a new saver with a copy of a thread from any of lgkit's savers."""
+    if not isinstance(source.codec, LargeValues):
+        _write(source, saver := LoadedSaver(source.codec), source.id)
+        return saver
+    saver = LoadedSaver(_LoadedCodec())
+    target = saver._open(source.id)
 
-        for entry in Copier(source, value, item).entries():
-            saver._commit(target, entry, None)
-    return saver, source.id
+    def item(encoded: bytes) -> bytes:
+        return _whole(source, encoded)
+
+    def value(stored: Any) -> Stored:
+        if type(stored) is not Large:
+            return target.freezer.share(stored)  # type: ignore[no-any-return]
+        decoded = source.codec.decode(stored)
+        return target.freezer.freeze(decoded) if type(decoded) is str else item(stored)
+
+    for entry in Copier(source, value, item).entries():
+        saver._commit(target, entry, None)
+    return saver
 
 
 def _write(source: Thread, saver: BaseCheckpointSaver, thread_id: str) -> None:
@@ -91,17 +99,22 @@ def _whole(thread: Thread, encoded: bytes) -> bytes:
     return thread.codec.content(encoded) if type(encoded) is Large else encoded
 
 
-def _choose(thread_ids: list[str], wanted: str | None, path: str) -> str:
+def choose(thread_ids: list[str], wanted: str | None, place: str) -> str:
+    """Return the thread that was asked for, or the only one. `place` begins each error."""
     if not thread_ids:
-        raise StorageError(f"{path!r} holds no lgkit thread. It is empty, or of another kind.")
+        raise StorageError(
+            f"{place} holds no lgkit thread, and none of LangGraph's. It is empty, or of another "
+            "kind."
+        )
     if wanted is None and len(thread_ids) == 1:
         return thread_ids[0]
     if wanted is not None and str(wanted) in thread_ids:
         return str(wanted)
     if wanted is not None:
-        raise ValueError(f"{path!r} has no thread {wanted!r}. {suggest(wanted, thread_ids)}")
+        raise ValueError(f"{place} has no thread {wanted!r}. {suggest(wanted, thread_ids)}")
     raise ValueError(
-        f"{path!r} holds {len(thread_ids)} threads: {listed(thread_ids)}. Name the one to use."
+        f"{place} holds {len(thread_ids)} threads: {listed(thread_ids)}. "
+        "Name the one to use with thread_id=."
     )
 
 
@@ -145,9 +158,11 @@ class _LoadedThread(Thread):
     find = Thread.locate
 
 
-class _LoadedSaver(InMemorySaver):
+class LoadedSaver(InMemorySaver):
+    """Holds the copy of a thread, in the encodings of `codec`."""
+
     _thread_class = _LoadedThread
 
-    def __init__(self) -> None:
+    def __init__(self, codec: Codec) -> None:
         super().__init__()
-        self._codec = _LoadedCodec()
+        self._codec = codec

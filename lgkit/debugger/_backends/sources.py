@@ -1,0 +1,160 @@
+"""Copy a thread into memory from a *source*: a file or a saver, of either runtime.
+
+A source is only read. LangGraph is imported only if the source is LangGraph's.
+"""
+
+import os
+import sqlite3
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+from lgkit._text import preview
+from lgkit.checkpoint import _archive, _langgraph, _langgraph_file
+from lgkit.checkpoint._codec import MemoryCodec
+from lgkit.checkpoint._log.sql import THREADS
+from lgkit.checkpoint._thread import Thread
+from lgkit.checkpoint.base import BaseCheckpointSaver
+from lgkit.checkpoint.memory import InMemorySaver
+from lgkit.errors import StorageError
+
+
+class Source(ABC):
+    """The threads that one runtime's saver has written to a place."""
+
+    @abstractmethod
+    def thread_ids(self) -> list[str]:
+        """Return the id of every thread."""
+
+    @abstractmethod
+    def copy(self, thread_id: str) -> InMemorySaver:
+        """Return a new saver with all of the thread. It is empty if there is no such thread."""
+
+    def latest(self, thread_id: str) -> Thread:
+        """Return the thread with at least the newest checkpoint of its root graph."""
+        return self.copy(thread_id)._open(thread_id)
+
+
+def copy_of(place: Any, thread_id: str | None, *, has_code: bool) -> tuple[InMemorySaver, str]:
+    """Return a copy of a thread and its id, which may be left out if `place` has only one."""
+    with sources_in(place, has_code=has_code) as sources:
+        if thread_id is not None:  # Listing the threads of an application's saver may take long.
+            for source in sources:
+                if (saver := source.copy(thread_id))._open(thread_id).checkpoints:
+                    return saver, thread_id
+        found = threads_of(sources)
+        is_path = isinstance(place, str | os.PathLike)
+        name = repr(os.fspath(place)) if is_path else f"This {type(place).__name__}"
+        thread_id = _archive.choose(list(found), thread_id, name)
+        return found[thread_id].copy(thread_id), thread_id
+
+
+def threads_of(sources: list[Source]) -> dict[str, Source]:
+    found: dict[str, Source] = {}
+    for source in sources:
+        found |= {id: source for id in source.thread_ids() if id not in found}
+    return found
+
+
+@contextmanager
+def sources_in(place: Any, *, has_code: bool = False) -> Iterator[list[Source]]:
+    """Open a path or a saver. One file may have the tables of both runtimes.
+
+    `has_code` says that the user gave the graph, whose Pydantic models may then validate values.
+    """
+    if isinstance(place, BaseCheckpointSaver):
+        yield [_OfLgkit(place)]
+    elif isinstance(place, _langgraph.saver_class() or ()):
+        yield [_OfLangGraph(place)]
+    elif isinstance(place, str | os.PathLike):
+        with ExitStack() as stack:
+            sources: list[Source] = []
+            theirs = stack.enter_context(_langgraph_file.connect(place))
+            if theirs is None or _langgraph_file.has_table(theirs, THREADS):
+                sources.append(_OfLgkit(stack.enter_context(_archive.open_file(place))))
+            if theirs:
+                sources.append(_FileOfLangGraph(theirs, os.fspath(place), has_code))
+            yield sources
+    else:
+        hint = ""
+        if hasattr(place, "checkpointer"):
+            hint = " For a graph's own thread, use lgkit.load(graph.checkpointer, graph)."
+        elif hasattr(place, "__enter__") or hasattr(place, "__aenter__"):
+            hint = " LangGraph's from_conn_string gives a saver only in a `with` block."
+        raise TypeError(
+            f"Cannot load {preview(place)}. Give the path of a file, or a saver of lgkit or "
+            f"LangGraph.{hint}"
+        )
+
+
+class _OfLgkit(Source):
+    def __init__(self, saver: BaseCheckpointSaver) -> None:
+        self._saver = saver
+
+    def thread_ids(self) -> list[str]:
+        return self._saver.list_threads()
+
+    def copy(self, thread_id: str) -> InMemorySaver:
+        return _archive.in_memory(self._saver._open(thread_id))
+
+    def latest(self, thread_id: str) -> Thread:
+        return self._saver._open(thread_id)
+
+
+class _OfLangGraph(Source):
+    def __init__(self, saver: Any) -> None:
+        self._saver = saver
+
+    def thread_ids(self) -> list[str]:
+        from lgkit._bridge.host import Host
+
+        return list(Host(self._saver).thread_ids())
+
+    def copy(self, thread_id: str) -> InMemorySaver:
+        from lgkit._bridge.mirror import copy_in
+
+        copy_in(self._saver, thread_id, saver := _archive.LoadedSaver(MemoryCodec()))
+        return saver
+
+
+class _FileOfLangGraph(Source):
+    def __init__(self, connection: sqlite3.Connection, path: str, has_code: bool) -> None:
+        self._connection, self._path = connection, path
+        try:
+            from lgkit._bridge.sqlite_file import reading_saver
+        except ModuleNotFoundError as error:
+            if not (error.name or "").startswith("langgraph"):
+                raise
+            raise StorageError(
+                f"{path!r} was written by LangGraph's SqliteSaver, which is needed to read it. "
+                "Run `pip install langgraph langgraph-checkpoint-sqlite`."
+            ) from error
+        self._saver = reading_saver(connection, validates=has_code)
+
+    def thread_ids(self) -> list[str]:
+        with self._reading("the threads"):
+            return _langgraph_file.thread_ids(self._connection)
+
+    def copy(self, thread_id: str) -> InMemorySaver:
+        with self._reading(f"thread {thread_id!r}"):
+            return _OfLangGraph(self._saver).copy(thread_id)
+
+    def latest(self, thread_id: str) -> Thread:
+        from lgkit._bridge.host import OnlyNewest
+
+        with self._reading(f"thread {thread_id!r}"):
+            return _OfLangGraph(OnlyNewest(self._saver)).latest(thread_id)
+
+    @contextmanager
+    def _reading(self, what: str) -> Iterator[None]:
+        start = f"Could not read {what} of {self._path!r}"
+        try:
+            yield
+        except StorageError as error:
+            raise StorageError(f"{start}: {error}") from None
+        except (sqlite3.Error, ValueError, LookupError, TypeError, AttributeError) as error:
+            raise StorageError(
+                f"{start} ({type(error).__name__}: {error}). The file is damaged, or a newer "
+                "LangGraph wrote it. Use a backup, or upgrade lgkit and LangGraph."
+            ) from error
