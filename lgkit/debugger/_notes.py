@@ -9,6 +9,7 @@ have saved depend on them. Each name begins with `debugger/`:
 - `entry/<checkpoint id>` and `attempt/<base id>`: a step's time, fingerprints and log.
 - `messages/<author>/<first number>`: a batch of the messages that calls refer to by number.
 - `diagram/<breadcrumb>` and `keys`: what is needed to browse without the graph.
+- `given`: the config and the context. A saved file has their values, and a thread only their names.
 - `cursor` and `levels`: where the cursor was in the root graph, and in each subgraph that had been
   entered. Only a saved file has these.
 
@@ -22,6 +23,7 @@ from uuid import uuid4
 
 from lgkit._introspect import is_message
 from lgkit._text import preview
+from lgkit.debugger._backends.given import Given
 from lgkit.debugger._backends.stored import Child
 from lgkit.debugger._capture.pool import MessagePool
 from lgkit.debugger._changes.diff import SCALARS
@@ -99,16 +101,10 @@ class Notes:
                 self._write(f"branch/{branch.key}", {"name": branch.name, "at": branch.tip.id})
                 self._names_written[branch.key] = branch.name
 
-    def write_cursors(self, levels: Sequence[GraphCursor]) -> None:
-        """Store where the cursor is in each level. With no levels, take that back."""
-        places = [[each.cursor.branch.key, each.cursor.entry.id] for each in levels]
-        inner = [
-            [*each.call, each.made and each.made.id, each.leads_to and each.leads_to.id, *place]
-            for each, place in zip(levels[1:], places[1:], strict=True)
-        ]
-        self._write("cursor", places[0] if places else None)
-        if inner or self._read("levels"):
-            self._write("levels", inner)
+    def write_given(self, given: Given) -> None:
+        note = given.note_for_a_thread()
+        if note["missing"] and note != self._read("given"):
+            self._write("given", note)
 
     def write_diagram(self, breadcrumb: tuple[str, ...], diagram: Diagram) -> None:
         name = json.dumps(breadcrumb)
@@ -223,6 +219,23 @@ class Notes:
         for branch in tree.restore_names(self._names):
             self._names_written[branch.key] = self._names[branch.key][0]
         self.saved_cursor = cursor_in(tree, *(self._read("cursor") or ("", "")))
+
+
+def notes_for_a_file(levels: Sequence[GraphCursor], given: Given) -> dict[str, Any]:
+    """Return, by name, the notes that are written to a saved file and not to its thread."""
+    places = [[each.cursor.branch.key, each.cursor.entry.id] for each in levels]
+    inner = [
+        [*each.call, each.made and each.made.id, each.leads_to and each.leads_to.id, *place]
+        for each, place in zip(levels[1:], places[1:], strict=True)
+    ]
+    notes = {"cursor": places[0], "levels": inner, "given": given.note_for_a_file()}
+    return {f"debugger/{name}": value for name, value in notes.items()}
+
+
+def given_in(saver: Any, thread_id: str) -> dict[str, Any] | None:
+    """Return the note of what a thread was run with."""
+    note: dict[str, Any] | None = saver._read_note(thread_id, "debugger/given")
+    return note
 
 
 def cursor_in(tree: Tree, key: str, checkpoint_id: str) -> Cursor | None:

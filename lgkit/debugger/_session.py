@@ -22,8 +22,10 @@ from typing import Any
 
 from lgkit._text import suggest
 from lgkit.constants import START
+from lgkit.debugger._backends import saving
 from lgkit.debugger._backends.base import Backend
-from lgkit.debugger._backends.head import HeadGuard
+from lgkit.debugger._backends.given import Given
+from lgkit.debugger._backends.head import HeadGuard, warn_the_user
 from lgkit.debugger._backends.opening import open_backend
 from lgkit.debugger._backends.stored import (
     BRANCH_KEY,
@@ -31,6 +33,7 @@ from lgkit.debugger._backends.stored import (
     attempt_at,
     checkpoints_of,
     extend_tree,
+    thread_id_in,
 )
 from lgkit.debugger._breakpoints import Breakpoint
 from lgkit.debugger._capture.pool import MessagePool
@@ -38,7 +41,7 @@ from lgkit.debugger._capture.watcher import StepWatcher
 from lgkit.debugger._concurrency import CHANGED, Listeners, MoveLock, Turn
 from lgkit.debugger._cursor import Cursor, GraphCursor, tip_of
 from lgkit.debugger._log import Log
-from lgkit.debugger._notes import Notes, cursor_in
+from lgkit.debugger._notes import Notes, cursor_in, given_in, notes_for_a_file
 from lgkit.debugger._shape import Shape
 from lgkit.debugger._tree import Branch, TreeNode
 
@@ -56,6 +59,7 @@ class Session:
         watcher: That of the root's step while it runs or a subgraph is held within it, else None.
         lock: Lets one move through at a time.
         listeners: The views to tell of what happens.
+        _given: The config and the context of every step.
         _pool: The messages of all model calls.
         _breakpoints: By the breadcrumb of the graph in which they were set.
         _swaps: Sentences about new code, to be announced when the move ends.
@@ -82,8 +86,12 @@ class Session:
         self._swaps: list[str] = []
         self._shapes: dict[tuple[str, ...], Shape] = {}
         self._own_head: str | None = None
+        given, thread_id = Given(config, context), thread_id_in(config)
+        if file is not None and thread_id is not None:
+            given = given.completed_from(given_in(file, thread_id))
+        self._given = given
         self.backend = backend = open_backend(
-            graph, file, config, context, reload=reload, announce=self._swaps.append
+            graph, file, given.config, given.context, reload=reload, announce=self._swaps.append
         )
         self.reader, self.code = backend.reader, backend.code
         self.notes = Notes(backend.note_saver, self.reader.thread_id, self._pool)
@@ -142,6 +150,11 @@ class Session:
         self._complete(root)
         if self._is_copy:
             self._go_to_saved_cursor()
+        else:
+            note = given_in(self.backend.note_saver, self.reader.thread_id)
+            self._given = self._given.completed_from(note)
+        if self.backend.has_graph and self._given.warning:
+            warn_the_user(self._given.warning)
         return True
 
     def _complete(self, level: GraphCursor) -> None:
@@ -239,6 +252,7 @@ class Session:
         """Store the graph's picture and keys with the thread, if its saver can hold them."""
         if self.backend.keeps_notes:
             self._write_shape()
+            self.notes.write_given(self._given)
 
     def _write_shape(self) -> None:
         if self.backend.has_graph:
@@ -253,11 +267,8 @@ class Session:
                 if branch.attempt is not None:
                     self.notes.write_attempt(branch.attempt, with_answers=True)
         self._write_shape()
-        self.notes.write_cursors(self.levels)
-        try:
-            self.turn.interruptibly(lambda: self.backend.save(path))
-        finally:
-            self.notes.write_cursors(())
+        notes, secrets = notes_for_a_file(self.levels, self._given), self._given.secrets()
+        self.turn.interruptibly(lambda: saving.save(self.backend, path, notes, secrets))
 
     # The cursor and the levels
 

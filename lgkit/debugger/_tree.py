@@ -132,6 +132,10 @@ class Attempt:
         """Take what was known of this step before it was read again from the saver."""
         self.seconds, self.code, self.log = seconds, code, log
 
+    def share_failure(self, outer: "Attempt") -> None:
+        """Take the error of the step that called this one's subgraph, which failed with it."""
+        self.error, self.headline = outer.error, outer.headline or self.headline
+
     def restore_failure(self, failed: bool, headline: str) -> None:
         """Take a failure from a note. The saver has only those that belong to one task."""
         self.failed = self.failed or (failed and not self.questions)
