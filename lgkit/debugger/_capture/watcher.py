@@ -14,6 +14,7 @@ as output.
 """
 
 import threading
+import weakref
 from asyncio import AbstractEventLoop
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -31,6 +32,7 @@ from lgkit.debugger._concurrency import (
     Event,
     Listeners,
     MoveLock,
+    before_exit,
     in_node_of,
     in_thread,
 )
@@ -122,6 +124,7 @@ class StepWatcher:
         self._turn = lock.last
         self._writing = threading.RLock()
         self._keepers: list[Callable[[], object]] = []
+        _watchers.add(self)
 
     def hold_at(self, namespaces: set[str], wanted: Wanted | None) -> None:
         """Hold these subgraphs at each checkpoint, and the first other one that `wanted` picks."""
@@ -220,6 +223,12 @@ class StepWatcher:
             if no_write_under_way:
                 self._writing.release()
 
+    def abandon_at_exit(self) -> None:
+        """Abandon the run, unless it is being stepped by a thread that Python will wait for."""
+        mover = self._turn.thread
+        if self._turn.over.is_set() or mover is None or mover.daemon:
+            self.abandon()
+
     def abandon(self) -> None:
         with self._changed:
             self.abandoned = True
@@ -286,3 +295,14 @@ class StepWatcher:
         token = output.sink.set(None)
         self._listeners.tell(Event("task", address[0][0]))
         output.sink.reset(token)
+
+
+_watchers: weakref.WeakSet[StepWatcher] = weakref.WeakSet()
+
+
+def _abandon_all() -> None:
+    for watcher in _watchers.copy():
+        watcher.abandon_at_exit()
+
+
+before_exit(_abandon_all)

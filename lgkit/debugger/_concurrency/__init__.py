@@ -17,10 +17,11 @@ This package knows nothing of graphs, trees or checkpoints.
 """
 
 from lgkit.debugger._concurrency.events import CHANGED, Event, Listeners
+from lgkit.debugger._concurrency.exiting import before_exit
 from lgkit.debugger._concurrency.lock import MoveLock, in_node_of, in_thread
 from lgkit.debugger._concurrency.turn import PATIENCE, POLL, Turn
 
 __all__ = [
-    "CHANGED", "PATIENCE", "POLL", "Event", "Listeners", "MoveLock", "Turn", "in_node_of",
-    "in_thread",
+    "CHANGED", "PATIENCE", "POLL", "Event", "Listeners", "MoveLock", "Turn", "before_exit",
+    "in_node_of", "in_thread",
 ]  # fmt: skip

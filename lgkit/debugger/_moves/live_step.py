@@ -54,7 +54,8 @@ class LiveStep:
         self._level, self._answers = level, answers or {}
         # A sweep runs with a root level of its own, which is not the session's.
         self._root = session.root if level.namespace else level
-        self._watcher = session.watcher
+        held = session.watcher
+        self._watcher = None if held is None or held.abandoned else held
 
     def run(self, wanted: Wanted | None = None, *, leave: bool = False) -> bool:
         """Run the nodes that are due, and tell whether the level has a new entry.
