@@ -49,6 +49,9 @@ RESUMING = _Resuming()
 class SubgraphSaver(LangGraphSaver):
     """Serves a LangGraph subgraph of an lgkit graph, whose checkpoints may be copies."""
 
+    tells_each_call = False
+    """Whether `RESUMING` holds for a subgraph at any depth and step, and not only at the first."""
+
     def __init__(self, saver: BaseCheckpointSaver) -> None:
         super().__init__(saver)
         self._copies: dict[str, str] = {}
@@ -120,20 +123,8 @@ class ReadingSaver(SubgraphSaver):
         return found or (thread.heads.get(namespace) if _remembers(namespace) else None)
 
 
-class CallSaver(SubgraphSaver):
-    """Serves all the LangGraph graphs that run below one lgkit task."""
-
-    def __init__(self, saver: BaseCheckpointSaver, task: Task, caller: str) -> None:
-        super().__init__(saver)
-        self._task, self._caller = task, caller
-
-    @classmethod
-    def below(cls, task: Task) -> "CallSaver":
-        saver, recorder = task.settings.shared_saver, task.run.recorder
-        assert saver
-        if isinstance(recorder, Recorder) and task.start:
-            return cls(saver, task, caller_id(recorder.thread, task.start))
-        return cls(saver, task, new_id())  # Below a graph without history, every call is new.
+class ChoosingSaver(SubgraphSaver):
+    """Chooses the checkpoint that each run starts from, and tells `RESUMING` what it chose."""
 
     def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         if not self._starts_a_call(config):
@@ -154,16 +145,43 @@ class CallSaver(SubgraphSaver):
         thread_id, namespace, checkpoint_id = address_of(config)
         return not checkpoint_id and self._is_below(thread_id, namespace)
 
+    def _start(self, config: RunnableConfig) -> tuple[CheckpointTuple | None, bool]:
+        thread = self.saver._open(address_of(config).thread_id)
+        record, goes_on = self._choose(thread, config)
+        return self._handed_out(thread, record, config), goes_on and record is not None
+
+    def _is_below(self, thread_id: str, namespace: str) -> bool:
+        """Tell whether a run in that namespace is one of those that it chooses for."""
+        raise NotImplementedError
+
+    def _choose(self, thread: Thread, config: RunnableConfig) -> tuple[Checkpoint | None, bool]:
+        """Return where the call starts, and whether it goes on there or takes its input."""
+        raise NotImplementedError
+
+
+class CallSaver(ChoosingSaver):
+    """Serves all the LangGraph graphs that run below one lgkit task."""
+
+    def __init__(self, saver: BaseCheckpointSaver, task: Task, caller: str) -> None:
+        super().__init__(saver)
+        self._task, self._caller = task, caller
+
+    @classmethod
+    def below(cls, task: Task) -> "CallSaver":
+        saver, recorder = task.settings.shared_saver, task.run.recorder
+        assert saver
+        if isinstance(recorder, Recorder) and task.start:
+            return cls(saver, task, caller_id(recorder.thread, task.start))
+        return cls(saver, task, new_id())  # Below a graph without history, every call is new.
+
     def _is_below(self, thread_id: str, namespace: str) -> bool:
         own = self._task.settings.config["configurable"].get("thread_id")
         return thread_id == str(own) and lasting(namespace).startswith(
             lasting(self._task.namespace)
         )
 
-    def _start(self, config: RunnableConfig) -> tuple[CheckpointTuple | None, bool]:
-        """Return where the call starts, and whether it goes on there or takes its input."""
-        thread_id, namespace, _ = address_of(config)
-        task, thread = self._task, self.saver._open(thread_id)
+    def _choose(self, thread: Thread, config: RunnableConfig) -> tuple[Checkpoint | None, bool]:
+        task, namespace = self._task, address_of(config).namespace
         path, goes_on = call_path(task.namespace, namespace), True
         record = thread.by_caller.get((self._caller, path))
         if record is None and (stopped_at := task.earlier.children.get(path)):
@@ -177,7 +195,7 @@ class CallSaver(SubgraphSaver):
                 record = self._copy(thread, record, path, carried)
         if record:
             task.note_stop(path, record)
-        return self._handed_out(thread, record, config), goes_on and record is not None
+        return record, goes_on
 
     def _copy(
         self, thread: Thread, old: Checkpoint, path: str, carried: Outcomes | None
@@ -247,6 +265,14 @@ def copy_for_reentry(
         carried = {key: each for key, each in outcomes if str(task_id_of(each)) not in call}
     origin = origin._replace(metadata=old.origin.metadata)
     return _commit_copy(saver, thread, old, origin, carried)
+
+
+def fresh_copy(
+    saver: BaseCheckpointSaver, thread: Thread, old: Checkpoint, marks: Mapping[str, Any]
+) -> Checkpoint:
+    """Store a copy from which nothing has run, with `marks` added to its metadata."""
+    origin = old.origin._replace(metadata={**old.origin.metadata, **marks})
+    return _commit_copy(saver, thread, old, origin, None)
 
 
 def _commit_copy(

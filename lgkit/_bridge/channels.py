@@ -12,6 +12,8 @@ SENDS = "__pregel_tasks"
 ERROR = "__error__"
 FAILED_NODE = "__error_source_node__"
 INTERRUPT = "__interrupt__"
+REPORTS = (ERROR, FAILED_NODE, INTERRUPT, "__resume__")
+"""The channels to which a task writes that it has not finished, and why."""
 
 _WHOLE_STATE = "__root__"
 _EDGE, _JOIN = "branch:to:", "join:"

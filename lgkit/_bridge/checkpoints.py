@@ -25,6 +25,7 @@ from lgkit._bridge import channels, transcripts
 from lgkit._bridge.values import ValueWriter, thaw_send
 from lgkit.checkpoint._records import (
     LANGGRAPH_MARK,
+    LEDGER,
     NOTHING,
     Agenda,
     Checkpoint,
@@ -35,7 +36,6 @@ from lgkit.checkpoint._records import (
 from lgkit.checkpoint._thread import Thread
 from lgkit.checkpoint._values import Stored, thaw
 
-_LEDGER = "__langgraph__"
 _OWN_METADATA = ("source", "step", "parents")
 _OWN_FIELDS = ("v", "id", "ts", "channel_values", "channel_versions", "versions_seen")
 _SCALARS = (str, int, float, bool)
@@ -108,7 +108,7 @@ def freeze(
     record = Checkpoint(
         given["id"], parent_id, step, source, created, origin, values, agenda, input
     )
-    return record, {_LEDGER: Outcome(parts=ledger)}
+    return record, {LEDGER: Outcome(parts=ledger)}
 
 
 def checkpoint_of(thread: Thread, record: Checkpoint) -> dict[str, Any]:
@@ -174,11 +174,11 @@ def ledger_for_copy(
     fields = dict(rest.get("fields", ()))
     shown = fields.pop("id", old.id)
     rest["fields"] = {**fields, "id": shown} if keeps_ids else fields
-    return {_LEDGER: Outcome(parts={**_ledger(thread, old), "rest": thread.freezer.freeze(rest)})}
+    return {LEDGER: Outcome(parts={**_ledger(thread, old), "rest": thread.freezer.freeze(rest)})}
 
 
 def _ledger(thread: Thread, record: Checkpoint) -> Mapping[str, Stored]:
-    return thread.outcomes_of(record)[_LEDGER].parts
+    return thread.outcomes_of(record)[LEDGER].parts
 
 
 def _rest(thread: Thread, record: Checkpoint) -> Mapping[str, Any]:
@@ -201,6 +201,11 @@ def _origin(
     return shared_with(
         parent, Origin(namespace, {**scalars, LANGGRAPH_MARK: version}, parents, caller)
     )
+
+
+def depth_of(namespace: str) -> int:
+    """Return how many parts it has. Its length says nothing, since some parts have no id."""
+    return namespace.count("|") + bool(namespace)
 
 
 def shared_with(parent: Checkpoint | None, origin: Origin) -> Origin:

@@ -25,3 +25,6 @@ CACHE = "__pregel_cache"
 
 ANSWER_CHANNEL = "__resume__"
 """Where a task writes the answers that it has used."""
+
+HOOK = "__pregel_lgkit_hook"
+"""lgkit's own entry: the debugger, if it is running the graph."""

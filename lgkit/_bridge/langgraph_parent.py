@@ -14,6 +14,7 @@ from langgraph import types
 
 from lgkit._bridge import keys
 from lgkit._bridge.guest import own_saver
+from lgkit._engine.history import branches
 from lgkit._engine.history.record import NULL_RECORDER, AnyRecorder
 from lgkit._engine.interrupts import NO_ANSWER, Answers
 from lgkit._engine.listener import Listener, hearing_only_calls
@@ -91,7 +92,7 @@ class StandIn(Task):
         self._entries, self._above = entries, run.parent
         self.id, self.namespace = entries[keys.TASK_ID], entries["checkpoint_ns"]
         self.name = self.namespace.rpartition("|")[2].partition(":")[0]
-        self.checkpoint_id = entries["checkpoint_map"][run.settings.namespace]
+        self.checkpoint_id = _checkpoint_id(entries, run.settings.namespace)
         if self._above:
             self.earlier = self._above.earlier
 
@@ -118,13 +119,14 @@ class StandIn(Task):
     def remembered(self, thread: Thread, namespace: str) -> tuple[Checkpoint | None, bool]:
         if self._above:
             return self._above.remembered(thread, namespace)
+        if self.settings.hook:  # The debugger runs any branch, and tells LangGraph of no replay.
+            tip = thread.checkpoints[_checkpoint_id(self._entries, "")]
+            last = branches.remembered(thread, namespace, tip)
+            return last, not branches.paused_before_edit(thread, last, tip)
         replay = self._entries.get(keys.REPLAY)
         if not (replay and replay._is_first_visit(namespace)):
             return thread.heads.get(namespace), False
-        found, before = (
-            thread.newest_first(namespace),
-            replay.checkpoint_id,
-        )  # Its ids sort by time.
+        found, before = thread.newest_first(namespace), replay.checkpoint_id  # Ids sort by time.
         return next((c for c in found if c.origin.parents.get("", "") < before), None), True
 
     def addressed(self, commands: Sequence[Command[Any]]) -> list[Command[Any]]:
@@ -144,12 +146,13 @@ class StandInRun:
 
     Attributes:
         parent: The nearest lgkit task above, if there is one.
+        saver: The saver as the LangGraph graph has it.
         replay: LangGraph's note that the run started from an old checkpoint, or None.
     """
 
     def __init__(self, entries: Mapping[str, Any]) -> None:
         self.parent: Task | None = entries.get(LGKIT_TASK)
-        self.replay = entries.get(keys.REPLAY)
+        self.replay, self.saver = entries.get(keys.REPLAY), entries.get(keys.SAVER)
         self.settings = _settings(entries, self.parent)
         answers, resuming = _Answers(entries), entries.get(keys.RESUMING, False)
         if self.parent and not isinstance(resuming, bool):
@@ -166,6 +169,12 @@ class StandInRun:
 
     def is_abandoned(self) -> bool:
         return self.parent is not None and self.parent.run.is_abandoned()
+
+
+def _checkpoint_id(entries: Mapping[str, Any], namespace: str) -> str:
+    """Return where a graph above stands. LangGraph may know that checkpoint by another id."""
+    shown = entries["checkpoint_map"][namespace]
+    return str(getattr(entries.get(keys.SAVER), "_stored_id", str)(shown))
 
 
 def _settings(entries: Mapping[str, Any], above: Task | None) -> Settings:
@@ -193,8 +202,9 @@ def _settings(entries: Mapping[str, Any], above: Task | None) -> Settings:
         cache=entries.get(keys.CACHE),
         context=runtime.context,
         control=getattr(runtime, "control", None),
+        hook=entries.get(keys.HOOK),
     )
-    vars(settings)["parents"] = {each: entries["checkpoint_map"][each] for each in outer}
+    vars(settings)["parents"] = {each: _checkpoint_id(entries, each) for each in outer}
     return settings
 
 

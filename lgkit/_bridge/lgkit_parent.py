@@ -19,7 +19,6 @@ from langgraph.runtime import Runtime
 
 from lgkit._bridge import keys
 from lgkit._bridge.calls import RESUMING, CallSaver
-from lgkit._bridge.guest import GuestSaver
 from lgkit._bridge.langgraph_parent import StandInRun
 from lgkit._context import config_in_langgraph, running_task
 from lgkit._engine.interrupts import NO_ANSWER, own_question
@@ -48,6 +47,8 @@ def entries_for(task: Task) -> dict[str, Any]:
     if listeners := [each for each in task.run.listeners if each.subgraphs]:
         modes: Any = {mode for each in listeners for mode in each.modes}
         entries[keys.STREAM] = _Stream(partial(_pass_on, task, listeners), modes)
+    if settings.hook:
+        entries[keys.HOOK] = settings.hook
     if settings.durability == "exit":
         entries[keys.DURABILITY] = "exit"
     if settings.cache is not None:
@@ -63,7 +64,7 @@ def _history(task: Task) -> dict[str, Any]:
     if not isinstance(root, StandInRun):
         return {keys.SAVER: CallSaver.below(task), keys.RESUMING: RESUMING}
     # The outermost graph is LangGraph's, so its way of branching holds.
-    entries = {keys.SAVER: saver.host if isinstance(saver, GuestSaver) else saver}
+    entries = {keys.SAVER: root.saver}
     entries[keys.REPLAY] = root.replay
     return entries | ({keys.RESUMING: True} if task.at.resuming else {})
 

@@ -18,6 +18,7 @@ class Nesting:
     tool_output_variable = staticmethod(lgkit_parent.tool_output_variable)
     hearing_pushes = staticmethod(lgkit_parent.hearing_pushes)
     copy_for_reentry = staticmethod(calls.copy_for_reentry)
+    fresh_copy = staticmethod(calls.fresh_copy)
     NodeOfLangGraph = langgraph_parent.NodeOfLangGraph
     StandIn = langgraph_parent.StandIn
     without_streams = staticmethod(langgraph_parent.without_streams)

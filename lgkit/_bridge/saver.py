@@ -160,6 +160,8 @@ class LangGraphSaver(langgraph.BaseCheckpointSaver[int]):
 
     def get_next_version(self, current: Any, channel: None = None) -> Any:
         """Count on in the form of `current`, which is text in a thread from LangGraph's savers."""
+        if self.saver._next_version:
+            return self.saver._next_version(current)
         if isinstance(current, str):
             count = current.partition(".")[0]
             return f"{int(count) + 1:0{len(count)}}"

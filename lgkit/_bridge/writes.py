@@ -12,7 +12,8 @@ interrupt, and keeps the latest.
 | The interrupt channel | `questions` |
 | Any other channel | `parts`, under the number of its slot |
 
-`parts` also holds the task's `id`, its `path`, and `slots`, the channel in each slot.
+`parts` also holds the task's `id`, its `path`, and `slots`, the channel in each slot. If it has
+both an error and questions, `latest` names the field that was written last.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -70,10 +71,16 @@ class TaskWrites:
         earlier = outcomes.get(key)
         before = _slots_of(earlier, thread) if earlier else {}
         slots = before | {n: w for n, w in self._slots.items() if n < 0 or n not in before}
-        if slots == before:
+        is_report = earlier and earlier.error and earlier.questions  # It may change `latest`.
+        if slots == before and not is_report:
             return {}
         path = self.path or (earlier.parts["path"] if earlier else "")
-        return {key: _outcome(dict(sorted(slots.items())), self.task_id, path, thread)}
+        outcome = _outcome(dict(sorted(slots.items())), self.task_id, path, thread)
+        if earlier and outcome.error and outcome.questions:
+            reports = (w.field for w in self._slots.values() if w.field in ("error", "questions"))
+            latest = next(reports, earlier.parts.get("latest"))
+            outcome = outcome._replace(parts={**outcome.parts, "latest": latest})
+        return {key: outcome}
 
     def _freeze(
         self, near: Checkpoint | None, writes: Sequence[tuple[str, Any]]

@@ -24,6 +24,7 @@ from lgkit._engine.history.load import (
 )
 from lgkit._engine.history.record import Outcomes, Recorder
 from lgkit._engine.history.snapshots import graph_at, of_langgraph
+from lgkit._engine.hooks import active_hook
 from lgkit._engine.inputs import by_field_name
 from lgkit._engine.observer import Observer
 from lgkit._engine.perform import ask_routers
@@ -117,7 +118,8 @@ def _editor_at(
     # Even a subgraph's routers are asked as if it were a root graph, since nothing is calling it.
     plain = configs.without_address(config)
     plain["configurable"]["thread_id"] = thread.id
-    settings = Settings.of(graph, find_caller(graph, plain)[1], Options(asynchronous))
+    options = Options(asynchronous, getattr(active_hook.get(), "context", None))
+    settings = Settings.of(graph, find_caller(graph, plain)[1], options)
     metadata = configs.checkpoint_metadata(config) or NOTHING
     origin = (found.origin if found else Origin())._replace(metadata=metadata)
     recorder = Recorder(settings, thread, origin, version)
@@ -229,7 +231,7 @@ class _Editor:
         program, state = self._program, self.recorder.state
         writes, gotos, unknown = interpret(program, name, values, program.keys)
         for key in unknown:
-            warn(unknown_key_message(program, f"update_state, acting as {name!r},", key))
+            warn(unknown_key_message(program.keys, f"update_state, acting as {name!r},", key))
         # Edges and routers are followed again, but only the node's own code knew its goto.
         gotos = state.freeze_targets(name, gotos) or tuple(
             target

@@ -35,6 +35,8 @@ class Hook:
     """What `RemainingSteps` reads in the root graph, since each debugger step is a run."""
     untracked: Mapping[str, Any] = NOTHING
     """The root graph's `UntrackedValue`s as the last step left them, for the same reason."""
+    context: Any = None
+    """What routers get as `runtime.context` in an edit, which has none of its own."""
     amends = False
     """Whether an edit only changes the state, and so empties no `EphemeralValue` as a step does."""
 

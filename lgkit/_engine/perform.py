@@ -123,7 +123,7 @@ def _run_node(task: Task, observer: Observer) -> Flow[Any]:
 
 def _tell_of_dropped_keys(task: Task, observer: Observer, keys: Sequence[str]) -> None:
     for key in keys:
-        message = unknown_key_message(task.settings.program, f"Node {task.name!r}", key)
+        message = unknown_key_message(task.settings.program.keys, f"Node {task.name!r}", key)
         if not observer.noticed("undeclared-key", task, message):
             warn(message)
 

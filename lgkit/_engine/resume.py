@@ -304,7 +304,7 @@ def _amended(run: RunView, at: Position, command: Command[Any]) -> Flow[Position
     program, recorder = run.settings.program, run.recorder
     writes, gotos, unknown = interpret(program, START, command, program.keys)
     for key in unknown:
-        warn(unknown_key_message(program, "Command(update=...)", key))
+        warn(unknown_key_message(program.keys, "Command(update=...)", key))
     writes = [(key, own(value)) for key, value in writes]
     if recorder is NULL_RECORDER:
         values = superstep.starting_values(program, {key for key, _ in writes})

@@ -196,8 +196,8 @@ def _not_an_update(program: Program, node: str, update: Any) -> InvalidUpdateErr
     )
 
 
-def unknown_key_message(program: Program, node: str, key: str) -> str:
-    match = nearest(key, program.keys)
+def unknown_key_message(known: Collection[str], node: str, key: str) -> str:
+    match = nearest(key, known)
     remedy = f"Did you mean {match!r}?" if match else "Add it to the state class to keep it."
     return f"{node} returned the key {key!r}, which the state lacks, so it was dropped. {remedy}"
 

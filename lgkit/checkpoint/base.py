@@ -92,6 +92,8 @@ class BaseCheckpointSaver(_langgraph.ServesLangGraph, ABC):
     """Whether `_open` and `_commit` wait on I/O, and so must stay off an event loop."""
     _reads_on_demand: ClassVar[bool] = False
     """Whether an opened thread holds only the namespaces that `Thread.fetch` was asked for."""
+    _next_version: Any = None
+    """Numbers LangGraph's channel versions, if this saver also writes to one of LangGraph's."""
     _serde: object = _JsonPlusSerializer()
 
     def __init_subclass__(cls, **options: Any) -> None:

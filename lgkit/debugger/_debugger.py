@@ -43,15 +43,14 @@ class Debugger:
     number, a branch's name or a config. A name stands for that branch's last checkpoint, its *tip*.
 
     Args:
-        graph: A `StateGraph` of lgkit or LangGraph, compiled or not. The history goes to its
-            checkpointer, or else is kept in memory.
+        graph: A `StateGraph`, compiled or not, or an entrypoint, of lgkit or LangGraph. The history
+            goes to its checkpointer, or else is kept in memory.
         input: The state to start from. Leave it out to open a stored thread where it stands.
         config: The config for every step. A `thread_id` opens that thread with all its branches,
             and a `checkpoint_id` puts the cursor there. With no `thread_id`, a new thread is
             started.
         context: The run's context, which nodes read as `runtime.context`.
         reload: Whether to run a node's or router's newest definition, after its cell was run again.
-            It has no effect on a LangGraph graph.
         reuse_calls: Whether a chat model's request that was already made in this history is
             answered from the record.
     """
@@ -81,8 +80,7 @@ class Debugger:
             graph, file, config, context, reload=reload, reuse_calls=reuse_calls
         )
         self._remote = Remote(session)
-        # A subgraph that is held would otherwise keep its thread for good.
-        weakref.finalize(self, session.abandon_step)
+        weakref.finalize(self, session.close)
         opened = thread_id_in(config) is not None and session.open()
         if opened and checkpoint_id_in(config):
             session.move_to(session.root, session.root.find(config))
@@ -115,7 +113,7 @@ class Debugger:
             config: The config for every step. It may give the `thread_id` instead.
             context: The run's context, which nodes read as `runtime.context`.
             reload: Whether to run a node's or router's newest definition, after its cell was run
-                again. It has no effect on a LangGraph graph.
+                again.
             reuse_calls: Whether a chat model's request that was already made in this history is
                 answered from the record.
         """
@@ -327,8 +325,6 @@ class Debugger:
     def step_into(self, node: str | None = None) -> Move:
         """Enter the subgraph that is due. The properties, moves and tables are then the subgraph's.
 
-        A LangGraph graph cannot do this. With one, call `step` and then `browse`.
-
         Args:
             node: Which to enter, if several are due. By default, the first.
         """
@@ -374,18 +370,11 @@ class Debugger:
     def replace(self, node: str, fn: Callable[..., Any]) -> None:
         """Run `fn` in place of a node's function. The graph itself is not changed.
 
-        A LangGraph graph cannot do this. With one, call `use`.
-
         Args:
             node: A node of the graph or subgraph that the cursor is in.
             fn: A function or runnable, as `add_node` takes.
         """
         session = self._session
-        if not session.backend.can_reload:
-            raise NotImplementedError(
-                "replace needs lgkit's own runtime. With a LangGraph graph, build it again with "
-                "the new function and call use(graph)."
-            )
         if not (callable(fn) or hasattr(fn, "invoke")):
             raise TypeError(f"Node {node!r} needs a function, not {preview(fn)}.")
         with session.lock.take():

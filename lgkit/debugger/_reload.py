@@ -115,7 +115,8 @@ class Code:
         code = self._node_and_routers(shape, place)
         parts: list[object] = [*(describe(each.action) for each in code), wiring.targets]
         parts += self._hidden_changes(shape, place, code)
-        if child := shape.subgraphs.get(place[-1]):
+        # The recipe leaves out a subgraph of the other runtime.
+        if (child := shape.subgraphs.get(place[-1])) and type(child) is type(shape):
             inside = (*within, shape.graph)
             parts += [self._describe(child, (*place, node), inside) for node in child.wiring]
         # A subgraph that is only known once it is called may have had a node replaced, too.
@@ -147,13 +148,6 @@ class Code:
             for name, found in now.items()
             if not set(found) <= set(first.get(name, found))
         ]
-
-    def outdated(self, shape: Shape, place: Place) -> list[str]:
-        """Return the names of a node's functions that have changed since its graph was built."""
-        wiring = shape.wiring[place[-1]]
-        actions = (wiring.action, *wiring.routers)
-        found = [each for action in actions for each in redefinitions(action, _actions_of(shape))]
-        return list(dict.fromkeys(each.name for each in found if each.changed))
 
     def _node_and_routers(self, shape: Shape, place: Place) -> list[_Reloaded]:
         wiring = shape.wiring[place[-1]]

@@ -217,6 +217,7 @@ class Session:
             if not isinstance(ref, dict) or level.namespace:
                 raise
         with self.lock.take():
+            self.reader.refresh()
             self._read_thread()
         return level.find(ref)
 
@@ -224,6 +225,7 @@ class Session:
     def caught_up(self) -> Iterator[None]:
         """Surround a move that writes. First take in what others have added to the thread."""
         if self.backend.has_graph and not self.level.namespace:
+            self.reader.refresh()
             head = self.reader.head("")
             if head != self._own_head and head not in self.root.tree.by_id:
                 self._catch_up()
@@ -249,10 +251,9 @@ class Session:
         self.head.check(branch, self.remark if self.turn.background else None)
 
     def keep_shape(self) -> None:
-        """Store the graph's picture and keys with the thread, if its saver can hold them."""
-        if self.backend.keeps_notes:
-            self._write_shape()
-            self.notes.write_given(self._given)
+        """Store the graph's picture and keys with the thread, and what the user gave it."""
+        self._write_shape()
+        self.notes.write_given(self._given)
 
     def _write_shape(self) -> None:
         if self.backend.has_graph:
@@ -391,6 +392,11 @@ class Session:
         watcher, self.watcher = self.watcher, None
         if watcher is not None:
             watcher.abandon()
+
+    def close(self) -> None:
+        """Let go of every thread that a step, or a run that is held between steps, has."""
+        self.abandon_step()
+        self.backend.release()
 
     # Breakpoints
 

@@ -6,7 +6,7 @@ and each backend has a subclass for the rest. A shape never changes: a rebuilt g
 
 import operator
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -27,8 +27,9 @@ class Wiring(NamedTuple):
 class Shape(ABC):
     """The facts about one compiled graph, each worked out when it is first asked for."""
 
-    def __init__(self, graph: Any) -> None:
-        self.graph = graph
+    def __init__(self, graph: Any, shape_of: "Callable[[Any], Shape] | None" = None) -> None:
+        """`shape_of` makes the shape of a subgraph, which may be of the other runtime."""
+        self.graph, self.shape_of = graph, shape_of or type(self)
 
     @cached_property
     def diagram(self) -> Diagram:
@@ -36,10 +37,8 @@ class Shape(ABC):
 
     @cached_property
     def subgraphs(self) -> dict[str, "Shape"]:
-        """By node, the subgraphs of the same runtime that can be found without running it."""
-        is_lgkit = hasattr(self.graph, "_blueprint")
-        found = self.graph.get_subgraphs()
-        return {node: type(self)(g) for node, g in found if hasattr(g, "_blueprint") == is_lgkit}
+        """By node, the subgraphs that can be found without running it."""
+        return {node: self.shape_of(graph) for node, graph in self.graph.get_subgraphs()}
 
     @property
     def keys(self) -> list[str] | None:
@@ -71,6 +70,10 @@ class Shape(ABC):
                 pure = reducer in (operator.add, operator.or_)
                 value = reducer(value if pure else copied(value), write)
         return value
+
+    def starting_values(self) -> Mapping[str, Any]:
+        """Return the keys that have a value before any write, if checkpoints may lack them."""
+        return {}
 
     def is_plain(self, key: str) -> bool:
         """Tell whether a key is state that a write replaces, or is reduced into."""
@@ -115,8 +118,8 @@ class Shape(ABC):
 
     @property
     @abstractmethod
-    def counts_steps(self) -> bool:
-        """Whether nodes can read `RemainingSteps` or `IsLastStep`."""
+    def untracked(self) -> frozenset[str]:
+        """The keys whose values a run holds, and no checkpoint does."""
 
     @property
     @abstractmethod

@@ -112,8 +112,6 @@ class View:
     def can_step_into(self) -> bool:
         """Whether a subgraph is known to be next. `step_into` also finds those that are not."""
         shape, following = self._level.shape, self._cursor.following
-        if not self._backend.can_hold_subgraphs:
-            return False
         if following is not None:
             return bool(self._level.recorded_calls(following))
         if self._level.unfinished_calls():

@@ -365,7 +365,8 @@ class CompiledStateGraph(Executable, Drawable, RunnableLike, Subscriptable):
         configurable, saver = config["configurable"], self.checkpointer
         caller = configurable.get(LGKIT_TASK)
         if handed_a_saver(configurable) and saver is not False:
-            saver = nesting().own_saver(configurable[SAVER])
+            saver = configurable[SAVER]
+            saver = saver if isinstance(saver, BaseCheckpointSaver) else nesting().own_saver(saver)
         elif not isinstance(saver, BaseCheckpointSaver):
             saver = caller.settings.saver if caller and saver is not False else None
         if saver is None:

@@ -1,8 +1,8 @@
 """The methods with which a builder and a compiled graph both draw and check themselves.
 
-The work is done by `_picture` and `lgkit._analysis`, which are imported on first use. They load the
+The work is done by `lgkit._analysis`, which is imported on first use. It loads the
 bytecode reader, `lgkit.draw` and Python's XML parser, and a program that only runs a graph should
-not wait for those. That is why this module is apart from `_picture`.
+not wait for those.
 """
 
 from collections.abc import Sequence
@@ -41,7 +41,7 @@ class Drawable:
         Example:
             graph.get_graph(xray=True).draw_png("graph.png")
         """
-        from lgkit.graph._picture import diagram_of
+        from lgkit._analysis.picture import diagram_of
 
         return diagram_of(
             self._blueprint,

@@ -159,12 +159,8 @@ def test_replace_swaps_a_closure_in_the_debugger_alone(own):
     assert (dbg.state["n"], graph.invoke({"n": 1})["n"]) == (-20, -4)
 
 
-def test_what_needs_the_own_runtime_says_so(real, own):
+def test_a_graph_of_the_other_runtime_cannot_carry_on(real, own):
     dbg = Debugger(maths(real), {"n": 1})
-    with pytest.raises(NotImplementedError, match=r"use\(graph\)"):
-        dbg.replace("add", divide)
-    with pytest.raises(NotImplementedError, match="recorded steps"):
-        dbg.step_into()
     with pytest.raises(TypeError, match="made by LangGraph"):
         dbg.use(maths(own))
 
@@ -224,23 +220,9 @@ class Count(BaseModel):
     n: int = 0
 
 
-def test_a_value_that_the_next_node_cannot_read_is_kept_and_can_be_edited(own):
-    dbg = Debugger(chain(own, Count, a=lambda s: {"n": "x"}, b=lambda s: None), {"n": 1})
+def test_a_value_that_the_next_node_cannot_read_is_kept_and_can_be_edited(rt):
+    dbg = Debugger(chain(rt, Count, a=lambda s: {"n": "x"}, b=lambda s: None), {"n": 1})
     dbg.run()
     assert (dbg.at, dbg.status, dbg.next, dbg.state) == (1, "failed", ("b",), {"n": "x"})
     dbg.fork(update={"n": 2})
     assert dbg.run().status == "done"
-
-
-def test_langgraph_says_that_it_cannot_reload(real):
-    code = cell("def node(s): return 1 / 0")
-    dbg = Debugger(line(real, node=code["node"]), {"n": 0})
-    cell("def node(s): return None", code)
-    assert "call use(graph)" in repr(dbg.step())
-
-
-def test_on_langgraph_the_node_that_wrote_an_unreadable_value_runs_again(real):
-    dbg = Debugger(chain(real, Count, a=lambda s: {"n": "x"}, b=lambda s: None), {"n": 1})
-    assert (dbg.run().status, dbg.next) == ("failed", ("a",))
-    dbg.use(chain(real, Count, a=lambda s: {"n": 2}, b=lambda s: None))
-    assert (dbg.run().status, dbg.state) == ("done", {"n": 2})

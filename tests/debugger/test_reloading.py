@@ -217,11 +217,3 @@ def test_the_users_wrapper_is_left_as_it_was(own):
     cell(N.format(2), code)
     assert (again(dbg), code["action"]({})) == (2, {"n": 1})
     assert [found.name for found in redefinitions(code["action"])] == ["n"]
-
-
-@pytest.mark.parametrize("action", ["bare(n)", "partial(n)", "Holder(n)", "sub(retry(n))"])
-def test_langgraph_owns_up_to_old_code_in_any_wrapper(real, action):
-    code = notebook(real)
-    dbg = Debugger(line(real, node=eval(action, code)), {"n": 0})
-    cell(N.format(2), code)
-    assert "'node' still runs the old n()" in repr(dbg.step())

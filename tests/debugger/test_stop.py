@@ -260,6 +260,7 @@ def test_a_condition_that_hangs_is_stopped(rt):
     hang.stop(dbg)
     assert dbg.wait(PATIENCE).nodes == ("add",)
     assert dbg.step().nodes == ("double",)
+    dbg._session.backend.release()  # A run that is held keeps LangGraph's idle threads.
     hang.finish()
     assert (dbg.at, dbg._view().notice) == (2, "")
 

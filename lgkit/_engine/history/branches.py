@@ -118,8 +118,40 @@ def remembered(thread: Thread, namespace: str, branch_tip: Checkpoint | None) ->
     on_branch = {later.id, caller_id(thread, later)}
     while parent := thread.checkpoints.get(later.parent_id or ""):
         replays_parent = later.source == "fork" and later.step == parent.step + 1
-        if not replays_parent:
+        # An edit or an input may branch off where a superstep has already led elsewhere.
+        went_elsewhere = not _follows_a_step(thread, later) and _has_ended(thread, parent)
+        if later.amends_parent or not (replays_parent or went_elsewhere):
             on_branch.add(parent.id)
         later = parent
     found = thread.newest_first(namespace)
     return next((c for c in found if c.origin.parents.get("") in on_branch), None)
+
+
+def _follows_a_step(thread: Thread, checkpoint: Checkpoint) -> bool:
+    """Tell whether a superstep made it, or made the checkpoint beside it that it is a copy of."""
+    if checkpoint.source != "fork":
+        return checkpoint.source == "loop"
+    return any(
+        each.source == "loop" and each.values == checkpoint.values
+        for each in thread.newest_first(checkpoint.origin.namespace)
+        if each.parent_id == checkpoint.parent_id
+    )
+
+
+def _has_ended(thread: Thread, checkpoint: Checkpoint) -> bool:
+    """Tell whether its superstep has. Only its tasks' outcomes say so for one of LangGraph's."""
+    if checkpoint.runtime == "lgkit":
+        return checkpoint.id in thread.finished
+    outcomes = thread.outcomes_of(checkpoint)
+    return all(
+        outcomes.get(key, Outcome()).routes is not None for key, _ in checkpoint.agenda.tasks()
+    )
+
+
+def paused_before_edit(thread: Thread, inner: Checkpoint | None, tip: Checkpoint) -> bool:
+    """Tell whether a subgraph stopped at `inner` in a step that only edits part from `tip`."""
+    while inner and inner.agenda.tasks() and tip.source == "update" and tip.parent_id:
+        tip = thread.checkpoints[tip.parent_id]
+        if inner.origin.parents.get("") == tip.id:
+            return True
+    return False

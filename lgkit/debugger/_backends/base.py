@@ -1,8 +1,9 @@
 """What the debugger needs of a runtime: apply an input, take one superstep, edit, and copy.
 
-A `Backend` owns the graph, the user's config and context, and the writing of checkpoints. It works
-through `stream` and `bulk_update_state`, which both runtimes have, and a subclass adds what its
-runtime needs besides. It knows nothing of the cursor or of views, and never changes the tree.
+A `Backend` owns the graph, the user's config and context, and the writing of checkpoints. The
+history is in one of lgkit's savers, whichever runtime makes it, and a subgraph may be of either. So
+a subclass has only to run the outermost graph. A backend knows nothing of the cursor or of views,
+and never changes the tree.
 
 What always holds:
 
@@ -12,21 +13,30 @@ What always holds:
   that is opened again show the same branches.
 """
 
-import asyncio
 import os
+import time
 from abc import ABC, abstractmethod
-from collections.abc import Coroutine, Mapping
-from concurrent.futures import CancelledError, TimeoutError
-from contextlib import aclosing, closing, suppress
-from contextvars import copy_context
-from types import ModuleType
+from collections.abc import Mapping
+from contextlib import AbstractContextManager, nullcontext
+from functools import cache
 from typing import Any, ClassVar
 
-from lgkit._engine.drivers.aio import in_background
-from lgkit.debugger._backends.rerouting import Rerouting, Writes, has_parallel_routers
-from lgkit.debugger._backends.stored import AS_NODE, COPY_OF, ThreadReader, marks_of
-from lgkit.debugger._capture.watcher import StepWatcher
-from lgkit.debugger._concurrency import POLL
+from lgkit import errors, types
+from lgkit._engine.configs import DEFAULT_RECURSION_LIMIT, checkpoint_metadata
+from lgkit._engine.interrupts import is_question_id
+from lgkit._engine.writes import own
+from lgkit._langgraph import has_graphs, nesting
+from lgkit.checkpoint._records import Commit, new_id
+from lgkit.checkpoint._thread import Thread
+from lgkit.checkpoint.base import BaseCheckpointSaver
+from lgkit.debugger._backends.edits import Editor, NativeEditor
+from lgkit.debugger._backends.hooks import EditHook, StepHook, address
+from lgkit.debugger._backends.native_reader import NativeReader
+from lgkit.debugger._backends.native_shape import NativeShape
+from lgkit.debugger._backends.rerouting import Rerouting, has_parallel_routers
+from lgkit.debugger._backends.stored import COPY_OF, marks_of, nodes_in
+from lgkit.debugger._capture.output import SharedPatch
+from lgkit.debugger._capture.watcher import StepWatcher, current_watcher
 from lgkit.debugger._log import Address
 from lgkit.debugger._reload import Code
 from lgkit.debugger._shape import Shape
@@ -35,72 +45,84 @@ from lgkit.debugger._tree import Attempt, Branch, TreeNode
 _ADDRESS_KEYS = ("thread_id", "checkpoint_id", "checkpoint_ns", "checkpoint_map")
 
 
-def wait_for(work: Coroutine[Any, Any, Any], watcher: StepWatcher | None = None) -> Any:
-    """Run a coroutine on the step's event loop, or else in the background, and return its result.
-
-    If the step is abandoned meanwhile, cancel the coroutine and return None.
-    """
-    if watcher and watcher.loop:
-        future = asyncio.run_coroutine_threadsafe(work, watcher.loop)
-    else:
-        future = in_background(work, copy_context())
-    try:
-        while not future.done() and not (watcher and watcher.abandoned):
-            with suppress(TimeoutError, CancelledError):
-                future.exception(POLL)
-        return future.result() if future.done() else None
-    finally:
-        future.cancel()
-
-
 def is_langgraph(thing: Any) -> bool:
     """Tell whether a graph or a saver is LangGraph's, without importing LangGraph."""
     return any(kind.__module__.startswith("langgraph.") for kind in type(thing).__mro__)
 
 
+def shape_of(graph: Any) -> Shape:
+    if not is_langgraph(graph):
+        return NativeShape(graph, shape_of)
+    from lgkit.debugger._backends.langgraph_shape import LangGraphShape
+
+    return LangGraphShape(graph, shape_of)
+
+
+class _Guarded(BaseCheckpointSaver):
+    """A saver that refuses the writes of an abandoned step, and passes on all others.
+
+    A node on another thread outlives a kernel interrupt. Without this, it would store its result
+    when it ends, in the middle of whatever the user had gone on to do.
+    """
+
+    def __init__(self, saver: BaseCheckpointSaver) -> None:
+        self._saver = saver
+        vars(self).update(_blocking=saver._blocking, _next_version=saver._next_version)
+
+    def _open(self, thread_id: str) -> Thread:
+        return self._saver._open(thread_id)
+
+    def _commit(self, thread: Thread, entry: Any, version: int | None) -> None:
+        watcher = current_watcher.get(None)
+        with watcher.writing() if watcher else nullcontext():
+            self._saver._commit(thread, entry, version)
+
+    def list_threads(self) -> list[str]:
+        return self._saver.list_threads()
+
+    def delete_thread(self, thread_id: str) -> None:
+        self._saver.delete_thread(thread_id)
+
+
 class Backend(ABC):
-    """Runs and edits one thread of one runtime.
+    """Runs and edits one thread.
 
     Attributes:
-        can_reload: Whether a node's function can be swapped without building the graph again.
-        can_hold_subgraphs: Whether a running subgraph can be stopped between two of its steps.
-        keeps_notes: Whether the thread's own saver can store the debugger's notes. If not, they
-            last only in a file that `save` writes.
         reopens_questions: Whether a finished step can be answered again without repeating the work
             that it did before its question.
-        types: The runtime's module with `Command`, `Overwrite` and `Interrupt`.
-        errors: The runtime's module of exceptions.
+        types: The module with `Command`, `Overwrite` and `Interrupt`. Both runtimes take lgkit's.
+        errors: The module of exceptions, likewise.
         reader: Reads the thread.
+        saver: What runs and edits write to.
+        note_saver: The saver in which the notes are kept.
         code: Says which function each node runs now.
-        note_saver: The saver, always one of lgkit's, in which the notes are kept.
+        context: The user's context, which every run and edit gets.
         has_graph: False for a file that was loaded without its graph, and so can only be browsed.
         shape: What is known of the graph. It is set once `has_graph` is true.
     """
 
-    can_reload: ClassVar[bool]
-    can_hold_subgraphs: ClassVar[bool]
-    keeps_notes: ClassVar[bool]
     reopens_questions: ClassVar[bool]
-    types: ModuleType
-    errors: ModuleType
+    types, errors = types, errors
     shape: Shape
+    shape_of = staticmethod(shape_of)
 
     def __init__(
         self,
-        reader: ThreadReader,
+        reader: NativeReader,
         config: Mapping[str, Any],
         context: Any,
         code: Code,
-        note_saver: Any,
         *,
         made_by_langgraph: bool,
     ) -> None:
-        self.reader, self.code, self.note_saver = reader, code, note_saver
+        self.reader, self.code, self.context = reader, code, context
+        self.saver, self.note_saver = _Guarded(reader.saver), reader.saver
+        self._untracked: dict[str, dict[str, Any]] = {}
         self.has_graph = False
         self._made_by_langgraph = made_by_langgraph
         self._config = config
-        self._context = context
         self._child_shapes: dict[int, Shape] = {}
+        self._seen_in: dict[str, Shape] = {}
 
     def use(self, graph: Any) -> None:
         """Run this graph from now on. It must be of the runtime that made the thread."""
@@ -112,17 +134,22 @@ class Backend(ABC):
             )
         self._use(graph)
         self.has_graph = True
+        self._seen_in.clear()
+        self.reader.use(self.shape, self.shape_at)
         self.code.forget_replacements()
+
+    def release(self) -> None:  # noqa: B027
+        """Let go of whatever is kept running from one step to the next."""
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the thread and its notes to a file."""
         from lgkit.checkpoint._archive import save_thread
 
-        save_thread(self._as_lgkit_saver(), self.reader.thread_id, path)
+        save_thread(self.reader.saver, self.reader.thread_id, path)
 
     def thread_ids(self) -> list[str]:
-        """Return the saver's threads, if it can list them, to suggest one after a typo."""
-        return []
+        """Return the saver's threads, to suggest one after a typo."""
+        return list(self.reader.saver.list_threads())
 
     @property
     def graph(self) -> Any:
@@ -139,8 +166,31 @@ class Backend(ABC):
     def child_shape(self, graph: Any) -> Shape:
         """Return the shape of a subgraph that a node was seen to call."""
         if id(graph) not in self._child_shapes:
-            self._child_shapes[id(graph)] = type(self.shape)(graph)
+            self._child_shapes[id(graph)] = shape_of(graph)
         return self._child_shapes[id(graph)]
+
+    def shape_at(self, namespace: str) -> Shape | None:
+        """Return the graph that was seen to run in a namespace, or else that its nodes refer to."""
+        shape = self._seen_in.get(namespace)
+        if shape is None and self.has_graph:
+            shape = self.shape
+            for node in nodes_in(namespace.split("|")):
+                shape = shape and shape.subgraphs.get(node)
+        return shape
+
+    def _shape_of_call(self, namespace: str, graph: Any) -> Shape:
+        if not namespace:
+            return self.shape
+        shape = self._seen_in[namespace] = self.child_shape(graph)
+        return shape
+
+    def is_question_id(self, key: Any) -> bool:
+        """Tell whether `key` has the form that both runtimes give to the id of a question."""
+        return is_question_id(key)
+
+    def locate(self) -> Address:
+        """Return the address of the task that is calling."""
+        return address.get()
 
     def config(
         self, branch: Branch, at: Mapping[str, Any] | None = None, **marks: str
@@ -155,10 +205,19 @@ class Backend(ABC):
             "metadata": {**(self._config.get("metadata") or {}), **marks},
         }
 
+    # Copies and edits
+
     def copy(self, branch: Branch, namespace: str, entry: TreeNode) -> str:
-        """Store a copy of a checkpoint from which nothing has run, and return its id."""
-        config = self.config(branch, self.reader.config(namespace, entry.id), **{COPY_OF: entry.id})
-        return self._update(config, [(None, "__copy__")])
+        """Store beside a checkpoint a copy from which nothing has run, and return its id."""
+        thread, old = self.reader.record(namespace, entry.id)
+        marks = checkpoint_metadata(self.config(branch, None, **{COPY_OF: entry.id}))
+        fresh = old._replace(step=old.step + 1, source="fork", task_seed=None)
+        if old.runtime == "LangGraph":
+            return nesting().fresh_copy(self.saver, thread, fresh, marks).id
+        origin = old.origin._replace(metadata=marks)
+        fresh = fresh._replace(id=new_id(), created=time.time(), origin=origin)
+        self.saver._commit(thread, Commit(checkpoint=fresh), None)
+        return fresh.id
 
     def edit(
         self,
@@ -174,67 +233,67 @@ class Backend(ABC):
         With `as_node`, the update counts as that node's, so its edges say what is due. Without, the
         routers that chose what is due at `entry` are asked again.
         """
-        at = self.reader.config(namespace, entry.id)
-        if as_node is not None:
-            return self._update(self.config(branch, at, **{AS_NODE: as_node}), [(update, as_node)])
-        step, rerouting = entry.router, None
-        if step.base is not None and has_parallel_routers(shape, step):
-            before = self.reader.values(namespace, step.base)
-            rerouting = Rerouting(shape, entry, update, before, self._writes_of(namespace, step))
-        return self._edit_and_route_again(branch, at, entry, update, rerouting)
+        reader, step, rerouting = self.reader, entry.router, None
+        if as_node is None and step.base is not None and has_parallel_routers(shape, step):
+            before, tasks = (
+                reader.values(namespace, step.base),
+                reader.writes_by_task(namespace, step.base),
+            )
+            rerouting = Rerouting(shape, entry, update, before, tasks)
+        held = self._untracked_at(entry.id)
+        hook = EditHook(self.code, shape, held, rerouting, self.context, amends=as_node is None)
 
-    def enter(
-        self, watcher: StepWatcher, branch: Branch, entry: TreeNode | None, input: Any
-    ) -> None:
-        """Apply an input, and stop before the first node."""
-        at = self.reader.config("", entry.id) if entry else None
-        self._stream(watcher, self.graph, input, self.config(branch, at), interrupt_before="*")
+        def config(checkpoint_id: str, **marks: str) -> dict[str, Any]:
+            return self.config(branch, reader.config(namespace, checkpoint_id), **marks)
 
-    def _stream(
-        self, watcher: StepWatcher, graph: Any, input: Any, config: Any, **options: Any
-    ) -> None:
-        """Run the graph, and hand `watcher` each checkpoint once stored and each task's result."""
-        options |= {"stream_mode": ["checkpoints", "tasks"], "durability": "sync"}
-        if self._context is not None:
-            options["context"] = self._context
+        store = shape.graph.store if self.graph.store is None else self.graph.store
+        editor = _editor_for(shape)(reader, self.saver, namespace, shape, store, hook, config)
+        made = (
+            editor.as_node(entry, update, as_node) if as_node else editor.route_again(entry, update)
+        )
+        if not namespace and isinstance(update, Mapping | None):
+            self._keep_untracked(made, {**held, **(update or {})})
+        return made
 
-        async def consume() -> None:
-            async with aclosing(graph.astream(input, config, **options)) as chunks:
-                async for chunk in chunks:
-                    self._take(watcher, chunk)
+    # For the subclasses' runs
 
-        if watcher.loop or self._needs_loop():
-            wait_for(consume(), watcher)
-            return
-        with closing(graph.stream(input, config, **options)) as chunks:
-            for chunk in chunks:
-                self._take(watcher, chunk)
+    def _keep_untracked(self, checkpoint_id: str, values: Mapping[str, Any]) -> None:
+        """Remember what a run holds at a root checkpoint, and the checkpoint does not."""
+        if keys := self.shape.untracked:
+            self._untracked[checkpoint_id] = {key: values[key] for key in keys if key in values}
 
-    def _take(self, watcher: StepWatcher, chunk: Any) -> None:
-        watcher.take(*chunk)
+    def _untracked_at(self, checkpoint_id: str) -> dict[str, Any]:
+        held = self._untracked.get(checkpoint_id, {})
+        return {key: own(value) for key, value in held.items() if key in self.shape.untracked}
+
+    def _step_hook(self, untracked: Mapping[str, Any]) -> StepHook:
+        return StepHook(self.code, self.shape, untracked, self.reader, self._shape_of_call)
+
+    def _steps_left(self, branch: Branch) -> int:
+        """Return what `RemainingSteps` would read at the tip, had one run come all the way."""
+        return max((self.recursion_limit or DEFAULT_RECURSION_LIMIT) - branch.tip.steps - 1, 0)
+
+    def _as_resume(self, base: str, answers: dict[str, Any]) -> Any:
+        """Give a lone answer without its id, as a program would. Some subgraphs change the id."""
+        pending = [each.interrupt.id for each in self.reader.checkpoint("", base).questions]
+        if len(answers) != 1 or pending != [*answers]:
+            return answers
+        (answer,) = answers.values()
+        looks_like_ids = isinstance(answer, dict) and all(map(is_question_id, answer))
+        return answers if answer is None or looks_like_ids else answer
+
+    def _watching_langgraph(self) -> AbstractContextManager[None]:
+        """Meanwhile, a LangGraph graph that a node calls consults the hook too."""
+        patch = _langgraph_patch() if has_graphs() else None
+        return patch.applied() if patch else nullcontext()
 
     def can_retry(self, attempt: Attempt) -> bool:
         """Tell whether a failed step can carry on, or has to be taken again as a whole."""
         return True
 
-    def _needs_loop(self) -> bool:
-        return False
-
     @abstractmethod
     def _use(self, graph: Any) -> None:
-        """Set `shape`, to that of a copy of `graph` that stores in this thread's saver."""
-
-    @abstractmethod
-    def _as_lgkit_saver(self) -> Any:
-        """Return a saver of lgkit's that holds the thread and its notes."""
-
-    @abstractmethod
-    def is_question_id(self, key: Any) -> bool:
-        """Tell whether `key` has the form that the runtime gives to the id of a question."""
-
-    @abstractmethod
-    def locate(self) -> Address:
-        """Return the address of the task that is calling."""
+        """Set `shape`."""
 
     @abstractmethod
     def runs_inline(self, due: tuple[str, ...]) -> bool:
@@ -244,31 +303,30 @@ class Backend(ABC):
         """
 
     @abstractmethod
+    def enter(
+        self, watcher: StepWatcher, branch: Branch, entry: TreeNode | None, input: Any
+    ) -> None:
+        """Apply an input, and stop before the first node."""
+
+    @abstractmethod
     def step(
         self, watcher: StepWatcher, branch: Branch, base: str, answers: dict[str, Any]
     ) -> None:
         """Run the tasks at `base` that have not finished."""
 
-    @abstractmethod
-    def _edit_and_route_again(
-        self,
-        branch: Branch,
-        at: dict[str, Any],
-        entry: TreeNode,
-        update: Any,
-        rerouting: Rerouting | None,
-    ) -> str:
-        """Store the edit as if the last step's nodes had written it, and return the new id."""
 
-    @abstractmethod
-    def _writes_of(self, namespace: str, step: TreeNode) -> list[tuple[str, Writes]]:
-        """Return the node and the writes of each task of a step."""
+def _editor_for(shape: Shape) -> type[Editor]:
+    if isinstance(shape, NativeShape):
+        return NativeEditor
+    from lgkit.debugger._backends.langgraph_edits import LangGraphEditor
 
-    @abstractmethod
-    def _update(
-        self,
-        config: Mapping[str, Any],
-        edits: list[tuple[Any, str]],
-        rerouting: Rerouting | None = None,
-    ) -> str:
-        """Store (update, as_node) pairs as one superstep, and return the checkpoint's id."""
+    return LangGraphEditor
+
+
+@cache
+def _langgraph_patch() -> SharedPatch | None:
+    try:
+        from lgkit._bridge.watching import stop_watching_subgraphs, watch_subgraphs
+    except ImportError:
+        return None  # This LangGraph does not fit, which a node that uses it will be told.
+    return SharedPatch(watch_subgraphs, stop_watching_subgraphs)

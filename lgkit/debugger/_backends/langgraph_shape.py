@@ -1,34 +1,41 @@
-"""The structure of a real LangGraph graph, read from its builder."""
+"""The structure of a real LangGraph graph: one from a `StateGraph`, or an entrypoint."""
 
 import inspect
-import operator
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
-from langgraph.channels import BinaryOperatorAggregate, LastValue
+from langgraph.channels import BinaryOperatorAggregate, LastValue, UntrackedValue
 
 from lgkit._analysis.checks import Problem, check, found_inside
-from lgkit._engine.program import Blueprint, Join, NodeSpec, RouterSpec
-from lgkit._engine.schema import Key
+from lgkit._analysis.picture import diagram_of
+from lgkit._bridge.blueprints import blueprint_of, reducer_of
+from lgkit._bridge.whole_states import starting_values
 from lgkit.constants import START
+from lgkit.debugger._changes.paths import WHOLE
 from lgkit.debugger._log import Finding
 from lgkit.debugger._shape import Shape, Wiring
-
-
-def _function_of(runnable: Any) -> Any:
-    plain = type(runnable).__name__ == "RunnableCallable"
-    return (runnable.func or runnable.afunc) if plain else runnable
-
-
-def _node_spec(name: str, spec: Any) -> NodeSpec:
-    ends = spec.ends if isinstance(spec.ends, dict) else dict.fromkeys(spec.ends or ())
-    return NodeSpec(name, _function_of(spec.runnable), destinations=ends or None, defer=spec.defer)
+from lgkit.draw import Diagram
 
 
 class LangGraphShape(Shape):
     @cached_property
+    def builder(self) -> Any:
+        """The `StateGraph`, or None for an entrypoint."""
+        return getattr(self.graph, "builder", None)
+
+    @cached_property
+    def diagram(self) -> Diagram:
+        """LangGraph's own picture leaves out all that follows a router with no path map."""
+        before, after = self.graph.interrupt_before_nodes, self.graph.interrupt_after_nodes
+        return diagram_of(blueprint_of(self.graph), interrupt_before=before, interrupt_after=after)
+
+    @cached_property
     def wiring(self) -> dict[str, Wiring]:
-        builder = self.graph.builder
+        builder = self.builder
+        if builder is None:
+            nodes = {name: Wiring(node.bound, (), ()) for name, node in self.graph.nodes.items()}
+            return {START: Wiring(None, (), tuple(nodes)), **nodes}
         targets: dict[str, list[str]] = {node: [] for node in (START, *builder.nodes)}
         for source, target in builder.edges:
             targets[source].append(target)
@@ -45,63 +52,57 @@ class LangGraphShape(Shape):
 
     @cached_property
     def reducers(self) -> dict[str, bool]:
-        names, channels = self.graph.stream_channels_list, self.graph.channels
-        return {name: hasattr(channels[name], "operator") for name in names}
+        names = self.graph.stream_channels_list if self.builder else [WHOLE]
+        return {name: self.reducer_of(name) is not None for name in names}
 
     def reducer_of(self, key: str) -> Any:
-        return getattr(self.graph.channels[key], "operator", None)
+        return reducer_of(self.graph.channels.get(key))
+
+    def holds_messages(self, key: str) -> bool:
+        batched = getattr(self.graph.channels.get(key), "reducer", None)
+        return "messages" in getattr(batched, "__name__", "") or super().holds_messages(key)
+
+    def starting_values(self) -> Mapping[str, Any]:
+        """Return a new copy of what the state holds before any write."""
+        return starting_values(self.graph.channels)
 
     def is_plain(self, key: str) -> bool:
-        kinds = (LastValue, BinaryOperatorAggregate)
-        return key in self.reducers and isinstance(self.graph.channels[key], kinds)
+        is_simple = isinstance(self.graph.channels.get(key), LastValue | BinaryOperatorAggregate)
+        return key in self.reducers and (is_simple or self.reducers[key])
 
     @property
     def schema(self) -> Any:
-        return self.graph.builder.state_schema
+        return self.builder and self.builder.state_schema
 
     @property
     def input_keys(self) -> list[str]:
-        builder = self.graph.builder
-        return list(builder.schemas[builder.input_schema])
+        return list(self.builder.schemas[self.builder.input_schema]) if self.builder else []
 
-    @property
-    def counts_steps(self) -> bool:
-        return bool(self.graph.builder.managed)
+    @cached_property
+    def untracked(self) -> frozenset[str]:
+        channels = self.graph.channels
+        return frozenset(
+            key for key in self.keys or () if isinstance(channels[key], UntrackedValue)
+        )
 
     @cached_property
     def findings(self) -> list[Finding]:
         return [Finding(p.kind, None, p.node, p.message) for p in self._problems(set())]
 
     def _problems(self, seen: set[int]) -> list[Problem]:
-        builder = self.graph.builder
-        if id(builder) in seen:
+        if self.builder is None or id(self.builder) in seen:
             return []
-        seen.add(id(builder))
-        blueprint = Blueprint(
-            {name: Key(operator.add if has else None) for name, has in self.reducers.items()},
-            {name: _node_spec(name, spec) for name, spec in builder.nodes.items()},
-            sorted(builder.edges),
-            [Join(*join) for join in sorted(builder.waiting_edges)],
-            [
-                RouterSpec(source, name, _function_of(router.path), router.ends)
-                for source, routers in builder.branches.items()
-                for name, router in routers.items()
-            ],
-        )
-        for node, handler in self.graph.node_error_handler_map.items():
-            handling = blueprint.nodes.pop(handler, None)
-            if handling is not None:
-                blueprint.nodes[node] = blueprint.nodes[node]._replace(
-                    error_handler=handling.action
-                )
-        pauses = [node for node in builder.nodes if self.stops([node], [node])]
-        problems = check(blueprint, pauses)
+        seen.add(id(self.builder))
+        pauses = [node for node in self.builder.nodes if self.stops([node], [node])]
+        problems = check(blueprint_of(self.graph), pauses)
         for node, child in self.subgraphs.items():
-            assert isinstance(child, LangGraphShape)
-            problems += found_inside(node, child._problems(seen))
+            inner = (
+                child._problems(seen) if isinstance(child, LangGraphShape) else child.graph.check()
+            )
+            problems += found_inside(node, inner)
         return problems
 
-    def is_async(self) -> bool:
+    def is_async(self, within: tuple[Any, ...] = ()) -> bool:
         """Tell whether a node, router or tool has only an async form."""
         parts = [part for w in self.wiring.values() for part in (w.action, *w.routers)]
         parts += [tool for part in parts for tool in getattr(part, "tools_by_name", {}).values()]
@@ -112,7 +113,9 @@ class LangGraphShape(Shape):
             )
             for part in parts
         )
+        within = (*within, self.graph.nodes)
         return only_async or any(
-            isinstance(child, LangGraphShape) and child.graph is not self.graph and child.is_async()
+            child.is_async(within)
             for child in self.subgraphs.values()
+            if isinstance(child, LangGraphShape) and not any(child.graph.nodes is n for n in within)
         )

@@ -1,22 +1,28 @@
 """Read a thread in one of lgkit's savers. It needs no graph, and decodes only what is asked for."""
 
+import operator
 from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from itertools import chain
 from typing import Any, NamedTuple
 
-from lgkit._engine.history.load import live_writes
+from lgkit._engine.history.load import live_targets, live_writes
 from lgkit._engine.messages import REMOVE_ALL_MESSAGES
 from lgkit._engine.superstep import write_order
+from lgkit._engine.writes import result_in
+from lgkit._introspect import fields
 from lgkit.checkpoint import _views
-from lgkit.checkpoint._records import Checkpoint, Outcome, TaskKey
+from lgkit.checkpoint._records import NOTHING, Checkpoint, Outcome, TaskKey
 from lgkit.checkpoint._thread import Thread
 from lgkit.checkpoint._values import Stored, StoredList, thaw
+from lgkit.debugger._backends import langgraph_records
 from lgkit.debugger._backends.rerouting import Writes
-from lgkit.debugger._backends.stored import CheckpointInfo, Child, ThreadReader
+from lgkit.debugger._backends.stored import CheckpointInfo, Child, ThreadReader, nodes_in
+from lgkit.debugger._changes.diff import same
 from lgkit.debugger._changes.paths import WHOLE
+from lgkit.debugger._shape import Shape
 from lgkit.debugger._tree import Question, TaskRef
-from lgkit.types import Interrupt, Overwrite
+from lgkit.types import Interrupt, Overwrite, Send
 
 _RECENT_READS = 3
 
@@ -37,50 +43,67 @@ class NativeReader(ThreadReader):
         self.saver, self.thread_id = saver, thread_id
         self._key_order: list[str] = []
         self._recent: deque[dict[str, _Decoded]] = deque(maxlen=_RECENT_READS)
+        self._states = langgraph_records.States(lambda namespace: None)
+        self._calls: dict[str, dict[Child, None]] = {}
+        """The calls of subgraphs, by the checkpoint that made them."""
+        self._indexed = 0
 
     def order_keys(self, keys: list[str]) -> None:
         self._key_order = keys
 
-    def _open(self, namespace: str, checkpoint_id: str) -> tuple[Thread, Checkpoint]:
+    def use(self, shape: Shape, shape_at: Callable[[str], Shape | None]) -> None:
+        """Take what the graph can tell. `shape_at` returns the graph that runs in a namespace."""
+        self.order_keys(list(shape.reducers))
+        self._states = langgraph_records.States(shape_at)
+
+    def refresh(self) -> None:
+        """Take in what others have added to the thread, if the saver only mirrors their saver."""
+        if refresh := getattr(type(self.saver), "refresh", None):
+            refresh(self.saver, self.thread_id)
+
+    def record(self, namespace: str, checkpoint_id: str) -> tuple[Thread, Checkpoint]:
         thread: Thread = self.saver._open(self.thread_id)
         thread.fetch(namespace, checkpoint_id)
-        if (found := thread.find(namespace, checkpoint_id)) is None:
+        if (found := thread.locate(namespace, checkpoint_id)) is None:
             raise LookupError(f"Thread {self.thread_id!r} has been deleted from its checkpointer.")
         return thread, found
+
+    def _stored(self, thread: Thread, checkpoint: Checkpoint) -> Mapping[str, Stored]:
+        is_own = checkpoint.runtime == "lgkit"
+        return checkpoint.values if is_own else self._states.at(thread, checkpoint)
 
     def checkpoints(self, child: Child | None = None) -> list[CheckpointInfo]:
         thread: Thread = self.saver._open(self.thread_id)
         found = list(thread.newest_first(child.namespace if child else ""))
         if child is not None:
-            found = [c for c in found if c.origin.caller and c.origin.caller[0] == child.caller]
+            found = [c for c in found if _called_from(thread, c) == child.caller]
             # A question that was answered again carries on the steps of an earlier call.
             while found and found[-1].source != "input" and found[-1].parent_id:
                 found.append(thread.checkpoints[found[-1].parent_id])
         return [_info(thread, checkpoint) for checkpoint in reversed(found)]
 
     def checkpoint(self, namespace: str, checkpoint_id: str) -> CheckpointInfo:
-        return _info(*self._open(namespace, checkpoint_id))
+        return _info(*self.record(namespace, checkpoint_id))
 
     def head(self, namespace: str) -> str | None:
-        found = self.saver._open(self.thread_id).find(namespace, None)
+        found = self.saver._open(self.thread_id).locate(namespace, None)
         return found.id if found else None
 
     def values(self, namespace: str, checkpoint_id: str) -> Any:
-        thread, checkpoint = self._open(namespace, checkpoint_id)
-        return self._state(
-            {k: thaw(stored, thread.codec) for k, stored in checkpoint.values.items()}
-        )
+        thread, checkpoint = self.record(namespace, checkpoint_id)
+        stored = self._stored(thread, checkpoint)
+        return self._state({key: thaw(value, thread.codec) for key, value in stored.items()})
 
     def shared_values(self, namespace: str, checkpoint_id: str) -> Any:
         """Return the state. What did not change is the same object as in the last few reads.
 
         So a diff can skip it by identity, and a long list has only its new items decoded.
         """
-        thread, checkpoint = self._open(namespace, checkpoint_id)
+        thread, checkpoint = self.record(namespace, checkpoint_id)
         recent = list(self._recent)
         read = {
             key: _decoded(stored, [each[key] for each in recent if key in each], thread)
-            for key, stored in checkpoint.values.items()
+            for key, stored in self._stored(thread, checkpoint).items()
         }
         self._recent.append(read)
         return self._state({key: decoded.value for key, decoded in read.items()})
@@ -98,20 +121,112 @@ class NativeReader(ThreadReader):
         ]
 
     def writes_by_task(self, namespace: str, checkpoint_id: str) -> list[tuple[str, Writes]]:
-        thread, checkpoint = self._open(namespace, checkpoint_id)
-        outcomes = thread.outcomes_of(checkpoint)
+        thread, checkpoint = self.record(namespace, checkpoint_id)
+        tasks, outcomes = _tasks(thread, checkpoint), _outcomes(thread, checkpoint)
         return [
-            (node, live_writes(outcomes.get(key, Outcome()).writes, thread))
-            for key, node in sorted(checkpoint.agenda.tasks(), key=lambda t: write_order(t[0]))
+            (tasks[key].node, live_writes(outcomes.get(key, Outcome()).writes, thread))
+            for key in sorted(tasks, key=write_order)
         ]
 
     def children(self, namespace: str, checkpoint_id: str) -> list[Child]:
         thread: Thread = self.saver._open(self.thread_id)
-        return [
-            Child(path.rpartition(":")[0].rpartition("|")[2], newest.origin.namespace, caller)
-            for (caller, path), newest in list(thread.by_caller.items())
-            if caller == checkpoint_id
-        ]
+        if len(thread.checkpoints) != self._indexed:
+            everything = list(thread.checkpoints.values())
+            for checkpoint in everything[self._indexed :]:
+                if caller := _called_from(thread, checkpoint):
+                    inner = checkpoint.origin.namespace
+                    call = Child(nodes_in(inner.split("|"))[-1], inner, caller)
+                    self._calls.setdefault(caller, {})[call] = None
+            self._indexed = len(everything)
+        return list(self._calls.get(checkpoint_id, ()))
+
+    # What LangGraph's own streams and edits do not tell
+
+    def as_chunk(self, checkpoint_id: str) -> dict[str, Any]:
+        """Return a root checkpoint in the form of lgkit's `checkpoints` stream."""
+        info = self.checkpoint("", checkpoint_id)
+        return {
+            "config": self.config("", info.id),
+            "parent_config": info.parent_id and self.config("", info.parent_id),
+            "values": self.shared_values("", info.id),
+            "next": list(info.next),
+            "tasks": [{"id": task.id, "name": task.node} for task in info.tasks],
+        }
+
+    def task_chunks(self, checkpoint_id: str) -> Iterator[dict[str, Any]]:
+        """Yield the results and questions at a root checkpoint, as its `tasks` stream would."""
+        thread, checkpoint = self.record("", checkpoint_id)
+        info, outcomes = _info(thread, checkpoint), _outcomes(thread, checkpoint)
+        for position, (key, task) in enumerate(_tasks(thread, checkpoint).items()):
+            asked = [each.interrupt for each in info.questions if each.position == position]
+            if asked or task.id in info.finished:
+                yield {
+                    "id": task.id,
+                    "name": task.node,
+                    "error": None,
+                    "result": result_in(live_writes(outcomes[key].writes, thread)),
+                    "interrupts": [fields(question) for question in asked],
+                }
+
+    def targets(self, namespace: str, checkpoint_id: str) -> Iterator[tuple[str, bool, list[Any]]]:
+        """Yield each task's node, whether its error handler stood in, and where it led."""
+        thread, checkpoint = self.record(namespace, checkpoint_id)
+        outcomes = _outcomes(thread, checkpoint)
+        for key, task in _tasks(thread, checkpoint).items():
+            outcome = outcomes.get(key, Outcome())
+            led = live_targets(outcome.routes or (), thread)
+            sends = [
+                t if isinstance(t, str) else Send(t.node, t.arg, timeout=t.timeout) for t in led
+            ]
+            yield task.node, outcome.handled, sends
+
+    def step_before(self, namespace: str, checkpoint_id: str) -> Collection[TaskRef]:
+        """Return the tasks of the superstep that made a checkpoint, if one did."""
+        thread, checkpoint = self.record(namespace, checkpoint_id)
+        parent = thread.checkpoints.get(checkpoint.parent_id or "")
+        return _tasks(thread, parent).values() if parent and checkpoint.source == "loop" else ()
+
+    def edited_in_place(self, namespace: str, checkpoint_id: str, shape: Shape) -> list[str]:
+        """Return the keys that changed in that superstep by more than its writes account for."""
+        thread, checkpoint = self.record(namespace, checkpoint_id)
+        parent = thread.checkpoints[checkpoint.parent_id or ""]
+        writes = [write for _, each in self.writes_by_task(namespace, parent.id) for write in each]
+        before, edited = self._stored(thread, parent), []
+        for key, stored in self._stored(thread, checkpoint).items():
+            own = [value for name, value in writes if name == key]
+            if key not in before or before[key] is stored:
+                continue
+            if not own or shape.reducer_of(key) is operator.add:
+                expected = shape.after_step(key, thaw(before[key], thread.codec), own)
+                edited += [] if same(expected, thaw(stored, thread.codec)) else [key]
+        return edited
+
+
+def _called_from(thread: Thread, checkpoint: Checkpoint) -> str | None:
+    """Return the checkpoint whose task called this one's graph.
+
+    The nearest lgkit task files all the calls below it, also those that a LangGraph graph makes.
+    """
+    origin = checkpoint.origin
+    if origin.caller is None or not origin.parents:
+        return origin.caller and origin.caller[0]
+    nearest = origin.parents[max(origin.parents, key=lambda each: (bool(each), each.count("|")))]
+    parent = thread.checkpoints.get(nearest)
+    return origin.caller[0] if parent and parent.runtime == "lgkit" else nearest
+
+
+def _tasks(thread: Thread, checkpoint: Checkpoint) -> dict[TaskKey, TaskRef]:
+    if checkpoint.runtime == "lgkit":
+        seed, due = checkpoint.task_seed or checkpoint.id, checkpoint.agenda.tasks()
+    else:
+        seed = langgraph_records.task_seed(thread, checkpoint)
+        due = langgraph_records.due_tasks(thread, checkpoint)
+    return {key: TaskRef(_views.task_id(seed, key), node) for key, node in due}
+
+
+def _outcomes(thread: Thread, checkpoint: Checkpoint) -> Mapping[TaskKey, Outcome]:
+    stored = thread.outcomes_of(checkpoint)
+    return stored if checkpoint.runtime == "lgkit" else langgraph_records.outcomes_of(stored)
 
 
 def _decoded(stored: Stored, earlier: list[_Decoded], thread: Thread) -> _Decoded:
@@ -134,9 +249,14 @@ def _decoded(stored: Stored, earlier: list[_Decoded], thread: Thread) -> _Decode
 
 
 def _info(thread: Thread, checkpoint: Checkpoint) -> CheckpointInfo:
-    seed, due = checkpoint.task_seed or checkpoint.id, checkpoint.agenda.tasks()
-    tasks = {key: TaskRef(_views.task_id(seed, key), node) for key, node in due}
-    outcomes = {k: o for k, o in thread.outcomes_of(checkpoint).items() if k in tasks}
+    tasks = _tasks(thread, checkpoint)
+    outcomes = {k: o for k, o in _outcomes(thread, checkpoint).items() if k in tasks}
+    first = thread.first_pauses.get(checkpoint.id, NOTHING)
+    if checkpoint.runtime != "lgkit":  # Its tasks report one by one, and keep their questions.
+        first = {
+            k: o._replace(routes=None)
+            for k, o in {**thread.outcomes_of(checkpoint), **first}.items()
+        }
     done = {key for key, o in outcomes.items() if o.routes is not None and not o.edited}
     unfinished = {key: outcome for key, outcome in outcomes.items() if key not in done}
 
@@ -162,5 +282,5 @@ def _info(thread: Thread, checkpoint: Checkpoint) -> CheckpointInfo:
         frozenset(tasks[key].id for key in done),
         tuple((tasks[key], outcome.error) for key, outcome in unfinished.items() if outcome.error),
         asked(unfinished),
-        asked(thread.first_pauses.get(checkpoint.id, {})),
+        asked(first),
     )

@@ -10,6 +10,7 @@ from uuid import uuid4
 
 from lgkit._text import preview
 from lgkit.checkpoint.memory import InMemorySaver
+from lgkit.constants import END
 from lgkit.debugger._backends.base import Backend, is_langgraph
 from lgkit.debugger._backends.native import NativeBackend
 from lgkit.debugger._backends.native_reader import NativeReader
@@ -31,10 +32,12 @@ def compiled(graph: Any) -> Any:
     """Return a graph of either runtime, compiled if it was a builder. Refuse anything else."""
     if hasattr(graph, "add_node") and hasattr(graph, "compile"):
         return graph.compile()
-    if not (hasattr(graph, "_blueprint") or (is_langgraph(graph) and hasattr(graph, "builder"))):
+    # Of LangGraph's graphs without a builder, an entrypoint is known by where its result goes.
+    is_theirs = hasattr(graph, "builder") or getattr(graph, "output_channels", None) == END
+    if not (hasattr(graph, "_blueprint") or (is_langgraph(graph) and is_theirs)):
         raise TypeError(
             f"Cannot debug {preview(graph)}. Give a StateGraph of lgkit or LangGraph, compiled or "
-            "not."
+            "not, or an entrypoint."
         )
     return graph
 
@@ -53,14 +56,6 @@ def read_file(
     saver, found = load_thread(path, wanted)
     config["configurable"] = {**(config.get("configurable") or {}), "thread_id": found}
     return Loaded(graph, saver), config
-
-
-def _runtime_of(saver: Any, thread_id: str) -> str | None:
-    """Return which runtime wrote a thread in one of lgkit's savers, which serve both."""
-    if saver is None or is_langgraph(saver):
-        return None
-    runtime: str | None = saver._open(thread_id).runtime_of("")
-    return runtime
 
 
 def open_backend(
@@ -82,31 +77,41 @@ def open_backend(
             saver, or else in a new one in memory.
         config: The user's config, which every run gets.
         context: The user's context, likewise.
-        reload: Whether to pick up redefined functions, if the backend can.
+        reload: Whether to pick up redefined functions.
         announce: Takes a sentence whenever a node's code is swapped.
     """
     thread_id = thread_id_in(config) or str(uuid4())
     copied = file is not None and bool(file._read_note(thread_id, LANGGRAPH_NOTE))
     saver = file
     if copied and is_langgraph(graph):
+        from lgkit._bridge.mirror import copy_in
         from lgkit.debugger._backends.langgraph_files import imported
 
-        saver = imported(file, thread_id)
-    elif file is None and not isinstance(graph.checkpointer, bool):
-        saver = graph.checkpointer
-    written_by = _runtime_of(saver, thread_id)
-    if not (is_langgraph(saver) or (is_langgraph(graph) and written_by != "lgkit")):
-        saver = InMemorySaver() if saver is None else saver
-        code = Code(reload=reload and NativeBackend.can_reload, announce=announce)
-        native, theirs = NativeReader(saver, thread_id), copied or written_by == "LangGraph"
-        return NativeBackend(native, config, context, code, saver, made_by_langgraph=theirs)
-
-    from langgraph.checkpoint.memory import InMemorySaver as LangGraphSaver
+        copy_in(imported(file, thread_id), thread_id, saver := InMemorySaver())
+        for name, value in file._read_notes(thread_id).items():
+            if not name.startswith(LANGGRAPH_NOTE):
+                saver._write_note(thread_id, name, value)
+    elif file is None:
+        saver = _saver_of(graph)
+    reader, code = NativeReader(saver, thread_id), Code(reload=reload, announce=announce)
+    reader.refresh()
+    written_by = "LangGraph" if copied else saver._open(thread_id).runtime_of("")
+    theirs = written_by == "LangGraph" if written_by else is_langgraph(graph)
+    if not (theirs and is_langgraph(graph)):
+        return NativeBackend(reader, config, context, code, made_by_langgraph=theirs)
 
     from lgkit.debugger._backends.langgraph import LangGraphBackend
-    from lgkit.debugger._backends.langgraph_reader import LangGraphReader
 
-    reader = LangGraphReader(LangGraphSaver() if saver is None else saver, thread_id)
-    code = Code(reload=reload and LangGraphBackend.can_reload, announce=announce)
-    notes = InMemorySaver() if file is None else file
-    return LangGraphBackend(reader, config, context, code, notes, made_by_langgraph=True)
+    return LangGraphBackend(reader, config, context, code, made_by_langgraph=True)
+
+
+def _saver_of(graph: Any) -> Any:
+    """Return a saver of lgkit's for the graph's threads. All that it stores reaches the graph's."""
+    saver = graph.checkpointer
+    if saver is None or isinstance(saver, bool):
+        return InMemorySaver()
+    if not is_langgraph(saver):
+        return saver
+    from lgkit._bridge.mirror import MirrorSaver
+
+    return MirrorSaver(saver)

@@ -8,8 +8,9 @@ A *bookkeeping* checkpoint takes no number. It is the one that a runtime stores 
 applies an input, or a copy from which a step can be run a second time.
 """
 
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -40,6 +41,11 @@ def thread_id_in(config: Mapping[str, Any]) -> str | None:
     """Return the thread that a config names, at its top or under `configurable`."""
     given = {**config, **(config.get("configurable") or {})}.get("thread_id")
     return None if given is None else str(given)
+
+
+def nodes_in(namespace: Collection[str]) -> list[str]:
+    """Return the nodes through which a graph was called. A part such as "1" only counts calls."""
+    return [part.partition(":")[0] for part in namespace if not re.fullmatch(r"[\d.]*", part)]
 
 
 def marks_of(branch: Branch) -> dict[str, str]:
@@ -230,7 +236,7 @@ class _TreeBuilder:
         parent = self._infos.get(info.parent_id or "")
         if info.metadata["source"] == "update":
             return entry(kind="edit", as_node=info.metadata.get(AS_NODE))
-        if parent is None or parent.next == (START,):
+        if parent is None or parent.next == (START,) or info.metadata["source"] == "input":
             return entry(kind="input")
         return entry(kind="step", tasks=parent.tasks, base=parent.id, asked=parent.first_questions)
 

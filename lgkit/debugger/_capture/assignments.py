@@ -23,7 +23,24 @@ def watched(function: Any, keys: Collection[str], report: Callable[[str], None])
     if not plain or (function.__module__ or "").startswith(_PREBUILT):
         return function
 
-    def check(state: Any, before: dict[str, Any], result: Any) -> Any:
+    @wraps(function)
+    def call(state: Any, **injected: Any) -> Any:
+        return checker(state, keys, report)(function(state, **injected))
+
+    @wraps(function)
+    async def acall(state: Any, **injected: Any) -> Any:
+        return checker(state, keys, report)(await function(state, **injected))
+
+    return acall if inspect.iscoroutinefunction(function) else call
+
+
+def checker(
+    state: Any, keys: Collection[str], report: Callable[[str], None]
+) -> Callable[[Any], Any]:
+    """Note the state that a function is about to get. Return what to pass its result through."""
+    before = dict(fields(state) or {})
+
+    def check(result: Any) -> Any:
         after = fields(state) or {}
         changed = [k for k in keys if k in after and not same(before.get(k, ABSENT), after[k])]
         if changed:
@@ -33,15 +50,18 @@ def watched(function: Any, keys: Collection[str], report: Callable[[str], None])
                     report(key)
         return result
 
-    @wraps(function)
-    def call(state: Any, **injected: Any) -> Any:
-        return check(state, dict(fields(state) or {}), function(state, **injected))
+    return check
 
-    @wraps(function)
-    async def acall(state: Any, **injected: Any) -> Any:
-        return check(state, dict(fields(state) or {}), await function(state, **injected))
 
-    return acall if inspect.iscoroutinefunction(function) else call
+def updated_keys(result: Any) -> Iterator[Any]:
+    """Yield the keys that a node's result names for its own graph's state."""
+    if isinstance(result, Command):
+        yield from updated_keys(None if result.graph else result.update)
+    elif isinstance(result, dict):
+        yield from result
+    elif isinstance(result, list | tuple):
+        for part in result:
+            yield from updated_keys(part)
 
 
 def _keys_in(result: Any) -> Iterator[Any]:

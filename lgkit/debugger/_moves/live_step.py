@@ -126,11 +126,6 @@ class LiveStep:
         for node in dict.fromkeys(level.cursor.next):
             place = (*level.breadcrumb, node)
             attempt.note_code(node, code.fingerprint(shape, place), code.settings(shape, place))
-            for name in () if self._backend.can_reload else code.outdated(shape, place):
-                self._session.remark(
-                    f"{node!r} still runs the old {name}(), as reload needs lgkit's own runtime. "
-                    "Build the graph again and call use(graph)."
-                )
 
     def _mention_kept_results(self, level: GraphCursor, shape: Shape, attempt: Attempt) -> None:
         finished = (task.node for task in attempt.tasks if task.id in attempt.finished)

@@ -20,11 +20,6 @@ from lgkit.debugger._session import Session
 
 def step_into(session: Session, name: str | None) -> None:
     """Enter the subgraph that a node is about to call, or with None the first that is called."""
-    if not session.backend.can_hold_subgraphs:
-        raise NotImplementedError(
-            "step_into needs lgkit's own runtime, as LangGraph cannot hold a subgraph between "
-            "steps. Call step(), and then browse() to see the subgraph's recorded steps."
-        )
     level = session.level
     cursor, depth = level.cursor, len(session.levels)
     node, number = _parts_of(name, cursor.next)

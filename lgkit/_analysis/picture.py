@@ -1,7 +1,7 @@
 """Turn a graph's blueprint, finished or not, into the `Diagram` that `get_graph` returns.
 
 This module decides which nodes and edges are shown. `lgkit._analysis.routes` tells it where routers
-and commands can lead, and `lgkit.draw` renders the result. `_drawable` imports it on first use, so
+and commands can lead, and `lgkit.draw` renders the result. A graph imports it on first use, so
 that `import lgkit.graph` loads neither of those.
 """
 
