@@ -13,7 +13,6 @@ What always holds:
   that is opened again show the same branches.
 """
 
-import os
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -140,12 +139,6 @@ class Backend(ABC):
 
     def release(self) -> None:  # noqa: B027
         """Let go of whatever is kept running from one step to the next."""
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the thread and its notes to a file."""
-        from lgkit.checkpoint._archive import save_thread
-
-        save_thread(self.reader.saver, self.reader.thread_id, path)
 
     def thread_ids(self) -> list[str]:
         """Return the saver's threads, to suggest one after a typo."""

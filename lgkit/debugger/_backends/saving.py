@@ -41,7 +41,7 @@ def save(
 ) -> None:
     """Write the thread with all its branches and notes. On failure, `path` stays as it was."""
     thread_id = backend.reader.thread_id
-    source = backend._as_lgkit_saver()._open(thread_id)
+    source = backend.reader.saver._open(thread_id)
     if "" not in source.heads:
         raise ValueError(f"Thread {thread_id!r} has no checkpoint to save. Run it first.")
     with new_file(path) as draft:
