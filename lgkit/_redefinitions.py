@@ -9,6 +9,7 @@ import ast
 import inspect
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from functools import partial
 from itertools import islice
 from textwrap import dedent
 from tokenize import TokenError
@@ -18,6 +19,7 @@ from typing import Any, NamedTuple
 from lgkit._introspect import (
     CONTAINERS,
     Link,
+    captured,
     codes_in,
     function_behind,
     has_invoke,
@@ -61,15 +63,19 @@ class Redefinition(NamedTuple):
         return "." in self.name
 
 
-def redefinitions(action: Any, others: Iterable[Any] = ()) -> list[Redefinition]:
+def redefinitions(
+    action: Any, others: Iterable[Any] = (), *, in_graphs: bool = True
+) -> list[Redefinition]:
     """Return the functions that `action` may run, however wrapped, that have been defined again.
 
     Args:
         action: A node's action or a router.
         others: The other actions of its graph. If the graph holds the newer function too, one name
             was used for two functions on purpose, and that is no redefinition.
+        in_graphs: Whether to search the LangGraph graphs that the action runs.
     """
-    functions = (item for item in within_reach(action) if isinstance(item, FunctionType))
+    reach = within_reach(action, in_graphs=in_graphs)
+    functions = (item for item in reach if isinstance(item, FunctionType))
     found = [each for function in functions if (each := _redefinition(function, action))]
     if not found:
         return found
@@ -81,6 +87,8 @@ def _redefinition(old: FunctionType, action: Any) -> Redefinition | None:
     # The code's own name, because `functools.wraps` gives a wrapper the name of what it wraps.
     name, is_nested, _ = old.__code__.co_qualname.partition(".")
     named = old.__globals__.get(name, old)
+    hook = _function_of_middleware(named)
+    named = named if hook is None else hook
     # By custom, `_` names any number of unrelated functions.
     if named is old or name == "_" or not is_code(named):
         return None
@@ -95,19 +103,32 @@ def _redefinition(old: FunctionType, action: Any) -> Redefinition | None:
         # The new function may call the old one on purpose, under another name.
         return None if reaches(named, old) else Redefinition(old, new, named, changed)
     had, has = wrapper_kinds(action, old), wrapper_kinds(named, new)
-    lost = bool(had - has and _decorators(old) - _decorators(new))
+    # The arguments of a middleware's decorator, such as `can_jump_to`, are built into the graph.
+    whole = hook is not None
+    lost = bool(had - has and _decorators(old, whole=whole) - _decorators(new, whole=whole))
     changed = bool(has - had) or lost or _behaviour(new) != _behaviour(old)
     return Redefinition(old, new, named, changed, lost)
 
 
-def _decorators(function: FunctionType) -> Counter[str]:
-    """Count the decorators above a function's `def`, by name. Only its source shows them."""
+def _function_of_middleware(value: Any) -> Any:
+    """Return what a decorator such as LangChain's `before_model` made `value` from, or None."""
+    if type(value).__module__ != "langchain.agents.middleware.types":
+        return None
+    hooks = (each for each in vars(type(value)).values() if isinstance(each, FunctionType))
+    return next((held for hook in hooks for held in captured(hook) if callable(held)), None)
+
+
+def _decorators(function: FunctionType, *, whole: bool) -> Counter[str]:
+    """Count the decorators above a function's `def`. Only its source shows them.
+
+    They are told apart by name, or if `whole` by their arguments too.
+    """
     try:
         definition: Any = ast.parse(dedent(inspect.getsource(function.__code__))).body[0]
     except (OSError, SyntaxError, TokenError):
         return Counter()
     written = getattr(definition, "decorator_list", ())
-    return Counter(ast.unparse(getattr(each, "func", each)) for each in written)
+    return Counter(ast.unparse(each if whole else getattr(each, "func", each)) for each in written)
 
 
 def _nested_redefinition(old: FunctionType, named: Any) -> Redefinition | None:
@@ -142,23 +163,23 @@ def is_from_cell(function: FunctionType) -> bool:
     return scope.get("__name__") == "__main__" or "__file__" not in scope
 
 
-def within_reach(action: Any) -> Iterator[Any]:
+def within_reach(action: Any, *, in_graphs: bool = True) -> Iterator[Any]:
     """Yield all that `held_by` does, and what the user's own functions get at by global names."""
-    return islice(walk(action, _may_run), MOST_HELD)
+    return islice(walk(action, partial(_may_run, in_graphs)), MOST_HELD)
 
 
-def reaches(action: Any, function: FunctionType) -> bool:
+def reaches(action: Any, function: FunctionType, *, in_graphs: bool = True) -> bool:
     """Tell whether `function` is within the reach of `action`."""
-    return any(item is function for item in within_reach(action))
+    return any(item is function for item in within_reach(action, in_graphs=in_graphs))
 
 
-def _may_run(holder: Any, link: Link, part: Any) -> bool:
+def _may_run(in_graphs: bool, holder: Any, link: Link, part: Any) -> bool:
     if link == "global":
         # A global object is opened as far as a captured one is.
         return is_from_cell(holder) and _keeps_code(holder, "closure", part)
     if link == "call":
         return isinstance(part, FunctionType) and is_from_cell(part)
-    return link == "node" or _keeps_code(holder, link, part)
+    return in_graphs if link == "node" else _keeps_code(holder, link, part)
 
 
 def held_by(action: Any) -> Iterator[Any]:
@@ -207,6 +228,10 @@ def is_only_described(holder: Any, part: Any) -> bool:
     if isinstance(holder, FunctionType) and holder.__module__ == "langchain.agents.factory":
         if isinstance(part, list):
             return any(map(is_tool, part))
+        # The model's node only asks whether there is middleware around the tools.
+        cells = zip(holder.__code__.co_freevars, captured(holder), strict=False)
+        if any(value is part and name.endswith("wrap_tool_call_wrapper") for name, value in cells):
+            return True
         return has_invoke(part) and hasattr(type(part), "tools_by_name")
     return False
 

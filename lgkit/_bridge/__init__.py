@@ -13,6 +13,8 @@ It relies on these private names of LangGraph:
   last two are saved.
 - The task paths `~__pregel_pull, <node>` and `~__pregel_push, <position>`.
 - The entries of a node's config in `keys.py`, and the form of `partial` that one of them has.
+- `coerce_to_runnable`, the fields of `RunnableCallable`, and that a `ToolNode` keeps what it knows
+  of its tools in dicts by their names.
 - `PregelScratchpad`, and the order in which `interrupt` uses it.
 - `StreamProtocol`, `StreamMessagesHandler._emit`, and `_tool_call_writer` where it exists.
 - `ReplayState._is_first_visit`, where it exists.

@@ -17,10 +17,10 @@ from collections.abc import Callable, Iterator, MutableMapping
 from contextlib import suppress
 from functools import WRAPPER_ASSIGNMENTS, lru_cache, partial
 from itertools import pairwise
-from types import CellType, FunctionType
+from types import CellType, FunctionType, MethodType
 from typing import Any, NamedTuple, TypeAlias
 
-from lgkit._introspect import captured, has_invoke, is_a, is_tool, parts_of
+from lgkit._introspect import captured, has_invoke, is_a, is_graph, is_tool, parts_of
 from lgkit._redefinitions import (
     Redefinition,
     held_by,
@@ -115,8 +115,7 @@ class Code:
         code = self._node_and_routers(shape, place)
         parts: list[object] = [*(describe(each.action) for each in code), wiring.targets]
         parts += self._hidden_changes(shape, place, code)
-        # The recipe leaves out a subgraph of the other runtime.
-        if (child := shape.subgraphs.get(place[-1])) and type(child) is type(shape):
+        if child := _child_in_recipe(shape, place):
             inside = (*within, shape.graph)
             parts += [self._describe(child, (*place, node), inside) for node in child.wiring]
         # A subgraph that is only known once it is called may have had a node replaced, too.
@@ -131,13 +130,8 @@ class Code:
         changed the list is empty, so the fingerprint is the one that stored threads have.
         """
         seen = {function for each in code for function in functions_in(each.action)}
-        known = [shape.graph, getattr(shape.subgraphs.get(place[-1]), "graph", None)]
-        for item in [item for each in code for item in within_reach(each.action)]:
-            if type(item) is type(shape.graph) and not any(item is graph for graph in known):
-                known.append(item)
-                child = type(shape)(item)
-                for node in child.wiring:
-                    code = [*code, *self._node_and_routers(child, (*place, node))]
+        known = [shape.graph, getattr(_child_in_recipe(shape, place), "graph", None)]
+        code = [*code, *self._code_inside(shape, place, code, known)]
         if place not in self._first_hidden:
             given = [each.given for each in code]
             self._first_hidden[place] = _fingerprints_by_name(given, set())
@@ -149,6 +143,24 @@ class Code:
             if not set(found) <= set(first.get(name, found))
         ]
 
+    def _code_inside(
+        self, shape: Shape, place: Place, code: list[_Reloaded], known: list[Any]
+    ) -> Iterator[_Reloaded]:
+        """Yield the nodes and routers of the graphs that `code` may run, at any depth.
+
+        The graphs in `known` are left out, and the others are added to it.
+        """
+        reach = [item for each in code for item in within_reach(each.action, in_graphs=False)]
+        for item in filter(is_graph, reach):
+            if any(item is graph for graph in known):
+                continue
+            known.append(item)
+            child = shape.shape_of(item)
+            for node in child.wiring:
+                inner = self._node_and_routers(child, (*place, node))
+                yield from inner
+                yield from self._code_inside(child, (*place, node), inner, known)
+
     def _node_and_routers(self, shape: Shape, place: Place) -> list[_Reloaded]:
         wiring = shape.wiring[place[-1]]
         node = self._reload(shape, place, wiring.action, router=False)
@@ -156,7 +168,8 @@ class Code:
 
     def _reload(self, shape: Shape | None, place: Place, action: Any, *, router: bool) -> _Reloaded:
         given = action if router else self._replacements.get(place, action)
-        found = redefinitions(given, _actions_of(shape)) if self.reloads else []
+        # The nodes of a subgraph are resolved when they run.
+        found = redefinitions(given, _actions_of(shape), in_graphs=False) if self.reloads else []
         if not found:
             return _Reloaded(given, found, given)
         known = self._reloaded.get((place, id(given)))
@@ -181,7 +194,8 @@ class Code:
                 where = ", inside the wrapper that it had" if rewrap.kept_wrapper else ""
                 self._announce(f"{who} now runs the new {each.name}(){where}.")
         for each in found:
-            is_left = reaches(action, each.old) and not reaches(each.named, each.old)
+            is_reached = reaches(action, each.old, in_graphs=False)
+            is_left = is_reached and not reaches(each.named, each.old)
             if each.changed and is_left and (place, each.old, id(each.new)) not in self._warned:
                 self._warned[place, each.old, id(each.new)] = each.new
                 self._announce(
@@ -198,6 +212,12 @@ class Code:
         return earlier != current
 
 
+def _child_in_recipe(shape: Shape, place: Place) -> Shape | None:
+    """Return a node's subgraph, unless it is of the other runtime, which fingerprints leave out."""
+    child = shape.subgraphs.get(place[-1])
+    return child if type(child) is type(shape) else None
+
+
 def _actions_of(shape: Shape | None) -> Iterator[Any]:
     for wiring in shape.wiring.values() if shape else ():
         yield from (wiring.action, *wiring.routers)
@@ -206,13 +226,13 @@ def _actions_of(shape: Shape | None) -> Iterator[Any]:
 def _why_out_of_reach(found: Redefinition) -> str:
     if found.is_nested:
         return f"it comes from an earlier definition of {found.name.partition('.')[0]}"
-    return "a global variable or a LangGraph graph holds it"
+    return "a global variable holds it"
 
 
 def _fingerprints_by_name(actions: list[Any], skip: set[FunctionType]) -> dict[str, list[str]]:
     """Return the fingerprints of the user's named functions that the actions may run."""
     found: dict[str, list[str]] = {}
-    for item in (item for action in actions for item in within_reach(action)):
+    for item in (item for action in actions for item in within_reach(action, in_graphs=False)):
         is_users = isinstance(item, FunctionType) and is_from_cell(item)
         if is_users and item not in skip and item.__code__.co_name != "<lambda>":
             found.setdefault(item.__code__.co_qualname, []).append(own_fingerprint(item))
@@ -253,6 +273,12 @@ class _Rewrap:
 
     def apply(self, action: Any) -> Any:
         """Return the copy, or raise `_CannotRewrap`."""
+        if _is_langgraphs_runnable(action):
+            from lgkit._bridge.renewing import function_in, with_function
+
+            # This runnable is no wrapper of the user's, and must suit the new function.
+            if (function := function_in(action)) is not None:
+                return with_function(action, self.apply(function))
         if self._lost_decorator:
             raise _CannotRewrap("it is inside a decorator that the new one does not have")
         renewed = self._renew(action)
@@ -295,6 +321,10 @@ class _Rewrap:
             node._injections = {}
             node._add([self._renew(tool) for tool in item.tools_by_name.values()])
             return node
+        if is_a(item, "langgraph.prebuilt.tool_node", "ToolNode"):
+            from lgkit._bridge.renewing import with_tools
+
+            return with_tools(item, self._renew)
         if is_tool(item) and self._old in (vars(item).get("func"), vars(item).get("coroutine")):
             return self._copy_tool(item)
         # The wrappers below chose how to call the function when they were made.
@@ -305,6 +335,12 @@ class _Rewrap:
         if isinstance(item, _CACHED):
             self.kept_wrapper = True
             return lru_cache(**item.cache_parameters())(self._renew(item.__wrapped__))
+        if _is_langgraphs_runnable(item):
+            from lgkit._bridge.renewing import with_forms
+
+            return with_forms(item, self._renew)
+        if isinstance(item, MethodType) and not holds(item.__self__, self._old):
+            return MethodType(self._renew(item.__func__), item.__self__)
         if _has_no_state(item):
             return self._copy_fields(item)
         kind = type(item.__self__ if inspect.ismethod(item) else item).__name__
@@ -375,6 +411,11 @@ class _Rewrap:
             raise _CannotRewrap("its wrapper was made for the old parameters")
 
 
+def _is_langgraphs_runnable(item: Any) -> bool:
+    kind = type(item)
+    return kind.__name__ == "RunnableCallable" and kind.__module__.startswith("langgraph.")
+
+
 def _has_no_state(item: Any) -> bool:
     """Tell whether an object only holds other code, so that a copy behaves as it does."""
     homes = ("langchain_core.runnables.", "langchain_core.tools.", "lgkit._engine.parallel")
@@ -383,6 +424,8 @@ def _has_no_state(item: Any) -> bool:
 
 def _may_remember_results(wrapper: FunctionType) -> bool:
     """Tell whether a wrapper looks like a cache: it fills a dict, or returns what it has kept."""
+    if wrapper.__globals__.get("__name__") == "langsmith.run_helpers":
+        return False  # LangChain puts this tracer around each middleware.
     code = wrapper.__code__
     steps = list(dis.get_instructions(code))
     stores = "setdefault" in code.co_names or any(s.opname == "STORE_SUBSCR" for s in steps)

@@ -4,6 +4,7 @@ import pytest
 
 from lgkit._redefinitions import redefinitions
 from lgkit.debugger import Debugger
+from tests.debugger.conftest import runtime
 from tests.debugger.graphs import END, cell, chain, line, logs
 
 HELPERS = """
@@ -57,6 +58,8 @@ N = "def n(s): return {{'n': {}}}"
 def notebook(rt, definition=N):
     code = cell(HELPERS)
     code["sub"] = lambda action: line(rt, inner=action)
+    other = runtime("langgraph" if rt.name == "lgkit" else "lgkit")
+    code["foreign"] = lambda action: line(other, inner=action)
     return cell(definition.format(1), code)
 
 
@@ -96,11 +99,16 @@ def started(rt, code, action):
         ("RunnableLambda(n)", "async " + N),
         ("sub(retry(n))", N),
         ("through(sub(bare(n)))", N),
+        ("sub(sub(n))", N),
+        ("foreign(n)", N),
+        ("foreign(sub(retry(n)))", N),
+        ("sub(foreign(RunnableLambda(n)))", N),
+        ("through(foreign(n))", N),
     ],
 )
-def test_the_new_function_runs(own, capsys, action, definition):
-    code = notebook(own, definition)
-    dbg = started(own, code, action)
+def test_the_new_function_runs(rt, capsys, action, definition):
+    code = notebook(rt, definition)
+    dbg = started(rt, code, action)
     wrappers = list(code["ran"])
     for number in (2, 3):
         cell(definition.format(number), code)
@@ -122,19 +130,17 @@ def test_the_new_function_runs(own, capsys, action, definition):
         ("[kept := retry(n), lambda s: kept(s)][1]", "a global variable"),
         ("[kept := {'a': n}, lambda s: kept['a'](s)][1]", "a global variable"),
         ("[kept := Holder(n), lambda s: kept.run(s)][1]", "a global variable"),
-        ("foreign(n)", "a LangGraph graph"),
     ],
 )
-def test_old_code_is_owned_up_to_and_the_remedy_works(own, real, capsys, action, reason):
-    code = notebook(own)
-    code["foreign"] = lambda action: line(real, inner=action)
-    dbg = started(own, code, action)
+def test_old_code_is_owned_up_to_and_the_remedy_works(rt, capsys, action, reason):
+    code = notebook(rt)
+    dbg = started(rt, code, action)
     cell(N.format(2), code)
     assert again(dbg) == again(dbg) == 1
     (said,) = capsys.readouterr().out.splitlines()
     assert said.startswith("Node 'node' still runs the old n(), because")
     assert reason in said
-    dbg.use(line(own, node=cell(f"action = {action}", code)["action"]))
+    dbg.use(line(rt, node=cell(f"action = {action}", code)["action"]))
     assert (again(dbg), capsys.readouterr().out) == (2, "")
 
 
@@ -146,64 +152,64 @@ def test_old_code_is_owned_up_to_and_the_remedy_works(own, real, capsys, action,
         ("def make():\n def f(s): return {{'n': {}}}\n return f", "make()", "make.f"),
     ],
 )
-def test_a_changed_class_or_factory_is_owned_up_to(own, capsys, definition, action, name):
-    code = notebook(own, definition)
-    dbg = started(own, code, action)
+def test_a_changed_class_or_factory_is_owned_up_to(rt, capsys, definition, action, name):
+    code = notebook(rt, definition)
+    dbg = started(rt, code, action)
     cell(definition.format(1), code)
     assert (again(dbg), capsys.readouterr().out) == (1, "")
     cell(definition.format(2), code)
     assert again(dbg) == 1
     assert f"still runs the old {name}()" in capsys.readouterr().out
-    dbg.use(line(own, node=eval(action, code)))
+    dbg.use(line(rt, node=eval(action, code)))
     assert (again(dbg), capsys.readouterr().out) == (2, "")
 
 
 @pytest.mark.parametrize("action", ["n", "partial(n)", "RunnableLambda(n)"])
 @pytest.mark.parametrize(("definition", "value"), [(N, 1), (N, 2), ("@retry\n" + N, 2)])
-def test_a_decorator_that_is_gone_is_owned_up_to(own, capsys, action, definition, value):
-    code = notebook(own, "@bare\n" + N)
-    dbg = started(own, code, action)
+def test_a_decorator_that_is_gone_is_owned_up_to(rt, capsys, action, definition, value):
+    code = notebook(rt, "@bare\n" + N)
+    dbg = started(rt, code, action)
     cell(definition.format(value), code)
     assert again(dbg) == 1
     assert "still runs the old n(), because it is inside a decorator" in capsys.readouterr().out
 
 
-def test_a_decorator_with_new_arguments_takes_the_place_of_the_old(own):
+def test_a_decorator_with_new_arguments_takes_the_place_of_the_old(rt):
     times = "def times(k): return lambda f: lambda s: {{'n': k * f(s)['n']}}\n"
-    code = notebook(own, times + "@times(1)\n" + N)
-    dbg = started(own, code, "n")
+    code = notebook(rt, times + "@times(1)\n" + N)
+    dbg = started(rt, code, "n")
     cell("@times(5)\n" + N.format(2), code)
     assert again(dbg) == 10
 
 
-def test_a_wrapper_is_not_given_an_async_function_in_place_of_a_plain_one(own, capsys):
-    code = notebook(own)
-    dbg = started(own, code, "retry(n)")
+def test_a_wrapper_is_not_given_an_async_function_in_place_of_a_plain_one(rt, capsys):
+    code = notebook(rt)
+    dbg = started(rt, code, "retry(n)")
     cell("async " + N.format(2), code)
     assert again(dbg) == 1
     assert "only one of the two is async" in capsys.readouterr().out
 
 
-def test_a_method_that_never_runs_the_function_is_not_blamed(own, capsys):
-    code = notebook(own)
-    dbg = started(own, code, "Holder(n).other")
+def test_a_method_that_never_runs_the_function_is_not_blamed(rt, capsys):
+    code = notebook(rt)
+    dbg = started(rt, code, "Holder(n).other")
     cell(N.format(2), code)
     assert (again(dbg), capsys.readouterr().out) == (1, "")
 
 
 @pytest.mark.parametrize("action", ["n", "lambda s: n(s)"])
-def test_a_new_function_may_call_the_old_one_on_purpose(own, capsys, action):
-    code = notebook(own)
-    dbg = started(own, code, action)
+def test_a_new_function_may_call_the_old_one_on_purpose(rt, capsys, action):
+    code = notebook(rt)
+    dbg = started(rt, code, action)
     cell("first = n\ndef n(s): return {'n': first(s)['n'] + 10}", code)
     assert again(dbg) == 11
     assert "still" not in capsys.readouterr().out
 
 
 @pytest.mark.parametrize("router", ["retry(route)", "bare(route)", "RunnableLambda(route)"])
-def test_a_wrapped_router_is_renewed(own, capsys, router):
-    code = cell("def route(s): return '__end__'", notebook(own))
-    builder = chain(own, a=logs("a")).add_node("b", code["n"])
+def test_a_wrapped_router_is_renewed(rt, capsys, router):
+    code = cell("def route(s): return '__end__'", notebook(rt))
+    builder = chain(rt, a=logs("a")).add_node("b", code["n"])
     dbg = Debugger(builder.add_conditional_edges("a", eval(router, code), ["b", END]), {"n": 0})
     assert again(dbg) == 0
     cell("def route(s): return 'b'", code)
@@ -211,9 +217,41 @@ def test_a_wrapped_router_is_renewed(own, capsys, router):
     assert "The router of 'a' now runs the new route()" in capsys.readouterr().out
 
 
-def test_the_users_wrapper_is_left_as_it_was(own):
-    code = notebook(own)
-    dbg = started(own, code, "retry(n)")
+def test_the_users_wrapper_is_left_as_it_was(rt):
+    code = notebook(rt)
+    dbg = started(rt, code, "retry(n)")
     cell(N.format(2), code)
     assert (again(dbg), code["action"]({})) == (2, {"n": 1})
     assert [found.name for found in redefinitions(code["action"])] == ["n"]
+
+
+@pytest.mark.parametrize("action", ["n", "sub(n)"])
+def test_a_function_may_change_its_parameters_and_become_async_and_plain_again(rt, action):
+    code = notebook(rt)
+    dbg = started(rt, code, action)
+    cell("def n(s, config): return {'n': 2 * bool(config['configurable']['thread_id'])}", code)
+    assert again(dbg) == 2
+    cell("async def n(s, writer): return {'n': 3 * callable(writer)}", code)
+    assert again(dbg) == 3
+    cell(N.format(4), code)
+    assert again(dbg) == 4
+
+
+@pytest.mark.parametrize("new", ["def route(s, config)", "async def route(s)"])
+def test_a_router_may_change_its_parameters_or_become_async(rt, new):
+    code = cell("def route(s): return '__end__'", notebook(rt))
+    builder = chain(rt, a=logs("a")).add_node("b", code["n"])
+    dbg = Debugger(builder.add_conditional_edges("a", code["route"], ["b", END]), {"n": 0})
+    assert again(dbg) == 0
+    cell(f"{new}: return 'b'", code)
+    assert again(dbg) == 1
+
+
+@pytest.mark.parametrize("action", ["n", "retry(n)", "sub(n)", "foreign(n)", "through(sub(n))"])
+def test_a_graph_that_is_built_again_with_the_reloaded_function_forks_nothing(rt, action):
+    code = notebook(rt)
+    dbg = started(rt, code, action)
+    cell(N.format(2), code)
+    assert again(dbg) == 2
+    dbg.use(line(rt, node=eval(action, code)))
+    assert (again(dbg), len(dbg.branches)) == (2, 2)
