@@ -8,6 +8,7 @@ have saved depend on them. Each name begins with `debugger/`:
 - `inside/<caller id>/<namespace>`: the same for all the branches of one call of a subgraph.
 - `entry/<checkpoint id>` and `attempt/<base id>`: a step's time, fingerprints and log.
 - `messages/<author>/<first number>`: a batch of the messages that calls refer to by number.
+- `replies/<author>/<random>`: a batch of the replies that `reuse_calls` has, and who got them.
 - `diagram/<breadcrumb>` and `keys`: what is needed to browse without the graph.
 - `given`: the config and the context. A saved file has their values, and a thread only their names.
 - `cursor` and `levels`: where the cursor was in the root graph, and in each subgraph that had been
@@ -59,7 +60,6 @@ class Notes:
         _author: Tells this debugger's message numbers from those of others that worked on the
             thread.
         _messages_written: How many of the pool's messages are stored.
-        _replies_written: The requests whose replies are stored.
         _names: By key, each branch's name and a checkpoint on it, as they were read.
         _names_written: Each branch's stored name, by its key.
         _diagrams: The stored pictures, by breadcrumb.
@@ -73,7 +73,6 @@ class Notes:
         self._saver, self._thread_id, self._pool = saver, thread_id, pool
         self._author = uuid4().hex[:8]
         self._messages_written = 0
-        self._replies_written: set[str] = set()
         self._names_written: dict[str, str] = {}
         self._names: dict[str, tuple[str, str]] = {}
         self._diagrams: dict[str, Any] = {}
@@ -147,18 +146,16 @@ class Notes:
             "tracebacks": _plain(list(log.tracebacks.items())),
             "findings": _plain(log.findings[:]),
             "calls": [[_plain(at), self._call(call)] for at, call in log.calls[:]],
-            "replies": {
-                request: self._numbered(self._pool.replies[request])
-                for request in self._pool.replies.keys() - self._replies_written
-            },
         }
-        self._replies_written.update(self._pool.replies)
+        replies = self._pool.record.news(self._numbered)
         if fresh := self._pool.messages[self._messages_written :]:
             from langchain_core.messages import messages_to_dict
 
             name = f"messages/{self._author}/{self._messages_written}"
             self._write(name, _plain(messages_to_dict(fresh)))
             self._messages_written += len(fresh)
+        if replies:
+            self._write(f"replies/{self._author}/{uuid4().hex[:12]}", replies)
         return {key: value for key, value in data.items() if value not in ([], {})}
 
     def _call(self, call: Call) -> dict[str, Any]:
@@ -191,6 +188,10 @@ class Notes:
                 kind, _, key = name.removeprefix("debugger/").partition("/")
                 notes.setdefault(kind, {})[key] = value
         self._decoder.take_messages(notes.get("messages", {}))
+        # The first release kept each reply in the note of a step.
+        for kind in ("entry", "attempt", "replies"):
+            for data in notes.get(kind, {}).values():
+                self._pool.record.restore(data, self._decoder.looked_up)
         self._diagrams = notes.get("diagram", {})
         self.keys = notes.get("keys", {}).get("", [])
         self._names = {k: (note["name"], note["at"]) for k, note in notes.get("branch", {}).items()}
@@ -203,7 +204,6 @@ class Notes:
             self._restore_root(tree)
         elif names := self._read(_inside(level.call)):
             tree.restore_names({key: (name, at) for key, name, at in names})
-        replies = set(self._pool.replies)
         for entry in tree.entries:
             if data := self._read(f"entry/{entry.id}"):
                 self._decoder.fill(entry, data)
@@ -213,7 +213,6 @@ class Notes:
                 self._decoder.fill(attempt, data)
                 attempt.restore_failure(data["failed"], data.get("headline", ""))
                 attempt.note_answers(tuple(map(_round, data.get("answered", ()))))
-        self._replies_written.update(self._pool.replies.keys() - replies)
 
     def _restore_root(self, tree: Tree) -> None:
         for branch in tree.restore_names(self._names):
@@ -261,7 +260,6 @@ class _NoteDecoder:
     """
 
     def __init__(self, pool: MessagePool, author: str) -> None:
-        self._pool = pool
         self._messages: dict[str, list[Any]] = {author: pool.messages}
 
     def take_messages(self, batches: dict[str, Any]) -> None:
@@ -279,17 +277,15 @@ class _NoteDecoder:
             {tuple(place): code for place, code in data.get("inner_code", ())},
         )
         work.restore(data["seconds"], data.get("code", {}), log)
-        for request, numbered in data.get("replies", {}).items():
-            self._pool.restore(request, self._looked_up(numbered))
 
     def _call(self, data: dict[str, Any]) -> Call:
         if "prompt" in data:
-            data["input"] = self._looked_up(data.pop("prompt"))
+            data["input"] = self.looked_up(data.pop("prompt"))
         if "reply" in data:
-            (data["output"],) = self._looked_up(data.pop("reply"))
+            (data["output"],) = self.looked_up(data.pop("reply"))
         return Call(**data)
 
-    def _looked_up(self, numbered: list[Any]) -> list[Any]:
+    def looked_up(self, numbered: list[Any]) -> list[Any]:
         author, runs = numbered
         return [message for start, end in runs for message in self._messages[author][start:end]]
 

@@ -36,6 +36,7 @@ from lgkit.debugger._backends.stored import (
     thread_id_in,
 )
 from lgkit.debugger._breakpoints import Breakpoint
+from lgkit.debugger._capture.ledger import standing_after, standing_in_step
 from lgkit.debugger._capture.pool import MessagePool
 from lgkit.debugger._capture.watcher import StepWatcher
 from lgkit.debugger._concurrency import CHANGED, Listeners, MoveLock, Turn
@@ -365,6 +366,18 @@ class Session:
         return copy.copy(self.root)
 
     # The step that is running
+
+    def reuse_after(self, entry: TreeNode | None) -> None:
+        """Have `reuse_calls` count on from an entry of the root graph, for routers."""
+        if self._pool.reuse:
+            self._pool.record.count_from(standing_after(entry))
+
+    def reuse_in_step(self, branch: Branch, base: str) -> None:
+        """Have `reuse_calls` count along a branch, for the root graph's step from `base`."""
+        if self._pool.reuse:
+            due = self.reader.checkpoint("", base).tasks
+            inside = [(level.tree, level.cursor.branch) for level in self.levels[1:]]
+            self._pool.record.count_from(standing_in_step(branch, due, inside))
 
     def new_watcher(self, log: Log, *, may_be_held: bool = False) -> StepWatcher:
         # A step that is held outlives this move, and the next move may block the event loop. So

@@ -25,7 +25,6 @@ class MessagePool:
         self.reuse = reuse
         self.messages: list[Any] = []
         self.record = Replies()
-        self.replies = self.record.slots
         self._numbers: dict[Hashable, int] = {}
         self._lock = threading.Lock()
 
@@ -43,7 +42,3 @@ class MessagePool:
     def kept(self, message: Any) -> Any:
         """Return the pool's own copy of a message."""
         return self.messages[self.number(message)]
-
-    def restore(self, request: str, replies: list[Any]) -> None:
-        """Take replies that were read from notes. They are stored already, so get no number."""
-        self.replies[request] = replies

@@ -7,6 +7,7 @@ The exception is one in a recorded subgraph, for which `inside` opens the callin
 
 from collections.abc import Callable, Mapping
 from typing import Any
+from uuid import uuid4
 
 from lgkit._introspect import fields, is_message
 from lgkit._text import preview, suggest
@@ -64,6 +65,8 @@ def fork(
     def store(_: StepWatcher) -> None:
         made.append(backend.edit(branch, level.namespace, shape, original, update, as_node))
 
+    # The routers are asked again, so the replies that they had are theirs once more.
+    session.reuse_after(session.root.cursor.entry if level.namespace else start.router.previous)
     try:
         log = _observed(session, "edit", store).log
     except Exception as error:
@@ -90,9 +93,9 @@ def _observed(session: Session, author: str, work: Callable[[StepWatcher], None]
 
     An edit or an input asks routers, which may print or call a model as nodes do.
     """
-    watcher = session.new_watcher(Log())
+    watcher, address = session.new_watcher(Log()), ((author, uuid4().hex[:12]),)
     try:
-        watcher.launch(lambda: work(watcher), lambda: ((author, author),), inline=True)
+        watcher.launch(lambda: work(watcher), lambda: address, inline=True)
         watcher.wait()
     finally:
         watcher.abandon()
@@ -201,6 +204,7 @@ def send(session: Session, cursor: Cursor | None, input: Any) -> None:
     at_tip = cursor is not None and cursor.following is None
     branch = cursor.branch if cursor and at_tip else root.tree.draft(start, None)
     session.before_storing(branch)
+    session.reuse_after(start)
     watcher = _observed(
         session, "input", lambda watcher: backend.enter(watcher, branch, start, input)
     )

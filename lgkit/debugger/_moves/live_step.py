@@ -181,6 +181,7 @@ class LiveStep:
         attempt, branch = self._begin(root), root.cursor.branch
         attempt.log.forget_unfinished(attempt.finished)
         may_be_held = bool(held or wanted)
+        session.reuse_in_step(branch, attempt.base)
         watcher = session.new_watcher(attempt.log, may_be_held=may_be_held)
         watcher.hold_at(held, wanted)
         inline = not (may_be_held or watcher.loop) and backend.runs_inline(root.cursor.next)
