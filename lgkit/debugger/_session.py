@@ -30,6 +30,7 @@ from lgkit.debugger._backends.opening import open_backend
 from lgkit.debugger._backends.stored import (
     BRANCH_KEY,
     Child,
+    answered_inside,
     attempt_at,
     checkpoints_of,
     extend_tree,
@@ -170,6 +171,9 @@ class Session:
                 branch.set_attempt(attempt_at(self.reader.checkpoint(namespace, base)))
                 branch.tip.mark_used()
         self.notes.restore(level)
+        for attempt in filter(None, (branch.attempt for branch in level.tree.branches.values())):
+            if attempt.questions:
+                attempt.drop_questions(answered_inside(self.reader, namespace, attempt.base))
         for entry in level.tree.entries:
             if entry.kind == "edit" and not entry.edited:
                 entry.note_edited(level.blame.changed_keys(entry))
@@ -178,7 +182,8 @@ class Session:
         if self.notes.saved_cursor is None:
             return
         self.root.point_at(self.notes.saved_cursor)
-        for saved in self.notes.saved_levels:
+        # Without its graph a file is there to be read or exported, which starts from the outside.
+        for saved in self.notes.saved_levels if self.backend.has_graph else ():
             entries = self.level.tree.by_id
             call = Child(saved.node, saved.namespace, saved.caller)
             self.look_into(call, entries.get(saved.made or ""), entries.get(saved.leads_to or ""))

@@ -21,7 +21,7 @@ What always holds:
 """
 
 import copy
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import count
@@ -119,6 +119,10 @@ class Attempt:
     def note_questions(self, questions: tuple[Question, ...]) -> None:
         self.questions = questions
         self.first_questions = self.first_questions or questions
+
+    def drop_questions(self, ids: Collection[str]) -> None:
+        """Take away questions that have been answered inside a subgraph."""
+        self.questions = tuple(each for each in self.questions if each.interrupt.id not in ids)
 
     def note_answers(self, rounds: tuple[Round, ...]) -> None:
         self.answered = rounds

@@ -8,6 +8,7 @@ from typing import TypedDict
 import pytest
 
 from lgkit.debugger import Debugger
+from lgkit.models import ScriptedChatModel
 from tests.debugger.conftest import runtime
 from tests.debugger.graphs import (
     END,
@@ -160,6 +161,23 @@ def test_a_question_that_was_left_for_another_branch_is_answered(nest, again, wh
     dbg.resume(True)
     dbg.step_out()
     assert (dbg.status, dbg.state["log"]) == ("done", [1])
+
+
+@pytest.mark.parametrize("then", ["use", "reopen"])
+@pytest.mark.parametrize("last", [False, True])
+def test_a_question_that_was_answered_inside_is_not_shown_outside(nest, then, last):
+    out, inn = nest
+    rest = {} if last else {"z": logs("z")}
+    graph = line(out, out.InMemorySaver(), inner=line(inn, ask=asks(inn, "ok?"), **rest))
+    dbg = Debugger(graph, {"n": 1}, THREAD)
+    dbg.run()
+    dbg.step_into()
+    dbg.resume("yes")
+    dbg.use(graph)
+    dbg = dbg if then == "use" else Debugger(graph, config=THREAD)
+    assert (dbg.status, questions(dbg)) == ("paused", [])
+    dbg.run()
+    assert dbg.state["log"] == ["yes", *rest]
 
 
 # A subgraph that has run
@@ -397,6 +415,50 @@ def test_a_reopened_thread_goes_on_from_the_fork_inside(nest):
     assert (dbg.branch, dbg.branches) == ("fifty", {"main": 3, "fifty": 4})
     dbg.step_out()
     assert dbg.state["n"] == graph.get_state(THREAD).values["n"] == -100
+
+
+def test_without_its_graph_a_file_opens_outside_and_can_be_entered(nest, tmp_path):
+    out, inn = nest
+    dbg = Debugger(line(out, inner=maths(inn)), {"n": 1})
+    dbg.step_into()
+    dbg.edit("n", 50, name="fifty")
+    dbg.save(tmp_path / "run.lgkit")
+    dbg = Debugger.load(tmp_path / "run.lgkit")
+    dbg.step_into()
+    assert (dbg.branch, dbg.state["n"]) == ("fifty", 50)
+    assert (dbg.step_out().status, dbg.next) == ("paused", ("inner",))
+
+
+def test_a_graph_that_the_node_builds(nest, tmp_path):
+    out, inn = nest
+    graph = line(out, build=lambda s: maths(inn).invoke(s))
+    dbg = ran_through(graph)
+    dbg.browse()
+    dbg.fork(1)
+    dbg.step_out()
+    assert (dbg.branch, dbg.state["n"]) == ("fork-1", -4)
+    dbg.save(tmp_path / "run.lgkit")
+    dbg = Debugger.load(tmp_path / "run.lgkit", line(out, build=lambda s: maths(inn).invoke(s)))
+    dbg.browse()
+    with pytest.raises(RuntimeError, match="only known once that node runs"):
+        dbg.fork(1)
+
+
+def test_calls_and_prints_inside_outlive_a_fork(nest, again):
+    out, inn = nest
+    model = ScriptedChatModel("Hello.")
+    inner = line(inn, chat=lambda s: print(model.invoke("hi").content), z=lambda s: print(s["n"]))
+    graph = line(out, inner=inner)
+    dbg = again(ran_through(graph), graph)
+    dbg.browse()
+    dbg.edit("n", 50, at=1)
+    dbg.step_out()
+    dbg = again(dbg, graph)
+    assert rows(dbg.calls(), "checkpoint", "node") == [(1, "inner")]
+    dbg.browse()
+    assert rows(dbg.calls(), "checkpoint", "node") == [(1, "chat")]
+    printed = [[each.text for each in dbg._view(at).output()] for at in range(5)]
+    assert printed == [[], ["Hello.\n"], ["1\n"], [], ["50\n"]]
 
 
 # Stopping on the way out

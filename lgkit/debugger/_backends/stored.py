@@ -157,6 +157,24 @@ def checkpoints_of(reader: ThreadReader, call: Child) -> list[CheckpointInfo]:
         call = call._replace(caller=earlier)
 
 
+def answered_inside(reader: ThreadReader, namespace: str, checkpoint_id: str) -> set[str]:
+    """Return the ids of questions that a step still lists, though its subgraphs have moved on.
+
+    A step's outcomes are stored when it stops, and one that was held and then left has not.
+    """
+    answered: set[str] = set()
+    listed = reader.checkpoint(namespace, checkpoint_id)
+    for call in reader.children(namespace, checkpoint_id):
+        *earlier, newest = reader.checkpoints(call)
+        below = answered_inside(reader, call.namespace, newest.id)
+        pending = {each.interrupt.id for each in newest.questions} - below
+        asked = [each for info in earlier for each in info.first_questions]
+        if newest.tasks and not pending:
+            asked += [q for q in listed.questions if listed.tasks[q.position].id in call.namespace]
+        answered |= below | ({each.interrupt.id for each in asked} - pending)
+    return answered
+
+
 def extend_tree(tree: Tree, infos: Iterable[CheckpointInfo], *, root: bool) -> Branch | None:
     """Add the checkpoints that `tree` lacks. Return the branch of the newest of them.
 

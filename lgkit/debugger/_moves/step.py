@@ -75,8 +75,10 @@ def run_live(
     if answers:
         session.abandon_step()  # A step that is held has been started without them.
     moved = LiveStep(session, level, answers).run(wanted, leave=leave)
-    if session.watcher is None:
-        for attempt in filter(None, (each.cursor.attempt for each in session.levels[1:])):
+    for each in session.levels:
+        if (attempt := each.cursor.attempt) and session.watcher is not None:
+            attempt.drop_questions(answers or ())
+        elif attempt and each.namespace:
             session.notes.write_attempt(attempt)
     return moved
 
