@@ -139,25 +139,22 @@ class _Reentry:
         self, old: Checkpoint, entry: Checkpoint, path: str
     ) -> tuple[_Outcomes, list[Checkpoint]]:
         """Return the outcomes and the other calls of a step, as they were during one call."""
-        tasks = self._reader.checkpoint(old.origin.namespace, old.id).tasks
-        keys = (key for key, _ in old.agenda.tasks())
-        key, task = next(pair for pair in zip(keys, tasks, strict=True) if pair[1].id in path)
-        calls = self._calls.get(old.id, [])
+        calls, task = self._calls.get(old.id, []), _task_in(path, old)
         ended = max((self._order[c.id] for c in calls if _path_of(c) == path), default=-1)
         # One that began before this one ended ran before it or beside it, and needs nothing of it.
         kept = [
             each
             for each in calls
             if _path_of(each) != path
-            and (task.id not in _path_of(each) or self._began[each.origin.caller] < ended)
+            and (_task_in(_path_of(each), old) != task or self._began[each.origin.caller] < ended)
         ]
         outcomes = dict(self._thread.outcomes_of(old))
-        outcome = outcomes.pop(key, Outcome())
         if old.runtime != "lgkit":
-            # LangGraph's record of a task can only be kept whole.
-            if outcome.parts and outcome.writes is None:
-                outcomes[key] = outcome
-            return outcomes, kept
+            return _without_result(outcomes, task, path), kept
+        tasks = self._reader.checkpoint(old.origin.namespace, old.id).tasks
+        keys = (key for key, _ in old.agenda.tasks())
+        key = next(key for key, each in zip(keys, tasks, strict=True) if each.id in path)
+        outcome = outcomes.pop(key, Outcome())
         paths = [*outcome.children, path]
         earlier = {each: outcome.children[each] for each in paths[: paths.index(path)]}
         if outcome.writes is None:
@@ -210,6 +207,33 @@ def _parent_of(checkpoint: Checkpoint) -> str:
 def _path_of(checkpoint: Checkpoint) -> str:
     assert checkpoint.origin.caller
     return checkpoint.origin.caller[1]
+
+
+def _task_in(path: str, base: Checkpoint) -> str:
+    """Return the part of a call's path that names a task of `base`: its node, a colon, its id."""
+    namespace = base.origin.namespace
+    return path.split("|")[namespace.count("|") + 1 if namespace else 0]
+
+
+def _without_result(outcomes: _Outcomes, task: str, path: str) -> _Outcomes:
+    """Take from a LangGraph step what would let a task skip the call at `path`.
+
+    LangGraph's record of a task can only be kept whole, so a finished task loses its answers too.
+    It also loses the results of the tasks that it called, which may have come after that call.
+    """
+    node, _, id = task.partition(":")
+    finished = {key: each.parts for key, each in outcomes.items() if each.writes is not None}
+    on_the_way = [
+        str(parts["path"])
+        for key, parts in finished.items()
+        if (key == node and not id) or str(parts.get("id")) in path
+    ]
+    return {
+        key: each
+        for key, each in outcomes.items()
+        if key not in finished
+        or not any(f"{above}, " in f"{each.parts.get('path')}, " for above in on_the_way)
+    }
 
 
 def _marked(origin: Origin, marks: Mapping[str, str]) -> Origin:
