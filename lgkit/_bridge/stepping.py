@@ -149,6 +149,8 @@ def editing(
     """
     call = Watched(graph, hook, _EditSaver(saver))
     call.graph.checkpointer = graph.checkpointer if graph.checkpointer is True else call.saver
+    for node in call.graph.nodes.values():
+        node.mapper = None  # It would refuse the very value that the edit is to mend.
     if not hasattr(types, "Overwrite"):
         call.graph.channels = {k: _overwritable(each) for k, each in call.graph.channels.items()}
     schema = graph.context_schema
