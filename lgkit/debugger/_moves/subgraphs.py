@@ -52,7 +52,7 @@ def step_into(session: Session, name: str | None) -> None:
         inside = arrival.namespace.startswith(level.namespace) and crumbs[:-1] == level.breadcrumb
         return inside and chosen in (None, crumbs[-1])
 
-    if cursor.status == "interrupted" and not following:
+    if cursor.status == "interrupted" and not following and _named(level.unfinished_calls(), name):
         run_live(session, level, wanted=wanted)
     elif step(session, level, wanted) and len(session.levels) == depth:
         session.remark("No subgraph with checkpoints was called, so this was a plain step.")
