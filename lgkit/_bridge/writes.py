@@ -27,6 +27,7 @@ from lgkit._bridge.values import ValueWriter, thaw_send
 from lgkit.checkpoint._records import Checkpoint, Outcome, Question, Sent, TaskKey
 from lgkit.checkpoint._thread import Thread
 from lgkit.checkpoint._values import Stored, thaw
+from lgkit.types import Interrupt
 
 _BY_EDGE, _BY_SEND = "~__pregel_pull", "~__pregel_push"
 
@@ -168,7 +169,9 @@ def _thawed(write: _Write, thread: Thread) -> Any:
 
 
 def _are_interrupts(value: Any) -> bool:
-    return isinstance(value, list | tuple) and {type(each) for each in value} == {types.Interrupt}
+    """Tell a list of questions. Those that an lgkit subgraph asked are of lgkit's class."""
+    kinds = {type(each) for each in value} if isinstance(value, list | tuple) else set()
+    return bool(kinds) and kinds <= {types.Interrupt, Interrupt}
 
 
 def _question(interrupt: Any, values: ValueWriter) -> Question:

@@ -110,9 +110,7 @@ def test_a_secret_in_a_private_attribute_or_a_circle_is_left_out(saved):
 
 @pytest.mark.parametrize("name", ["api_key", "openai_key", "authToken", "db_password"])
 @pytest.mark.parametrize("section", ["configurable", "metadata"])
-def test_a_secret_in_the_config_is_named_and_can_be_given_again(rt, saved, section, name):
-    if rt.name != "lgkit":
-        pytest.skip("LangGraph's metadata is exported whole.")
+def test_a_secret_in_the_config_is_named_and_can_be_given_again(saved, section, name):
     load = saved({section: {name: SECRET, "echo": f"is {SECRET}", "tone": "dry"}})
     with pytest.warns(UserWarning, match=f"config.{section}.{name}.*config="):
         assert name not in load()[1][section]

@@ -11,7 +11,7 @@ from contextvars import ContextVar
 from functools import partial, wraps
 from typing import Any
 
-from lgkit._engine.actions import Action
+from lgkit._engine.actions import Action, is_runnable
 from lgkit._engine.drivers.requests import Flow
 from lgkit._engine.hooks import Hook, TaskInfo
 from lgkit._engine.observer import Observer
@@ -96,6 +96,8 @@ class EditHook(SwapHook):
 
             return rerouting.ask(task.node, ask, state)
 
+        if is_runnable(latest):  # LangGraph does not know the annotation of `invoke`'s config.
+            return lambda state, config: route(state, config=config)
         return route
 
 
