@@ -13,22 +13,24 @@ from langgraph.types import Interrupt, Send
 
 from lgkit._bridge.host import address
 from lgkit._bridge.mirror import copy_in
+from lgkit.checkpoint._archive import LoadedSaver
 from lgkit.checkpoint._records import Note
 from lgkit.checkpoint._thread import Thread
 from lgkit.checkpoint._values import thaw
-from lgkit.checkpoint.base import BaseCheckpointSaver
 from lgkit.errors import StorageError
 
 _NOTE = "langgraph"
 _SEND, _INTERRUPT = "__lgkit_send__", "__lgkit_interrupt__"
 
 
-def migrate(old: Thread, saver: BaseCheckpointSaver) -> None:
-    """Store the thread in `saver`, which has the same codec, as `LangGraphSaver` would have."""
+def migrated(old: Thread) -> LoadedSaver:
+    """Return a new saver with the thread as `LangGraphSaver` would have stored it."""
+    saver = LoadedSaver(old.codec)
     copy_in(_AsHost(old), old.id, saver)
     for name, value in old.notes.items():
         if name.partition("/")[0] != _NOTE:
             saver._commit(saver._open(old.id), Note(name, value), None)
+    return saver
 
 
 class _AsHost:

@@ -83,6 +83,7 @@ class Debugger:
         weakref.finalize(self, session.close)
         opened = thread_id_in(config) is not None and session.open()
         if opened and checkpoint_id_in(config):
+            session.keep_levels(1)
             session.move_to(session.root, session.root.find(config))
         if input is not None:
             with session.lock.take():
@@ -93,7 +94,7 @@ class Debugger:
     @classmethod
     def load(
         cls,
-        path: str | os.PathLike[str],
+        path: Any,
         graph: Any = None,
         *,
         thread_id: str | None = None,
@@ -102,28 +103,23 @@ class Debugger:
         reload: bool = True,
         reuse_calls: bool = False,
     ) -> Self:
-        """Open a file that `save` wrote, or a thread of a `SqliteSaver`'s file.
-
-        The file is read into memory, and is never changed.
+        """Open a copy of a stored thread. The file or saver that it comes from is never changed.
 
         Args:
-            path: The file.
+            path: A file that `save` wrote, the file of lgkit's or LangGraph's `SqliteSaver`, or any
+                saver of either runtime.
             graph: The graph to carry on with. Without one, the history can only be browsed.
-            thread_id: The thread to open, if the file has several.
-            config: The config for every step. It may give the `thread_id` instead.
-            context: The run's context, which nodes read as `runtime.context`.
+            thread_id: The thread to open, if there are several.
+            config: The config for every step, on top of what `save` kept. It may give the
+                `thread_id` instead, and a `checkpoint_id` puts the cursor there.
+            context: The run's context, in place of the one that `save` kept.
             reload: Whether to run a node's or router's newest definition, after its cell was run
                 again.
             reuse_calls: Whether a chat model's request that was already made in this history is
                 answered from the record.
         """
         loaded, config = read_file(path, graph, thread_id, config)
-        debugger = cls(
-            loaded, None, config, context=context, reload=reload, reuse_calls=reuse_calls
-        )
-        session = debugger._session
-        session.move_to(session.root, session.notes.saved_cursor or session.root.cursor)
-        return debugger
+        return cls(loaded, None, config, context=context, reload=reload, reuse_calls=reuse_calls)
 
     def __repr__(self) -> str:
         level = self._session.level

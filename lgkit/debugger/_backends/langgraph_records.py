@@ -12,7 +12,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from lgkit._engine.history.load import live_writes
-from lgkit._engine.messages import add_messages
+from lgkit._engine.messages import REMOVE_ALL_MESSAGES
 from lgkit._engine.superstep import write_order
 from lgkit.checkpoint._records import ENTRYPOINT_MARK, LEDGER, Checkpoint, Outcome, TaskKey
 from lgkit.checkpoint._thread import Thread
@@ -24,6 +24,7 @@ from lgkit.types import Overwrite
 
 _HANDLER = ", node_error_handler"
 _RECENT_STATES = 8
+_MESSAGE_FORMS = (str, dict, list, tuple)
 
 
 def _ledger(thread: Thread, checkpoint: Checkpoint) -> Mapping[str, Stored]:
@@ -169,7 +170,7 @@ def _writes_by_key(thread: Thread, checkpoint: Checkpoint) -> dict[str, tuple[An
 def _guessed(key: str, value: Any, write: Any) -> Any:
     """Apply a write without the key's reducer. Those of a deep agent's keys are known."""
     if key == "messages":
-        return add_messages(value or [], write)
+        return _with_messages(value or [], write if isinstance(write, list) else [write])
     if key != "files":
         warnings.warn(
             f"The key {key!r} is a DeltaChannel, whose value only its reducer can tell. What is "
@@ -179,3 +180,18 @@ def _guessed(key: str, value: Any, write: Any) -> Any:
     if isinstance(write, dict) and isinstance(value, dict | None):
         return {name: item for name, item in ((value or {}) | write).items() if item is not None}
     return [*(value or ()), *(write if isinstance(write, list) else [write])]
+
+
+def _with_messages(messages: list[Any], written: list[Any]) -> list[Any]:
+    """Unlike `add_messages`, this makes up no id, and may remove a message that is not there."""
+    from langchain_core.messages import convert_to_messages
+
+    merged = list(messages)
+    for item in written:
+        message = convert_to_messages([item])[0] if type(item) in _MESSAGE_FORMS else item
+        id = getattr(message, "id", None)
+        same = (n for n, each in enumerate(merged) if getattr(each, "id", None) == id)
+        at = next(same, len(merged)) if id else len(merged)
+        place = slice(None) if id == REMOVE_ALL_MESSAGES else slice(at, at + 1)
+        merged[place] = [] if getattr(message, "type", None) == "remove" else [message]
+    return merged

@@ -3,7 +3,6 @@
 LangGraph is imported only when the graph or its saver is LangGraph's.
 """
 
-import os
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 from uuid import uuid4
@@ -19,7 +18,7 @@ from lgkit.debugger._reload import Code
 
 
 class Loaded(NamedTuple):
-    """A file that has been read into a saver, and its graph or None.
+    """A saver that a thread has been copied into, and the thread's graph or None.
 
     `Debugger.load` passes it to the constructor in place of the graph.
     """
@@ -43,17 +42,17 @@ def compiled(graph: Any) -> Any:
 
 
 def read_file(
-    path: str | os.PathLike[str],
+    place: Any,
     graph: Any,
     thread_id: str | None,
     config: Mapping[str, Any] | None,
 ) -> tuple[Loaded, dict[str, Any]]:
-    """Read a thread of a file into memory. Return it, and `config` with that thread's id."""
-    from lgkit.checkpoint._archive import load_thread
+    """Copy a thread of a file or a saver. Return it, and `config` with that thread's id."""
+    from lgkit.debugger._backends.sources import copy_of
 
     config = dict(config or {})
     wanted = thread_id_in(config) if thread_id is None else str(thread_id)
-    saver, found = load_thread(path, wanted)
+    saver, found = copy_of(place, wanted, has_code=graph is not None)
     config["configurable"] = {**(config.get("configurable") or {}), "thread_id": found}
     return Loaded(graph, saver), config
 
@@ -73,8 +72,8 @@ def open_backend(
 
     Args:
         graph: A compiled graph, or None to browse `file`.
-        file: The saver that a file was read into. With None, the thread is in the graph's own
-            saver, or else in a new one in memory.
+        file: The saver that `load` made. With None, the thread is in the graph's own saver,
+            or else in a new one in memory.
         config: The user's config, which every run gets.
         context: The user's context, likewise.
         reload: Whether to pick up redefined functions.
@@ -84,13 +83,9 @@ def open_backend(
     copied = file is not None and bool(file._read_note(thread_id, LANGGRAPH_NOTE))
     saver = file
     if copied and is_langgraph(graph):
-        from lgkit._bridge.mirror import copy_in
-        from lgkit.debugger._backends.langgraph_files import imported
+        from lgkit._bridge.first_files import migrated
 
-        copy_in(imported(file, thread_id), thread_id, saver := InMemorySaver())
-        for name, value in file._read_notes(thread_id).items():
-            if not name.startswith(LANGGRAPH_NOTE):
-                saver._write_note(thread_id, name, value)
+        saver = migrated(file._open(thread_id))
     elif file is None:
         saver = _saver_of(graph)
     reader, code = NativeReader(saver, thread_id), Code(reload=reload, announce=announce)
