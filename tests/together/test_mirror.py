@@ -93,6 +93,8 @@ def records(saver):
         routes = each.routes and [getattr(target, "node", target) for target in each.routes]
         return writes, routes, each.error, [question.id for question in each.questions]
 
+    # A host files an edit that acts as a due node under that node's task id, as if it had run.
+    edited = {each.parent_id for each in thread.checkpoints.values() if each.source == "update"}
     return {
         id: {
             "place": (each.parent_id, each.step, each.source, each.origin),
@@ -102,6 +104,7 @@ def records(saver):
                 key: outcome(found)
                 for key, _ in each.agenda.tasks()
                 if (found := thread.outcomes_of(each).get(key))
+                and not (id in edited and found.writes is not None)
             },
             "paused": id in thread.first_pauses,
         }

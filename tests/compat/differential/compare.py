@@ -2,19 +2,24 @@
 
 import warnings
 from collections import Counter
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from traceback import format_exception
 
 from tests.compat.clock import VirtualLoop
-from tests.compat.differential.cases import Case, describe, source
+from tests.compat.differential.cases import Case, describe, pure, source
 from tests.compat.differential.excuses import (
     a_subgraph_was_cancelled,
-    excuse,
     failure_raced_with_siblings,
     one_node_had_two_triggers,
 )
-from tests.compat.differential.observe import first_difference
+from tests.compat.differential.nested_excuses import (
+    differences,
+    failure_raced_below_a_task,
+    nothing_to_do,
+    parallel_tasks_asked_in_a_subgraph,
+)
+from tests.compat.differential.observe import first_difference, gist
 from tests.compat.differential.player import Player
 
 _ASYNC_PARENT = "`Command.PARENT` reaches a node that has an async router"
@@ -25,6 +30,7 @@ _CANCELLED = "A failure cancels an async subgraph that is running one node"
 _NONE_RAN = "`update_state` without `as_node`, on the replay of an edit that no node preceded"
 ENDINGS = (_NONE_RAN, _ASYNC_PARENT, _CANCELLED, _TWO_TRIGGERS, _UNREADABLE, _RACE)
 """Why a script can end early, each named by its row in docs/langgraph.md."""
+_ALL_ASK = "Parallel tasks of a subgraph that each ask a question"
 
 
 @dataclass
@@ -34,6 +40,8 @@ class Mismatch:
     expected: object
     actual: object
     error: Exception | None
+    model: str
+    """The runtime that gave what was expected."""
 
     @property
     def kind(self):
@@ -45,7 +53,7 @@ class Mismatch:
         lines = [
             describe(self.case),
             f"After the last operation, at {list(self.path)}:",
-            f"  expected {self.expected!r:.1500}",
+            f"  expected {self.expected!r:.1500} (from {self.model})",
             f"  actual   {self.actual!r:.1500}",
             *([("".join(format_exception(self.error, limit=-2)))] if self.error else []),
             f"To run it again: {source(self.case)}",
@@ -55,32 +63,62 @@ class Mismatch:
 
 def compare(case, reference, subject, tally=None):
     """Return the first Mismatch, or None. `tally` counts what was played and left out."""
-    tally = Counter() if tally is None else tally
-    with closing(VirtualLoop()) as loop, warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        ours, theirs = Player(subject, case, loop), Player(reference, case, loop)
-        for number, op in enumerate(case.script):
-            if rule := excuse(op, theirs):
-                tally[f"left out: {rule}"] += 1
+    with ExitStack() as stack:
+        stack.enter_context(warnings.catch_warnings(action="ignore"))
+        loop = stack.enter_context(closing(VirtualLoop()))
+        sides = [(subject, case), (reference, case)]
+        if case.graph.crossings:
+            sides.append((subject, pure(case)))
+        ours, *models = [stack.enter_context(closing(Player(*side, loop))) for side in sides]
+        return _play(case, ours, models, Counter() if tally is None else tally)
+
+
+def _play(case, ours, models, tally):
+    """`models` are the players of one runtime that `ours` has matched so far, LangGraph's first.
+
+    Where the runtimes differ on purpose, a mixed graph may follow either. Its history then holds
+    the bookkeeping of both, so from there on only the gist is compared.
+    """
+    parted = False
+    for number, op in enumerate(case.script):
+        op = models[0].settled(op)
+        skip = nothing_to_do(op, models[0]) or (parted and op.depth and op.back and "parted")
+        rules = [] if skip or _all_langgraph(case) else differences(op, models[0])
+        rule = next(iter(rules), None)
+        # Under two rules at once, a mixed graph could rightly follow one runtime in each.
+        if skip or (rule and (len(models) == 1 or len(rules) > 1)):
+            tally[f"left out: {skip or rule}"] += 1
+            continue
+        tally[f"played: {op.kind}{' in a subgraph' * bool(op.depth)}"] += 1
+        ours.error, edited = None, models[0].inside(op)
+        *views, actual = [player.see(op, number) for player in (*models, ours)]
+        played = replace(case, script=case.script[: number + 1])
+        if ending := _ending(op, views[0], models[0], edited):
+            tally[f"ended early: {ending}"] += 1
+            must_fail = not (parted or rule or ending in (_ASYNC_PARENT, _TWO_TRIGGERS, _NONE_RAN))
+            failed = [{"failed": "error" in seen} for seen in (views[0], actual)]
+            found = must_fail and first_difference(*failed)
+            return Mismatch(played, *found, ours.error, "langgraph") if found else None
+        if parted := parted or bool(rule):
+            *views, actual = map(gist, (*views, actual))
+            fitting = [model for model, view in zip(models, views, strict=True) if view == actual]
+            if len(fitting) == 1 < len(models):
+                tally[f"followed {fitting[0].api.package}: {rule or 'later'}"] += 1
+            if fitting:
+                models = fitting
                 continue
-            tally[f"played: {op.kind}"] += 1
-            ours.error = None
-            expected, actual = [{**p.play(op, number), **p.look()} for p in (theirs, ours)]
-            ending = _ending(op, expected, theirs)
-            if ending:
-                tally[f"ended early: {ending}"] += 1
-                if ending in (_ASYNC_PARENT, _TWO_TRIGGERS, _NONE_RAN):
-                    break
-                expected, actual = [{"failed": "error" in seen} for seen in (expected, actual)]
-            if difference := first_difference(expected, actual):
-                played = replace(case, script=case.script[: number + 1])
-                return Mismatch(played, *difference, ours.error)
-            if ending:
-                break
+        nearest = -1 if parted and not case.graph.langgraph else 0
+        if found := first_difference(views[nearest], actual):
+            return Mismatch(played, *found, ours.error, models[nearest].api.package)
     return None
 
 
-def _ending(op, seen, player):
+def _all_langgraph(case):
+    return case.graph.langgraph and not case.graph.crossings
+
+
+def _ending(op, seen, player, edited):
+    """`edited` sees the graph that an edit was for."""
     # LangGraph's get_state leaves out the task of an input's goto, and so misses the conflict.
     hidden = "error" in seen and player.commands and "only one value" in str(player.error)
     if "unreadable" in seen or hidden:
@@ -88,13 +126,17 @@ def _ending(op, seen, player):
     if seen.get("error") == "TypeError" and "No synchronous function" in str(player.error):
         return _ASYNC_PARENT
     ambiguous = "error" in seen and "Ambiguous update" in str(player.error)
-    if ambiguous and one_node_had_two_triggers(op, player):
+    if ambiguous and one_node_had_two_triggers(op, edited):
         return _TWO_TRIGGERS
-    if ambiguous and not player.last_to_run(player.history[player.position(op)]):
+    if ambiguous and not edited.last_to_run(edited.history[edited.position(op)]):
         return _NONE_RAN
-    ran = op.kind not in ("edit", "fork")
+    ran = not op.edits
     if ran and "error" in seen and failure_raced_with_siblings(player):
         return _RACE
     if ran and "error" in seen and a_subgraph_was_cancelled(player.state):
         return _CANCELLED
+    if ran and failure_raced_below_a_task(player):
+        return _RACE
+    if ran and parallel_tasks_asked_in_a_subgraph(player):
+        return _ALL_ASK
     return None

@@ -94,8 +94,8 @@ def _due_children(op, player):
     if not player.history:
         return []
     due = {*player.history[player.position(op)].next, op.node}
-    children = [node.child for node in player.case.graph.nodes if node.child and node.name in due]
-    return [*children, *(inner for child in children for inner in child.children)]
+    nodes = [node for node in player.case.graph.nodes if node.name in due]
+    return [graph for node in nodes for child in node.children for graph in child.family]
 
 
 def editing_the_replay_of_an_input_would_be_ambiguous(op, player):

@@ -15,6 +15,8 @@ def plain(value):
         return repr(value) if kind == "Outage" else kind
     if kind == "Interrupt":
         return f"Interrupt({value.value}, {plain(value.id)})"
+    if kind in ("AIMessage", "AIMessageChunk"):
+        return f"{kind}({value.content})"
     if kind in ("StateSnapshot", "PregelTask"):
         return plain(value._asdict())
     if isinstance(value, dict):
@@ -38,9 +40,9 @@ def _field(key, value):
     return plain(value)
 
 
-def stream(chunks, op, sequential):
+def stream(parts, sequential):
     """Keep all order if one task runs at a time, else the order of steps in each namespace."""
-    parts = [_unwrap(chunk, op) for chunk in chunks]
+    parts = [(*part[:2], _message(*part[2])) if part[1] == "messages" else part for part in parts]
     for _, mode, data in parts:
         _sort_due_tasks(data["payload"] if mode == "debug" else data)
     if sequential:
@@ -48,9 +50,9 @@ def stream(chunks, op, sequential):
     by_namespace = {}
     for namespace, mode, data in parts:
         steps = by_namespace.setdefault(namespace, [[]])
-        if mode == "values" and "__interrupt__" in data:
+        if mode == "values" and "__interrupt__" in (data or ()):
             # The state beside a question holds whichever siblings had finished by then.
-            steps[-1].append((mode, plain(data)["__interrupt__"]))
+            steps[-1].append((mode, {"__interrupt__": plain(data)["__interrupt__"]}))
         elif mode in ("values", "checkpoints") or (
             mode == "debug" and data["type"] == "checkpoint"
         ):
@@ -64,17 +66,43 @@ def stream(chunks, op, sequential):
     return sorted(groups, key=repr)
 
 
+def _message(message, metadata):
+    return message, {key: item for key, item in metadata.items() if key.startswith("langgraph_")}
+
+
 def _sort_due_tasks(chunk):
     if isinstance(chunk, dict) and "next" in chunk:
         chunk["next"] = sorted(chunk["next"])
         chunk["tasks"] = sorted(chunk["tasks"], key=lambda task: task["name"])
 
 
-def _unwrap(chunk, op):
+def unwrap(chunk, op):
+    """Return (namespace, mode, data)."""
     if len(op.modes) > 1:
         return chunk if op.subgraphs else ((), *chunk)
     namespace, data = chunk if op.subgraphs else ((), chunk)
     return namespace, op.modes[0], data
+
+
+def gist(seen):
+    """Keep what a program relies on: what ran, what came back, and where the thread stands."""
+    kept = {key: seen[key] for key in ("error", "unreadable", "calls") if key in seen}
+    if "calls" in kept:
+        kept["calls"] = sorted((name, number) for name, _, number in kept["calls"])
+        kept["result"] = seen.get("result")
+    return {**kept, "state": _standing(seen.get("state"))}
+
+
+def _standing(state):
+    if state is None:
+        return None
+    below = [_standing(task["state"]) for task in state["tasks"] if task["name"] in state["next"]]
+    return {
+        "values": state["values"],
+        "next": state["next"],
+        "interrupts": state["interrupts"],
+        "below": below,
+    }
 
 
 def first_difference(expected, actual, path=()):

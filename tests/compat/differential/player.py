@@ -1,9 +1,11 @@
 """Run a case's operations on one runtime, and say what can be seen after each."""
 
+from copy import copy
+from dataclasses import replace
 from itertools import pairwise
 
-from tests.compat.differential import observe
-from tests.compat.differential.build import World, build, update_for
+from tests.compat.differential import called_tasks, observe
+from tests.compat.differential.build import LANGGRAPH, World, build, update_for
 from tests.compat.runtimes import THREAD, collect
 
 RECURSION_LIMIT = 7
@@ -13,16 +15,70 @@ def checkpoint_id(config):
     return config and config["configurable"]["checkpoint_id"]
 
 
+def _saver(api, case):
+    if case.saver == "sqlite" and api.package == "lgkit":
+        return api.module("checkpoint.sqlite").SqliteSaver(":memory:")
+    theirs = case.saver == "langgraph" and case.graph.langgraph
+    return (LANGGRAPH if theirs else api).InMemorySaver()
+
+
 class Player:
     def __init__(self, api, case, loop):
         self.api, self.case, self.loop = api, case, loop
         self.world = World(api, case.asynchronous)
-        self.graph = build(case.graph, self.world, api.InMemorySaver())
+        self.saver = _saver(api, case)
+        self.graph = build(case.graph, self.world, self.saver)
         self.sequential = case.graph.sequential
         self.commands = {}
         """The `goto` of each command given as input, by the position in history that took it."""
         self.plain_answers = set()
-        self.history, self.state = [], None
+        self.history, self.state, self.error = [], None, None
+
+    def close(self):
+        if self.case.saver == "sqlite" and hasattr(self.saver, "close"):
+            self.saver.close()
+
+    def inside(self, op):
+        """Return a player that sees the subgraph that `op` is for as its whole thread."""
+        inner = self
+        for _ in range(op.depth):
+            inner = inner._stopped_child() or (op.back and inner._earlier_child()) or inner
+        return inner
+
+    def _stopped_child(self):
+        stopped = [t for t in self.state.tasks if t.name in self.state.next and t.state]
+        return next((self._child(t.name, t.state) for t in stopped if t.state.next), None)
+
+    def _earlier_child(self):
+        for task in (t for snapshot in self.history[::-1] for t in snapshot.tasks if t.state):
+            if (state := self.call("get_state", task.state, subgraphs=True)).metadata:
+                return self._child(task.name, state)
+        return None
+
+    def _child(self, name, state):
+        (graph,) = [node.child for node in self.case.graph.nodes if node.name == name]
+        inner = copy(self)
+        inner.case, inner.state = replace(self.case, graph=graph), state
+        inner.commands, inner.plain_answers = {}, set()
+        address = {"thread_id": "t", "checkpoint_ns": state.config["configurable"]["checkpoint_ns"]}
+        inner.history = self._history({"configurable": address})
+        return inner
+
+    def settled(self, op):
+        """Return `op` with what it leaves open filled in from the thread."""
+        inner = self.inside(op)
+        if op.node and op.node.startswith("#"):
+            nodes = inner.case.graph.nodes
+            op = replace(op, node=nodes[int(op.node[1:]) % len(nodes)].name)
+        if op.kind == "answer_again":
+            pauses = [n for n, s in enumerate(inner.history[::-1]) if n and s.interrupts]
+            op = replace(op, back=pauses[(op.back - 1) % len(pauses)] if pauses else 0)
+        return replace(op, depth=0) if inner is self else op
+
+    def start_of(self, op):
+        """Return the snapshot that `op` starts from."""
+        inner = self.inside(op)
+        return inner.history[inner.position(op)] if op.back else inner.state
 
     def call(self, method, *args, **options):
         if self.case.asynchronous:
@@ -70,8 +126,8 @@ class Player:
         )
 
     def play(self, op, number):
-        self.world.outage, self.world.calls = op.outage, []
-        config = self.history[self.position(op)].config if op.back else THREAD
+        self.world.outage, self.world.failed, self.world.calls = op.outage, False, []
+        config = self.start_of(op).config if op.back or op.depth else THREAD
         update = update_for(op.writes, f"edit{number}", number)
         if op.node:
             self.sequential &= op.kind != "command" and not self._defers()
@@ -85,7 +141,7 @@ class Player:
         return {**seen, "calls": sorted(self.world.calls)}
 
     def _defers(self):
-        return any(node.defer for node in self.case.graph.nodes)
+        return any(node.defer for graph in self.case.graph.family for node in graph.nodes)
 
     def _input(self, op, update, number):
         if op.kind == "turn":
@@ -96,12 +152,13 @@ class Player:
             self.commands[self.position(op)] = self.commands.get(self.position(op)) or op.node
         if op.kind == "command":
             return self.api.Command(update=update, goto=op.node or ())
-        if op.kind == "answer" and self.sequential:
+        if op.kind in ("answer", "answer_again") and self.sequential:
             self.plain_answers.add(self.position(op))
             return self.api.Command(resume=f"yes{number}", update=update)
         # With parallel tasks, a plain answer would go to whichever asks first.
-        pending = sorted(self.state.interrupts, key=lambda pause: pause.value)
-        chosen = [p for p in pending if op.kind == "answer" or p.value == pending[0].value]
+        paused = self.start_of(op) if op.back else self.state
+        pending = sorted(paused.interrupts, key=lambda pause: pause.value)
+        chosen = [p for p in pending if op.kind != "answer_one" or p.value == pending[0].value]
         answers = {pause.id: f"{pause.value}={number}" for pause in chosen}
         return self.api.Command(resume=answers, update=update)
 
@@ -114,7 +171,17 @@ class Player:
         modes = list(op.modes) if len(op.modes) > 1 else op.modes[0]
         options |= {"stream_mode": modes, "subgraphs": op.subgraphs}
         chunks = self.iterate("stream", value, config, **options)
-        return {"stream": observe.stream(chunks, op, self.sequential)}
+        parts = [observe.unwrap(chunk, op) for chunk in chunks]
+        if any(self.world.runtime_of(g).package == "langgraph" for g in self.case.graph.callers):
+            parts = [*called_tasks.in_their_graph(parts)]
+            parts = called_tasks.without_false_starts(parts, self.world.calls)
+        return {"stream": observe.stream(parts, self.sequential)}
+
+    def see(self, op, number):
+        """Play `op`, and return all that can be seen of it and of the thread."""
+        seen = {**self.play(op, number), **self.look()}
+        functional = any(g.entrypoint or g.callers for g in self.case.graph.family)
+        return called_tasks.tidied(seen) if functional else seen
 
     def look(self):
         """Read the thread: its state, its history, and the history of each subgraph."""

@@ -1,0 +1,96 @@
+"""What the comparison allows for in subgraphs' configs, called tasks and mixed graphs.
+
+As in excuses.py, a rule's docstring names the difference, and test_nested_excuses.py shows it.
+"""
+
+from dataclasses import replace
+
+from tests.compat.differential import excuses
+from tests.compat.runtimes import START
+
+
+def answering_an_old_pause(op, player):
+    """A second answer to the same saved pause"""
+    return op.kind == "answer_again"
+
+
+def running_from_inside_a_subgraph(op, player):
+    """Replay from inside a subgraph"""
+    return bool(op.depth) and not op.edits
+
+
+def edit_as_start_would_lose_a_key_that_is_no_input(op, player):
+    """`update_state` as START, of a key that the input schema lacks"""
+    if not (op.edits and op.depth and "log" in (op.writes or "")):
+        return False
+    ran = player.last_to_run(player.history[player.position(op)])
+    return op.node == START or (not op.node and all(task.name == START for task in ran))
+
+
+def a_new_input_would_get_the_last_runs_answer(op, player):
+    """A new input to an entrypoint that took a plain answer and did not finish"""
+    unfinished = player.position(op) in player.plain_answers
+    return op.kind == "turn" and player.case.graph.entrypoint and unfinished
+
+
+def a_plain_answer_would_be_used_twice(op, player):
+    """A plain answer, in a node that calls a `@task` before its first question"""
+    unasked = op.kind == "answer" and player.sequential and not player.state.interrupts
+    return unasked and bool(player.case.graph.callers)
+
+
+def an_answer_by_id_would_revive_a_plain_one(op, player):
+    """An answer by id, after a plain answer that a `@task` took"""
+    if op.kind != "answer_one" or player.position(op) not in player.plain_answers:
+        return False
+    return any(node.tasks for node in player.case.graph.nodes if node.name in player.state.next)
+
+
+DIFFERENCES = (
+    a_plain_answer_would_be_used_twice,
+    an_answer_by_id_would_revive_a_plain_one,
+    a_new_input_would_get_the_last_runs_answer,
+    answering_an_old_pause,
+    running_from_inside_a_subgraph,
+    edit_as_start_would_lose_a_key_that_is_no_input,
+)
+
+
+def nothing_to_do(op, player):
+    """Return why `op` makes no sense on the thread as it stands, or None."""
+    if op.kind == "answer_again":
+        return None if op.back else "no_old_pause"
+    if op.edits and player.inside(op).case.graph.entrypoint:
+        return "no_keys_to_edit"
+    return "nothing_to_answer" if excuses.nothing_to_answer(op, player) else None
+
+
+def differences(op, player):
+    """Return the names of the rules by which the two runtimes may part ways at `op`."""
+    if op.edits:
+        player = player.inside(op)
+    elif op.depth:
+        op = replace(op, back=0)  # The other rules would count that many checkpoints of the root.
+    rules = (*DIFFERENCES, *excuses.DIFFERENCES, excuses.edit_would_restart_a_paused_subgraph)
+    return [rule.__name__ for rule in dict.fromkeys(rules) if rule(op, player)]
+
+
+def parallel_tasks_asked_in_a_subgraph(player):
+    """Below the root, LangGraph shows the questions of all parallel tasks, and lgkit the first."""
+    shown = {pause.value[: pause.value.index("?") - 1] for pause in player.state.interrupts}
+
+    def asked(task):
+        below = [node for child in task.children for g in child.family for node in g.nodes]
+        return any(each.name in shown for node in (task, *below) for each in node.with_tasks)
+
+    nodes = [node for graph in player.case.graph.family[1:] for node in graph.nodes]
+    groups = [group for node in nodes for each in node.with_tasks for group in each.tasks]
+    return any(sum(map(asked, group)) > 1 for group in groups)
+
+
+def failure_raced_below_a_task(player):
+    """A snapshot does not show the graphs that tasks call, so any that runs in parallel counts."""
+    nodes = [node for graph in player.case.graph.family for node in graph.nodes]
+    called = [child for node in nodes for task in node.with_tasks[1:] for child in task.children]
+    racing = player.world.failed and not player.case.asynchronous
+    return racing and not all(child.sequential for child in called)
