@@ -19,10 +19,9 @@ from datetime import UTC, datetime
 from typing import Any
 
 from langgraph.checkpoint.serde import types as serde_types
-from langgraph.types import Send
 
 from lgkit._bridge import channels, transcripts
-from lgkit._bridge.values import ValueWriter, thaw_send
+from lgkit._bridge.values import ValueWriter, is_send, thaw_send
 from lgkit.checkpoint._records import (
     LANGGRAPH_MARK,
     LEDGER,
@@ -215,7 +214,7 @@ def shared_with(parent: Checkpoint | None, origin: Origin) -> Origin:
 
 
 def _are_sends(value: Any) -> bool:
-    return type(value) is list and all(type(each) is Send for each in value)
+    return type(value) is list and all(map(is_send, value))
 
 
 def _iso_time(seconds: float) -> str:

@@ -10,6 +10,7 @@ from lgkit.checkpoint._codec import UnstorableValue, uncopyable_types
 from lgkit.checkpoint._records import Sent
 from lgkit.checkpoint._thread import Thread
 from lgkit.checkpoint._values import Stored, StoredDict, StoredList, thaw
+from lgkit.types import Send
 
 
 class ValueWriter:
@@ -50,6 +51,11 @@ class ValueWriter:
         limit = getattr(send, "timeout", None)
         timeout = limit and (limit.run_timeout, limit.idle_timeout, limit.refresh_on)
         return Sent(send.node, self.freeze_state(f"a Send to {send.node!r}", send.arg), timeout)
+
+
+def is_send(value: Any) -> bool:
+    """A router of a LangGraph graph may return either library's."""
+    return type(value) in (types.Send, Send)
 
 
 def thaw_send(sent: Sent, thread: Thread) -> types.Send:

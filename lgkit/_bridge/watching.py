@@ -18,10 +18,10 @@ from typing import Any, Protocol
 from langchain_core.runnables import Runnable
 from langgraph._internal._config import ensure_config
 from langgraph._internal._runnable import coerce_to_runnable
-from langgraph.errors import ParentCommand
+from langgraph.errors import GraphInterrupt, ParentCommand
 from langgraph.pregel import Pregel
 
-from lgkit._bridge import keys
+from lgkit._bridge import channels, keys
 from lgkit._bridge.calls import RESUMING, SubgraphSaver
 from lgkit._bridge.lgkit_parent import graph_path
 from lgkit._bridge.whole_states import WholeStates, with_snapshots
@@ -91,6 +91,14 @@ class Watched:
         if self._whole:
             self._whole.expect(config["configurable"][keys.TASK_ID])
 
+    def withdraw_questions(self, task: TaskInfo, config: Mapping[str, Any]) -> None:
+        """Hear that a task paused without asking. LangGraph would keep what it asked last time."""
+        if self.saver and task.id:
+            entries = config["configurable"]
+            at = {"checkpoint_ns": "|".join(task.namespace), "checkpoint_id": task.checkpoint_id}
+            writes = [(channels.INTERRUPT, [])]
+            self.saver.put_writes({"configurable": entries | at}, writes, entries[keys.TASK_ID])
+
     def reached(self, chunk: Mapping[str, Any]) -> dict[str, Any]:
         """Take a chunk of the `checkpoints` stream, and return the stored checkpoint's config."""
         assert self._whole and self.saver
@@ -136,7 +144,7 @@ class _Attempt:
 
     def __init__(self, call: Watched, node: str, config: Any) -> None:
         self._call, self._config = call, config
-        task = _info(node, config)
+        task = self._task = _info(node, config)
         failed = node.removeprefix("__error_handler__")
         self._running = None if node == START else call.hook.running(task._replace(node=failed))
 
@@ -147,6 +155,8 @@ class _Attempt:
     def __exit__(self, kind: Any, error: Any, traceback: Any) -> None:
         if error is None or isinstance(error, ParentCommand):
             self._call.will_write(self._config)
+        elif isinstance(error, GraphInterrupt) and not error.args[0]:
+            self._call.withdraw_questions(self._task, self._config)
         if self._running:
             self._running.__exit__(kind, error, traceback)
 

@@ -9,7 +9,7 @@ interrupt, and keeps the latest.
 | A state channel | `writes` |
 | An edge's channel; the channel of `Send`s | `routes` |
 | The error channel | `error`, as its `repr`, which is also what LangGraph's savers keep |
-| The interrupt channel | `questions` |
+| The interrupt channel | `questions`. An empty list withdraws them |
 | Any other channel | `parts`, under the number of its slot |
 
 `parts` also holds the task's `id`, its `path`, and `slots`, the channel in each slot. If it has
@@ -23,11 +23,11 @@ from langgraph import types
 from langgraph.checkpoint.base import WRITES_IDX_MAP
 
 from lgkit._bridge import channels
-from lgkit._bridge.values import ValueWriter, thaw_send
+from lgkit._bridge.values import ValueWriter, is_send, thaw_send
 from lgkit.checkpoint._records import Checkpoint, Outcome, Question, Sent, TaskKey
 from lgkit.checkpoint._thread import Thread
 from lgkit.checkpoint._values import Stored, thaw
-from lgkit.types import Interrupt
+from lgkit.types import Interrupt, Overwrite
 
 _BY_EDGE, _BY_SEND = "~__pregel_pull", "~__pregel_push"
 
@@ -72,6 +72,7 @@ class TaskWrites:
         earlier = outcomes.get(key)
         before = _slots_of(earlier, thread) if earlier else {}
         slots = before | {n: w for n, w in self._slots.items() if n < 0 or n not in before}
+        slots = {n: w for n, w in slots.items() if w.field != "questions" or w.content}
         is_report = earlier and earlier.error and earlier.questions  # It may change `latest`.
         if slots == before and not is_report:
             return {}
@@ -141,12 +142,12 @@ def _key_in_agenda(path: str) -> TaskKey | None:
 
 def _frozen(channel: str, value: Any, values: ValueWriter) -> _Write:
     if channels.is_state(channel):
-        overwrites = type(value) is getattr(types, "Overwrite", None)
+        overwrites = hasattr(types, "Overwrite") and type(value) in (types.Overwrite, Overwrite)
         stored = values.freeze_key(channel, value.value if overwrites else value)
         return _Write(channel, "writes", (channel, stored, overwrites))
     if value is None and (target := channels.edge_target(channel)):
         return _Write(channel, "routes", target)
-    if channel == channels.SENDS and type(value) is types.Send:
+    if channel == channels.SENDS and is_send(value):
         return _Write(channel, "routes", values.freeze_send(value))
     if channel == channels.ERROR and isinstance(value, BaseException | str):
         return _Write(channel, "error", value if type(value) is str else repr(value))
@@ -170,8 +171,8 @@ def _thawed(write: _Write, thread: Thread) -> Any:
 
 def _are_interrupts(value: Any) -> bool:
     """Tell a list of questions. Those that an lgkit subgraph asked are of lgkit's class."""
-    kinds = {type(each) for each in value} if isinstance(value, list | tuple) else set()
-    return bool(kinds) and kinds <= {types.Interrupt, Interrupt}
+    kinds = (types.Interrupt, Interrupt)
+    return isinstance(value, list | tuple) and all(type(each) in kinds for each in value)
 
 
 def _question(interrupt: Any, values: ValueWriter) -> Question:
