@@ -79,6 +79,15 @@ class Shape(ABC):
         """Tell whether a key is state that a write replaces, or is reduced into."""
         return key in self.reducers
 
+    def is_async(self, within: tuple[Any, ...] = ()) -> bool:
+        """Tell whether some part runs only under `astream`. `within` has the graphs around it."""
+        within = (*within, self.graph.nodes)
+        return any(
+            child.is_async(within)
+            for child in self.subgraphs.values()
+            if not any(child.graph.nodes is nodes for nodes in within)
+        )
+
     @property
     def input_aliases(self) -> list[str]:
         """The other names under which an input may have those of `input_keys`."""

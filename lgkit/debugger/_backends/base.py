@@ -97,6 +97,7 @@ class Backend(ABC):
         code: Says which function each node runs now.
         context: The user's context, which every run and edit gets.
         has_graph: False for a file that was loaded without its graph, and so can only be browsed.
+        is_async: Whether some part of the graph runs only under `astream`.
         shape: What is known of the graph. It is set once `has_graph` is true.
     """
 
@@ -117,7 +118,7 @@ class Backend(ABC):
         self.reader, self.code, self.context = reader, code, context
         self.saver, self.note_saver = _Guarded(reader.saver), reader.saver
         self._untracked: dict[str, dict[str, Any]] = {}
-        self.has_graph = False
+        self.has_graph = self.is_async = False
         self._made_by_langgraph = made_by_langgraph
         self._config = config
         self._child_shapes: dict[int, Shape] = {}
@@ -132,7 +133,7 @@ class Backend(ABC):
                 "from it. To change over, start again with lgkit.debug(graph, input)."
             )
         self._use(graph)
-        self.has_graph = True
+        self.has_graph, self.is_async = True, self.shape.is_async()
         self._seen_in.clear()
         self.reader.use(self.shape, self.shape_at)
         self.code.forget_replacements()
@@ -274,6 +275,13 @@ class Backend(ABC):
         (answer,) = answers.values()
         looks_like_ids = isinstance(answer, dict) and all(map(is_question_id, answer))
         return answers if answer is None or looks_like_ids else answer
+
+    def _turn_async(self, watcher: StepWatcher, error: Exception) -> None:
+        """Use an event loop from now on, if that is what `error` asks for. Or else raise it."""
+        asks = any(words in str(error).lower() for words in ("synchronous", "sync invocation"))
+        if watcher.loop or self.is_async or not asks:
+            raise error
+        self.is_async = True
 
     def _watching_langgraph(self) -> AbstractContextManager[None]:
         """Meanwhile, a LangGraph graph that a node calls consults the hook too."""

@@ -91,11 +91,7 @@ class _Run:
 
 
 class LangGraphBackend(Backend):
-    """Runs a graph of LangGraph's.
-
-    Attributes:
-        is_async: Whether some part of the graph runs only under `astream`.
-    """
+    """Runs a graph of LangGraph's."""
 
     reopens_questions = False
     shape: LangGraphShape
@@ -104,7 +100,6 @@ class LangGraphBackend(Backend):
     def _use(self, graph: Any) -> None:
         self.release()
         self.shape = self.shape_of(graph)  # type: ignore[assignment]
-        self.is_async = self.shape.is_async()
 
     def release(self) -> None:
         held, self._held = self._held, None
@@ -173,13 +168,6 @@ class LangGraphBackend(Backend):
         except (TypeError, NotImplementedError) as error:
             self._turn_async(watcher, error)
             self._advance(watcher, _Run(self, hook, branch, start, input, watcher.loop))
-
-    def _turn_async(self, watcher: StepWatcher, error: Exception) -> None:
-        """Use an event loop from now on, if that is what `error` asks for. Or else raise it."""
-        asks = any(words in str(error).lower() for words in ("synchronous", "sync invocation"))
-        if watcher.loop or self.is_async or not asks:
-            raise error
-        self.is_async = True
 
     def _advance(self, watcher: StepWatcher, run: _Run) -> None:
         """Read on to the next checkpoint that the user is to see, and hold the run there."""

@@ -113,9 +113,4 @@ class LangGraphShape(Shape):
             )
             for part in parts
         )
-        within = (*within, self.graph.nodes)
-        return only_async or any(
-            child.is_async(within)
-            for child in self.subgraphs.values()
-            if isinstance(child, LangGraphShape) and not any(child.graph.nodes is n for n in within)
-        )
+        return only_async or super().is_async(within)

@@ -53,7 +53,11 @@ class NativeBackend(Backend):
         # answers, runs only those that have not finished.
         command: Command[Any] = Command(resume=self._as_resume(base, answers))
         with self._watching_langgraph():
-            self._stream(watcher, command, config, interrupt_after="*")
+            try:
+                self._stream(watcher, command, config, interrupt_after="*")
+            except (TypeError, NotImplementedError) as error:  # From a graph of LangGraph's.
+                self._turn_async(watcher, error)
+                self._stream(watcher, Command(resume={}), config, interrupt_after="*")
 
     def _stream(self, watcher: StepWatcher, input: Any, config: Any, **options: Any) -> None:
         """Run the graph, and hand `watcher` each checkpoint once stored and each task's result."""
@@ -64,7 +68,7 @@ class NativeBackend(Backend):
                 async for chunk in chunks:
                     watcher.take(*chunk)
 
-        if watcher.loop:
+        if watcher.loop or self.is_async:
             wait_for(consume(), watcher)
         else:
             with closing(self.graph.stream(input, config, **options)) as chunks:
