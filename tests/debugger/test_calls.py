@@ -117,9 +117,9 @@ def test_an_agent_with_an_async_tool_runs_under_step():
     assert list(dbg.calls()["kind"]) == ["model", "tool", "model"]
 
 
-def test_a_saved_chat_grows_in_line_with_its_length(own, tmp_path):
+def test_a_saved_chat_grows_in_line_with_its_length(rt, tmp_path):
     llm = chat_model("A reply of some length. " * 5)
-    builder = chain(own, own.MessagesState, bot=lambda s: {"messages": [llm.invoke(s["messages"])]})
+    builder = chain(rt, rt.MessagesState, bot=lambda s: {"messages": [llm.invoke(s["messages"])]})
     dbg, sizes = Debugger(builder.add_edge("bot", "bot"), QUESTION), []
     for steps in (30, 90):
         dbg.run(max_steps=steps)

@@ -46,10 +46,10 @@ def test_a_router_that_raised_is_asked_again(rt):
     assert dbg.state["log"] == ["a", "b"]
 
 
-def test_a_result_kept_from_old_code_is_mentioned(own):
-    dbg = Debugger(side_by_side(own, a=logs("old"), b=fails), {"log": []})
+def test_a_result_kept_from_old_code_is_mentioned(rt):
+    dbg = Debugger(side_by_side(rt, a=logs("old"), b=fails), {"log": []})
     dbg.run()
-    dbg.use(side_by_side(own, a=logs("new"), b=logs("b")))
+    dbg.use(side_by_side(rt, a=logs("new"), b=logs("b")))
     assert "'a' had finished, and keeps the result of its old code" in repr(dbg.step())
     dbg.goto(0)
     dbg.step()

@@ -137,11 +137,11 @@ def test_awkward_values_differ_only_when_they_do(make):
 
 
 @pytest.mark.filterwarnings("ignore:.*cannot be copied")
-def test_awkward_values_in_a_state_are_diffed_and_shown(own):
+def test_awkward_values_in_a_state_are_diffed_and_shown(rt):
     def node(n):
         return lambda s: {"profile": {"a.b": Hostile(n), "c": cycle(n), "l": threading.Lock()}}
 
-    dbg = Debugger(line(own, one=node(1), two=node(2)), {"n": 0})
+    dbg = Debugger(line(rt, one=node(1), two=node(2)), {"n": 0})
     dbg.step()
     move = dbg.step()
     assert list(move.diff["path"]) == ["profile['a.b']", "profile.c.n", "profile.l"]

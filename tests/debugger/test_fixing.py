@@ -93,9 +93,9 @@ def test_a_due_node_that_the_graph_lacks_is_an_error(rt):
 
 
 @pytest.mark.filterwarnings("ignore:.*still runs the old")
-def test_a_redefined_function_is_picked_up_and_announced(own, capsys):
+def test_a_redefined_function_is_picked_up_and_announced(rt, capsys):
     code = cell("def load(s): ran.append('load')\ndef score(s): return {'n': 1}")
-    graph = line(own, load=code["load"], score=code["score"])
+    graph = line(rt, load=code["load"], score=code["score"])
     dbg, fixed = Debugger(graph, {"n": 0}), Debugger(graph, {"n": 0}, reload=False)
     dbg.run()
     cell("\n\ndef load(s): ran.append('load')\ndef score(s): return {'n': 2}", code)
@@ -111,9 +111,9 @@ def test_a_redefined_function_is_picked_up_and_announced(own, capsys):
     "change",
     ["def helper(): return 5", "BASE = 4\ndef node(s): return {'n': BASE + helper()}"],
 )
-def test_a_new_helper_or_a_constant_in_the_nodes_cell_is_new_code(own, change):
+def test_a_new_helper_or_a_constant_in_the_nodes_cell_is_new_code(rt, change):
     code = cell("BASE = 0\ndef helper(): return 1\ndef node(s): return {'n': BASE + helper()}")
-    dbg = Debugger(line(own, node=code["node"]), {"n": 0})
+    dbg = Debugger(line(rt, node=code["node"]), {"n": 0})
     dbg.run()
     cell(change, code)
     dbg.goto(0)
@@ -121,26 +121,26 @@ def test_a_new_helper_or_a_constant_in_the_nodes_cell_is_new_code(own, change):
     assert dbg.state["n"] == 5
 
 
-def test_a_counter_is_not_new_code(own):
+def test_a_counter_is_not_new_code(rt):
     code = cell("count = 0\ndef node(s):\n global count\n count += 1")
-    dbg = Debugger(line(own, node=code["node"]), {"n": 0})
+    dbg = Debugger(line(rt, node=code["node"]), {"n": 0})
     dbg.run()
     dbg.goto(0)
     dbg.run()
     assert (code["count"], dbg.branches) == (1, {"main": 1})
 
 
-def test_one_name_defined_twice_for_two_nodes_is_not_a_swap(own):
+def test_one_name_defined_twice_for_two_nodes_is_not_a_swap(rt):
     code = cell("def node(s): return {'log': [1]}")
     first = code["node"]
-    dbg = Debugger(line(own, a=first, b=cell("def node(s): return {'log': [2]}", code)["node"]), {})
+    dbg = Debugger(line(rt, a=first, b=cell("def node(s): return {'log': [2]}", code)["node"]), {})
     dbg.run()
     assert dbg.state["log"] == [1, 2]
 
 
-def test_a_redefined_router_is_asked_in_steps_and_forks(own):
+def test_a_redefined_router_is_asked_in_steps_and_forks(rt):
     code = cell("def route(s): return 1 / 0")
-    builder = chain(own, a=logs("a")).add_node("b", logs("b"))
+    builder = chain(rt, a=logs("a")).add_node("b", logs("b"))
     dbg = Debugger(builder.add_conditional_edges("a", code["route"], ["b", END]), {"n": 0})
     assert dbg.step().status == "failed"
     cell("def route(s): return 'b' if s['n'] else '__end__'", code)
@@ -149,8 +149,8 @@ def test_a_redefined_router_is_asked_in_steps_and_forks(own):
     assert dbg.next == ("b",)
 
 
-def test_replace_swaps_a_closure_in_the_debugger_alone(own):
-    graph = maths(own)
+def test_replace_swaps_a_closure_in_the_debugger_alone(rt):
+    graph = maths(rt)
     dbg = Debugger(graph, {"n": 1})
     dbg.run()
     dbg.replace("double", lambda state, config: {"n": state["n"] * 10})
@@ -193,8 +193,8 @@ def test_in_ipython_the_traceback_names_the_cell_and_post_mortem_opens_there(tmp
     assert "('seen', 0)" in done.stdout
 
 
-def test_the_node_behind_a_slip_is_named(own):
-    graph = line(own, typo=lambda s: {"lgo": ["x"]}, sly=lambda s: s["profile"].update(city="Oslo"))
+def test_the_node_behind_a_slip_is_named(rt):
+    graph = line(rt, typo=lambda s: {"lgo": ["x"]}, sly=lambda s: s["profile"].update(city="Oslo"))
     dbg = Debugger(graph, {"n": 0, "profile": {}})
     dbg.run()
     assert rows(dbg.findings(), "kind", "node") == [("mutation", "sly"), ("undeclared-key", "typo")]

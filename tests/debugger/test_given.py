@@ -126,8 +126,8 @@ def test_a_file_that_is_saved_again_still_names_what_it_lacks(own, tmp_path):
         Debugger.load(path, graph)
 
 
-def test_a_reopened_thread_names_what_it_was_run_with(own):
-    graph = peeking(own, [], own.InMemorySaver())
+def test_a_reopened_thread_names_what_it_was_run_with(rt):
+    graph = peeking(rt, [], rt.InMemorySaver())
     config = {"configurable": {**THREAD["configurable"], "tone": "dry"}}
     Debugger(graph, {"n": 0}, config, context=Shop("Oslo"))
     with pytest.warns(UserWarning, match="config.configurable.tone.*context"):

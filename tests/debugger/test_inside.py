@@ -3,9 +3,11 @@
 import asyncio
 from dataclasses import dataclass
 from importlib import import_module
+from itertools import product
 from typing import TypedDict
 
 import pytest
+from langchain_core.runnables import RunnableLambda
 
 from lgkit.debugger import Debugger
 from lgkit.models import ScriptedChatModel
@@ -23,7 +25,7 @@ from tests.debugger.graphs import (
     side_by_side,
 )
 
-NESTS = [("lgkit", "lgkit")]
+NESTS = list(product(["lgkit", "langgraph"], repeat=2))
 
 
 @pytest.fixture(params=NESTS, ids="-".join)
@@ -366,6 +368,9 @@ def test_the_callers_earlier_answer_is_kept_and_its_later_one_is_not(nest):
     dbg.browse()
     dbg.edit("n", 50, at=2)
     dbg.step_out()
+    if out.name == "langgraph":  # Its record does not say which answers came before the call.
+        assert questions(dbg) == ["from?"]
+        dbg.resume(1)
     assert questions(dbg) == ["is -50 right?"]
     dbg.resume("no")
     assert dbg.state["log"] == [1, -50, "no"]
@@ -498,3 +503,45 @@ def test_a_subgraphs_own_breakpoint_holds_during_step_out(nest):
     assert "breakpoint" in repr(dbg.step_out())
     dbg.step()
     assert (dbg.status, dbg.state["log"]) == ("done", ["a", "b"])
+
+
+def test_step_out_of_a_saved_graph_that_the_node_builds(nest, tmp_path):
+    out, inn = nest
+    graph = line(out, build=lambda s: maths(inn).invoke(s))
+    dbg = Debugger(graph, {"n": 1})
+    dbg.step_into()
+    dbg.step()
+    dbg.save(tmp_path / "run.lgkit")
+    dbg = Debugger.load(tmp_path / "run.lgkit", graph)
+    assert (dbg.step_out().status, dbg.state["n"]) == ("done", -4)
+
+
+def test_a_question_is_gone_once_its_subgraph_pauses_at_a_breakpoint(nest, again):
+    out, inn = nest
+    inner = chain(inn, ask=asks(inn, "ok?"), last=logs("last")).compile(interrupt_before=["last"])
+    graph = line(out, inner=inner)
+    dbg = ran_through(graph)
+    dbg.resume("yes")
+    dbg = again(dbg, graph)
+    assert (dbg.status, questions(dbg)) == ("paused", [])
+    assert (dbg.step().status, dbg.state["log"]) == ("done", ["yes", "last"])
+
+
+@pytest.mark.parametrize("hidden", [False, True], ids=["as a node", "built by a node"])
+def test_a_subgraph_that_only_ainvoke_can_run(nest, hidden):
+    out, inn = nest
+
+    async def fetch(state):
+        return {"log": ["fetched"]}
+
+    def inner():
+        return line(inn, ask=asks(inn, "ok?"), fetch=fetch)
+
+    def build(state):
+        return inner().invoke(state)
+
+    async def build_async(state):
+        return await inner().ainvoke(state)
+
+    dbg = ran_through(line(out, inner=RunnableLambda(build, build_async) if hidden else inner()))
+    assert (dbg.resume("yes").status, dbg.state["log"]) == ("done", ["yes", "fetched"])

@@ -100,9 +100,9 @@ def test_an_overwrite_by_the_routers_own_node(rt):
     assert dbg.next == ("c",)
 
 
-def test_inside_a_subgraph(own):
-    child = siblings(own, Plain, lambda s: bool(s["b"]))
-    dbg = Debugger(chain(own, Plain, child=child), {"b": 0})
+def test_inside_a_subgraph(rt):
+    child = siblings(rt, Plain, lambda s: bool(s["b"]))
+    dbg = Debugger(chain(rt, Plain, child=child), {"b": 0})
     dbg.step_into()
     dbg.step()
     dbg.fork(1, {"note": "x"})

@@ -199,9 +199,9 @@ def test_a_router_that_is_asked_again_gets_the_reply_that_it_had(rt, ideas):
     assert heard == [0, 1, 2, 3, 2, 3]
 
 
-def test_a_fork_inside_a_subgraph_counts_along_its_own_branch(own, ideas):
-    child = line(own, a=ideas.node(), b=ideas.node(), c=ideas.node())
-    dbg = Debugger(line(own, child=child, after=ideas.node()), {"n": 0}, reuse_calls=True)
+def test_a_fork_inside_a_subgraph_counts_along_its_own_branch(rt, ideas):
+    child = line(rt, a=ideas.node(), b=ideas.node(), c=ideas.node())
+    dbg = Debugger(line(rt, child=child, after=ideas.node()), {"n": 0}, reuse_calls=True)
     dbg.step_into()
     dbg.step(2)
     dbg.fork(1, {"n": 1})
@@ -210,9 +210,9 @@ def test_a_fork_inside_a_subgraph_counts_along_its_own_branch(own, ideas):
     assert (dbg.state["log"], len(ideas.paid)) == ([0, 1, 2, 3], 4)
 
 
-def test_a_fork_inside_a_subgraph_that_has_run_pays_for_nothing(own, ideas, reopen):
-    child = line(own, a=ideas.node(), b=ideas.node(), c=ideas.node())
-    graph = line(own, child=child, after=ideas.node())
+def test_a_fork_inside_a_subgraph_that_has_run_pays_for_nothing(rt, ideas, reopen):
+    child = line(rt, a=ideas.node(), b=ideas.node(), c=ideas.node())
+    graph = line(rt, child=child, after=ideas.node())
     dbg = reopen(started(graph), graph)
     dbg.goto(1)
     dbg.browse()

@@ -49,8 +49,8 @@ async def assigns_later(state, config):
 
 
 @pytest.mark.parametrize("node", [assigns, assigns_later])
-def test_an_assignment_that_is_not_returned_is_a_finding(own, node):
-    dbg = Debugger(side_by_side(own, count=node, other=logs("other")), {"n": 0})
+def test_an_assignment_that_is_not_returned_is_a_finding(rt, node):
+    dbg = Debugger(side_by_side(rt, count=node, other=logs("other")), {"n": 0})
     dbg.run()
     (finding,) = dbg.findings().itertuples(index=False)
     assert (dbg.state["n"], finding[:3]) == (0, ("mutation", 1, "count"))
@@ -58,12 +58,12 @@ def test_an_assignment_that_is_not_returned_is_a_finding(own, node):
 
 
 @pytest.mark.parametrize("schema", [Model, Record])
-def test_an_assignment_in_a_router(own, schema):
+def test_an_assignment_in_a_router(rt, schema):
     def router(state):
         state.n += 1
         return END
 
-    dbg = Debugger(chain(own, schema, a=lambda s: {}).add_conditional_edges("a", router), {"n": 0})
+    dbg = Debugger(chain(rt, schema, a=lambda s: {}).add_conditional_edges("a", router), {"n": 0})
     dbg.run()
     assert dbg.findings().message[0].startswith("The router of 'a' assigned to 'n'")
 
@@ -78,12 +78,12 @@ def test_an_assignment_in_a_router(own, schema):
         lambda rt, s: rt.Command(goto=[rt.Send("b", s)]),
     ],
 )
-def test_an_assignment_that_is_passed_on_is_no_finding(own, result):
+def test_an_assignment_that_is_passed_on_is_no_finding(rt, result):
     def node(state):
         state["n"] = 1
-        return result(own, state)
+        return result(rt, state)
 
-    dbg = Debugger(line(own, a=node, b=lambda s: {}), {"n": 0})
+    dbg = Debugger(line(rt, a=node, b=lambda s: {}), {"n": 0})
     assert dbg.step().status == "paused"
     assert "mutation" not in list(dbg.findings().kind)
 
@@ -196,9 +196,9 @@ def test_an_answer_that_made_the_node_fail_can_be_given_again(rt):
     assert (dbg.state["log"], dbg.state["n"], dbg.goto("main").status) == (["茶"], 3, "failed")
 
 
-def test_an_answer_is_given_again_inside_a_subgraph(own):
-    child = line(own, order=lambda s: {"n": int(own.interrupt("how many?"))})
-    dbg = Debugger(line(own, child=child), {"n": 0})
+def test_an_answer_is_given_again_inside_a_subgraph(rt):
+    child = line(rt, order=lambda s: {"n": int(rt.interrupt("how many?"))})
+    dbg = Debugger(line(rt, child=child), {"n": 0})
     dbg.step_into()
     dbg.step()
     assert [dbg.resume(text).status for text in ("three", "3")] == ["failed", "done"]

@@ -2,10 +2,10 @@ from lgkit.debugger import Debugger
 from tests.debugger.graphs import asks, cell, chain, line, logs, maths, rows, side_by_side
 
 
-def test_step_into_a_called_subgraph(own):
+def test_step_into_a_called_subgraph(rt):
     ran = []
-    inner = maths(own, ran)
-    dbg = Debugger(line(own, outer=lambda s: ran.append("outer") or inner.invoke(s)), {"n": 1})
+    inner = maths(rt, ran)
+    dbg = Debugger(line(rt, outer=lambda s: ran.append("outer") or inner.invoke(s)), {"n": 1})
     assert dbg._view().can_step_into
     dbg.step_into()
     assert (dbg.at, dbg.next, dbg._view().breadcrumb) == (0, ("add",), ("outer",))
@@ -17,8 +17,8 @@ def test_step_into_a_called_subgraph(own):
     assert (dbg.status, dbg.state["n"], ran) == ("done", -4, ["outer", "add", "double", "negate"])
 
 
-def test_a_run_inside_ends_with_the_child_and_heeds_its_breakpoints(own):
-    dbg = Debugger(line(own, inner=maths(own), last=logs("last")), {"n": 1})
+def test_a_run_inside_ends_with_the_child_and_heeds_its_breakpoints(rt):
+    dbg = Debugger(line(rt, inner=maths(rt), last=logs("last")), {"n": 1})
     dbg.step_into()
     dbg.break_on("negate")
     assert [(dbg.run().status, dbg.at) for _ in range(2)] == [("paused", 2), ("done", 3)]
@@ -27,9 +27,9 @@ def test_a_run_inside_ends_with_the_child_and_heeds_its_breakpoints(own):
     assert (dbg.at, dbg.next, dbg.breakpoints) == (1, ("last",), [])
 
 
-def test_nested_subgraphs(own):
-    middle = line(own, before=logs("before"), deep=maths(own), after=lambda s: {"n": s["n"] * 10})
-    dbg = Debugger(line(own, middle=middle), {"n": 1})
+def test_nested_subgraphs(rt):
+    middle = line(rt, before=logs("before"), deep=maths(rt), after=lambda s: {"n": s["n"] * 10})
+    dbg = Debugger(line(rt, middle=middle), {"n": 1})
     dbg.step_into()
     dbg.step()
     dbg.step_into()
@@ -41,14 +41,14 @@ def test_nested_subgraphs(own):
     assert (dbg.status, dbg.state["n"]) == ("done", -40)
 
 
-def test_one_of_two_parallel_subgraphs_is_held(own):
+def test_one_of_two_parallel_subgraphs_is_held(rt):
     ran = []
 
     def calling(name):
-        inner = line(own, one=logs(f"{name}1", ran), two=logs(f"{name}2", ran))
+        inner = line(rt, one=logs(f"{name}1", ran), two=logs(f"{name}2", ran))
         return lambda s: {"log": inner.invoke({})["log"]}
 
-    dbg = Debugger(side_by_side(own, a=calling("a"), b=calling("b")), {"n": 1})
+    dbg = Debugger(side_by_side(rt, a=calling("a"), b=calling("b")), {"n": 1})
     dbg.step_into("b")
     dbg.step()
     assert (dbg.state["log"], "b2" in ran) == (["b1"], False)
@@ -56,16 +56,16 @@ def test_one_of_two_parallel_subgraphs_is_held(own):
     assert (dbg.state["log"], len(ran)) == (["a1", "a2", "b1", "b2"], 4)
 
 
-def test_an_async_subgraph(own):
+def test_an_async_subgraph(rt):
     async def add(state):
         return {"n": state["n"] + 1}
 
-    inner = line(own, one=add, two=add)
+    inner = line(rt, one=add, two=add)
 
     async def outer(state):
         return await inner.ainvoke(state)
 
-    dbg = Debugger(line(own, outer=outer), {"n": 0})
+    dbg = Debugger(line(rt, outer=outer), {"n": 0})
     dbg.step_into()
     dbg.step()
     assert (dbg.state["n"], dbg.next) == (1, ("two",))
@@ -73,10 +73,10 @@ def test_an_async_subgraph(own):
     assert (dbg.state["n"], dbg.status) == (2, "done")
 
 
-def test_fix_a_node_inside_and_carry_on(own):
+def test_fix_a_node_inside_and_carry_on(rt):
     ran, code = [], cell("def bad(s):\n print('trying')\n return 1 / 0")
-    inner = line(own, first=logs("first", ran), bad=code["bad"], last=logs("last"))
-    dbg = Debugger(line(own, inner=inner), {"n": 0})
+    inner = line(rt, first=logs("first", ran), bad=code["bad"], last=logs("last"))
+    dbg = Debugger(line(rt, inner=inner), {"n": 0})
     dbg.step_into()
     dbg.run()
     assert (dbg.status, type(dbg.error), dbg.next) == ("failed", ZeroDivisionError, ("bad",))
@@ -89,8 +89,8 @@ def test_fix_a_node_inside_and_carry_on(own):
     assert (dbg.state, ran) == ({"n": 7, "log": ["first", "last"]}, ["first"])
 
 
-def test_step_into_a_subgraph_that_has_failed_lands_on_the_failing_node(own):
-    dbg = Debugger(line(own, inner=line(own, a=logs("a"), bad=lambda s: 1 / 0)), {"n": 0})
+def test_step_into_a_subgraph_that_has_failed_lands_on_the_failing_node(rt):
+    dbg = Debugger(line(rt, inner=line(rt, a=logs("a"), bad=lambda s: 1 / 0)), {"n": 0})
     dbg.run()
     dbg.step_into()
     assert (dbg.at, dbg.next) == (1, ("bad",))
@@ -99,8 +99,8 @@ def test_step_into_a_subgraph_that_has_failed_lands_on_the_failing_node(own):
     assert dbg.state["log"] == ["a", "fixed"]
 
 
-def test_a_question_inside(own):
-    dbg = Debugger(line(own, inner=line(own, ask=asks(own, "ok?"), last=logs("last"))), {"n": 0})
+def test_a_question_inside(rt):
+    dbg = Debugger(line(rt, inner=line(rt, ask=asks(rt, "ok?"), last=logs("last"))), {"n": 0})
     dbg.step_into()
     assert (dbg.step().status, dbg.interrupts[0].value) == ("interrupted", "ok?")
     dbg.resume("yes")
@@ -111,8 +111,8 @@ def test_a_question_inside(own):
     assert dbg.state["log"] == ["no", "last"]
 
 
-def test_fork_inside(own):
-    dbg = Debugger(line(own, inner=maths(own)), {"n": 1})
+def test_fork_inside(rt):
+    dbg = Debugger(line(rt, inner=maths(rt)), {"n": 1})
     dbg.step_into()
     dbg.run()
     dbg.fork(1, {"n": 10}, name="ten")
@@ -123,17 +123,17 @@ def test_fork_inside(own):
     assert (dbg.state["n"], dbg.status) == (-4, "done")
 
 
-def test_a_child_that_leaves_for_its_parent_ends_the_visit(own):
-    inner = line(own, leave=lambda s: own.Command(graph=own.Command.PARENT, goto="other"))
-    dbg = Debugger(chain(own, inner=inner).add_node("other", logs("other")), {"n": 0})
+def test_a_child_that_leaves_for_its_parent_ends_the_visit(rt):
+    inner = line(rt, leave=lambda s: rt.Command(graph=rt.Command.PARENT, goto="other"))
+    dbg = Debugger(chain(rt, inner=inner).add_node("other", logs("other")), {"n": 0})
     dbg.step_into()
     dbg.run()
     assert (dbg._view().breadcrumb, dbg.at, dbg.next) == ((), 1, ("other",))
 
 
-def test_behind_the_tip_step_into_shows_the_record(own):
+def test_behind_the_tip_step_into_shows_the_record(rt):
     ran = []
-    dbg = Debugger(line(own, inner=maths(own, ran)), {"n": 1})
+    dbg = Debugger(line(rt, inner=maths(rt, ran)), {"n": 1})
     dbg.run()
     dbg.back()
     dbg.step_into()
@@ -143,17 +143,17 @@ def test_behind_the_tip_step_into_shows_the_record(own):
     assert (dbg.at, len(ran)) == (1, 3)
 
 
-def test_without_a_subgraph_step_into_is_a_step(own):
-    dbg = Debugger(maths(own), {"n": 1})
+def test_without_a_subgraph_step_into_is_a_step(rt):
+    dbg = Debugger(maths(rt), {"n": 1})
     assert "plain step" in repr(dbg.step_into())
     assert dbg.at == 1
 
 
-def test_a_subgraph_that_remembers_follows_the_branch(own):
-    inner = chain(own, count=lambda s: {"log": ["call"], "n": len(s["log"])})
+def test_a_subgraph_that_remembers_follows_the_branch(rt):
+    inner = chain(rt, count=lambda s: {"log": ["call"], "n": len(s["log"])})
     inner = inner.compile(checkpointer=True)
     call = lambda s: {"n": inner.invoke({})["n"]}  # noqa: E731
-    dbg = Debugger(line(own, a=call), {"n": 0})
+    dbg = Debugger(line(rt, a=call), {"n": 0})
     dbg.run()
     dbg.send({})
     dbg.run()

@@ -30,7 +30,7 @@ def rows(table):
 
 
 @pytest.mark.parametrize("seed", range(25))
-def test_a_long_diff_names_who_added_and_who_removed_each_item(own, seed):
+def test_a_long_diff_names_who_added_and_who_removed_each_item(rt, seed):
     chance, start = random.Random(seed), [f"start {n}" for n in range(4)]
     items, values, adders, removers = list(start), {}, {}, {}
     for node in "abcdef":
@@ -41,7 +41,7 @@ def test_a_long_diff_names_who_added_and_who_removed_each_item(own, seed):
                 items.insert(chance.randint(0, len(items)), item)
                 adders[item] = node
         values[node] = list(items)
-    dbg = writing(own, start, **values)
+    dbg = writing(rt, start, **values)
     for _, change, before, after, node in rows(dbg.diff(0)):
         assert node == (removers[before] if change == "removed" else adders[after])
     for _, change, before, after, node in rows(dbg.diff("main", 0)):
@@ -86,8 +86,8 @@ FRAME = pd.DataFrame({"a": [1, 2]})
         (FRAME["a"], FRAME["a"].rename("b")),
     ],
 )
-def test_a_new_order_zone_or_label_is_a_change(own, before, after):
-    dbg = writing(own, [before], change=[after], again=[after])
+def test_a_new_order_zone_or_label_is_a_change(rt, before, after):
+    dbg = writing(rt, [before], change=[after], again=[after])
     assert (list(dbg.diff(0, 1)["path"]), len(dbg.diff())) == (["x[0]"], 0)
 
 
@@ -102,10 +102,10 @@ class Price(BaseModel):
         return euros * 100
 
 
-def test_editing_one_field_of_a_model_leaves_the_rest_alone(own):
+def test_editing_one_field_of_a_model_leaves_the_rest_alone(rt):
     price = Price(count=1, cents=2)
     price._source = "shop"
-    dbg = writing(own, None, quote=price)
+    dbg = writing(rt, None, quote=price)
     dbg.edit("x.count", 5)
     assert rows(dbg.diff()) == [("x.count", "changed", 1, 5, "edit")]
     assert dbg.state["x"]._source == "shop"
