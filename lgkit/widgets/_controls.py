@@ -19,6 +19,7 @@ from lgkit._introspect import is_a
 from lgkit._text import preview
 from lgkit.debugger import Debugger
 from lgkit.debugger._view import ABSENT, Event, Keys, View, find, format_path
+from lgkit.widgets._consent import Consent
 from lgkit.widgets._json import Json, difference, record
 from lgkit.widgets._literals import read, written
 from lgkit.widgets._scene import Scene
@@ -46,6 +47,7 @@ class Controls:
         _pair: The two branches that the user chose to compare.
         _refusal: Why the last action failed.
         _refused_at: The tree and checkpoint where it failed. The refusal is shown only there.
+        _consent: Keeps a move that must be confirmed first.
         _pausing: Whether Pause has been pressed during the move that is running.
         _progress: How far a sweep has got.
         _tokens: The text so far of each reply under way, by node and message id.
@@ -63,6 +65,7 @@ class Controls:
         self._pair: tuple[str, ...] = ()
         self._refusal: Json | None = None
         self._refused_at: tuple[str, int] | None = None
+        self._consent = Consent()
         self._pausing = False
         self._progress: Json | None = None
         self._tokens: dict[tuple[str, str], str] = {}
@@ -93,6 +96,7 @@ class Controls:
                 for index, ((node, _), text) in enumerate(tokens)
             },
             notice=block(view.notice, _LONGEST_NOTICE),
+            consent=self._consent.describe(view),
             progress=self._progress,
             refusal=self._refusal,
             heard=heard,
@@ -117,15 +121,21 @@ class Controls:
 
     def handle(self, action: Json) -> None:
         """Carry out an action. A failure becomes a refusal, and is not raised."""
-        self._heard.append(action.get("ticket", ""))
+        self._heard.append(ticket := action.get("ticket", ""))
         try:
-            if move := self._move(action):
+            if action["do"] == "consent":
+                action = self._consent.give(self._remote.view()) | {"ticket": ticket}
+            if (move := self._move(action)) is None:
+                self._adjust(action)
+            elif self._consent.holds_back(action, self._remote.view()):
+                self._refusal = None
+                self._ended.append(ticket)
+            else:
                 self._start(move, action)
                 return
-            self._adjust(action)
         except Exception as error:
             self._refuse(action, error)
-            self._ended.append(action.get("ticket", ""))
+            self._ended.append(ticket)
         self._repaint(True)
 
     def stop_own_move(self) -> None:
@@ -157,6 +167,8 @@ class Controls:
                 self._pausing = True
                 if self._debugger.status != "running":
                     self._pausing = False
+            case {"do": "cancel"}:
+                self._consent.withdraw()
             case {"do": "stop"}:
                 self._debugger.stop()
             case {"do": "breakpoint", "node": node}:

@@ -343,3 +343,33 @@ def test_a_real_langgraph_graph(lab, debug):
     hands.press("No", "Paused at #1")
     expect(hands.node("ask").locator("text")).to_have_text("✓ ask ×1")
     assert lab.value("dbg.state['log']") == [False]
+
+
+def test_the_first_fork_of_an_applications_thread_is_confirmed(lab):
+    lab.run(
+        "graph, _, config = in_production(maths())\ndbg = lgkit.debug(graph, config=config)\ndbg"
+    )
+    hands, head = Hands(lab.panel()), "graph.get_state(config).values['n']"
+    question = hands.panel.get_by_role("alertdialog")
+    hands.press("Back", "Paused at #2")
+    hands.field("New value").fill("10")
+    for cancel in (hands.button("Cancel").click, lambda: lab.page.keyboard.press("Escape")):
+        hands.field("New value").press("Enter")
+        expect(question).to_contain_text("did not start thread 'customer-7'")
+        expect(hands.button("Cancel")).to_be_focused()
+        cancel()
+        expect(question).to_be_hidden()
+        expect(hands.panel).to_be_focused()
+        expect(hands.field("New value")).to_have_value("10")
+        assert lab.value(f"{head}, dbg.branches") == (-4, {"main": 3})
+
+    hands.field("Branch name").fill("ten")
+    hands.button("Fork").click()
+    hands.press("Fork anyway", "Paused at #4")
+    expect(hands.field("Branch name")).to_have_value("")
+    assert lab.value(f"{head}, dbg.branch") == (10, "ten")
+    hands.field("New value").fill("11")
+    hands.press("Fork", "Paused at #5")
+    expect(lab.page.locator("[data-mime-type='application/vnd.jupyter.stderr']")).to_have_count(0)
+    lab.clear()
+    assert lab.own_errors() == []

@@ -9,6 +9,7 @@ from langchain_core.messages import AIMessage, AIMessageChunk
 from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResult
 from langchain_core.tools import tool
 
+from lgkit.checkpoint.memory import InMemorySaver
 from lgkit.graph import END, START, StateGraph, add_messages
 from lgkit.types import interrupt
 
@@ -122,3 +123,11 @@ def support():
     builder.add_edge("delivery", "rewrite").add_edge("advice", "rewrite")
     routes = {"short": "rewrite", "good": END, "give_up": "human"}
     return builder.add_conditional_edges("rewrite", judge, routes).compile()
+
+
+def in_production(graph):
+    """Return `lgkit.debug`'s arguments for a thread on which an application has run `graph`."""
+    graph = graph.builder.compile(checkpointer=InMemorySaver())
+    config = {"configurable": {"thread_id": "customer-7"}}
+    graph.invoke({"n": 1}, config)
+    return graph, None, config

@@ -48,7 +48,6 @@ export function forkForm(act) {
   });
   const go = submitButton("", "Fork", () => {
     const { cursor, editor } = view;
-    sent = true;
     act({ do: "fork", at: cursor.at, place: editor.place, text: value.value, name: name.value });
   });
   const value = field("textarea.field.code", "New value", go);
@@ -76,6 +75,10 @@ export function forkForm(act) {
     expect(place) {
       wanted = String(place ?? NO_EDIT);
     },
+    /** Called when a fork is asked for. Once it has been made, the fields are emptied. */
+    sending() {
+      sent = true;
+    },
     /** Called when the user picks a value in a tab. */
     focus() {
       typed = false;
@@ -92,7 +95,8 @@ export function forkForm(act) {
       enable(go, view.can.includes("fork") && !waiting && !value.readOnly);
       if (sent && !waiting) {
         sent = false;
-        if (!view.refusal) [typed, name.value, value.value] = [false, "", view.editor.text];
+        if (!view.refusal && !view.consent)
+          [typed, name.value, value.value] = [false, "", view.editor.text];
       }
     },
   };
@@ -127,6 +131,34 @@ export function questionForms(act, live) {
       for (const go of element.querySelectorAll("button")) {
         enable(go, view.can.includes("answer") && !waiting);
       }
+    },
+  };
+}
+
+/** While it asks, it takes the place of the other forms, which keep what was typed in them. */
+export function consentForm(act) {
+  const text = html("div.warning");
+  const go = submitButton("", "", () => act({ do: "consent" }));
+  const cancel = submitButton("primary", "Cancel", () => act({ do: "cancel" }));
+  const element = html(
+    "div.question.consent",
+    { role: "alertdialog", "aria-label": "Change the application's thread?", hidden: "" },
+    html("div.payload", html("span.mark", "!"), html("b", "Change the application's thread?")),
+    text,
+    html("div.row", cancel, go),
+  );
+  const draw = watch(["consent"], ({ consent }) => {
+    const focused = element.closest(".lgk")?.contains(document.activeElement);
+    element.hidden = !consent;
+    text.textContent = consent?.text ?? "";
+    go.textContent = consent?.label ?? "";
+    if (consent && focused) cancel.focus({ preventScroll: true });
+  });
+  return {
+    element,
+    update(view, waiting) {
+      draw(view);
+      enable(go, !waiting);
     },
   };
 }

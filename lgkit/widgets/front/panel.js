@@ -1,7 +1,7 @@
 // The whole panel, as a function of one JSON view. `send` takes what the user asks for.
 
 import { html } from "./dom.js";
-import { forkForm, noticeLine, questionForms } from "./forms.js";
+import { consentForm, forkForm, noticeLine, questionForms } from "./forms.js";
 import { graph } from "./graph.js";
 import { tabs } from "./tabs.js";
 import { timeline } from "./timeline.js";
@@ -23,6 +23,8 @@ export function panel(send, live) {
       fork.expect(action.place);
       if (document.activeElement?.tagName !== "SELECT") fork.focus();
     }
+    const move = action.do === "consent" ? view.consent?.move : action.do;
+    if (move === "fork") fork.sending();
     send(action);
   };
   const fork = forkForm(act);
@@ -34,7 +36,7 @@ export function panel(send, live) {
     timeline,
   ].map((make) => make(act, live));
   const notice = noticeLine();
-  const forms = live ? [notice, questions, fork] : [questions];
+  const forms = live ? [notice, consentForm(act), questions, fork] : [questions];
   const side = html(
     "div.side",
     sheets.element,
@@ -55,7 +57,8 @@ export function panel(send, live) {
     const vertical = move === "into" || move === "out";
     if (vertical && event.target.closest(".lgk-sheet")) return; // There they scroll.
     event.preventDefault();
-    if (view.can.includes(move)) act({ do: move });
+    if (move === "pause" && view.consent) act({ do: "cancel" });
+    else if (view.can.includes(move)) act({ do: move });
     else if (move === "pause" && view.can.includes("stop") && !event.repeat) act({ do: "stop" });
   });
 
@@ -67,8 +70,10 @@ export function panel(send, live) {
       view = latest;
       element.setAttribute("aria-busy", waiting);
       for (const part of [bar, picture, ...forms, sheets, tree]) part.update(view, waiting);
+      fork.element.hidden = questions.element.hidden = Boolean(view.consent);
       // A control that has just gone must not take the keyboard with it.
-      if (focused && !element.contains(document.activeElement))
+      const { activeElement } = document;
+      if (focused && (!element.contains(activeElement) || activeElement.closest("[hidden]")))
         element.focus({ preventScroll: true });
     },
   };
