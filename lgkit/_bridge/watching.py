@@ -11,16 +11,17 @@ too, and any other call passes straight through.
 import asyncio
 import copy
 from collections.abc import AsyncIterator, Callable, Collection, Iterator, Mapping
-from contextlib import AbstractContextManager, aclosing, closing
+from contextlib import AbstractContextManager, aclosing, closing, contextmanager
 from functools import wraps
 from typing import Any, Protocol
 
 from langchain_core.runnables import Runnable
 from langgraph._internal._config import ensure_config
 from langgraph._internal._runnable import coerce_to_runnable
-from langgraph.errors import GraphInterrupt, ParentCommand
+from langgraph.errors import GraphBubbleUp, GraphInterrupt, ParentCommand
 from langgraph.pregel import Pregel
 
+from lgkit._abandoning import Abandoned, is_abandoned
 from lgkit._bridge import channels, keys
 from lgkit._bridge.calls import RESUMING, SubgraphSaver
 from lgkit._bridge.lgkit_parent import graph_path
@@ -44,6 +45,12 @@ class Watcher(Protocol):
     ) -> Callable[[Any], None]:
         """Hear that a node or router is given `state`. Return what to call with its result."""
 
+    def storing(self) -> AbstractContextManager[None]:
+        """Surround a write to the saver, and drop it if the step has been abandoned.
+
+        LangGraph may make the write from a callback, which has none of the step's context.
+        """
+
     def stored_step(self, graph: Any, namespace: str, checkpoint_id: str) -> None:
         """Hear that a graph has come to a checkpoint, and that all before it is stored."""
 
@@ -63,7 +70,7 @@ class Watched:
         self.graph = copy.copy(original)
         self.graph.channels = with_snapshots(original.channels)
         self.graph.nodes = {name: self._node(name, node) for name, node in original.nodes.items()}
-        self._whole = saver and WholeStates(saver, original)
+        self._whole = saver and WholeStates(saver, original, hook.storing)
         self.saver = self._whole and self._whole.saver
 
     def _node(self, name: str, node: Any) -> Any:
@@ -139,6 +146,19 @@ class _Task(Runnable[Any, Any]):
             return await self._steps.ainvoke(input, config, **options)
 
 
+class _Dropped(GraphBubbleUp):
+    """`Abandoned` as a signal, which LangGraph neither retries, handles, stores nor logs."""
+
+
+@contextmanager
+def _past_the_users_handlers() -> Iterator[None]:
+    """Surround a subgraph. The node that called it might catch `_Dropped`, and carry on."""
+    try:
+        yield
+    except _Dropped:
+        raise Abandoned from None
+
+
 class _Attempt:
     """Tells the debugger of a task, and the saver that the task's writes are on their way."""
 
@@ -149,8 +169,11 @@ class _Attempt:
         self._running = None if node == START else call.hook.running(task._replace(node=failed))
 
     def __enter__(self) -> None:
-        if self._running:
-            self._running.__enter__()
+        try:
+            if self._running:
+                self._running.__enter__()
+        except Abandoned:
+            raise _Dropped from None
 
     def __exit__(self, kind: Any, error: Any, traceback: Any) -> None:
         if error is None or isinstance(error, ParentCommand):
@@ -159,6 +182,8 @@ class _Attempt:
             self._call.withdraw_questions(self._task, self._config)
         if self._running:
             self._running.__exit__(kind, error, traceback)
+        if is_abandoned.get()() and isinstance(error, Exception | Abandoned):
+            raise _Dropped from None
 
 
 class _Latest(Runnable[Any, Any]):
@@ -247,7 +272,8 @@ def _watched_stream(self: Any, input: Any, config: Any = None, **options: Any) -
     if (sub := _as_subgraph(self, config, options)) is None:
         yield from _usual["stream"](self, input, config, **options)
         return
-    with closing(_usual["stream"](sub.call.graph, input, sub.config, **sub.options)) as items:
+    items = _usual["stream"](sub.call.graph, input, sub.config, **sub.options)
+    with _past_the_users_handlers(), closing(items):
         for item in items:
             checkpoint, shown = sub.split(item)
             if checkpoint:
@@ -261,15 +287,15 @@ async def _watched_astream(
 ) -> AsyncIterator[Any]:
     sub = _as_subgraph(self, config, options)
     arguments = (sub.call.graph, input, sub.config) if sub else (self, input, config)
-    async with aclosing(
-        _usual["astream"](*arguments, **(sub.options if sub else options))
-    ) as items:
-        async for item in items:
-            checkpoint, shown = sub.split(item) if sub else (None, [item])
-            if sub and checkpoint:
-                await asyncio.to_thread(sub.offer, checkpoint)
-            for each in shown:
-                yield each
+    items = _usual["astream"](*arguments, **(sub.options if sub else options))
+    with _past_the_users_handlers():
+        async with aclosing(items):
+            async for item in items:
+                checkpoint, shown = sub.split(item) if sub else (None, [item])
+                if sub and checkpoint:
+                    await asyncio.to_thread(sub.offer, checkpoint)
+                for each in shown:
+                    yield each
 
 
 _WATCHED = {"stream": _watched_stream, "astream": _watched_astream}

@@ -7,8 +7,8 @@ savers share all that is equal, so the whole state costs no more room.
 
 import copy
 import threading
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, suppress
 from typing import Any
 
 from langgraph._internal._typing import MISSING
@@ -43,14 +43,16 @@ def starting_values(given: Mapping[str, Any]) -> dict[str, Any]:
 
 
 class WholeStates:
-    """Stands between one call of a graph and its saver.
+    """Stands between one call of a graph and its saver. `storing()` surrounds each write.
 
     Attributes:
         saver: What to give the graph. It is a copy of the given saver, and answers as that does.
     """
 
-    def __init__(self, saver: SubgraphSaver, graph: Any) -> None:
-        self._plain, self._graph = saver, graph
+    def __init__(
+        self, saver: SubgraphSaver, graph: Any, storing: Callable[[], AbstractContextManager[None]]
+    ) -> None:
+        self._plain, self._graph, self._storing = saver, graph, storing
         self._on_their_way: set[str] = set()
         self._last_put: str | None = None
         self._stored = threading.Condition()
@@ -69,7 +71,8 @@ class WholeStates:
         if channels.INPUT not in graph.nodes:
             metadata = {**metadata, ENTRYPOINT_MARK: next(iter(graph.nodes))}
         try:
-            return self._plain.put(config, checkpoint, metadata, versions)
+            with self._storing():
+                return self._plain.put(config, checkpoint, metadata, versions)
         finally:
             with self._stored:
                 self._last_put = checkpoint["id"]
@@ -84,7 +87,8 @@ class WholeStates:
                 writes = [write for write in writes if write[0] in channels.REPORTS]
             # A kept answer that named no question would also answer the next one.
             if task_id != _NO_TASK:
-                self._plain.put_writes(config, writes, task_id, task_path)
+                with self._storing():
+                    self._plain.put_writes(config, writes, task_id, task_path)
         finally:
             with self._stored:
                 self._on_their_way.discard(task_id)

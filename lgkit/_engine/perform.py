@@ -13,6 +13,7 @@ Not every exception is a failure. A *signal* is one that steers the graph: a que
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from lgkit._abandoning import leave_if_abandoned
 from lgkit._engine import policies
 from lgkit._engine.actions import Action, warn
 from lgkit._engine.drivers.requests import Call, CancelledItself, Flow, Sleep, hide_engine
@@ -67,6 +68,7 @@ def _attempts(task: Task, observer: Observer, alone: bool) -> Flow[Any]:
         except Exception as error:
             if not is_fault(error):
                 raise
+            task.context.copy().run(leave_if_abandoned)
             if (delay := policies.retry_delay(task, error)) is not None:
                 yield Sleep(delay)
                 task.retry()

@@ -37,7 +37,6 @@ GRAPHS = {
 def held():
     '''Return a debugger between two steps of each kind of subgraph, and one of a root graph.'''
     debuggers = [lgkit.debug(graph, {"n": 1}) for graph in GRAPHS.values()]
-    debuggers = [each for each in debuggers if each._session.backend.can_hold_subgraphs]
     for dbg in debuggers:
         dbg.step_into("child")
     debuggers.append(lgkit.debug(child, {"n": 1}))

@@ -79,10 +79,10 @@ def test_with_nothing_running_it_does_nothing(rt):
     assert (dbg.state["n"], dbg._view().notice) == (-4, "")
 
 
-def test_a_subgraph_that_is_only_held_stays_held(own):
+def test_a_subgraph_that_is_only_held_stays_held(rt):
     ran = []
-    child = maths(own)
-    dbg = Debugger(line(own, outer=lambda s: ran.append("outer") or child.invoke(s)), {"n": 1})
+    child = maths(rt)
+    dbg = Debugger(line(rt, outer=lambda s: ran.append("outer") or child.invoke(s)), {"n": 1})
     dbg.step_into()
     dbg.stop()
     dbg.step_out()
@@ -91,9 +91,9 @@ def test_a_subgraph_that_is_only_held_stays_held(own):
 
 @pytest.mark.parametrize("mover", ["thread", "panel"])
 @pytest.mark.parametrize("layout", ["alone", "parallel", "subgraph"])
-def test_the_step_is_taken_again_while_the_old_node_still_hangs(own, layout, mover):
+def test_the_step_is_taken_again_while_the_old_node_still_hangs(rt, layout, mover):
     hang = Hang()
-    dbg = Debugger(laid_out(own, layout, hang.node), {"n": 0})
+    dbg = Debugger(laid_out(rt, layout, hang.node), {"n": 0})
     result = on_a_thread(dbg.run) if mover == "thread" else dbg._remote.start(dbg.run)
     hang.stop(dbg)
     assert (dbg.status, dbg.at, dbg._view().notice) == ("paused", 0, MID_STEP)
@@ -108,9 +108,9 @@ def test_the_step_is_taken_again_while_the_old_node_still_hangs(own, layout, mov
 
 
 @pytest.mark.parametrize("layout", ["alone", "parallel", "subgraph"])
-def test_a_result_that_comes_before_the_next_step_is_dropped_too(own, layout):
+def test_a_result_that_comes_before_the_next_step_is_dropped_too(rt, layout):
     hang = Hang()
-    dbg = Debugger(laid_out(own, layout, hang.node), {"n": 0})
+    dbg = Debugger(laid_out(rt, layout, hang.node), {"n": 0})
     on_a_thread(dbg.step)
     hang.stop(dbg)
     hang.finish()
@@ -138,7 +138,7 @@ def test_a_cell_returns_with_the_steps_that_it_took(rt, layout, on_sigint):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs pthread_kill")
-def test_a_node_that_swallows_the_interrupt_changes_nothing(own):
+def test_a_node_that_swallows_the_interrupt_changes_nothing(rt):
     hang = Hang()
 
     def stubborn(state):
@@ -147,25 +147,25 @@ def test_a_node_that_swallows_the_interrupt_changes_nothing(own):
         except BaseException:
             return {"n": -1}
 
-    dbg = Debugger(line(own, stubborn=stubborn), {"n": 0})
+    dbg = Debugger(line(rt, stubborn=stubborn), {"n": 0})
     on_a_thread(lambda: hang.stop(dbg))
     assert (dbg.step().status, dbg.at) == ("paused", 0)
     assert (dbg.step().status, dbg.state["n"]) == ("done", 1)
 
 
-def test_a_node_can_stop_its_own_step(own):
+def test_a_node_can_stop_its_own_step(rt):
     def node(state):
         dbg.stop()
         return {"n": -1}
 
-    dbg = Debugger(line(own, node=node), {"n": 0})
+    dbg = Debugger(line(rt, node=node), {"n": 0})
     assert (dbg.run().status, dbg.at) == ("paused", 0)
     assert (on_a_thread(dbg.run).result(PATIENCE).status, dbg.at) == ("paused", 0)
 
 
-def test_a_late_mover_does_not_go_on_to_its_next_move(own):
+def test_a_late_mover_does_not_go_on_to_its_next_move(rt):
     hang = Hang()
-    dbg = Debugger(line(own, slow=hang.node), {"n": 0})
+    dbg = Debugger(line(rt, slow=hang.node), {"n": 0})
     dbg._remote.start(lambda: [dbg.step(), dbg.fork(name="late")])
     hang.stop(dbg)
     hang.finish()
@@ -203,9 +203,9 @@ def test_arun_returns_and_its_async_node_is_cancelled(rt, kind):
     asyncio.run(main())
 
 
-def test_a_sweep_returns_the_branches_that_it_had_begun(own):
+def test_a_sweep_returns_the_branches_that_it_had_begun(rt):
     hang = Hang()
-    dbg = Debugger(line(own, slow=lambda s: hang.node(s) if s["n"] == 2 else {}), {"n": 0})
+    dbg = Debugger(line(rt, slow=lambda s: hang.node(s) if s["n"] == 2 else {}), {"n": 0})
     table = on_a_thread(lambda: dbg.sweep({name: {"n": n} for n, name in enumerate("abc", 1)}))
     hang.stop(dbg)
     assert (dbg.branch, list(dbg.branches)) == ("main", ["main", "a", "b"])
@@ -216,10 +216,10 @@ def test_a_sweep_returns_the_branches_that_it_had_begun(own):
     assert list(dbg.branches) == ["main", "a", "b"]
 
 
-def test_inside_a_subgraph_its_finished_steps_are_kept(own):
+def test_inside_a_subgraph_its_finished_steps_are_kept(rt):
     hang, ran = Hang(), []
-    child = line(own, first=logs("first", ran), slow=hang.node)
-    dbg = Debugger(line(own, child=child), {"n": 0})
+    child = line(rt, first=logs("first", ran), slow=hang.node)
+    dbg = Debugger(line(rt, child=child), {"n": 0})
     dbg.step_into()
     on_a_thread(dbg.run)
     hang.stop(dbg)
@@ -241,13 +241,14 @@ def routed(rt, hang, saver=None):
 
 
 @pytest.mark.parametrize("move", ["edit", "send"])
-def test_a_router_that_an_edit_or_an_input_asks_is_stopped(own, move):
+def test_a_router_that_an_edit_or_an_input_asks_is_stopped(rt, move):
     hang = Hang()
-    dbg = Debugger(routed(own, hang), {"n": 0})
+    dbg = Debugger(routed(rt, hang), {"n": 0})
     result = on_a_thread(lambda: dbg.edit("n", 7) if move == "edit" else dbg.send({"n": 7}))
     assert hang.entered.wait(PATIENCE)
     assert dbg.status == "running"
     dbg.stop()
+    dbg._session.backend.release()  # A run that is held keeps LangGraph's idle threads.
     hang.finish()
     assert "Stopped before the move was complete." in repr(result.result(PATIENCE))
     assert (dbg.step().status, dbg.state["n"], dbg.branches) == ("done", 0, {"main": 1})
@@ -265,9 +266,9 @@ def test_a_condition_that_hangs_is_stopped(rt):
     assert (dbg.at, dbg._view().notice) == (2, "")
 
 
-def test_the_stream_that_a_late_node_may_be_printing_to_outlives_the_step(own):
+def test_the_stream_that_a_late_node_may_be_printing_to_outlives_the_step(rt):
     seen = []
-    Debugger(line(own, a=lambda s: seen.append(weakref.ref(sys.stdout))), {"n": 0}).step()
+    Debugger(line(rt, a=lambda s: seen.append(weakref.ref(sys.stdout))), {"n": 0}).step()
     assert seen[0]().stream is sys.stdout
 
 

@@ -16,6 +16,7 @@ from contextvars import Context, ContextVar, copy_context
 from functools import partial
 from typing import Any, TypeVar
 
+from lgkit._abandoning import is_abandoned, leave_if_abandoned
 from lgkit._engine.drivers.requests import (
     FLUSH,
     MOST_THREADS,
@@ -35,6 +36,9 @@ _Result = TypeVar("_Result")
 
 _LONGEST_TURN = 0.001
 """Seconds after which nodes that never suspend give way to the loop's other tasks."""
+
+_CHECK_EVERY = 0.05
+"""Seconds after which a thread that waits for a coroutine sees whether to cancel it."""
 
 
 async def drive(flow: Flow[_Result]) -> _Result:
@@ -269,8 +273,35 @@ def await_from_thread(request: Call) -> Any:
     async def work() -> Any:
         return await _await_call(request._replace(context=copy_context()))
 
-    future = in_background(work(), request.context)
+    return wait_for(work, request.context)
+
+
+def wait_for(
+    work: Callable[[], Awaitable[_Result]],
+    context: Context | None = None,
+    loop: asyncio.AbstractEventLoop | None = None,
+) -> _Result:
+    """Await `work()` on `loop`, or else in the background, and return its result to this thread.
+
+    It is cancelled if the thread is interrupted, or if the debugger abandons the step.
+    """
+
+    async def run() -> _Result:
+        # Once it is cancelled nobody asks how it ended, and asyncio would log its exception.
+        if task := asyncio.current_task():
+            task.add_done_callback(lambda ended: ended.cancelled() or ended.exception())
+        return await work()
+
+    context = copy_context() if context is None else context.copy()
+    if loop:
+        future = context.run(asyncio.run_coroutine_threadsafe, run(), loop)
+    else:
+        future = in_background(run(), context)
     try:
+        while is_abandoned in context and not future.done():
+            context.run(leave_if_abandoned)
+            with suppress(TimeoutError):
+                future.exception(_CHECK_EVERY)
         return future.result()
     finally:
         future.cancel()

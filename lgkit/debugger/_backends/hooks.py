@@ -6,12 +6,14 @@ whether a subgraph may take its next step. lgkit's engine consults it itself. Fo
 """
 
 from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import partial, wraps
 from typing import Any
 
+from lgkit._abandoning import Abandoned
 from lgkit._engine.actions import Action, is_runnable
+from lgkit._engine.drivers.aio import wait_for
 from lgkit._engine.drivers.requests import Flow
 from lgkit._engine.hooks import Hook, TaskInfo
 from lgkit._engine.observer import Observer
@@ -22,9 +24,8 @@ from lgkit.constants import INTERRUPT, START
 from lgkit.debugger._backends.native_reader import NativeReader
 from lgkit.debugger._backends.rerouting import Rerouting
 from lgkit.debugger._backends.stored import nodes_in
-from lgkit.debugger._backends.waiting import wait_for
 from lgkit.debugger._capture.assignments import checker, updated_keys, watched
-from lgkit.debugger._capture.watcher import Arrival, StepWatcher
+from lgkit.debugger._capture.watcher import Arrival, StepWatcher, current_watcher
 from lgkit.debugger._log import Address
 from lgkit.debugger._reload import Code, Place
 from lgkit.debugger._shape import Shape
@@ -60,6 +61,10 @@ class SwapHook(Hook):
     ) -> Callable[[Any], None]:
         return lambda result: None
 
+    @contextmanager
+    def storing(self) -> Iterator[None]:
+        yield
+
     def stored_step(self, graph: Any, namespace: str, checkpoint_id: str) -> None:
         pass
 
@@ -91,8 +96,8 @@ class EditHook(SwapHook):
         @wraps(function, updated=())
         def route(state: Any, **injected: Any) -> Any:
             def ask(view: Any) -> Any:
-                answer = function(view, **injected)
-                return wait_for(answer) if only_async else answer
+                call = partial(function, view, **injected)
+                return wait_for(call) if only_async else call()
 
             return rerouting.ask(task.node, ask, state)
 
@@ -127,6 +132,7 @@ class StepHook(SwapHook, Observer):
         self._keys_of_calls: dict[Address, set[str]] = {}
 
     def resolve(self, task: TaskInfo, action: Any, *, router: bool) -> Any:
+        self.watcher.check()
         shape, place = self._place_of(task)
         latest = self._code.resolve(shape, place, action, router=router)
         # An executor may send the function to another process. LangGraph's nodes have `checking`.
@@ -141,6 +147,7 @@ class StepHook(SwapHook, Observer):
         self.watcher.arrive(Arrival(graph, at["checkpoint_ns"], at["checkpoint_id"], caller))
 
     def _enter(self, task: TaskInfo) -> Any:
+        self.watcher.check()
         outer = address.get() if task.namespace else ()
         own = self._addresses[task.id] = (*outer, (task.node, task.id))
         token, self.has_run_a_task = address.set(own), True
@@ -149,13 +156,17 @@ class StepHook(SwapHook, Observer):
 
     # What lgkit's engine tells
 
+    def step_started(self, tasks: list[Task]) -> None:
+        if len(tasks) > 1:
+            self.watcher.keep_with(partial(_store_finished, tasks))
+
     def around_task(self, task: Task, work: Flow[Any]) -> Flow[Any]:
         if task.name != START:
             task.context.run(self._enter, task.info)  # So that what it sets reaches the node.
         return work
 
     def task_ended(self, task: Task) -> None:
-        if task.name != START:
+        if task.id in self._addresses:
             # A copy, since a cancelled node may still be running on its thread, in the original.
             context = task.context.copy()
             context.run(self.watcher.task_ended, self._addresses[task.id], task.failure)
@@ -197,7 +208,17 @@ class StepHook(SwapHook, Observer):
 
         return check_result
 
+    @contextmanager
+    def storing(self) -> Iterator[None]:
+        token = current_watcher.set(self.watcher)
+        try:
+            with suppress(Abandoned):
+                yield
+        finally:
+            current_watcher.reset(token)
+
     def stored_step(self, graph: Any, namespace: str, checkpoint_id: str) -> None:
+        self.watcher.check()
         shape = self._shape_of_call(namespace, graph)
         step = self._reader.step_before(namespace, checkpoint_id)
         ran = [TaskInfo(t.id, t.node, (), "") for t in step if t.id in self._addresses]
@@ -229,4 +250,12 @@ class StepHook(SwapHook, Observer):
 
     def _notice(self, kind: str, task: TaskInfo, message: str) -> None:
         place = self._addresses.get(task.id, ((task.node, task.id),))
-        self.watcher.log.notice(place, kind, message)
+        if not self.watcher.abandoned:
+            self.watcher.log.notice(place, kind, message)
+
+
+def _store_finished(tasks: list[Task]) -> None:
+    """Store the results of a step's finished tasks, for a run that is still waiting for others."""
+    if finished := [task for task in tasks if task.finished]:
+        for wait in finished[0].run.recorder.commit_unfinished(finished, None):
+            wait.call(*wait.args)

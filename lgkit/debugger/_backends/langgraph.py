@@ -14,12 +14,11 @@ from contextvars import copy_context
 from typing import Any
 
 from lgkit._bridge import keys, stepping
-from lgkit._engine.drivers.aio import in_background
+from lgkit._engine.drivers.aio import in_background, wait_for
 from lgkit.constants import START
 from lgkit.debugger._backends.base import Backend
 from lgkit.debugger._backends.hooks import StepHook
 from lgkit.debugger._backends.langgraph_shape import LangGraphShape
-from lgkit.debugger._backends.waiting import wait_for
 from lgkit.debugger._capture.watcher import StepWatcher
 from lgkit.debugger._tree import Attempt, Branch, TreeNode
 from lgkit.errors import GraphRecursionError
@@ -65,12 +64,11 @@ class _Run:
 
     def read(self, watcher: StepWatcher) -> dict[str, Any] | None:
         """Let it go on to its next checkpoint, and return that chunk. At its end, return None."""
-
-        async def following() -> Any:
-            return await anext(self._chunks, None)
-
         self.is_over = True  # Unless a chunk comes.
-        chunk = wait_for(following(), watcher) if self._is_async else next(self._chunks, None)
+        if self._is_async:
+            chunk = wait_for(lambda: anext(self._chunks, None), loop=self.loop)
+        else:
+            chunk = next(self._chunks, None)
         if chunk is not None:
             self.is_over = False
             self._call.reached(chunk)

@@ -10,11 +10,11 @@ from typing import Any
 
 from lgkit._bridge import stepping
 from lgkit._bridge.blueprints import handlers_of
+from lgkit._engine.drivers.aio import wait_for
 from lgkit.constants import START
 from lgkit.debugger._backends.edits import Editor
 from lgkit.debugger._backends.langgraph_shape import LangGraphShape
 from lgkit.debugger._backends.stored import COPY_OF
-from lgkit.debugger._backends.waiting import wait_for
 from lgkit.debugger._tree import TreeNode
 from lgkit.types import Command
 
@@ -28,7 +28,7 @@ class LangGraphEditor(Editor):
         )
         updates = stepping.as_updates(edits)
         if self._shape.is_async():
-            made = wait_for(graph.abulk_update_state(config, updates))
+            made = wait_for(lambda: graph.abulk_update_state(config, updates))
         else:
             made = graph.bulk_update_state(config, updates)
         return str(made["configurable"]["checkpoint_id"])

@@ -7,11 +7,11 @@ goes on from a checkpoint exactly as it would have without the stop.
 from contextlib import aclosing, closing
 from typing import Any
 
+from lgkit._engine.drivers.aio import wait_for
 from lgkit._engine.hooks import active_hook
 from lgkit._engine.schema import ROOT
 from lgkit.debugger._backends.base import Backend
 from lgkit.debugger._backends.hooks import SwapHook
-from lgkit.debugger._backends.waiting import wait_for
 from lgkit.debugger._capture.watcher import StepWatcher
 from lgkit.debugger._tree import Branch, TreeNode
 from lgkit.types import Command
@@ -69,7 +69,7 @@ class NativeBackend(Backend):
                     watcher.take(*chunk)
 
         if watcher.loop or self.is_async:
-            wait_for(consume(), watcher)
+            wait_for(consume, loop=watcher.loop)
         else:
             with closing(self.graph.stream(input, config, **options)) as chunks:
                 for chunk in chunks:

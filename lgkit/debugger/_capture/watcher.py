@@ -10,7 +10,7 @@ its watcher lives on from one move to the next.
 
 A step is *abandoned* when nobody waits for it any more, as after `stop` or a kernel interrupt.
 Python cannot stop a thread, so its nodes may run on, but nothing that they do is stored or logged
-as output.
+as output, and nothing new is started for them.
 """
 
 import threading
@@ -22,6 +22,7 @@ from contextvars import ContextVar, copy_context
 from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
+from lgkit._abandoning import Abandoned, is_abandoned
 from lgkit.debugger._capture import output
 from lgkit.debugger._capture.pool import MessagePool
 from lgkit.debugger._capture.tracebacks import is_signal, user_text
@@ -41,10 +42,6 @@ from lgkit.debugger._tree import TaskRef
 
 current_watcher: ContextVar["StepWatcher"] = ContextVar("lgkit_step_watcher")
 """The watcher of the step that the calling code is part of."""
-
-
-class Abandoned(BaseException):
-    """Unwinds a run that nobody is waiting for any more."""
 
 
 class Arrival(NamedTuple):
@@ -154,10 +151,12 @@ class StepWatcher:
             return not (address and self._turn.background)
 
         def caller() -> Address:
-            return () if self.abandoned else locate()
+            self.check()  # So that a late node calls no further model or tool.
+            return locate()
 
         def work() -> None:
             current_watcher.set(self)
+            is_abandoned.set(lambda: self.abandoned)
             in_node_of.set(self._lock)
             output.sink.set(printed)
             try:

@@ -25,11 +25,12 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
 
+from lgkit._abandoning import Abandoned
 from lgkit._text import listed
 from lgkit.debugger._backends.stored import Child, attempt_at, checkpoint_id_in, extend_tree
 from lgkit.debugger._capture.findings import notice_repeats
 from lgkit.debugger._capture.tracebacks import headline, user_text, user_traceback
-from lgkit.debugger._capture.watcher import Abandoned, Arrival, StepWatcher, Wanted
+from lgkit.debugger._capture.watcher import Arrival, StepWatcher, Wanted
 from lgkit.debugger._cursor import GraphCursor, tip_of
 from lgkit.debugger._fingerprints import differ
 from lgkit.debugger._log import Log
