@@ -14,6 +14,7 @@ from langchain_core.runnables import RunnableConfig
 from langgraph import types
 from langgraph._internal._config import ensure_config
 from langgraph.channels import UntrackedValue
+from langgraph.checkpoint.base import CheckpointTuple
 from langgraph.managed.is_last_step import IsLastStepManager, RemainingStepsManager
 from langgraph.runtime import Runtime
 
@@ -136,6 +137,11 @@ class _Carried(UntrackedValue[Any]):
 
 
 class _EditSaver(SubgraphSaver):
+    def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
+        """An older LangGraph would apply the next step's results together with the edit."""
+        found = super().get_tuple(config)
+        return found and found._replace(pending_writes=[])
+
     def put_writes(self, *args: Any, **kwargs: Any) -> None:
         """LangGraph would file an edit as the result of a task, in a step that may be history."""
 

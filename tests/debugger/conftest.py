@@ -3,6 +3,8 @@ from types import SimpleNamespace
 
 import pytest
 
+from lgkit.types import Overwrite
+
 
 def runtime(name):
     graph, types = import_module(f"{name}.graph"), import_module(f"{name}.types")
@@ -12,7 +14,8 @@ def runtime(name):
         MessagesState=graph.MessagesState,
         InMemorySaver=import_module(f"{name}.checkpoint.memory").InMemorySaver,
         RemainingSteps=import_module(f"{name}.managed").RemainingSteps,
-        **{n: getattr(types, n) for n in ("interrupt", "Command", "Send", "Overwrite")},
+        Overwrite=getattr(types, "Overwrite", Overwrite),  # LangGraph 1.0.0 has none.
+        **{n: getattr(types, n) for n in ("interrupt", "Command", "Send")},
     )
 
 

@@ -107,6 +107,7 @@ def test_fork_at_the_input_and_after_sends(rt):
     assert dbg.state["n"] == 106
 
 
+@pytest.mark.recent
 def test_fork_after_an_error_handler_keeps_its_route(rt):
     builder = rt.StateGraph(Sum).add_node("rescue", logs("rescue")).add_node("usual", logs("usual"))
     builder.add_node("a", lambda s: 1 / 0, error_handler=lambda s: rt.Command(goto="rescue"))

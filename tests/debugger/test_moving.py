@@ -64,6 +64,7 @@ def test_a_builder_and_a_context_are_taken_and_the_graph_is_left_alone(rt):
     assert graph.checkpointer is None
 
 
+@pytest.mark.recent
 def test_the_cursor_is_a_config_for_the_graph(rt):
     graph = maths(rt, saver=rt.InMemorySaver())
     dbg = Debugger(graph, {"n": 1})
@@ -134,7 +135,7 @@ def test_the_graphs_own_breakpoints_stop_a_run(rt):
 
 
 def test_an_endless_loop_pauses_and_is_named(rt):
-    dbg = Debugger(spinner(rt), {"n": 0})
+    dbg = Debugger(spinner(rt), {"n": 0}, {"recursion_limit": 1000})
     assert "spin → spin" in repr(dbg.run())
     assert (dbg.status, dbg.state["n"]) == ("paused", 100)
     assert ("loop", 100, "spin") in rows(dbg.findings(), "kind", "checkpoint", "node")
@@ -143,7 +144,8 @@ def test_an_endless_loop_pauses_and_is_named(rt):
 def test_a_run_pauses_where_invoke_would_hit_the_recursion_limit(rt):
     dbg = Debugger(spinner(rt), {"n": 0}, {"recursion_limit": 5})
     assert "recursion_limit of 5" in repr(dbg.run())
-    assert dbg.state["n"] == 5
+    assert (dbg.status, dbg.state["n"]) == ("paused", 5)
+    assert (dbg.step().status, dbg.state["n"]) == ("paused", 6)
 
 
 def test_remaining_steps_count_down_as_under_invoke(rt):

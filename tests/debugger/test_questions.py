@@ -86,6 +86,7 @@ class Verdict(BaseModel):
     ok: bool
 
 
+@pytest.mark.recent
 def test_an_answer_of_the_wrong_shape_leaves_the_question_open(rt):
     graph = line(rt, ask=lambda s: {"log": [rt.interrupt("?", response_schema=Verdict).ok]})
     dbg = Debugger(graph, {"n": 0})

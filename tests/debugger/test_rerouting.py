@@ -90,6 +90,7 @@ def test_each_sent_task_routes_again(rt):
     assert dbg.state["log"] == ["a", "b", "checked new a", "checked new b"]
 
 
+@pytest.mark.recent
 def test_an_overwrite_by_the_routers_own_node(rt):
     builder = chain(rt, Plain, a=lambda s: {"log": rt.Overwrite(["a"])})
     builder.add_node("b", lambda s: {"b": 1}).add_edge(START, "b").add_node("c", lambda s: {})

@@ -52,6 +52,7 @@ def test_a_value_reaches_the_next_node_as_it_is(rt, value):
     assert (dbg.run().status, dbg.state["seen"]) == ("done", repr(type(value)))
 
 
+@pytest.mark.recent
 def test_the_other_librarys_send_and_overwrite(rt):
     other = runtime("langgraph" if rt.name == "lgkit" else "lgkit")
 

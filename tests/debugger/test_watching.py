@@ -78,6 +78,7 @@ def test_a_scripted_reply_grows_in_the_panel_unseen_by_the_programs_callbacks(rt
 
 
 @pytest.mark.parametrize("is_async", [False, True])
+@pytest.mark.recent
 def test_a_middlewares_own_model_calls_are_listed(is_async):
     middleware = [
         SummarizationMiddleware(

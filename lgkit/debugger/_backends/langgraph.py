@@ -181,6 +181,10 @@ class LangGraphBackend(Backend):
                 while chunk and not chunk["next"]:
                     chunk = run.read(watcher)
             self._held, is_held = None if run.is_over else run, True
+        except GraphRecursionError:
+            # If the step was stored, it was the last that the limit allows, and has not failed.
+            if run.newest == before:
+                raise
         finally:
             if not is_held:
                 run.close()

@@ -98,6 +98,8 @@ class States:
             return {WHOLE: ledger[END]}
         graph, values = self._shape_at(checkpoint.origin.namespace), dict(checkpoint.values)
         for key, delta in self._deltas_at(thread, checkpoint).items():
+            if graph and key in graph.untracked:
+                continue  # An older LangGraph stores the writes to such a key.
             values[key] = self._value(thread, key, delta, graph) if delta.writes else delta.value
         for key, value in graph.starting_values().items() if graph else ():
             if key not in values:
