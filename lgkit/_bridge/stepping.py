@@ -18,7 +18,7 @@ from langgraph.checkpoint.base import CheckpointTuple
 from langgraph.managed.is_last_step import IsLastStepManager, RemainingStepsManager
 from langgraph.runtime import Runtime
 
-from lgkit._bridge import keys
+from lgkit._bridge import channels, keys
 from lgkit._bridge.calls import ChoosingSaver, SubgraphSaver
 from lgkit._bridge.checkpoints import depth_of, shared_with
 from lgkit._bridge.watching import Watched, Watcher
@@ -43,6 +43,15 @@ class BranchSaver(ChoosingSaver):
         """The task that made each call in this run. `Send`s to one node share a call's name."""
         self.newest: list[str] = []
         """The ids of the root graph's checkpoints that this run has stored, oldest first."""
+
+    def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
+        """An older LangGraph would count a finished task's question as still pending."""
+        if (found := super().get_tuple(config)) is None:
+            return None
+        writes = found.pending_writes or []
+        done = {task for task, channel, _ in writes if channel not in channels.REPORTS}
+        kept = [w for w in writes if w[1] != channels.INTERRUPT or w[0] not in done]
+        return found._replace(pending_writes=kept)
 
     def _is_below(self, thread_id: str, namespace: str) -> bool:
         return thread_id == self._thread_id

@@ -146,7 +146,9 @@ class GraphCursor:
 
     def _calls(self, base: str, tasks: tuple[TaskRef, ...]) -> list[Child]:
         """Return a step's calls in the order of its tasks, and not in that of their threads."""
-        places = {task.id: place for place, task in enumerate(tasks)}
+        calls = self._reader.children(self.namespace, base)
+        ids = self._reader.ids_in_namespaces(self.namespace, base) if calls else {}
+        places = {ids.get(task.id, task.id): place for place, task in enumerate(tasks)}
 
         def order(call: Child) -> tuple[int, list[int]]:
             own = call.namespace.removeprefix(self.namespace).rpartition(":")[2]
@@ -154,14 +156,15 @@ class GraphCursor:
             numbers = [int(part) for part in label.split(".") if part.isdecimal()]
             return places.get(task_id, len(places)), numbers
 
-        return sorted(self._reader.children(self.namespace, base), key=order)
+        return sorted(calls, key=order)
 
     def unfinished_calls(self) -> list[Child]:
         """Return the calls made so far by the tasks that have begun here and not finished."""
         attempt = self.cursor.attempt
         if attempt is None or self.recorded:
             return []
-        done = [task.id for task in attempt.tasks if task.id in attempt.finished]
+        ids = self._reader.ids_in_namespaces(self.namespace, attempt.base)
+        done = [ids.get(task.id, task.id) for task in attempt.tasks if task.id in attempt.finished]
         return [
             call
             for call in self._calls(attempt.base, attempt.tasks)

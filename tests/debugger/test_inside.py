@@ -4,6 +4,7 @@ import asyncio
 from dataclasses import dataclass
 from importlib import import_module
 from itertools import product
+from threading import Event
 from typing import TypedDict
 
 import pytest
@@ -14,6 +15,7 @@ from lgkit.models import ScriptedChatModel
 from tests.debugger.conftest import runtime
 from tests.debugger.graphs import (
     END,
+    PATIENCE,
     THREAD,
     asks,
     cell,
@@ -269,6 +271,7 @@ def test_a_node_that_was_redefined_before_looking_in(nest):
     assert (dbg.state["n"], ran) == (2, ["a"])
 
 
+@pytest.mark.recent
 def test_two_levels_deep_beside_siblings(nest, again):
     (out, inn), ran = nest, []
     aside = calling(line(inn, aside=logs("aside", ran)))
@@ -545,3 +548,19 @@ def test_a_subgraph_that_only_ainvoke_can_run(nest, hidden):
 
     dbg = ran_through(line(out, inner=RunnableLambda(build, build_async) if hidden else inner()))
     assert (dbg.resume("yes").status, dbg.state["log"]) == ("done", ["yes", "fetched"])
+
+
+def test_sent_calls_are_numbered_as_sent_whichever_starts_first(nest):
+    (out, inn), second_is_done = nest, Event()
+    inner = line(inn, say=logs("said"))
+
+    def work(state):
+        assert state["n"] or second_is_done.wait(PATIENCE)
+        inner.invoke(state)
+        second_is_done.set()
+
+    builder = chain(out, fan=lambda s: None).add_node(work)
+    builder.add_conditional_edges("fan", lambda s: [out.Send("work", {"n": n}) for n in range(2)])
+    dbg = ran_through(builder)
+    dbg.browse("work[1]")
+    assert dbg.state["n"] == 1

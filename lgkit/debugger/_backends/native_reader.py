@@ -140,6 +140,12 @@ class NativeReader(ThreadReader):
             self._indexed = len(everything)
         return list(self._calls.get(checkpoint_id, ()))
 
+    def ids_in_namespaces(self, namespace: str, checkpoint_id: str) -> dict[str, str]:
+        thread, checkpoint = self.record(namespace, checkpoint_id)
+        outcomes = thread.outcomes_of(checkpoint) if checkpoint.runtime != "lgkit" else {}
+        tasks = _tasks(thread, checkpoint).items()
+        return {task.id: str(outcomes[key].parts["id"]) for key, task in tasks if key in outcomes}
+
     # What LangGraph's own streams and edits do not tell
 
     def as_chunk(self, checkpoint_id: str) -> dict[str, Any]:

@@ -140,6 +140,10 @@ class ThreadReader(ABC):
         """Return (node, update) for the tasks that ran from a checkpoint, in the order applied."""
 
     @abstractmethod
+    def ids_in_namespaces(self, namespace: str, checkpoint_id: str) -> dict[str, str]:
+        """Return, by task id, the other id by which LangGraph names that task's subgraphs."""
+
+    @abstractmethod
     def children(self, namespace: str, checkpoint_id: str) -> list[Child]:
         """Return the calls of subgraphs that were made from a checkpoint."""
 
