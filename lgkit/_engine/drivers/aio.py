@@ -10,13 +10,13 @@ import time
 import types
 from collections import deque
 from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine, Generator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import suppress
 from contextvars import Context, ContextVar, copy_context
 from functools import partial
 from typing import Any, TypeVar
 
-from lgkit._abandoning import is_abandoned, leave_if_abandoned
+from lgkit._abandoning import Abandoned, is_abandoned, leave_if_abandoned
 from lgkit._engine.drivers.requests import (
     FLUSH,
     MOST_THREADS,
@@ -287,10 +287,14 @@ def wait_for(
     """
 
     async def run() -> _Result:
-        # Once it is cancelled nobody asks how it ended, and asyncio would log its exception.
-        if task := asyncio.current_task():
-            task.add_done_callback(lambda ended: ended.cancelled() or ended.exception())
-        return await work()
+        task = asyncio.current_task()
+        try:
+            return await work()
+        except (Exception, Abandoned):
+            if is_abandoned.get()() or (task and task.cancelling()):
+                # Nobody will ask for the exception, so asyncio would log it.
+                raise asyncio.CancelledError from None
+            raise
 
     context = copy_context() if context is None else context.copy()
     if loop:
@@ -298,10 +302,10 @@ def wait_for(
     else:
         future = in_background(run(), context)
     try:
-        while is_abandoned in context and not future.done():
-            context.run(leave_if_abandoned)
-            with suppress(TimeoutError):
+        while (gone := context.get(is_abandoned)) and not (future.done() or gone()):
+            with suppress(TimeoutError, CancelledError):
                 future.exception(_CHECK_EVERY)
+        context.run(leave_if_abandoned)
         return future.result()
     finally:
         future.cancel()

@@ -23,6 +23,7 @@ from langchain_core.outputs import ChatGeneration, LLMResult
 from langchain_core.runnables.config import var_child_runnable_config
 from langchain_core.tracers.context import register_configure_hook
 
+from lgkit._abandoning import is_abandoned
 from lgkit.debugger._capture.ledger import Asker
 from lgkit.debugger._capture.pool import MessagePool
 from lgkit.debugger._capture.reuse import Reuse, reusing
@@ -90,7 +91,7 @@ class _Step:
 
     def end(self, run_id: UUID, output: Any, tokens: int = 0, reused: bool = False) -> None:
         self.leave(run_id)
-        if started := self._started.pop(run_id, None):
+        if (started := self._started.pop(run_id, None)) and not is_abandoned.get()():
             address, kind, name, input, began, _ = started
             seconds = time.perf_counter() - began
             call = Call(None, "", kind, name, input, output, tokens, seconds, reused)

@@ -15,6 +15,7 @@ from langchain_core.globals import get_llm_cache, set_llm_cache
 from langchain_core.messages import BaseMessage
 from langchain_core.outputs import ChatGeneration, Generation
 
+from lgkit._abandoning import is_abandoned
 from lgkit._introspect import is_chat_model
 from lgkit.debugger._capture.ledger import Asker, Ledger
 from lgkit.debugger._capture.output import SharedPatch
@@ -50,7 +51,7 @@ class Reuse:
         return [ChatGeneration(message=reply) for reply in replies]
 
     def update(self, prompt: str, llm_string: str, replies: Sequence[Generation]) -> None:
-        if request := self._request(prompt, llm_string):
+        if not is_abandoned.get()() and (request := self._request(prompt, llm_string)):
             key, _, asker = request
             messages = (each.message for each in replies if isinstance(each, ChatGeneration))
             self._ledger.add(key, asker, list(map(self._pool.kept, messages)))

@@ -1,16 +1,18 @@
 """The signals of a move on the main thread, which is the only one on which Python handles any."""
 
+import _thread
 import signal
 import threading
+import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from traceback import walk_stack
+from types import FrameType
 
 from lgkit.debugger._concurrency.turn import POLL, Turn
 
 _WAKE = getattr(signal, "SIGURG", None)
 """The signal that wakes a stopped mover. By default it is ignored, so a late one does no harm."""
-
-_MOST_WAKES = 4
 
 
 @contextmanager
@@ -34,29 +36,40 @@ def interrupts_held_back(turn: Turn) -> Iterator[None]:
 
 @contextmanager
 def woken_when_stopped(turn: Turn) -> Iterator[None]:
-    """Let `stop` raise `KeyboardInterrupt` in the user's code, once, so that the cell returns."""
-    mover, heard = threading.get_ident(), threading.Event()
-    raised = False
+    """Get a cancelled mover out of the user's code, so that the cell returns.
 
-    def woken(*_: object) -> None:
+    `stop` raises `KeyboardInterrupt` there once, as a kernel interrupt does. It is raised again
+    only where the unwinding code waits for a pool of threads, since one of those is what hangs.
+    """
+    mover, raised = threading.get_ident(), False
+
+    def woken(_: int, frame: FrameType | None) -> None:
         nonlocal raised
-        if turn.taken_over and not raised:
-            raised = True
-            heard.set()
-            if turn.interruptible:
+        if turn.cancelled and turn.interruptible:
+            is_first, raised = not (raised or turn.interrupted), True
+            if is_first or _waits_for_a_pool(frame):
                 raise KeyboardInterrupt
 
+    def keep_waking() -> None:
+        while _WAKE and turn.interruptible:
+            signal.pthread_kill(mover, _WAKE)
+            time.sleep(POLL)
+
     def wake() -> None:
-        # A signal that arrives just before a wait begins is seen only after it, so send another.
-        for _ in range(_MOST_WAKES):
-            if _WAKE and turn.interruptible and not raised:
-                signal.pthread_kill(mover, _WAKE)
-                heard.wait(POLL)
+        # A signal handler calls this, and `Thread.start` takes locks that the mover may hold.
+        with suppress(RuntimeError):
+            _thread.start_new_thread(keep_waking, ())
 
     with _handling(_WAKE, signal.SIG_DFL, woken) as handled:
         if handled:
             turn.wake_with(wake)
         yield
+
+
+def _waits_for_a_pool(frame: FrameType | None) -> bool:
+    modules = (each.f_globals.get("__name__", "") for each, _ in walk_stack(frame))
+    caller = next((name for name in modules if name != "threading"), "")
+    return frame is not None and caller.startswith("concurrent.futures.")
 
 
 @contextmanager

@@ -44,7 +44,7 @@ class Turn:
         taken_over: Whether `stop` has ended it without the mover.
         interruptible: Whether it is in code where a kernel interrupt may be raised directly.
         over: Set once it has released the lock.
-        wake: Raises `KeyboardInterrupt` in the mover, where that is possible.
+        wake: Gets the mover out of the user's code, where that is possible.
         remarks: Sentences for the user, shown after the move's summary.
         swaps: The sentences that said which nodes run new code.
         result: What the move returns.
@@ -92,6 +92,8 @@ class Turn:
 
     def interrupt(self) -> None:
         self.interrupted = True
+        if self.wake and self.interruptible:
+            self.wake()
 
     def wake_with(self, wake: Callable[[], None]) -> None:
         self.wake = wake
