@@ -94,6 +94,10 @@ class ToolRuntime(_DirectlyInjectedToolArg, Generic[_ContextT, _StateT]):
         elif in_langgraph := getattr(super(), "emit_output_delta", None):
             in_langgraph(delta)
 
+    def __class_getitem__(cls, parameters: Any) -> type:
+        """The types are for checkers. Given an alias, Pydantic would skip the method below."""
+        return cls
+
     @classmethod
     def __get_pydantic_core_schema__(cls, *_: Any) -> core_schema.CoreSchema:
         # LangChain validates and dumps a tool's arguments; this one must arrive as it is.
