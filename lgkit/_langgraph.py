@@ -19,8 +19,11 @@ if TYPE_CHECKING:
 
     from lgkit._bridge.nesting import Nesting
 
-LGKIT_TASK = "__lgkit_task"
-"""In a node's `configurable`, so that a subgraph finds its parent from a thread with no context."""
+LGKIT_TASK = "__pregel_lgkit_task"
+"""In a node's `configurable`, so that a subgraph finds its parent from a thread with no context.
+
+LangGraph leaves a key with this prefix out of the configs that it streams.
+"""
 PREFIX = "__pregel_"
 """Begins each key of `configurable` that is meant for LangGraph."""
 TASK_ID = "__pregel_task_id"

@@ -225,7 +225,8 @@ class _Scratchpad(_Shared, PregelScratchpad):
 
     def subgraph_counter(self) -> Any:
         """Return what a subgraph appends to the task's namespace, or 0 for nothing."""
-        return self._scope().next_call() or 0
+        likely = child_of(self._task.settings.program, self._task.name)
+        return self._scope().next_call(likely) or 0
 
     def get_null_resume(self, consume: bool = False) -> Any:
         """Return the answer that names no question, for a question in a subgraph."""

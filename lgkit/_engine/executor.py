@@ -20,7 +20,7 @@ from lgkit._engine.drivers import threads
 from lgkit._engine.drivers.requests import Call, Flow
 from lgkit._engine.program import graph_of
 from lgkit._engine.task import Task
-from lgkit._langgraph import LGKIT_TASK, PREFIX
+from lgkit._langgraph import PREFIX
 from lgkit.checkpoint._records import NOTHING
 
 
@@ -61,7 +61,7 @@ def _pack(task: Task, action: Action, state: Any, answers: dict[str, Any]) -> by
     configurable = {
         key: value
         for key, value in task.config["configurable"].items()
-        if key != LGKIT_TASK and not str(key).startswith(PREFIX)
+        if not str(key).startswith(PREFIX)
     }
     config = {**task.config, "configurable": configurable, "callbacks": None}
     info = task.runtime.execution_info

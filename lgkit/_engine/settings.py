@@ -18,6 +18,7 @@ from lgkit._engine.cached_property import cached_property
 from lgkit._engine.configs import DEFAULT_RECURSION_LIMIT
 from lgkit._engine.hooks import Hook, active_hook
 from lgkit._engine.program import Executable, Program
+from lgkit._engine.retried_calls import unmarked
 from lgkit._introspect import is_model
 from lgkit._text import suggest
 from lgkit.checkpoint._records import NOTHING
@@ -212,7 +213,9 @@ class Settings:
 
 def lasting(call_path: str) -> str:
     """Return the path without task ids: the namespace of a subgraph with `checkpointer=True`."""
-    return "|".join(part.partition(":")[0] for part in call_path.split("|"))
+    parts = call_path.split("|")
+    parts = [part.partition(":")[0] if ":" in part else unmarked(part)[0] for part in parts]
+    return "|".join(filter(None, parts))
 
 
 def _saver(

@@ -38,6 +38,7 @@ from lgkit._engine.interrupts import (
 from lgkit._engine.listener import Listener
 from lgkit._engine.position import Position
 from lgkit._engine.program import PREVIOUS, Executable, Node, child_of
+from lgkit._engine.retried_calls import RETRIES, marked
 from lgkit._engine.settings import Caller, Settings
 from lgkit._engine.superstep import Reducers, apply, preview
 from lgkit._engine.writes import Dispatch, StoredWrites, Targets, Writes, interpret, stored_targets
@@ -131,16 +132,20 @@ class Scope:
         number, self._called = self._called, self._called + 1
         return f"{self.label}.{number}" if self.label else str(number)
 
-    def next_call(self) -> str:
-        """Number a subgraph call. The first is unnumbered, and a part's first has its number."""
+    def next_call(self, graph: Any) -> str:
+        """Number a subgraph call. The first is unnumbered, and a part's first has its number.
+
+        After a retry a call is a new one, unless `graph` is known to remember all its calls.
+        """
         label = self.next_label().removesuffix(".0")
-        return "" if label == "0" else label
+        remembers = getattr(graph, "checkpointer", None) is True
+        return marked("" if label == "0" else label, 0 if remembers else self.task.retries)
 
     def call_subgraph(self, graph: Executable) -> Caller:
         """Number a call of `graph`, and return what that run needs to know of its caller."""
         task = self.task
         task.note_subgraph(graph)
-        label = self.next_call()
+        label = self.next_call(graph)
         call_path = f"{task.namespace}|{label}" if label else task.namespace
         return Caller(task.settings, task.namespace, task.checkpoint_id, call_path)
 
@@ -421,7 +426,19 @@ class Task(Scope):
     def retry(self) -> None:
         self.attempt += 1
         if self.status is DUE:
+            if self._called != self._counts_at_start[1] or CALLS in self._parts:
+                self._parts[self._retries_part] = self._parts.get(self._retries_part, 0) + 1
             self._start_over()
+
+    @property
+    def _retries_part(self) -> str:
+        return f"{self.id}|{RETRIES}" if self.caller else RETRIES
+
+    @property
+    def retries(self) -> int:
+        """How often it or a task that called it has started over after a call, in any run."""
+        own: int = self._parts.get(self._retries_part, 0)
+        return own + self.caller.retries if self.caller else own
 
     def turn_to_handler(self, error: Exception) -> None:
         """Have the node's error handler run in its place."""

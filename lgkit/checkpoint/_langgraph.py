@@ -48,6 +48,9 @@ class _MissingField(StorageError, KeyError):
     __str__ = StorageError.__str__
 
 
+_MissingField.__name__ = _MissingField.__qualname__ = "StorageError"  # As a traceback shows it.
+
+
 class CheckpointOfLgkit(dict[str, Any]):
     """The dict for a checkpoint that lgkit wrote, which explains itself if LangGraph uses it.
 

@@ -114,6 +114,8 @@ class RunnableLike:
             hint = f". Write graph.get_graph().{name}()."
         elif name.startswith(("add_", "remove_", "set_")) or name == "compile":
             hint = f". It is compiled already: call {name} on the builder."
+        elif name == "stream_events":
+            hint = ". lgkit has no version 3 event streams. Use stream(), or astream_events()."
         raise AttributeError(
             f"{type(self).__name__!r} object has no attribute {name!r}{hint}", name=name, obj=self
         )

@@ -1,6 +1,7 @@
 """An agent of LangChain's inside a graph. With `lg`, LangGraph proves what lgkit must give."""
 
 import copy
+import json
 from dataclasses import dataclass
 
 import pytest
@@ -358,3 +359,17 @@ def test_a_node_can_still_copy_its_config():
     )
     graph.invoke(HELLO, THREAD)
     assert last(graph.invoke(LGKIT.Command(resume=APPROVE), THREAD)) == "said: pay done"
+
+
+def test_a_tool_takes_a_runtime_with_type_arguments(lg):
+    def who(runtime: lg.ToolRuntime[dict, dict]):
+        return runtime.context["user"]
+
+    assert agent_with(who).invoke(HELLO, context={"user": "安"})["messages"][2].text == "安"
+
+
+def test_the_config_in_an_agents_streamed_checkpoint_is_plain_data(lg):
+    graph = around(lg, agent_with())
+    chunks = graph.stream(HELLO, THREAD, stream_mode="checkpoints", subgraphs=True)
+    configs = [chunk["config"] for path, chunk in chunks if path]
+    assert configs and json.loads(json.dumps(configs)) == configs

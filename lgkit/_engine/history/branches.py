@@ -13,6 +13,7 @@ from itertools import pairwise
 from lgkit._engine.drivers.requests import Block, Flow
 from lgkit._engine.history.load import caller_id
 from lgkit._engine.history.record import Outcomes, Recorder
+from lgkit._engine.retried_calls import at_call
 from lgkit._langgraph import nesting
 from lgkit.checkpoint._records import NOTHING, Checkpoint, Origin, Outcome
 from lgkit.checkpoint._thread import Thread
@@ -102,7 +103,7 @@ def _rewound(thread: Thread, outer: Checkpoint, call_path: str) -> Outcomes:
             done = outcomes.get(key, Outcome())
             paths = [*done.children, call_path]
             earlier = {path: done.children[path] for path in paths[: paths.index(call_path)]}
-            outcomes[key] = Outcome(children=earlier)
+            outcomes[key] = at_call(Outcome(children=earlier), call_path)
     return outcomes
 
 

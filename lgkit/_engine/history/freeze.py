@@ -135,10 +135,13 @@ class FrozenState:
                 name = what.partition(" in ")[0]
                 if (name, kind) not in warned:
                     warned.add((name, kind))
+                    remedy = "Pass such objects in the run's context, not in the state."
+                    if kind.__name__.endswith("Future"):
+                        remedy = "For a task's value, call .result() on its future, or await it."
                     warn(
                         f"{writer(node)} put a {kind.__name__} in {what}. It cannot be copied, so "
                         "every checkpoint refers to the same object, and history will not show "
-                        "how it was. Pass such objects in the run's context, not in the state."
+                        f"how it was. {remedy}"
                     )
 
     # The whole state

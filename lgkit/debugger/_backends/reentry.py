@@ -19,6 +19,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from lgkit._engine.retried_calls import at_call
 from lgkit.checkpoint._records import (
     NOTHING,
     Checkpoint,
@@ -163,7 +164,7 @@ class _Reentry:
             known = self._asked_before(path, key, old, entry)
             answers = {id: answer for id, answer in outcome.answers.items() if id in known}
             outcomes[key] = Outcome(answers=answers, children=earlier)
-        return outcomes, kept
+        return outcomes | {key: at_call(outcomes[key], path)}, kept
 
     def _asked_before(self, path: str, key: TaskKey, *bases: Checkpoint) -> set[str]:
         """Return the ids of a task's questions that are known to have come before a call."""
