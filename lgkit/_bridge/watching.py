@@ -103,7 +103,7 @@ class Watched:
         if self.saver and task.id:
             entries = config["configurable"]
             at = {"checkpoint_ns": "|".join(task.namespace), "checkpoint_id": task.checkpoint_id}
-            writes = [(channels.INTERRUPT, [])]
+            writes = [(channels.INTERRUPT, ())]
             self.saver.put_writes({"configurable": entries | at}, writes, entries[keys.TASK_ID])
 
     def reached(self, chunk: Mapping[str, Any]) -> dict[str, Any]:

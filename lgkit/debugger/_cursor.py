@@ -14,10 +14,9 @@ any thread can read it.
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from lgkit._engine.retried_calls import unmarked
 from lgkit._text import listed, preview, suggest
 from lgkit.constants import END, START
-from lgkit.debugger._backends.stored import Child, ThreadReader, checkpoint_id_in
+from lgkit.debugger._backends.stored import Child, ThreadReader, checkpoint_id_in, order_of_label
 from lgkit.debugger._changes.blame import Blame
 from lgkit.debugger._shape import Shape
 from lgkit.debugger._tree import Attempt, Branch, Question, TaskRef, Tree, TreeNode
@@ -151,12 +150,10 @@ class GraphCursor:
         ids = self._reader.ids_in_namespaces(self.namespace, base) if calls else {}
         places = {ids.get(task.id, task.id): place for place, task in enumerate(tasks)}
 
-        def order(call: Child) -> tuple[int, int, list[int]]:
+        def order(call: Child) -> tuple[int, list[int]]:
             own = call.namespace.removeprefix(self.namespace).rpartition(":")[2]
             task_id, _, label = own.partition("|")
-            label, retries = unmarked(label)
-            numbers = [int(part) for part in label.split(".") if part.isdecimal()]
-            return places.get(task_id, len(places)), retries, numbers
+            return places.get(task_id, len(places)), order_of_label(label)
 
         return sorted(calls, key=order)
 

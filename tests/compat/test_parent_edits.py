@@ -203,7 +203,8 @@ def test_the_debugger_opens_such_a_thread_and_its_forks_start_over(kit):
     dbg.resume("yes")
     assert (dbg.state, laundry.soaked) == ({"x": 5, "seen": 5}, [1])
     dbg.back()
-    dbg.fork(update={"x": 6})
+    with pytest.warns(match="did not start thread"):
+        dbg.fork(update={"x": 6})
     dbg.step()
     assert laundry.soaked == [1, 6]
 

@@ -233,7 +233,7 @@ def _without_result(outcomes: _Outcomes, task: str, path: str) -> _Outcomes:
         key: each
         for key, each in outcomes.items()
         if key not in finished
-        or not any(f"{above}, " in f"{each.parts.get('path')}, " for above in on_the_way)
+        or not any(f"{above}, " in f"{each.parts.get('path')!s}, " for above in on_the_way)
     }
 
 

@@ -14,6 +14,7 @@ from collections.abc import Collection, Iterable, Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
+from lgkit._engine.retried_calls import unmarked
 from lgkit.constants import START
 from lgkit.debugger._log import Log
 from lgkit.debugger._tree import Attempt, Branch, Question, TaskRef, Tree, TreeNode
@@ -46,6 +47,12 @@ def thread_id_in(config: Mapping[str, Any]) -> str | None:
 def nodes_in(namespace: Collection[str]) -> list[str]:
     """Return the nodes through which a graph was called. A part such as "1" only counts calls."""
     return [part.partition(":")[0] for part in namespace if not re.fullmatch(r"[\d.]*", part)]
+
+
+def order_of_label(label: str) -> list[int]:
+    """Return what sorts the calls of one task, by the last part of their namespaces."""
+    label, retries = unmarked(label)
+    return [retries, *(int(part) for part in label.split(".") if part.isdecimal())]
 
 
 def marks_of(branch: Branch) -> dict[str, str]:
