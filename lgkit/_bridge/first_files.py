@@ -5,16 +5,17 @@ LangGraph needs to run on from each is in a note: `langgraph/<checkpoint id>`. T
 marks such a thread.
 """
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 
 from langgraph.checkpoint.base import CheckpointTuple
+from langgraph.checkpoint.serde import types as serde_types
 from langgraph.types import Interrupt, Send
 
 from lgkit._bridge.host import address
 from lgkit._bridge.mirror import copy_in
 from lgkit.checkpoint._archive import LoadedSaver
-from lgkit.checkpoint._records import Note
+from lgkit.checkpoint._records import Checkpoint, Note
 from lgkit.checkpoint._thread import Thread
 from lgkit.checkpoint._values import thaw
 from lgkit.errors import StorageError
@@ -45,6 +46,8 @@ class _AsHost:
             note = thaw(thread.notes[f"{_NOTE}/{record.id}"], thread.codec)
             checkpoint, namespace = note["checkpoint"], record.origin.namespace
             values = {key: thaw(record.values[key], thread.codec) for key in note["keys"]}
+            if not namespace:
+                values = _as_shown(thread, record, checkpoint["channel_versions"]) | values
             values |= {key: _live(value) for key, value in checkpoint["channel_values"].items()}
             yield CheckpointTuple(
                 address(thread.id, namespace, record.id),
@@ -57,8 +60,19 @@ class _AsHost:
     def get_transcript(self, **_: Any) -> Any:
         raise StorageError(
             f"Thread {self._thread.id!r} was saved by lgkit 0.1, which left out the messages of a "
-            "TranscriptChannel, so it cannot be continued. Load it without the graph to browse it."
+            "TranscriptChannel, so it cannot be continued. Load it without the graph to browse its "
+            "steps and its other keys."
         )
+
+
+def _as_shown(thread: Thread, record: Checkpoint, written: Collection[str]) -> dict[str, Any]:
+    """Return the state with what only the graph could tell: starting values and `DeltaChannel`s.
+
+    That is true only of the root graph. A subgraph may have been read with its parent's reducers.
+    """
+    snapshot = getattr(serde_types, "_DeltaSnapshot", lambda value: value)
+    values = {key: thaw(value, thread.codec) for key, value in record.values.items()}
+    return {key: snapshot(value) if key in written else value for key, value in values.items()}
 
 
 def _live(value: Any) -> Any:
