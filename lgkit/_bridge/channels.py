@@ -23,6 +23,12 @@ def is_state(channel: str) -> bool:
     return channel == _WHOLE_STATE or not channel.startswith(("__", _EDGE, _JOIN))
 
 
+def entrypoint_name(graph: Any) -> str | None:
+    """Return the one node of a LangGraph entrypoint, which takes the input itself, or else None."""
+    nodes = getattr(graph, "nodes", ())
+    return None if INPUT in nodes else next(iter(nodes), None)
+
+
 def edge_target(channel: str) -> str | None:
     """Return the node that a write to this channel leads to, if it is the channel of an edge."""
     return channel.removeprefix(_EDGE) if channel.startswith(_EDGE) else None

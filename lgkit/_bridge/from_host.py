@@ -25,7 +25,7 @@ from lgkit._bridge.task_ids import Step, Writes, hints_in
 from lgkit._bridge.writes import TaskWrites, pending_writes
 from lgkit._engine.settings import lasting
 from lgkit.checkpoint._codec import DiskCodec
-from lgkit.checkpoint._records import NOTHING, Checkpoint, Commit, Note, Outcome, TaskKey
+from lgkit.checkpoint._records import ENTRYPOINT_MARK, NOTHING, Checkpoint, Commit, Note, Outcome, TaskKey
 from lgkit.checkpoint._thread import Thread
 
 NOTES = "__lgkit_notes__"
@@ -41,11 +41,14 @@ class Link:
         guests: Converts the records of lgkit's subgraphs.
         guest_commits: How many pending writes of each guest checkpoint both sides have.
         notes: The ids of the host's notes that both sides have.
+        entrypoint: The name of the root graph, if it is known to be an entrypoint. A host has that
+            name only once the function has returned.
     """
 
-    def __init__(self, host: Host, thread: Thread) -> None:
-        self.host, self.names = host, HostNames()
+    def __init__(self, host: Host, thread: Thread, entrypoint: str | None) -> None:
+        self.host, self.names, self.entrypoint = host, HostNames(), entrypoint
         self.hints: defaultdict[str, set[str]] = defaultdict(set)
+        self.hints[""].update([entrypoint] if entrypoint else [])
         self.guests = guest._GuestThread(thread.id, host)
         self.guests.codec, self.guests.freezer = thread.codec, thread.freezer
         self.guest_commits: defaultdict[str, int] = defaultdict(int)
@@ -134,6 +137,8 @@ class HostReader:
         ids = inverse(self._link.names.of_callers(saved.metadata.get("parents") or {}))
         metadata = renamed_metadata(saved.metadata, ids)
         metadata.pop(MARK, None)
+        if self._link.entrypoint and not _namespace(saved):
+            metadata.setdefault(ENTRYPOINT_MARK, self._link.entrypoint)
         values = {
             key: self._whole(saved, value) if transcripts.is_pointer(value) else value
             for key, value in saved.checkpoint["channel_values"].items()

@@ -17,6 +17,7 @@ from weakref import WeakKeyDictionary
 
 from langgraph.checkpoint import memory as langgraph
 
+from lgkit._bridge.channels import entrypoint_name
 from lgkit._bridge.from_host import HostReader, Link
 from lgkit._bridge.host import Host
 from lgkit._bridge.to_host import HostWriter
@@ -29,22 +30,25 @@ _links: WeakKeyDictionary[Thread, tuple[Any, Link]] = WeakKeyDictionary()
 """For each thread that has been read, its host and what is known of it."""
 
 
-def copy_in(host: Any, thread_id: str, saver: BaseCheckpointSaver) -> None:
-    """Add to `saver` all that `host` has of a thread and `saver` lacks, in every namespace."""
+def copy_in(host: Any, thread_id: str, saver: BaseCheckpointSaver, graph: Any = None) -> None:
+    """Add to `saver` all that `host` has of a thread and `saver` lacks, in every namespace.
+
+    `graph` is the thread's graph, if that is at hand.
+    """
     if isinstance(saver, MirrorSaver) and saver.host is host:
         saver.refresh(thread_id)
         return
     thread = saver._open(str(thread_id))
     commit = partial(saver._commit, thread, version=None)
-    HostReader(_link(host, thread), thread, commit).read()
+    HostReader(_link(host, thread, entrypoint_name(graph)), thread, commit).read()
 
 
 class MirrorSaver(InMemorySaver):
     """Holds threads of `host` in memory, and stores each new entry in the host first."""
 
-    def __init__(self, host: Any) -> None:
+    def __init__(self, host: Any, graph: Any = None) -> None:
         super().__init__()
-        self.host = host
+        self.host, self._entrypoint = host, entrypoint_name(graph)
         self._in_step = threading.RLock()
         """Held while the host has an entry that memory lacks."""
         vars(self)["_blocking"] = not isinstance(host, langgraph.InMemorySaver)
@@ -54,7 +58,7 @@ class MirrorSaver(InMemorySaver):
         with self._in_step:
             thread = self._open(str(thread_id))
             commit = partial(super()._commit, thread, version=None)
-            exists = HostReader(_link(self.host, thread), thread, commit).read()
+            exists = HostReader(_link(self.host, thread, self._entrypoint), thread, commit).read()
             if thread.checkpoints and not exists:
                 super().delete_thread(thread.id)
 
@@ -72,12 +76,12 @@ class MirrorSaver(InMemorySaver):
             if self._opened.get(thread.id) is not thread:
                 raise thread.conflict("it was deleted")
             thread.check(entry, version)
-            HostWriter(_link(self.host, thread), thread).write(entry)
+            HostWriter(_link(self.host, thread, self._entrypoint), thread).write(entry)
             super()._commit(thread, entry, version)
 
 
-def _link(host: Any, thread: Thread) -> Link:
+def _link(host: Any, thread: Thread, entrypoint: str | None) -> Link:
     known = _links.get(thread)
     if known is None or known[0] is not host:
-        known = _links[thread] = host, Link(Host(host), thread)
+        known = _links[thread] = host, Link(Host(host), thread, entrypoint)
     return known[1]

@@ -68,8 +68,8 @@ class WholeStates:
         versions, graph = checkpoint["channel_versions"], self._graph
         unwritten = {k: v for k, v in starting_values(graph.channels).items() if k not in versions}
         checkpoint = {**checkpoint, "channel_values": unwritten | checkpoint["channel_values"]}
-        if channels.INPUT not in graph.nodes:
-            metadata = {**metadata, ENTRYPOINT_MARK: next(iter(graph.nodes))}
+        if name := channels.entrypoint_name(graph):
+            metadata = {**metadata, ENTRYPOINT_MARK: name}
         try:
             with self._storing():
                 return self._plain.put(config, checkpoint, metadata, versions)

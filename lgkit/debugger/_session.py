@@ -198,6 +198,11 @@ class Session:
                 "config with the thread_id of a stored thread."
             )
         threads = self.backend.thread_ids()
+        if thread_id in threads:
+            return ValueError(
+                f"Thread {thread_id!r} has no state to show, since its run ended before the input "
+                "was applied. Start again with lgkit.debug(graph, input)."
+            )
         hint = f" {suggest(thread_id, threads)}" if threads else ""
         return ValueError(
             f"The graph's checkpointer has no thread {thread_id!r}. "

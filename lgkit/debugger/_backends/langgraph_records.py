@@ -46,9 +46,13 @@ def due_tasks(thread: Thread, checkpoint: Checkpoint) -> list[tuple[TaskKey, str
     due = checkpoint.agenda.tasks()
     if due != [(START, START)]:
         return due
-    ran = (key for key, each in thread.outcomes_of(checkpoint).items() if _is_node(key, each))
-    name = str(checkpoint.origin.metadata.get(ENTRYPOINT_MARK) or next(ran, START))
-    return [(name, name)]
+    outcomes = thread.outcomes_of(checkpoint).items()
+    ran = (key for key, each in outcomes if _is_node(key, each))
+    if name := checkpoint.origin.metadata.get(ENTRYPOINT_MARK) or next(ran, None):
+        return [(str(name), str(name))]
+    # LangGraph's own savers have the function's name only once it has returned.
+    stopped = [key for key, each in outcomes if each.questions or each.error]
+    return [(stopped[-1], "entrypoint")] if stopped else due
 
 
 def _is_node(key: TaskKey, outcome: Outcome) -> bool:

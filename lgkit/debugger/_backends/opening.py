@@ -50,9 +50,11 @@ def read_file(
     """Copy a thread of a file or a saver. Return it, and `config` with that thread's id."""
     from lgkit.debugger._backends.sources import copy_of
 
-    config = dict(config or {})
+    if not isinstance(config, Mapping | None):
+        raise TypeError(f"A config is a dict, not {preview(config)}.")
+    config, graph = dict(config or {}), None if graph is None else compiled(graph)
     wanted = thread_id_in(config) if thread_id is None else str(thread_id)
-    saver, found = copy_of(place, wanted, has_code=graph is not None)
+    saver, found = copy_of(place, wanted, graph)
     config["configurable"] = {**(config.get("configurable") or {}), "thread_id": found}
     return Loaded(graph, saver), config
 
@@ -109,4 +111,4 @@ def _saver_of(graph: Any) -> Any:
         return saver
     from lgkit._bridge.mirror import MirrorSaver
 
-    return MirrorSaver(saver)
+    return MirrorSaver(saver, graph if is_langgraph(graph) else None)

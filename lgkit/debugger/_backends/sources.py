@@ -17,6 +17,7 @@ from lgkit.checkpoint._log.sql import THREADS
 from lgkit.checkpoint._thread import Thread
 from lgkit.checkpoint.base import BaseCheckpointSaver
 from lgkit.checkpoint.memory import InMemorySaver
+from lgkit.debugger._backends.base import is_langgraph
 from lgkit.errors import StorageError
 
 
@@ -36,9 +37,9 @@ class Source(ABC):
         return self.copy(thread_id)._open(thread_id)
 
 
-def copy_of(place: Any, thread_id: str | None, *, has_code: bool) -> tuple[InMemorySaver, str]:
+def copy_of(place: Any, thread_id: str | None, graph: Any) -> tuple[InMemorySaver, str]:
     """Return a copy of a thread and its id, which may be left out if `place` has only one."""
-    with sources_in(place, has_code=has_code) as sources:
+    with sources_in(place, graph) as sources:
         if thread_id is not None:  # Listing the threads of an application's saver may take long.
             for source in sources:
                 if (saver := source.copy(thread_id))._open(thread_id).checkpoints:
@@ -58,15 +59,15 @@ def threads_of(sources: list[Source]) -> dict[str, Source]:
 
 
 @contextmanager
-def sources_in(place: Any, *, has_code: bool = False) -> Iterator[list[Source]]:
+def sources_in(place: Any, graph: Any = None) -> Iterator[list[Source]]:
     """Open a path or a saver. One file may have the tables of both runtimes.
 
-    `has_code` says that the user gave the graph, whose Pydantic models may then validate values.
+    If the user gave the `graph`, its Pydantic models may validate the values in LangGraph's file.
     """
     if isinstance(place, BaseCheckpointSaver):
         yield [_OfLgkit(place)]
     elif isinstance(place, _langgraph.saver_class() or ()):
-        yield [_OfLangGraph(place)]
+        yield [_OfLangGraph(place, graph)]
     elif isinstance(place, str | os.PathLike):
         with ExitStack() as stack:
             sources: list[Source] = []
@@ -74,7 +75,7 @@ def sources_in(place: Any, *, has_code: bool = False) -> Iterator[list[Source]]:
             if theirs is None or _langgraph_file.has_table(theirs, THREADS):
                 sources.append(_OfLgkit(stack.enter_context(_archive.open_file(place))))
             if theirs:
-                sources.append(_FileOfLangGraph(theirs, os.fspath(place), has_code))
+                sources.append(_FileOfLangGraph(theirs, os.fspath(place), graph))
             yield sources
     else:
         hint = ""
@@ -103,8 +104,8 @@ class _OfLgkit(Source):
 
 
 class _OfLangGraph(Source):
-    def __init__(self, saver: Any) -> None:
-        self._saver = saver
+    def __init__(self, saver: Any, graph: Any = None) -> None:
+        self._saver, self._graph = saver, graph if is_langgraph(graph) else None
 
     def thread_ids(self) -> list[str]:
         from lgkit._bridge.host import Host
@@ -114,13 +115,13 @@ class _OfLangGraph(Source):
     def copy(self, thread_id: str) -> InMemorySaver:
         from lgkit._bridge.mirror import copy_in
 
-        copy_in(self._saver, thread_id, saver := _archive.LoadedSaver(MemoryCodec()))
+        copy_in(self._saver, thread_id, saver := _archive.LoadedSaver(MemoryCodec()), self._graph)
         return saver
 
 
 class _FileOfLangGraph(Source):
-    def __init__(self, connection: sqlite3.Connection, path: str, has_code: bool) -> None:
-        self._connection, self._path = connection, path
+    def __init__(self, connection: sqlite3.Connection, path: str, graph: Any) -> None:
+        self._connection, self._path, self._graph = connection, path, graph
         try:
             from lgkit._bridge.sqlite_file import reading_saver
         except ModuleNotFoundError as error:
@@ -130,7 +131,7 @@ class _FileOfLangGraph(Source):
                 f"{path!r} was written by LangGraph's SqliteSaver, which is needed to read it. "
                 "Run `pip install langgraph langgraph-checkpoint-sqlite`."
             ) from error
-        self._saver = reading_saver(connection, validates=has_code)
+        self._saver = reading_saver(connection, validates=graph is not None)
 
     def thread_ids(self) -> list[str]:
         with self._reading("the threads"):
@@ -138,7 +139,7 @@ class _FileOfLangGraph(Source):
 
     def copy(self, thread_id: str) -> InMemorySaver:
         with self._reading(f"thread {thread_id!r}"):
-            return _OfLangGraph(self._saver).copy(thread_id)
+            return _OfLangGraph(self._saver, self._graph).copy(thread_id)
 
     def latest(self, thread_id: str) -> Thread:
         from lgkit._bridge.host import OnlyNewest
