@@ -145,7 +145,7 @@ def _doctor(options: argparse.Namespace) -> int:
 
 
 def _threads(options: argparse.Namespace) -> int:
-    from lgkit.debugger._backends.sources import sources_in, threads_of
+    from lgkit.debugger._backends.sources import is_waiting, sources_in, threads_of
 
     rows, unread = [], []
     with sources_in(options.file) as sources:
@@ -157,14 +157,13 @@ def _threads(options: argparse.Namespace) -> int:
                 continue
             if head := thread.locate("", None):
                 saved = f"{datetime.fromtimestamp(head.created, UTC):%Y-%m-%d %H:%M:%S}"
-                tasks = thread.outcomes_of(head).values()
-                waiting = "yes" if any(t.questions and t.routes is None for t in tasks) else "no"
+                waiting = "yes" if is_waiting(thread, head) else "no"
                 # The id comes last, where double-width Chinese text cannot misalign the columns.
                 rows.append(f"{saved}  {head.step:>6}  {waiting:<7}  {visible(thread.id)}")
     if rows:
         print(f"{'SAVED (UTC)':<19}  {'STEP':>6}  {'WAITING':<7}  THREAD", *rows, sep="\n")
     elif not unread:
-        print(f"{options.file} holds no lgkit threads.")
+        print(f"{options.file} holds no threads.")
     for each in unread:
         print(f"lgkit: {each}", file=sys.stderr)
     return 1 if unread else 0
@@ -176,7 +175,7 @@ def _export(options: argparse.Namespace) -> int:
     with sources_in(options.file) as sources:
         threads = list(threads_of(sources))
     if not threads:
-        raise _Refusal(f"{options.file} holds no lgkit threads.")
+        raise _Refusal(f"{options.file} holds no threads.")
     if options.thread is None and len(threads) > 1:
         raise _Refusal(f"Choose one of the file's threads with --thread: {listed(threads)}.")
     thread = threads[0] if options.thread is None else options.thread

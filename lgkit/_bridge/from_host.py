@@ -25,7 +25,15 @@ from lgkit._bridge.task_ids import Step, Writes, hints_in
 from lgkit._bridge.writes import TaskWrites, pending_writes
 from lgkit._engine.settings import lasting
 from lgkit.checkpoint._codec import DiskCodec
-from lgkit.checkpoint._records import ENTRYPOINT_MARK, NOTHING, Checkpoint, Commit, Note, Outcome, TaskKey
+from lgkit.checkpoint._records import (
+    ENTRYPOINT_MARK,
+    NOTHING,
+    Checkpoint,
+    Commit,
+    Note,
+    Outcome,
+    TaskKey,
+)
 from lgkit.checkpoint._thread import Thread
 
 NOTES = "__lgkit_notes__"
@@ -82,8 +90,9 @@ class HostReader:
             elif not _mark(saved).get("filler"):
                 taken.append((saved, self._take_checkpoint(saved)))
         # Writes come last, since they repeat the questions of subgraphs that began later.
+        resumed = {_namespace(saved) for saved in found if _has_answers(saved)}
         for saved, record in taken:
-            self._take_writes(saved, record)
+            self._take_writes(saved, record, resumed)
         return bool(found)
 
     def _likely_news(self) -> Iterator[CheckpointTuple | None]:
@@ -161,7 +170,8 @@ class HostReader:
         entries = self._host.get_transcript(config=saved.config, ref=pointer).entries
         return serde_types._TranscriptWrite(pointer.transcript_id, 0, pointer.head, entries)
 
-    def _take_writes(self, saved: CheckpointTuple, record: Checkpoint) -> None:
+    def _take_writes(self, saved: CheckpointTuple, record: Checkpoint, resumed: set[str]) -> None:
+        """`resumed` are the namespaces in which a question has been answered."""
         if not (new := self._new_writes(saved, record)):
             return
         paths = self._step(saved, record).paths(
@@ -173,6 +183,12 @@ class HostReader:
             for task_id, writes in new.items()
         }
         answered = {task_id: w for task_id, w in new.items() if len(w) > len(paused[task_id])}
+        # It does not tell whether an error or a question came later. After an answer, the error
+        # most likely did. Of two reports, `TaskWrites` takes the first for the latest.
+        for task_id, writes in answered.items():
+            went_on = _has_answers(saved) or any(task_id in each for each in resumed)
+            older = channels.INTERRUPT if went_on else channels.ERROR
+            answered[task_id] = sorted(writes, key=lambda write: write[0] == older)
         for stage in (paused, answered):
             outcomes: dict[TaskKey, Outcome] = {}
             for task_id, writes in stage.items():
@@ -247,6 +263,11 @@ def _news(given: Writes, known: Writes) -> Writes:
     answers = reports.get(ANSWER_CHANNEL)
     asked = [(ANSWER_CHANNEL, answers)] * len(answers) if type(answers) is list else []
     return [*asked, *results, *changed]
+
+
+def _has_answers(saved: CheckpointTuple) -> bool:
+    given = [value for _, key, value in saved.pending_writes or () if key == ANSWER_CHANNEL]
+    return any(type(value) is not list or value for value in given)
 
 
 def _same(theirs: Any, own: Any) -> bool:

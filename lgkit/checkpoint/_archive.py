@@ -11,7 +11,6 @@ from typing import Any
 from lgkit._text import listed, suggest
 from lgkit.checkpoint._codec import Codec, DiskCodec, MemoryCodec, UnstorableValue
 from lgkit.checkpoint._copy import Copier
-from lgkit.checkpoint._log.files import new_file
 from lgkit.checkpoint._log.large import Large, LargeValues, set_apart
 from lgkit.checkpoint._log.saver import DurableSaver
 from lgkit.checkpoint._log.sqlite import SqliteDatabase
@@ -29,29 +28,11 @@ def open_file(path: str | os.PathLike[str]) -> DurableSaver:
     return DurableSaver(SqliteDatabase.for_reading(path))
 
 
-def save_thread(saver: BaseCheckpointSaver, thread_id: str, path: str | os.PathLike[str]) -> None:
-    """Write the thread, with all its branches and notes. On failure, `path` stays as it was."""
-    source = saver._open(str(thread_id))
-    if "" not in source.heads:
-        raise ValueError(f"Thread {source.id!r} has no checkpoint to save. Run it first.")
-    with new_file(path) as draft:
-        _write(source, DurableSaver(draft), source.id)
-
-
 def copy_thread(saver: BaseCheckpointSaver, source_id: str, target_id: str) -> None:
     """Copy a thread, with all its branches and notes, to an id that is not in use."""
     if "" in saver._open(target_id).heads:
         raise ValueError(f"Thread {target_id!r} exists already. Delete it, or copy to a new id.")
     _write(saver._open(source_id), saver, target_id)
-
-
-def load_thread(
-    path: str | os.PathLike[str], thread_id: str | None = None
-) -> tuple[InMemorySaver, str]:
-    """Copy a thread of any lgkit SQLite file into memory. The file is only read."""
-    with open_file(path) as file:
-        found = choose(file.list_threads(), thread_id, repr(os.fspath(path)))
-        return in_memory(file._open(found)), found
 
 
 def in_memory(source: Thread) -> InMemorySaver:

@@ -220,13 +220,19 @@ class Notes:
         self.saved_cursor = cursor_in(tree, *(self._read("cursor") or ("", "")))
 
 
-def notes_for_a_file(levels: Sequence[GraphCursor], given: Given) -> dict[str, Any]:
-    """Return, by name, the notes that are written to a saved file and not to its thread."""
+def notes_for_a_file(
+    levels: Sequence[GraphCursor], given: Given, unopened: Sequence[SavedLevel]
+) -> dict[str, Any]:
+    """Return, by name, the notes that are written to a saved file and not to its thread.
+
+    `unopened` are the subgraphs that a loaded file's cursor was in, if they were not entered.
+    """
     places = [[each.cursor.branch.key, each.cursor.entry.id] for each in levels]
     inner = [
         [*each.call, each.made and each.made.id, each.leads_to and each.leads_to.id, *place]
         for each, place in zip(levels[1:], places[1:], strict=True)
     ]
+    inner = inner or [list(each) for each in unopened]
     notes = {"cursor": places[0], "levels": inner, "given": given.note_for_a_file()}
     return {f"debugger/{name}": value for name, value in notes.items()}
 

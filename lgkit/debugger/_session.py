@@ -279,8 +279,10 @@ class Session:
                 if branch.attempt is not None:
                     self.notes.write_attempt(branch.attempt, with_answers=True)
         self._write_shape()
-        notes, secrets = notes_for_a_file(self.levels, self._given), self._given.secrets()
-        self.turn.interruptibly(lambda: saving.save(self.backend, path, notes, secrets))
+        is_as_loaded = not self.backend.has_graph and self.root.cursor == self.notes.saved_cursor
+        unopened = self.notes.saved_levels if is_as_loaded else ()
+        notes, secrets = notes_for_a_file(self.levels, self._given, unopened), self._given.secrets()
+        self.turn.interruptibly(lambda: saving.save(self.reader, path, notes, secrets))
 
     # The cursor and the levels
 

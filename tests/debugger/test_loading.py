@@ -9,7 +9,7 @@ import sqlite3
 import subprocess
 import sys
 import uuid
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import Path
@@ -114,6 +114,8 @@ def test_what_is_no_source_is_refused(path):
         lgkit.load(shop(LGKIT))
     with pytest.raises(TypeError, match="`with` block"):
         lgkit.load(TheirSaver.from_conn_string(str(path)))
+    with pytest.raises(ValueError, match=r"Cannot load a URL[^@]*$"):
+        lgkit.load("postgresql://me:word@127.0.0.1/shop")
     with pytest.raises(StorageError, match="This InMemorySaver holds no"):
         lgkit.load(LANGGRAPH.InMemorySaver())
 
@@ -330,3 +332,90 @@ def test_the_commands_take_the_file(path, theirs, capsys):
     assert main(["threads", str(path)]) == 1
     printed = capsys.readouterr()
     assert "结束" in printed.out and "thread 'waits'" in printed.err
+
+
+@pytest.mark.parametrize("nested", [False, True])
+@pytest.mark.parametrize("last", ["failed", "failed, answered by id", "interrupted"])
+def test_of_a_question_and_an_error_the_later_counts(path, theirs, capsys, last, nested):
+    def node(state):
+        if not down:
+            LANGGRAPH.interrupt("ok?")
+        raise OSError("down")
+
+    action = LANGGRAPH.graph("b", Box, b=node) if nested else node
+    graph = LANGGRAPH.builder("a", Box, a=action).compile(theirs)
+    if down := last == "interrupted":
+        with pytest.raises(OSError, match="down"):
+            graph.invoke({}, CASE)
+        down = False
+        graph.invoke(None, CASE)
+    else:
+        (asked,) = graph.invoke({}, CASE)["__interrupt__"]
+        with pytest.raises(OSError, match="down"):
+            graph.invoke(LANGGRAPH.Command(resume=1 if last == "failed" else {asked.id: 1}), CASE)
+    assert lgkit.load(path).status == last.partition(",")[0]
+    main(["threads", str(path)])
+    assert capsys.readouterr().out.split()[-2] == ("yes" if last == "interrupted" else "no")
+
+
+def test_a_sub_agent_that_waits_for_approval_is_entered_and_approved(path, theirs):
+    deepagents = pytest.importorskip("deepagents")
+    paid = []
+
+    def refund(amount: int) -> str:
+        """Pay back."""
+        paid.append(amount)
+        return "paid"
+
+    helper = {"name": "助手", "description": "Helps.", "system_prompt": "Help.", "tools": [refund]}
+    helper |= {"model": Plan(calls=[("refund", {"amount": 9})]), "interrupt_on": {"refund": True}}
+    boss = Plan(calls=[("task", {"description": "Refund.", "subagent_type": "助手"})])
+    agent = deepagents.create_deep_agent(boss, subagents=[helper], checkpointer=theirs)
+    agent.invoke({"messages": "Help."}, CASE)
+    dbg = lgkit.load(path)
+    dbg.step_into()
+    assert dbg.state["messages"][-1].tool_calls[0]["args"] == {"amount": 9}
+    dbg = lgkit.load(path, agent)
+    dbg.resume({"decisions": [{"type": "approve"}]})
+    assert (dbg.run().status, paid, len(agent.get_state(CASE).interrupts)) == ("done", [9], 1)
+
+
+@pytest.mark.parametrize("attached", [False, True])
+@pytest.mark.parametrize("status", ["interrupted", "failed"])
+def test_an_entrypoint_that_has_never_returned(path, theirs, status, attached):
+    from langgraph.func import entrypoint, task
+
+    ran, down = [], [status == "failed"]
+
+    @task
+    def double(n):
+        ran.append(n)
+        return n * 2
+
+    @entrypoint(checkpointer=theirs)
+    def flow(n):
+        doubled = double(n).result()
+        if down and down.pop():
+            raise OSError("down")
+        return [doubled, LANGGRAPH.interrupt("ok?")]
+
+    with suppress(OSError):
+        flow.invoke(3, CASE)
+    assert (lgkit.load(path).status, lgkit.load(path).next) == (status, ("entrypoint",))
+    dbg = lgkit.debug(flow, config=CASE) if attached else lgkit.load(path, flow)
+    assert (dbg.status, dbg.next) == (status, ("flow",))
+    dbg.run()
+    dbg.resume("yes")
+    assert (dbg.state, ran) == ([6, "yes"], [3])
+
+
+def test_a_checkpoint_id_counts_for_more_than_the_saved_cursor(path):
+    dbg = lgkit.debug(graph := shop(LGKIT), {"items": []})
+    start = dbg.config
+    dbg.step_into()
+    dbg.step()
+    dbg.save(path)
+    assert (lgkit.load(path, graph).next, lgkit.load(path, graph, config=start).next) == (
+        ("y",),
+        ("sub",),
+    )

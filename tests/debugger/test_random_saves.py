@@ -11,7 +11,7 @@ from tests.debugger.conftest import runtime
 from tests.debugger.graphs import END, Sum, chain, line
 
 SEEDS = int(os.environ.get("SEEDS", "3"))
-NESTS = [("lgkit", "lgkit", "lgkit")]
+NESTS = [("lgkit",) * 3, ("langgraph",) * 3, ("lgkit", "langgraph", "lgkit")]
 
 
 @tool

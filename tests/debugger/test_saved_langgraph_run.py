@@ -52,6 +52,13 @@ def test_a_fork_runs_the_sends_that_were_due():
     assert dbg.state == {"n": 14, "log": ["A", "B"]}
 
 
+def test_saved_again_it_shows_the_same_states_without_its_graph(tmp_path):
+    lgkit.load(SAVED, saved.build()).save(tmp_path / "again.lgkit")
+    old, new = lgkit.load(SAVED), lgkit.load(tmp_path / "again.lgkit")
+    for number in old.history().index:
+        assert new._view(number).values() == old._view(number).values()
+
+
 def test_browsing_it_needs_no_langgraph():
     code = "import sys; sys.modules['langgraph'] = None; import lgkit\n"
     code += "print(lgkit.load(sys.argv[1]).state)"

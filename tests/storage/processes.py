@@ -113,7 +113,7 @@ def _error_of(call):
 
 
 def use_read_only(folder):
-    from lgkit.checkpoint._archive import load_thread, save_thread
+    from tests.storage.archives import load_thread, save_thread
 
     old, new = f"{folder}/old.db", f"{folder}/new.db"
     saver = SAVERS["sqlite"](old)
@@ -128,7 +128,7 @@ def use_read_only(folder):
 
 def fill_disk(folder):
     """Run this in a mount namespace of its own, which takes the small disk with it."""
-    from lgkit.checkpoint._archive import load_thread, save_thread
+    from tests.storage.archives import load_thread, save_thread
 
     subprocess.run(["mount", "-t", "tmpfs", "-o", "size=2m", "small", folder], check=True)
     path, saved, filler = (Path(folder, name) for name in ("a.db", "saved.lgkit", "filler"))

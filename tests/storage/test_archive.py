@@ -6,11 +6,12 @@ from dataclasses import dataclass
 
 import pytest
 
-from lgkit.checkpoint._archive import load_thread, open_file, save_thread
+from lgkit.checkpoint._archive import open_file
 from lgkit.checkpoint.memory import InMemorySaver
 from lgkit.checkpoint.sqlite import SqliteSaver
 from lgkit.errors import StorageError
 from lgkit.types import Command
+from tests.storage.archives import load_thread, save_thread
 from tests.storage.graphs import approval, count, counted, counter, history, line, on
 
 

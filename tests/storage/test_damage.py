@@ -8,13 +8,13 @@ import ormsgpack
 import pytest
 from pydantic import SecretStr
 
-from lgkit.checkpoint._archive import load_thread, save_thread
 from lgkit.checkpoint._codec import DamagedValue
 from lgkit.checkpoint._log.checksums import Head, checksum_of, seal
 from lgkit.checkpoint.memory import InMemorySaver
 from lgkit.checkpoint.sqlite import SqliteSaver
 from lgkit.errors import StorageError
 from tests.storage import processes
+from tests.storage.archives import load_thread, save_thread
 from tests.storage.graphs import count, counted, counter, history, line, on
 from tests.storage.records import Author, told
 

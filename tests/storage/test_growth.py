@@ -8,11 +8,11 @@ import tracemalloc
 import pytest
 from langchain_core.messages import AIMessage
 
-from lgkit.checkpoint._archive import save_thread
 from lgkit.checkpoint.memory import InMemorySaver
 from lgkit.checkpoint.sqlite import SqliteSaver
 from lgkit.graph import MessagesState
 from lgkit.types import Command, interrupt
+from tests.storage.archives import save_thread
 from tests.storage.graphs import counter, history, line, loop, on
 
 

@@ -2,10 +2,10 @@
 
 import pytest
 
-from lgkit.checkpoint._archive import load_thread, save_thread
 from lgkit.checkpoint._records import Commit
 from lgkit.checkpoint.memory import InMemorySaver
 from lgkit.errors import ThreadConflictError
+from tests.storage.archives import load_thread, save_thread
 from tests.storage.records import NAMES, Author, told
 
 

@@ -206,5 +206,5 @@ def test_other_files_are_named_and_left_as_they_are(run, tmp_path, command):
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
     assert re.match(r"lgkit: There is no file .*typo\.db", run(command, "typo.db")[1])
     assert re.match(r"lgkit: .*notes\.txt", run(command, "notes.txt")[1])
-    assert "holds no lgkit threads" in run(command, "other.db")[1]
+    assert "holds no threads" in run(command, "other.db")[1]
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before

@@ -12,8 +12,8 @@ from lgkit.checkpoint._log.files import new_file
 from lgkit.checkpoint._log.saver import DurableSaver
 from lgkit.checkpoint._records import Commit, Note
 from lgkit.checkpoint._thread import Thread
-from lgkit.debugger._backends.base import Backend
 from lgkit.debugger._backends.given import is_secret
+from lgkit.debugger._backends.stored import ThreadReader
 
 
 class _DiscreetSaver(DurableSaver):
@@ -34,14 +34,14 @@ class _DiscreetSaver(DurableSaver):
 
 
 def save(
-    backend: Backend,
+    reader: ThreadReader,
     path: str | os.PathLike[str],
     notes: Mapping[str, Any],
     secrets: tuple[str, ...],
 ) -> None:
     """Write the thread with all its branches and notes. On failure, `path` stays as it was."""
-    thread_id = backend.reader.thread_id
-    source = backend.reader.saver._open(thread_id)
+    thread_id = reader.thread_id
+    source = reader.saver._open(thread_id)
     if "" not in source.heads:
         raise ValueError(f"Thread {thread_id!r} has no checkpoint to save. Run it first.")
     with new_file(path) as draft:

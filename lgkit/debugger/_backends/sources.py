@@ -4,6 +4,7 @@ A source is only read. LangGraph is imported only if the source is LangGraph's.
 """
 
 import os
+import re
 import sqlite3
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -14,9 +15,11 @@ from lgkit._text import preview
 from lgkit.checkpoint import _archive, _langgraph, _langgraph_file
 from lgkit.checkpoint._codec import MemoryCodec
 from lgkit.checkpoint._log.sql import THREADS
+from lgkit.checkpoint._records import Checkpoint
 from lgkit.checkpoint._thread import Thread
 from lgkit.checkpoint.base import BaseCheckpointSaver
 from lgkit.checkpoint.memory import InMemorySaver
+from lgkit.debugger._backends import langgraph_records
 from lgkit.debugger._backends.base import is_langgraph
 from lgkit.errors import StorageError
 
@@ -58,6 +61,12 @@ def threads_of(sources: list[Source]) -> dict[str, Source]:
     return found
 
 
+def is_waiting(thread: Thread, checkpoint: Checkpoint) -> bool:
+    """Tell whether the step from a root checkpoint has a question that is not answered."""
+    tasks = langgraph_records.outcomes_of(thread.outcomes_of(checkpoint)).values()
+    return any(task.questions and task.routes is None for task in tasks)
+
+
 @contextmanager
 def sources_in(place: Any, graph: Any = None) -> Iterator[list[Source]]:
     """Open a path or a saver. One file may have the tables of both runtimes.
@@ -68,6 +77,11 @@ def sources_in(place: Any, graph: Any = None) -> Iterator[list[Source]]:
         yield [_OfLgkit(place)]
     elif isinstance(place, _langgraph.saver_class() or ()):
         yield [_OfLangGraph(place, graph)]
+    elif isinstance(place, str) and re.match(r"[\w+]{2,}://", place):
+        raise ValueError(  # It may hold a password, so it is not repeated.
+            "Cannot load a URL. Open the database with the saver that wrote it, such as "
+            "PostgresSaver.from_conn_string(url), and give that saver to lgkit.load."
+        )
     elif isinstance(place, str | os.PathLike):
         with ExitStack() as stack:
             sources: list[Source] = []
@@ -145,7 +159,10 @@ class _FileOfLangGraph(Source):
         from lgkit._bridge.host import OnlyNewest
 
         with self._reading(f"thread {thread_id!r}"):
-            return _OfLangGraph(OnlyNewest(self._saver)).latest(thread_id)
+            thread = _OfLangGraph(OnlyNewest(self._saver)).latest(thread_id)
+        tasks = [task for step in thread.outcomes.values() for task in step.values()]
+        # Whether the error or the question came later may show only in a subgraph.
+        return super().latest(thread_id) if any(t.error and t.questions for t in tasks) else thread
 
     @contextmanager
     def _reading(self, what: str) -> Iterator[None]:

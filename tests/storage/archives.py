@@ -1,0 +1,12 @@
+"""Save and load a thread as the debugger does, without a debugger."""
+
+from lgkit.debugger._backends import saving, sources
+from lgkit.debugger._backends.native_reader import NativeReader
+
+
+def save_thread(saver, thread_id, path):
+    saving.save(NativeReader(saver, thread_id), path, {}, ())
+
+
+def load_thread(path, thread_id=None):
+    return sources.copy_of(path, thread_id, None)
