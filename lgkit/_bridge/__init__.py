@@ -7,7 +7,8 @@ It relies on these private names of LangGraph:
 
 - In `langgraph.checkpoint.serde.types`, where they exist: `_DeltaSnapshot`, `_Transcript`,
   `_TranscriptEntry`, `_TranscriptRef` and `_TranscriptWrite`.
-- `JsonPlusSerializer._unpack_ext_hook`.
+- `JsonPlusSerializer._unpack_ext_hook`, and the codes and layouts of that serializer's extensions.
+- The table `checkpoints` of `SqliteSaver`, and its attribute `jsonplus_serde` in older versions.
 - The channels `__start__`, `__root__`, `__pregel_tasks`, `__error__`, `__error_source_node__`,
   `__interrupt__`, `branch:to:<node>` and `join:<node>+<node>:<node>`, and the form in which the
   last two are saved.

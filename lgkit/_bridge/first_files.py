@@ -1,4 +1,4 @@
-"""Read a LangGraph thread in the form in which the debugger of lgkit 0.1 saved it.
+"""Read a LangGraph thread in the form in which lgkit's first release saved it.
 
 There its checkpoints are records of lgkit's own kind, which is all that browsing needs. What
 LangGraph needs to run on from each is in a note: `langgraph/<checkpoint id>`. The note `langgraph`
@@ -59,9 +59,9 @@ class _AsHost:
 
     def get_transcript(self, **_: Any) -> Any:
         raise StorageError(
-            f"Thread {self._thread.id!r} was saved by lgkit 0.1, which left out the messages of a "
-            "TranscriptChannel, so it cannot be continued. Load it without the graph to browse its "
-            "steps and its other keys."
+            f"Thread {self._thread.id!r} was saved by lgkit's first release, which left out the "
+            "messages of a TranscriptChannel, so it cannot be continued. Load it without the graph "
+            "to browse its steps and its other keys."
         )
 
 

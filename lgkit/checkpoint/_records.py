@@ -43,7 +43,7 @@ lgkit's own runs keep no key that starts with `langgraph_`.
 LEDGER = "__langgraph__"
 """The key of the outcome in which such a checkpoint keeps what only LangGraph can use."""
 ENTRYPOINT_MARK = "lgkit_entrypoint"
-"""In the metadata of a checkpoint that a LangGraph entrypoint made in the debugger: its name."""
+"""In the metadata of a checkpoint of a LangGraph entrypoint that the debugger had: its name."""
 
 TaskKey: TypeAlias = str | int
 """Names a task within its superstep: by its node, or by the index of its `Send` in the agenda."""

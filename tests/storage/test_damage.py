@@ -182,7 +182,7 @@ def test_a_langgraph_file_is_left_as_it_is(tmp_path):
         for use in (saver.setup, saver.list_threads, lambda: count(saver, 1)):
             with pytest.raises(StorageError, match="does not read LangGraph's threads"):
                 use()
-    with pytest.raises(StorageError, match="does not read LangGraph's threads"):
+    with pytest.raises(StorageError, match="none of LangGraph's"):
         load_thread(path)
     assert (list(tmp_path.iterdir()), path.read_bytes()) == ([path], content)
 

@@ -211,6 +211,7 @@ class SqlDatabase(ABC):
         if THREADS not in tables and any(theirs <= tables for theirs in _LANGGRAPH_TABLES):
             raise StorageError(
                 f"{self.place} holds LangGraph's checkpoint tables. lgkit does not read "
-                f"LangGraph's threads, and has left it untouched. Give lgkit {self.elsewhere}."
+                f"LangGraph's threads, and has left it untouched. Give lgkit {self.elsewhere}. "
+                "To debug those threads, pass LangGraph's saver or its SQLite file to lgkit.load."
             )
         self._tables = tables

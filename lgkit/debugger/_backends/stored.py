@@ -29,7 +29,7 @@ TAKES_OVER = "lgkit_takes_over"
 """Marks the start of a subgraph's call that carries on another, and names that one's caller."""
 
 LANGGRAPH_NOTE = "langgraph"
-"""The name of the note that marks a thread as copied from a LangGraph saver."""
+"""The name of the note that marks a LangGraph thread as the first release saved it."""
 
 
 def checkpoint_id_in(config: Any) -> str | None:
