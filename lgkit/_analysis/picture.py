@@ -16,6 +16,8 @@ from lgkit._engine.program import Blueprint, Executable, NodeSpec, graph_of
 from lgkit.constants import END, START
 from lgkit.draw import Diagram, Edge, Node
 
+_FRAMEWORKS = ("langchain", "langchain_core", "langgraph")
+
 
 def diagram_of(
     blueprint: Blueprint,
@@ -68,6 +70,7 @@ def _first_doc_line(action: Any) -> str:
     """Return the first line of the docstring of the function behind a node, if there is one.
 
     An object's docstring is not used, as it describes a class such as `ToolNode` and not this node.
+    Nor is that of a function inside LangChain or LangGraph, such as an agent's model node.
     """
     if isinstance(action, ParallelNodes):
         return action.__doc__ or ""
@@ -75,7 +78,8 @@ def _first_doc_line(action: Any) -> str:
     function = functions[0] if functions else None
     while isinstance(function, partial):
         function = function.func
-    doc = function.__doc__ if isroutine(function) else None
+    package = str(getattr(function, "__module__", "")).partition(".")[0]
+    doc = function.__doc__ if isroutine(function) and package not in _FRAMEWORKS else None
     return (doc or "").strip().partition("\n")[0].strip()
 
 

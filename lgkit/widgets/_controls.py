@@ -151,7 +151,7 @@ class Controls:
             "back": debugger.back,
             "step": debugger.step,
             "into": self._into,
-            "out": lambda: [debugger.step_out() for _ in range(action.get("levels", 1))],
+            "out": lambda: self._out(action.get("levels", 1)),
             "run": debugger.run,
             "goto": lambda: debugger.goto(action["ref"]),
             "fork": lambda: self._fork(action),
@@ -209,6 +209,16 @@ class Controls:
         if view.can_step_into or not view.recorded_children:
             return self._debugger.step_into()
         return self._debugger.browse(next(iter(view.recorded_children)))
+
+    def _out(self, levels: int) -> object:
+        """Leave that many subgraphs, or fewer if Pause or a breakpoint holds on the way."""
+        depth = len(self._remote.view().breadcrumb)
+        move = self._debugger.step_out()
+        view = self._remote.view()
+        is_held = self._pausing or view.breakpoints.intersection(view.next)
+        if levels > 1 and len(view.breadcrumb) == depth - 1 and not is_held:
+            return self._out(levels - 1)
+        return move
 
     def _fork(self, action: Json) -> object:
         at, name, text = action["at"], action["name"].strip() or None, action["text"]

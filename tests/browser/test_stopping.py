@@ -18,6 +18,25 @@ def ask_model(state):
 dbg = lgkit.debug(line(plan=lambda s: {"note": "ask"}, ask_model=ask_model), {"n": 0})
 dbg
 """
+AGENT = """
+from langchain.agents import create_agent
+from langgraph.graph import MessagesState, StateGraph as LangGraph
+from lgkit.models import ScriptedChatModel
+
+entered = threading.Event()
+@tool
+def search() -> str:
+    "Search."
+    if not entered.is_set():
+        entered.set()
+        threading.Event().wait(600)
+    return "found"
+asks = AIMessage("", tool_calls=[{"name": "search", "args": {}, "id": "1"}])
+agent = create_agent(ScriptedChatModel([asks, "Done."]), [search])
+builder = LangGraph(MessagesState).add_node("agent", agent).add_edge(START, "agent")
+dbg = lgkit.debug(builder.compile(), {"messages": ["Go."]})
+dbg
+"""
 STOPPED = "Stopped in the middle of a step"
 
 
@@ -85,3 +104,19 @@ def test_interrupting_a_cell_that_waits_its_turn_stops_a_click(lab, hands):
 def test_a_cell_that_is_stopped_from_a_thread_returns_with_no_traceback(lab, hands):
     lab.run("threading.Thread(target=lambda: entered.wait() and dbg.stop()).start()\ndbg.run()")
     expect(lab.page.locator(".jp-OutputArea-output").last).to_contain_text(f"ask_model · {STOPPED}")
+
+
+def test_a_tool_of_a_langgraph_agent_is_stopped_on_the_way_out(lab):
+    pytest.importorskip("langchain.agents")
+    lab.run(AGENT)
+    hands = Hands(lab.panel())
+    hands.press("Into", "next: model")
+    expect(hands.node("model").locator("text")).to_have_text("▸ model")
+    hands.button("Out").click()
+    assert lab.value("entered.wait(60)")
+    hands.button("Pause").click()
+    hands.press("Stop", "Paused at #1 · next: tools")
+    hands.press("Out", "Done at #1")
+    assert lab.value("[m.content for m in dbg.state['messages']]") == ["Go.", "", "found", "Done."]
+    lab.clear()
+    assert lab.own_errors() == []

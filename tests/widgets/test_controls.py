@@ -311,3 +311,28 @@ def test_a_script_loads_no_widget_library():
         "print({'anywidget', 'ipywidgets', 'IPython'} & sys.modules.keys())"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+@pytest.mark.parametrize(
+    ("hold", "breadcrumb", "due"),
+    [
+        (None, (), ()),
+        ("double", ("outer", "inner"), ("double",)),
+        ("last", ("outer",), ("last",)),
+        ("pause", ("outer", "inner"), ("double",)),
+    ],
+)
+def test_a_name_in_the_breadcrumb_heeds_pause_and_breakpoints(hold, breadcrumb, due):
+    def add(state):
+        if hold == "pause":
+            browser.controls.handle({"do": "pause"})
+
+    inner = samples.line(add=add, double=lambda s: None, negate=lambda s: None)
+    dbg = lgkit.debug(samples.line(outer=samples.line(inner=inner, last=lambda s: None)), {"n": 1})
+    for node in ("last", "double"):
+        dbg.step_into()
+        if hold == node:
+            dbg.break_on(node)
+    browser = Browser(dbg)
+    browser.move("out", levels=2)
+    assert (dbg._view().breadcrumb, dbg.next) == (breadcrumb, due)
