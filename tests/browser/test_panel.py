@@ -175,7 +175,8 @@ def test_a_question_is_answered_both_ways(lab, debug):
 def test_tokens_arrive_live_and_pause_stops_the_run(lab, debug):
     code = (
         "gate = threading.Event()\n"
-        "def talk(s): return {'messages': [Model(reply='Hello there', gate=gate).invoke('hi')]}"
+        "model = Model(reply='Hello there', gate=gate)\n"
+        "def talk(s): return {'messages': [model.invoke('hi', stream=True)]}"
     )
     hands = debug('line(talk=talk, more=lambda s: {"n": 1}), {"n": 0}', code)
     hands.tab("Messages")
