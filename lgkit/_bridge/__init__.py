@@ -18,6 +18,8 @@ It relies on these private names of LangGraph:
   of its tools in dicts by their names.
 - `PregelScratchpad`, and the order in which `interrupt` uses it.
 - `StreamProtocol`, `StreamMessagesHandler._emit`, and `_tool_call_writer` where it exists.
+- For the debugger: `ensure_config`, `MISSING`, a node's `bound`, `writers`, `mapper` and `node`,
+  and the `_route` and `_aroute` of a router.
 - `ReplayState._is_first_visit`, where it exists.
 - `Command._update_as_tuples`, and the mark `_langgraph_invalid_resume` on an error.
 """

@@ -202,7 +202,8 @@ class Walk:
         self.dbg.save(self.file)
         self.dbg, self.loaded = None, True
         self.dbg = Debugger.load(self.file, self.graph)
-        assert (self.dbg.at, self.dbg.status, self.dbg.state) == before, "The file differs."
+        after = self.dbg.at, self.dbg.status, self.dbg.state
+        assert after == before, f"The file differs from the debugger: {after}, not {before}."
 
 
 class Mismatch(NamedTuple):

@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 import lgkit
 from lgkit.debugger import Debugger
-from tests.debugger.graphs import END, START, Sum, chain, line, logs, maths, rows
+from tests.debugger.graphs import END, START, Sum, cell, chain, line, logs, maths, rows
 
 
 def test_fork_and_compare(rt):
@@ -177,3 +177,18 @@ def test_a_sweep_is_checked_before_any_of_it_runs(rt):
     with pytest.raises(ValueError, match="no key 'm'"):
         dbg.sweep({"good": {"n": 3}, "bad": {"m": 1}})
     assert dbg.branches == {"main": 0}
+
+
+@pytest.mark.parametrize("path_map", [None, ["b", "c"]])
+def test_a_goto_beside_a_router_is_kept_or_owned_up_to(rt, path_map):
+    code = cell(f"from {rt.name}.types import Command\ndef a(s): return Command(goto='b')")
+    builder = chain(rt, a=code["a"]).add_node("b", logs("b"))
+    builder.add_node("c", logs("c")).add_conditional_edges("a", lambda s: "c", path_map)
+    dbg = Debugger(builder, {"n": 0})
+    dbg.step()
+    if rt.name == "langgraph" and path_map:
+        with pytest.warns(match="whether 'a' went to 'b' by its router or by Command"):
+            dbg.fork(update={"n": 5})
+    else:
+        dbg.fork(update={"n": 5})
+        assert dbg.next == ("b", "c")

@@ -4,5 +4,6 @@ The rest of the debugger sees a `base.Backend`, which runs and edits a thread, a
 `stored.ThreadReader`, which reads it. It asks what a backend can do, and never which one it has.
 Only this folder and `_notes.py` touch a saver, or a graph's private attributes.
 
-`opening` chooses the backend. `native*` serve lgkit's graphs, and `langgraph*` serve LangGraph's.
+`opening` chooses the backend. `native` runs lgkit's graphs, and `langgraph` runs LangGraph's.
+`native_reader` reads the history of both.
 """

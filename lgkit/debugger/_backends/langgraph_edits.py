@@ -13,6 +13,7 @@ from lgkit._bridge.blueprints import handlers_of
 from lgkit._engine.drivers.aio import wait_for
 from lgkit.constants import START
 from lgkit.debugger._backends.edits import Editor
+from lgkit.debugger._backends.head import warn_the_user
 from lgkit.debugger._backends.langgraph_shape import LangGraphShape
 from lgkit.debugger._backends.stored import COPY_OF
 from lgkit.debugger._tree import TreeNode
@@ -69,8 +70,16 @@ class LangGraphEditor(Editor):
             return False
         if name is target and (node, name) in builder.edges:
             return False
-        declared = name in (builder.nodes[node].ends or ())
-        return all(
-            name not in router.ends.values() if router.ends else declared
-            for router in builder.branches.get(node, {}).values()
-        )
+        routers = builder.branches.get(node, {}).values()
+        if all(router.ends and name not in router.ends.values() for router in routers):
+            return True
+        # The node's choices are one for each router, and then those of its commands.
+        could = [each.open or name in each.labels for each in self._shape.routes.choices[node]]
+        by_router, by_command = any(could[: len(routers)]), any(could[len(routers) :])
+        if by_router and by_command:
+            warn_the_user(
+                f"LangGraph does not record whether {node!r} went to {name!r} by its router or by "
+                f"Command(goto=...). The fork takes it for the router's choice, and asks again. To "
+                "keep the goto, fork one step earlier, or leave that target out of the path map."
+            )
+        return by_command and not by_router

@@ -9,6 +9,7 @@ from langgraph.channels import BinaryOperatorAggregate, LastValue, UntrackedValu
 
 from lgkit._analysis.checks import Problem, check, found_inside
 from lgkit._analysis.picture import diagram_of
+from lgkit._analysis.routes import Routes
 from lgkit._bridge.blueprints import blueprint_of, reducer_of
 from lgkit._bridge.whole_states import starting_values
 from lgkit.constants import START
@@ -29,6 +30,10 @@ class LangGraphShape(Shape):
         """LangGraph's own picture leaves out all that follows a router with no path map."""
         before, after = self.graph.interrupt_before_nodes, self.graph.interrupt_after_nodes
         return diagram_of(blueprint_of(self.graph), interrupt_before=before, interrupt_after=after)
+
+    @cached_property
+    def routes(self) -> Routes:
+        return Routes(blueprint_of(self.graph))
 
     @cached_property
     def wiring(self) -> dict[str, Wiring]:

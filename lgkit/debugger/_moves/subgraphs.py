@@ -135,5 +135,6 @@ def _leave_unknown_graph(session: Session, parent: GraphCursor) -> None:
 
 def _finish_the_call(session: Session, level: GraphCursor) -> None:
     """Let the parent's step end, or stop at the question or the error of the branch shown."""
-    if session.watcher or not level.cursor.entry.next or not inside.is_aimed(session):
+    goes_on = not level.cursor.entry.next and session.root.cursor.status != "interrupted"
+    if session.watcher or goes_on or not inside.is_aimed(session):
         run_live(session, level, leave=True)
