@@ -11,7 +11,12 @@ from tests.debugger.conftest import runtime
 from tests.debugger.graphs import END, Sum, chain, line
 
 SEEDS = int(os.environ.get("SEEDS", "3"))
-NESTS = [("lgkit",) * 3, ("langgraph",) * 3, ("lgkit", "langgraph", "lgkit")]
+NESTS = [
+    ("langgraph", "lgkit", "langgraph"),
+    ("lgkit",) * 3,
+    ("langgraph",) * 3,
+    ("lgkit", "langgraph", "lgkit"),
+]
 
 
 @tool

@@ -10,7 +10,7 @@ import pytest
 from lgkit.debugger import Debugger
 from tests.debugger import random_graphs
 from tests.debugger.conftest import runtime
-from tests.debugger.graphs import START, asks, chain, line, logs
+from tests.debugger.graphs import START, asks, cell, chain, line, logs
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -102,3 +102,18 @@ def test_an_entrypoint_keeps_its_finished_tasks(rt):
     dbg = Debugger(flow, 4)
     assert dbg.run().status == "interrupted"
     assert (dbg.resume("yes").status, dbg.state, ran) == ("done", [8, "yes"], [4])
+
+
+def test_the_targets_of_either_librarys_command_and_send_are_drawn(rt):
+    for library in ("lgkit", "langgraph"):
+        code = cell(
+            f"from {library}.types import Command, Send\n"
+            "def jump(state): return Command(goto='fan')\n"
+            "def spread(state): return [Send('work', n) for n in range(3)]"
+        )
+        builder = chain(rt, jump=code["jump"]).add_node("fan", logs("fan"))
+        builder.add_node("work", logs("work")).add_conditional_edges("fan", code["spread"])
+        dbg = Debugger(builder, {"n": 1})
+        drawn = {(edge.source, edge.target) for edge in dbg._view().diagram().edges}
+        assert drawn == {(START, "jump"), ("jump", "fan"), ("fan", "work"), ("work", "__end__")}
+        assert dbg.findings().empty

@@ -9,6 +9,7 @@ give UNKNOWN.
 
 import inspect
 import random
+import sys
 import sysconfig
 from collections import defaultdict
 from collections.abc import Hashable
@@ -80,7 +81,8 @@ class CodeReader:
         if not isinstance(callee, Known):
             return UNKNOWN
         thing = callee.thing
-        self.interrupts |= thing is interrupt
+        theirs = getattr(sys.modules.get("langgraph.types"), "interrupt", interrupt)
+        self.interrupts |= thing is interrupt or thing is theirs
         if thing is Command:
             return self.build(site, Command, named)
         if thing is Send:

@@ -11,6 +11,8 @@ from enum import Enum
 from types import CodeType, FunctionType, MethodType
 from typing import Any, TypeAlias
 
+from lgkit._langgraph import as_own
+
 Value: TypeAlias = frozenset[Any]
 """Its members are `Known`, `Built`, `Method`, `Closure`, or one of the marks below."""
 
@@ -26,10 +28,13 @@ COLLECTIONS = (list, tuple, set, frozenset)
 
 
 class Known:
-    """An object that exists already: a constant, a global or a captured variable."""
+    """An object that exists already: a constant, a global or a captured variable.
+
+    A class of LangGraph's, such as its `Command`, stands for lgkit's of the same name.
+    """
 
     def __init__(self, thing: Any) -> None:
-        self.thing = thing
+        self.thing = as_own(thing) if issubclass(type(thing), type) else thing
 
     def __hash__(self) -> int:
         return id(self.thing)
