@@ -24,7 +24,7 @@ from langgraph.checkpoint.base import WRITES_IDX_MAP
 
 from lgkit._bridge import channels
 from lgkit._bridge.values import ValueWriter, is_send, thaw_send
-from lgkit.checkpoint._records import Checkpoint, Outcome, Question, Sent, TaskKey
+from lgkit.checkpoint._records import LATEST, Checkpoint, Outcome, Question, Sent, TaskKey
 from lgkit.checkpoint._thread import Thread
 from lgkit.checkpoint._values import Stored, thaw
 from lgkit.types import Interrupt, Overwrite
@@ -80,8 +80,8 @@ class TaskWrites:
         outcome = _outcome(dict(sorted(slots.items())), self.task_id, path, thread)
         if earlier and outcome.error and outcome.questions:
             reports = (w.field for w in self._slots.values() if w.field in ("error", "questions"))
-            latest = next(reports, earlier.parts.get("latest"))
-            outcome = outcome._replace(parts={**outcome.parts, "latest": latest})
+            latest = next(reports, earlier.parts.get(LATEST))
+            outcome = outcome._replace(parts={**outcome.parts, LATEST: latest})
         return {key: outcome}
 
     def _freeze(

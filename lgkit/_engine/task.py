@@ -43,7 +43,7 @@ from lgkit._engine.settings import Caller, Settings
 from lgkit._engine.superstep import Reducers, apply, preview
 from lgkit._engine.writes import Dispatch, StoredWrites, Targets, Writes, interpret, stored_targets
 from lgkit._langgraph import LGKIT_TASK, entries_for, has_graphs
-from lgkit.checkpoint._records import NOTHING, Checkpoint, Outcome, Question, TaskKey
+from lgkit.checkpoint._records import LATEST, NOTHING, Checkpoint, Outcome, Question, TaskKey
 from lgkit.checkpoint._thread import Thread
 from lgkit.checkpoint._views import task_id
 from lgkit.errors import GraphBubbleUp, GraphInterrupt, NodeError, is_invalid_resume
@@ -499,6 +499,9 @@ class Task(Scope):
             error = None  # It was rebuilt from history, which has the better text.
         elif self.handled_error and not finished:
             self._keep_for_handler(self.handled_error)
+        failed = error is not None and _shows_in_history(error)
+        if not finished and (earlier.error or (failed and earlier.questions)):
+            self._parts[LATEST] = "error" if failed or self.handled_error else "questions"
         stopped_at = self._stops | {
             path: child.recorder.checkpoint.id
             for path, child in self._children.items()
@@ -508,7 +511,7 @@ class Task(Scope):
             frozen,
             routes,
             gotos,
-            error=_safe_repr(error) if error and _shows_in_history(error) else earlier.error,
+            error=_safe_repr(error) if error and failed else earlier.error,
             handled=not self.follows_edges,
             questions=self._questions or earlier.questions,
             answers=self._answers,

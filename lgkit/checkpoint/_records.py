@@ -40,6 +40,9 @@ LANGGRAPH_MARK = "langgraph_checkpoint"
 lgkit's own runs keep no key that starts with `langgraph_`.
 """
 
+LATEST = "latest"
+"""An outcome keeps an old error or question. This part names the field that still holds."""
+
 LEDGER = "__langgraph__"
 """The key of the outcome in which such a checkpoint keeps what only LangGraph can use."""
 ENTRYPOINT_MARK = "lgkit_entrypoint"

@@ -115,13 +115,7 @@ def invoked(case):
             except Outage:
                 world.outage, input = False, None
                 continue
-            # LangGraph cannot ask an async router after a subgraph's `Command.PARENT`.
-            except (
-                api.GraphRecursionError,
-                api.InvalidUpdateError,
-                TypeError,
-                RuntimeError,
-            ) as error:
+            except Exception as error:  # Such as the recursion limit, or two writes to one key.
                 raise NoEnd from error
             asked = (result or {}).get("__interrupt__")
             if not asked and not graph.get_state(CONFIG).tasks:

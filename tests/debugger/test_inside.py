@@ -508,7 +508,7 @@ def test_a_subgraphs_own_breakpoint_holds_during_step_out(nest):
     assert (dbg.status, dbg.state["log"]) == ("done", ["a", "b"])
 
 
-def test_step_out_of_a_saved_graph_that_the_node_builds(nest, tmp_path):
+def test_steps_go_on_in_a_saved_graph_that_the_node_builds(nest, tmp_path):
     out, inn = nest
     graph = line(out, build=lambda s: maths(inn).invoke(s))
     dbg = Debugger(graph, {"n": 1})
@@ -516,7 +516,19 @@ def test_step_out_of_a_saved_graph_that_the_node_builds(nest, tmp_path):
     dbg.step()
     dbg.save(tmp_path / "run.lgkit")
     dbg = Debugger.load(tmp_path / "run.lgkit", graph)
-    assert (dbg.step_out().status, dbg.state["n"]) == ("done", -4)
+    assert (dbg.step().status, dbg.state["n"]) == ("paused", 4)
+    dbg.edit("n", 5)
+    assert (dbg.step_out().status, dbg.state["n"]) == ("done", -5)
+
+
+def test_an_error_is_gone_once_the_node_gets_as_far_as_a_question(nest, again):
+    (out, inn), divisors = nest, iter([0, 1, 1])
+    graph = line(out, inner=line(inn, ask=lambda s: 1 / next(divisors) and asks(inn, "ok?")(s)))
+    dbg = ran_through(graph)
+    dbg.step()
+    dbg = again(dbg, graph)
+    assert (dbg.status, questions(dbg)) == ("interrupted", ["ok?"])
+    assert dbg.step_into().status == "interrupted"
 
 
 def test_a_question_is_gone_once_its_subgraph_pauses_at_a_breakpoint(nest, again):

@@ -60,23 +60,14 @@ def _is_node(key: TaskKey, outcome: Outcome) -> bool:
 
 
 def outcomes_of(stored: Mapping[TaskKey, Outcome]) -> dict[TaskKey, Outcome]:
-    """Return each task's outcome with only its latest report, or that of its error handler."""
-    outcomes = {key: _latest(outcome) for key, outcome in stored.items()}
+    """Return each task's outcome, or that of its error handler."""
+    outcomes = dict(stored)
     for outcome in list(outcomes.values()):
         kind, _, failed = str(outcome.parts.get("path")).partition(_HANDLER)[0].partition(", ")
         if _HANDLER in str(outcome.parts.get("path")):
             key = failed if kind.endswith("pull") else int(failed.partition(", ")[0])
             outcomes[key] = outcome._replace(handled=True)
     return outcomes
-
-
-def _latest(outcome: Outcome) -> Outcome:
-    match outcome.parts.get("latest"):
-        case "error":
-            return outcome._replace(questions=())
-        case "questions":
-            return outcome._replace(error=None)
-    return outcome
 
 
 class _Delta(NamedTuple):

@@ -154,7 +154,12 @@ class _Reentry:
             return _without_result(outcomes, task, path), kept
         tasks = self._reader.checkpoint(old.origin.namespace, old.id).tasks
         keys = (key for key, _ in old.agenda.tasks())
-        key = next(key for key, each in zip(keys, tasks, strict=True) if each.id in path)
+        # The path of a remembering subgraph of LangGraph's may name only the node.
+        key = next(
+            key
+            for key, each in zip(keys, tasks, strict=True)
+            if each.id in path or each.node == task.removesuffix(":")
+        )
         outcome = outcomes.pop(key, Outcome())
         paths = [*outcome.children, path]
         earlier = {each: outcome.children[each] for each in paths[: paths.index(path)]}

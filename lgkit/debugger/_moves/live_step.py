@@ -82,8 +82,10 @@ class LiveStep:
     def _begin(self, level: GraphCursor) -> Attempt:
         """Return the attempt at a level's tip, a new one unless the last can be carried on."""
         branch, entry = level.cursor
-        shape = level.shape or self._backend.shape
-        if gone := [node for node in dict.fromkeys(entry.next) if node not in shape.wiring]:
+        shape = (
+            level.shape
+        )  # After a load, a graph that a node builds is unknown until it runs.
+        if shape and (gone := [n for n in dict.fromkeys(entry.next) if n not in shape.wiring]):
             raise ValueError(
                 f"{listed(gone)} is due at #{entry.number}, and the graph has no such node. "
                 "Go back to before the node that led to it, or use(graph) with a graph that has it."
@@ -91,12 +93,13 @@ class LiveStep:
         attempt = branch.attempt
         if attempt and attempt.failed and not self._backend.can_retry(attempt):
             attempt = None
-        if attempt and attempt.due():
+        if shape and attempt and attempt.due():
             self._mention_kept_results(level, shape, attempt)
         # A subgraph can carry on only from its newest checkpoint.
         if attempt is None or (level.namespace and attempt.base != self._head(level)):
             attempt = self._new_attempt(level)
-        self._note_code(level, shape, attempt)
+        if shape:
+            self._note_code(level, shape, attempt)
         return attempt
 
     def _head(self, level: GraphCursor) -> str | None:
@@ -197,7 +200,11 @@ class LiveStep:
 
     def _is_known(self, arrival: Arrival) -> bool:
         """Tell whether a subgraph that was started again has only come to where it had been."""
-        return any(arrival.checkpoint_id in each.tree.by_id for each in self._session.levels[1:])
+        for level in self._session.levels[1:]:
+            if arrival.checkpoint_id in level.tree.by_id:
+                level.shape = level.shape or self._backend.child_shape(arrival.graph)
+                return True
+        return False
 
     def _note_base(self) -> None:
         """Learn from the stream's first chunk where the run started. It may have made a copy."""

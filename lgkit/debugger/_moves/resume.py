@@ -19,7 +19,7 @@ from lgkit.debugger._tree import Attempt, Question, Round, TreeNode
 
 def resume(session: Session, level: GraphCursor, value: Any) -> bool:
     """Answer the questions at the cursor with `value`. Tell whether the step then finished."""
-    backend, _ = fork.require_editable(session, level)
+    backend = session.require_graph()
     cursor = level.cursor
     questions = cursor.questions or _asked_elsewhere(level, cursor)
     if not questions and (attempt := cursor.attempt) and attempt.failed:

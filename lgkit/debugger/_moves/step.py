@@ -64,7 +64,9 @@ def run_live(
     leave: bool = False,
 ) -> bool:
     """Run the nodes that are due at a tip, and tell whether the level has a new entry."""
-    fork.require_editable(session, level)
+    session.require_graph()
+    if level.recorded:
+        fork.require_editable(session, level)
     branch, entry = level.cursor
     session.before_storing((session.root if level.namespace else level).cursor.branch)
     if level.namespace and not inside.is_aimed(session):

@@ -111,9 +111,7 @@ def step_out(session: Session) -> None:
         return
     parent = session.levels[-2]
     is_browsed = level.recorded and level.leads_to is None
-    if level.shape is None and not level.recorded and session.backend.has_graph:
-        _leave_unknown_graph(session, parent)
-    elif not is_browsed and (level.recorded or session.backend.has_graph):
+    if not is_browsed and (level.recorded or session.backend.has_graph):
         if not run_to_the_end(session, level):
             return
         if level in session.levels and not level.recorded:
@@ -122,15 +120,6 @@ def step_out(session: Session) -> None:
         session.keep_levels(session.levels.index(level))
     if level.leads_to is not None:
         session.move_to(parent, Cursor(parent.cursor.branch, level.leads_to))
-
-
-def _leave_unknown_graph(session: Session, parent: GraphCursor) -> None:
-    """Leave a subgraph that a file was saved in. Only its caller has it, and so must run it."""
-    if not inside.is_aimed(session):
-        inside.aim(session, session.level.cursor)
-    session.keep_levels(len(session.levels) - 1)
-    if parent.shape and parent.cursor.status == "paused":
-        step(session, parent)
 
 
 def _finish_the_call(session: Session, level: GraphCursor) -> None:
