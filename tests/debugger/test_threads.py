@@ -8,6 +8,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from inspect import CO_GENERATOR
+from traceback import walk_stack
 
 import pytest
 
@@ -221,6 +222,10 @@ def test_an_interrupted_step_keeps_what_had_finished_and_nothing_later(rt):
     assert rt.name == "langgraph" or (due, ran) == (("slow",), ["slow"])
 
 
+def finalizes(frame):
+    return any(each.f_globals.get("__name__") == "weakref" for each, _ in walk_stack(frame))
+
+
 def test_an_interrupt_at_any_point_of_the_bookkeeping_leaves_the_debugger_usable(own):
     graph, usual = maths(own), sys.stdout
 
@@ -230,9 +235,9 @@ def test_an_interrupt_at_any_point_of_the_bookkeeping_leaves_the_debugger_usable
 
         def profile(frame, event, _):
             ours = frame.f_globals.get("__name__", "").startswith("lgkit.debugger")
-            # An interrupt raised in a generator as it is collected would only be reported.
+            # An interrupt would only be reported in a generator or a debugger that is collected.
             plain = not frame.f_code.co_flags & CO_GENERATOR
-            if event == "call" and ours and plain and next(calls) == at:
+            if event == "call" and ours and plain and next(calls) == at and not finalizes(frame):
                 signal.raise_signal(signal.SIGINT)
 
         sys.setprofile(profile)
