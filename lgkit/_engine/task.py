@@ -500,8 +500,9 @@ class Task(Scope):
         elif self.handled_error and not finished:
             self._keep_for_handler(self.handled_error)
         failed = error is not None and _shows_in_history(error)
-        if not finished and (earlier.error or (failed and earlier.questions)):
-            self._parts[LATEST] = "error" if failed or self.handled_error else "questions"
+        if not finished and (earlier.error or earlier.questions):
+            asks = "pause" if isinstance(error, GraphInterrupt) and not self._questions else None
+            self._parts[LATEST] = "error" if failed or self.handled_error else asks or "questions"
         stopped_at = self._stops | {
             path: child.recorder.checkpoint.id
             for path, child in self._children.items()

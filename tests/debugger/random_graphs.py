@@ -156,9 +156,9 @@ class Walk:
     def choose(self):
         dbg = self.dbg
         if dbg.status == "failed":
-            if not isinstance(dbg.error, Outage) and self.world.outage is False and not self.loaded:
+            if not isinstance(dbg.error, Outage | None):  # A file keeps only the error's text.
                 raise dbg.error
-            self.world.outage = self.loaded = False
+            self.world.outage = False
         if dbg.status == "interrupted":
             # To answer only a subgraph's share of the questions would be another run.
             is_whole = not self.is_inside or self.case.graph.sequential
@@ -167,8 +167,6 @@ class Walk:
             return self.dice.choice(["out"] * 5 + ["load"])
         moves = ["step"] * 4 + ["into"] * 4 + ["load", "run", "rewind"] + ["out"] * self.is_inside
         return self.dice.choice(moves)
-
-    loaded = False
 
     def step(self):
         self.dbg.step()
@@ -194,7 +192,7 @@ class Walk:
         self.restarted |= self.is_inside
         before = self.dbg.at, self.dbg.status, self.dbg.state
         self.dbg.save(self.file)
-        self.dbg, self.loaded = None, True
+        self.dbg = None
         self.dbg = Debugger.load(self.file, self.graph)
         after = self.dbg.at, self.dbg.status, self.dbg.state
         assert after == before, f"The file differs from the debugger: {after}, not {before}."

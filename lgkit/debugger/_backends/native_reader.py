@@ -239,6 +239,8 @@ def _latest(outcome: Outcome) -> Outcome:
     match outcome.parts.get(LATEST):
         case "error":
             return outcome._replace(questions=())
+        case "pause":
+            return outcome._replace(error=None, questions=())
         case "questions":
             return outcome._replace(error=None)
     return outcome
