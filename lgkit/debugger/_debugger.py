@@ -326,12 +326,18 @@ class Debugger:
         """
         return self._move(lambda: subgraphs.step_into(self._session, node))
 
-    def browse(self, node: str | None = None) -> Move:
+    def browse(self, node: str | None = None, *, call: str | None = None) -> Move:
         """Enter the recorded steps of a subgraph that ran in the step that led to the cursor.
 
         Args:
             node: Which to enter, if several ran. By default, the first.
+            call: In place of `node`, the id of an `agent` row of `trace`, at any step and depth.
         """
+        if call is not None:
+            if node is not None:
+                raise TypeError("browse takes a node or call=id, and not both.")
+            session, row = self._session, self._view().row(call)
+            return self._move(lambda: subgraphs.browse_call(session, row), steps=False)
         return self._move(lambda: subgraphs.browse(self._session, node), steps=False)
 
     def step_out(self) -> Move:
@@ -500,6 +506,15 @@ class Debugger:
         Its columns are `checkpoint, node, kind, name, input, output, tokens, seconds, reused`.
         """
         return _tables.table(self._view().calls(), Call._fields)
+
+    def trace(self) -> "DataFrame":
+        """Return all that was called on the cursor's branch up to the cursor, as a tree.
+
+        The DataFrame's index is each call's id, and a call follows the one that contains it. Its
+        columns are `parent, checkpoint, node, kind, name, agent, input, output, status, start,
+        seconds, input_tokens, cached_tokens, output_tokens, cost, reused`.
+        """
+        return _tables.trace(self._view().trace())
 
     def findings(self) -> "DataFrame":
         """Return likely slips: those in the graph's wiring, and those seen on any branch.

@@ -9,6 +9,8 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
 
+from lgkit.debugger._span import Span
+
 Address: TypeAlias = tuple[tuple[str, str], ...]
 """The (node, task id) of a task, after those of the tasks that called its graph."""
 
@@ -21,8 +23,7 @@ class Call(NamedTuple):
 
     Attributes:
         checkpoint: The number of the entry that its step made, or None if that is unfinished.
-        node: The node that made the call, in the graph that is shown. A log fills in this field and
-            `checkpoint` when it is read.
+        node: The node that made the call, in the graph that is shown.
         kind: `"model"` or `"tool"`.
         name: The model's or the tool's.
         input: The prompt or the arguments.
@@ -89,15 +90,19 @@ class Log:
 
     prints: dict[Address, Printed] = field(default_factory=dict)
     tracebacks: dict[Address, str] = field(default_factory=dict)
-    calls: list[tuple[Address, Call]] = field(default_factory=list)
+    spans: list[tuple[Address, Span]] = field(default_factory=list)
     findings: list[tuple[Address, Finding]] = field(default_factory=list)
     inner_code: dict[tuple[str, ...], str] = field(default_factory=dict)
 
     def add_print(self, address: Address, text: str) -> None:
         self.prints.setdefault(address, Printed()).add(text)
 
-    def add_call(self, address: Address, call: Call) -> None:
-        self.calls.append((address, call))
+    def add_span(self, address: Address, span: Span) -> None:
+        self.spans.append((address, span))
+
+    @property
+    def tokens(self) -> int:
+        return sum(span.tokens for _, span in self.spans[:])
 
     def note_inner_code(self, place: tuple[str, ...], fingerprint: str) -> None:
         self.inner_code[place] = fingerprint
@@ -132,7 +137,7 @@ class Log:
         return Log(
             dict(narrowed(self.prints.items())),
             dict(narrowed(self.tracebacks.items())),
-            narrowed(self.calls),
+            narrowed(self.spans),
             narrowed(self.findings),
             self.inner_code,
         )
@@ -151,11 +156,25 @@ class Log:
     def order_calls(self, task_ids: Iterable[str]) -> None:
         """Sort the calls by task, which gives the same order in every run, as time would not."""
         places = {task_id: place for place, task_id in enumerate(task_ids)}
-        self.calls[:] = sorted(self.calls, key=lambda record: places.get(record[0][0][1], -1))
+        self.spans[:] = sorted(self.spans, key=lambda record: places.get(record[0][0][1], -1))
 
     def calls_at(self, checkpoint: int | None) -> list[Call]:
-        """Return the calls, each with `checkpoint` and its node filled in."""
-        return [call._replace(checkpoint=checkpoint, node=at[0][0]) for at, call in self.calls[:]]
+        """Return the model and tool calls that were made in this step, by task and then by end."""
+        spans = self.spans[:]
+        places = {task: n for n, task in enumerate(dict.fromkeys(at[0] for at, _ in spans))}
+        ended = [
+            (at, s)
+            for at, s in spans
+            if s.kind in ("model", "tool") and s.status in ("done", "failed") and not s.is_inherited
+        ]
+        ended.sort(key=lambda pair: (places[pair[0][0]], pair[1].end if pair[1].start else 0.0))
+        return [
+            Call(
+                checkpoint, at[0][0], s.kind, s.name, s.input, s.output, s.tokens, s.seconds or 0.0,
+                s.source is not None,
+            )
+            for at, s in ended
+        ]  # fmt: skip
 
     def findings_at(self, checkpoint: int | None) -> list[Finding]:
         """Return the findings, each with `checkpoint` and its node filled in."""

@@ -8,6 +8,7 @@ have saved depend on them. Each name begins with `debugger/`:
 - `inside/<caller id>/<namespace>`: the same for all the branches of one call of a subgraph.
 - `entry/<checkpoint id>` and `attempt/<base id>`: a step's time, fingerprints and log.
 - `messages/<author>/<first number>`: a batch of the messages that calls refer to by number.
+- `tools/<hash>`: the tools that a model was offered, as JSON.
 - `replies/<author>/<random>`: a batch of the replies that `reuse_calls` has, and who got them.
 - `diagram/<breadcrumb>` and `keys`: what is needed to browse without the graph.
 - `given`: the config and the context. A saved file has their values, and a thread only their names.
@@ -18,18 +19,19 @@ A thread opens without any notes, as one does that ran without the debugger.
 """
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 from uuid import uuid4
 
-from lgkit._introspect import is_message
 from lgkit._text import preview
 from lgkit.debugger._backends.given import Given
 from lgkit.debugger._backends.stored import Child
 from lgkit.debugger._capture.pool import MessagePool
 from lgkit.debugger._changes.diff import SCALARS
 from lgkit.debugger._cursor import Cursor, GraphCursor
-from lgkit.debugger._log import Address, Call, Finding, Log, Printed
+from lgkit.debugger._log import Address, Finding, Log, Printed
+from lgkit.debugger._span import Span
+from lgkit.debugger._span_notes import read, read_first_form, written
 from lgkit.debugger._tree import Attempt, Question, Round, Tree, TreeNode
 from lgkit.draw import Diagram
 from lgkit.types import Interrupt
@@ -73,6 +75,7 @@ class Notes:
         self._saver, self._thread_id, self._pool = saver, thread_id, pool
         self._author = uuid4().hex[:8]
         self._messages_written = 0
+        self._tools_written: set[str] = set()
         self._names_written: dict[str, str] = {}
         self._names: dict[str, tuple[str, str]] = {}
         self._diagrams: dict[str, Any] = {}
@@ -138,6 +141,7 @@ class Notes:
     def _work(self, work: TreeNode | Attempt) -> dict[str, Any]:
         """Return the note for a step, after storing the messages that are new."""
         log = work.log
+        tools: dict[str, str] = {}
         data = {
             "seconds": work.seconds,
             "code": dict(work.code),
@@ -145,8 +149,12 @@ class Notes:
             "prints": [[_plain(at), str(text)] for at, text in list(log.prints.items())],
             "tracebacks": _plain(list(log.tracebacks.items())),
             "findings": _plain(log.findings[:]),
-            "calls": [[_plain(at), self._call(call)] for at, call in log.calls[:]],
+            "spans": [[_plain(at), written(s, self._numbered, tools)] for at, s in log.spans[:]],
         }
+        for key in tools.keys() - self._tools_written:
+            self._write(f"tools/{key}", tools[key])
+            self._tools_written.add(key)
+            self._decoder.take_tools({key: tools[key]})
         replies = self._pool.record.news(self._numbered)
         if fresh := self._pool.messages[self._messages_written :]:
             from langchain_core.messages import messages_to_dict
@@ -157,18 +165,6 @@ class Notes:
         if replies:
             self._write(f"replies/{self._author}/{uuid4().hex[:12]}", replies)
         return {key: value for key, value in data.items() if value not in ([], {})}
-
-    def _call(self, call: Call) -> dict[str, Any]:
-        data = _plain(call._replace(input=None, output=None)._asdict())
-        if call.kind == "model" and isinstance(call.input, list):
-            data["prompt"] = self._numbered(call.input)
-        else:
-            data["input"] = _plain(call.input)
-        if is_message(call.output):
-            data["reply"] = self._numbered([call.output])
-        else:
-            data["output"] = _plain(call.output)
-        return dict(data)
 
     def _numbered(self, messages: Iterable[Any]) -> list[Any]:
         """Return messages as runs of their numbers, since a prompt is mostly the one before it."""
@@ -188,6 +184,7 @@ class Notes:
                 kind, _, key = name.removeprefix("debugger/").partition("/")
                 notes.setdefault(kind, {})[key] = value
         self._decoder.take_messages(notes.get("messages", {}))
+        self._decoder.take_tools(notes.get("tools", {}))
         # The first release kept each reply in the note of a step.
         for kind in ("entry", "attempt", "replies"):
             for data in notes.get(kind, {}).values():
@@ -267,6 +264,10 @@ class _NoteDecoder:
 
     def __init__(self, pool: MessagePool, author: str) -> None:
         self._messages: dict[str, list[Any]] = {author: pool.messages}
+        self._tools: dict[str, Any] = {}
+
+    def take_tools(self, texts: dict[str, str]) -> None:
+        self._tools |= {key: json.loads(text) for key, text in texts.items()}
 
     def take_messages(self, batches: dict[str, Any]) -> None:
         for name, batch in batches.items():
@@ -278,18 +279,17 @@ class _NoteDecoder:
         log = Log(
             {_address(at): Printed(text) for at, text in data.get("prints", ())},
             {_address(at): text for at, text in data.get("tracebacks", ())},
-            [(_address(at), self._call(call)) for at, call in data.get("calls", ())],
+            list(self._spans(data)),
             [(_address(at), Finding(*finding)) for at, finding in data.get("findings", ())],
             {tuple(place): code for place, code in data.get("inner_code", ())},
         )
         work.restore(data["seconds"], data.get("code", {}), log)
 
-    def _call(self, data: dict[str, Any]) -> Call:
-        if "prompt" in data:
-            data["input"] = self.looked_up(data.pop("prompt"))
-        if "reply" in data:
-            (data["output"],) = self.looked_up(data.pop("reply"))
-        return Call(**data)
+    def _spans(self, data: dict[str, Any]) -> Iterator[tuple[Address, Span]]:
+        for at, span in data.get("spans", ()):
+            yield _address(at), read(span, self.looked_up, self._tools)
+        for number, (at, call) in enumerate(data.get("calls", ())):
+            yield _address(at), read_first_form(call, self.looked_up, f"{at}{number}")
 
     def looked_up(self, numbered: list[Any]) -> list[Any]:
         author, runs = numbered

@@ -4,20 +4,24 @@ Cells hold whole values, as copies that the reader may change. pandas is importe
 is asked for. The columns are described on the methods of `Debugger`.
 """
 
+import copy
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from lgkit._introspect import fields
+from lgkit._introspect import fields, is_message
 from lgkit._text import html_block, preview, visible
-from lgkit.debugger._changes.diff import Change, copied
+from lgkit.debugger._changes.diff import SCALARS, Change, copied
 from lgkit.debugger._changes.paths import ABSENT, Keys, find, missing
 from lgkit.debugger._cursor import Cursor, GraphCursor
+from lgkit.debugger._trace import TraceRow
 from lgkit.debugger._tree import TreeNode
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
 _CELL_WIDTH = 80
+_UNPAID = {"input": 0, "cached": 0, "output": 0}
+"""What a reply that came from the record counts."""
 DIFF_COLUMNS = ("path", "change", "before", "after", "node")
 
 
@@ -39,6 +43,10 @@ def table(
             cells[i, j] = copied(value)
     frame = pandas.DataFrame(cells, index=index, columns=list(columns), dtype=object)
     frame.index.name = index_name
+    return _with_previews(frame)
+
+
+def _with_previews(frame: "DataFrame") -> "DataFrame":
     # Set on the object, so that the frame stays a plain DataFrame.
     object.__setattr__(frame, "_repr_html_", lambda: _html(frame))
     return frame
@@ -61,6 +69,53 @@ def _shown(value: Any) -> str:
     if isinstance(value, str):
         return visible(value[:_CELL_WIDTH]) + ("…" if len(value) > _CELL_WIDTH else "")
     return f"{value:.6g}" if type(value) is float else preview(value, _CELL_WIDTH)
+
+
+def trace(rows: Sequence[TraceRow]) -> "DataFrame":
+    """Deep copies of every prompt would take seconds, so each message is copied once, and flat."""
+    import pandas
+
+    own: dict[int, Any] = {}
+
+    def apart(value: Any) -> Any:
+        if type(value) is list:
+            return [own.get(id(item)) or apart(item) for item in value]
+        if type(value) is dict:
+            return {key: apart(item) for key, item in value.items()}
+        if is_message(value):
+            return own.get(id(value)) or own.setdefault(id(value), copy.copy(value))
+        return value if type(value) in SCALARS else copied(value)
+
+    spans = [row.span for row in rows]
+    paid = [span.usage if span.source is None else _UNPAID if span.usage else {} for span in spans]
+    columns: dict[str, tuple[list[Any], Any]] = {
+        "parent": ([row.parent and row.parent.span.id for row in rows], object),
+        "checkpoint": ([row.checkpoint for row in rows], "Int64"),
+        "node": ([row.node for row in rows], object),
+        "kind": ([span.kind for span in spans], object),
+        "name": ([span.name for span in spans], object),
+        "agent": ([row.agent for row in rows], object),
+        "input": ([apart(span.input) for span in spans], object),
+        "output": ([apart(span.output) for span in spans], object),
+        "status": ([span.status for span in spans], object),
+        "start": ([span.start for span in spans], float),
+        "seconds": ([span.seconds for span in spans], float),
+        **{f"{name}_tokens": ([usage.get(name) for usage in paid], "Int64") for name in _UNPAID},
+        "cost": ([None for span in spans], float),
+        "reused": ([span.source is not None for span in spans], bool),
+    }
+    index = pandas.Index([span.id for span in spans], dtype=object, name="id")
+    series = {
+        name: pandas.Series(_cells(values) if kind is object else values, index, dtype=kind)
+        for name, (values, kind) in columns.items()
+    }
+    return _with_previews(pandas.DataFrame(series))
+
+
+def _cells(values: Sequence[Any]) -> Any:
+    import numpy
+
+    return numpy.fromiter(values, dtype=object, count=len(values))
 
 
 def diff(changes: Iterable[Change]) -> "DataFrame":
@@ -106,8 +161,7 @@ def sweep(level: GraphCursor, start: TreeNode, ends: Mapping[str, Cursor]) -> "D
     for end, state in zip(ends.values(), states, strict=True):
         steps = end.entry.lineage()[start.depth + 1 :]
         route = " → ".join(" + ".join(entry.nodes) for entry in steps if entry.nodes)
-        unfinished = end.attempt.log.calls if end.attempt else ()
-        tokens = sum(e.tokens for e in steps) + sum(call.tokens for _, call in unfinished)
+        tokens = sum(e.tokens for e in steps) + (end.attempt.log.tokens if end.attempt else 0)
         rows.append((end.status, route, tokens, *map(state.get, keys)))
     columns = (*own, *(f"state.{key}" if key in own else key for key in keys))
     return table(rows, columns, list(ends), "name")

@@ -259,7 +259,7 @@ class TreeNode:
 
     @property
     def tokens(self) -> int:
-        return sum(call.tokens for _, call in self.log.calls)
+        return self.log.tokens
 
     @cached_property
     def router(self) -> "TreeNode":

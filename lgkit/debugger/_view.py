@@ -15,6 +15,7 @@ What always holds:
 from collections import Counter
 from collections.abc import Callable
 from functools import cached_property
+from itertools import chain
 from typing import Any, NamedTuple, TypeAlias
 
 from lgkit.debugger._breakpoints import Breakpoint
@@ -24,13 +25,15 @@ from lgkit.debugger._concurrency import Event
 from lgkit.debugger._cursor import Cursor, tip_of
 from lgkit.debugger._log import Call, Finding, Log, Output
 from lgkit.debugger._session import Session
+from lgkit.debugger._span import Span
+from lgkit.debugger._trace import TraceRow, row_named, rows_of
 from lgkit.debugger._tree import TreeNode
 from lgkit.draw import Diagram
 
 # With `View` and `Remote` come the types that they return, and the means to follow a path.
 __all__ = [
     "ABSENT", "Call", "Change", "Event", "Finding", "Keys", "Output", "Past", "Ref", "Remote",
-    "TreeNode", "View", "children", "find", "format_path",
+    "Span", "TraceRow", "TreeNode", "View", "children", "find", "format_path",
 ]  # fmt: skip
 
 Ref: TypeAlias = int | str | dict[str, Any]
@@ -152,6 +155,22 @@ class View:
         """Return the calls of every branch."""
         return _calls_in(self._all_logs())
 
+    def trace(self) -> list[TraceRow]:
+        """Return all that was called from `#0` to here, and in a step that is unfinished here."""
+        finished = [row for entry in self.entry.lineage() for row in self.trace_of(entry)]
+        return finished + self.trace_of(None)
+
+    def trace_of(self, entry: TreeNode | None) -> list[TraceRow]:
+        """Return the calls of the step that made an entry, or with None of the unfinished one."""
+        return rows_of(entry, entry.log if entry else self._unfinished(self._cursor))
+
+    def row(self, id: object) -> TraceRow:
+        """Return a call of any branch, or raise an error that names the ids."""
+        tips = map(tip_of, self._level.tree.branches.values())
+        finished = (row for entry in self.entries[:] for row in self.trace_of(entry))
+        unfinished = (row for tip in tips for row in rows_of(None, self._unfinished(tip)))
+        return row_named(id, self.trace(), chain(finished, unfinished))
+
     def findings(self) -> list[Finding]:
         """Return the findings about the wiring, and those of every branch."""
         return self._wiring_findings() + _findings_in(self._all_logs())
@@ -207,7 +226,7 @@ class View:
 
 
 def _calls_in(logs: _Logs) -> list[Call]:
-    return [call for at, log in logs if log.calls for call in log.calls_at(at)]
+    return [call for at, log in logs if log.spans for call in log.calls_at(at)]
 
 
 def _findings_in(logs: _Logs) -> list[Finding]:

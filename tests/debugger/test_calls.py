@@ -141,5 +141,5 @@ def test_a_run_that_outlives_a_step_reports_each_call_once_to_the_current_step()
     config = copy_context().run(in_step, logs[0], keep_config)
     copy_context().run(in_step, logs[1], lambda: llm.invoke("second", config))
     llm.invoke("outside any step", config)
-    prompts = [[call.input[0].content for _, call in log.calls] for log in logs]
+    prompts = [[call.input[0].content for _, call in log.spans] for log in logs]
     assert prompts == [["first"], ["second"]]

@@ -7,7 +7,6 @@ file can be told what to give again.
 """
 
 import copy
-import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple, TypeAlias
@@ -16,17 +15,10 @@ from lgkit._introspect import fields, has_invoke
 from lgkit._text import listed
 from lgkit.checkpoint._codec import DamagedValue, DiskCodec, Placeholder, UnstorableValue
 from lgkit.debugger._changes.paths import format_path
+from lgkit.debugger._secrets import is_secret
 
 _Path: TypeAlias = tuple[str | int, ...]
 
-_SECRET_NAME = re.compile(
-    r"(?i:api.?key|secret|passw(or)?d|passphrase|credential|authorization|cookie"
-    r"|(^|[_ .-])(keys?|tokens?|pwd|auth)$)|[a-z](Keys?|Tokens?)$"
-)
-_SECRET_TEXT = re.compile(
-    r"://[^/\s:@]*:[^/\s@]+@|\b(sk-|Bearer )[\w.-]{8}|PRIVATE KEY-----"
-    r"|(?i:\b(password|pwd|api.?key|token)=\S)"
-)
 _SHORTEST_QUOTED = 8
 """A shorter secret, such as a local server's "none", may be an ordinary word elsewhere."""
 _DEEPEST = 30
@@ -108,18 +100,13 @@ class Given(NamedTuple):
         return config | {"configurable": {k: v for k, v in given.items() if k not in _OF_ONE_RUN}}
 
 
-def is_secret(name: Any, value: Any, secrets: tuple[str, ...]) -> bool:
-    """Tell whether a value is a secret or quotes one. A count, such as `max_tokens`, is none."""
-    if hasattr(value, "get_secret_value"):
-        return True
-    if value is None or isinstance(value, bool) or (isinstance(value, str) and not value):
-        return False
-    if isinstance(name, str) and _SECRET_NAME.search(name):
-        return not (isinstance(value, int | float) and name.lower().endswith("tokens"))
-    text = value.decode(errors="replace") if isinstance(value, bytes) else value
-    if not isinstance(text, str):
-        return False
-    return bool(_SECRET_TEXT.search(text)) or any(secret in text for secret in secrets)
+def encoded(value: Any) -> Any:
+    """Return a value as a file keeps it, or raise if it cannot be kept."""
+    return DiskCodec().encode(value)
+
+
+def decoded(stored: Any) -> Any:
+    return DiskCodec().decode(stored)
 
 
 def _parts_of(value: Any) -> Mapping[Any, Any] | None:

@@ -12,8 +12,8 @@ from lgkit.checkpoint._log.files import new_file
 from lgkit.checkpoint._log.saver import DurableSaver
 from lgkit.checkpoint._records import Commit, Note
 from lgkit.checkpoint._thread import Thread
-from lgkit.debugger._backends.given import is_secret
 from lgkit.debugger._backends.stored import ThreadReader
+from lgkit.debugger._secrets import is_secret
 
 
 class _DiscreetSaver(DurableSaver):

@@ -15,6 +15,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from lgkit._engine.retried_calls import unmarked
+from lgkit._engine.settings import lasting
 from lgkit.constants import START
 from lgkit.debugger._log import Log
 from lgkit.debugger._tree import Attempt, Branch, Question, TaskRef, Tree, TreeNode
@@ -153,6 +154,11 @@ class ThreadReader(ABC):
     @abstractmethod
     def children(self, namespace: str, checkpoint_id: str) -> list[Child]:
         """Return the calls of subgraphs that were made from a checkpoint."""
+
+
+def is_call_at(call: Child, namespace: str) -> bool:
+    """Tell whether a call ran in `namespace`. One that remembers is stored without task ids."""
+    return call.namespace in (namespace, lasting(namespace))
 
 
 def checkpoints_of(reader: ThreadReader, call: Child) -> list[CheckpointInfo]:

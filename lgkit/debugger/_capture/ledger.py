@@ -105,7 +105,7 @@ def _ids_in(entry: TreeNode) -> Iterator[str]:
     yield from (task.id for task in entry.tasks)
     if entry.kind == "input":
         # The routers that an input asks belong to no task.
-        yield from (address[0][1] for address, _ in entry.log.calls)
+        yield from (address[0][1] for address, _ in entry.log.spans)
 
 
 def _ids_on(branch: Branch) -> Iterator[str]:

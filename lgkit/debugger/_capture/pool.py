@@ -6,10 +6,17 @@ length, in memory and in the stored notes.
 
 import threading
 from collections.abc import Hashable
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
+from lgkit._introspect import is_message
+from lgkit._text import preview
 from lgkit.debugger._capture.ledger import Replies
-from lgkit.debugger._changes.diff import copied
+from lgkit.debugger._changes.diff import SCALARS, copied
+from lgkit.types import Command
+
+_DEEPEST = 30
 
 
 class MessagePool:
@@ -42,3 +49,23 @@ class MessagePool:
     def kept(self, message: Any) -> Any:
         """Return the pool's own copy of a message."""
         return self.messages[self.number(message)]
+
+    def held(self, value: Any, *, whole: bool = True, depth: int = 0) -> Any:
+        """Return a copy of any value, with the pool's own messages in it.
+
+        Unless it is to be `whole`, an object such as an array is kept only as its text. That is
+        for a graph's state, which each call would copy again, and which its checkpoints have.
+        """
+        if type(value) in SCALARS:
+            return value
+        if is_message(value):
+            return self.kept(value)
+        if depth < _DEEPEST:
+            hold = partial(self.held, whole=whole, depth=depth + 1)
+            if isinstance(value, dict):
+                return {key: hold(item) for key, item in value.items()}
+            if type(value) in (list, tuple):
+                return type(value)(map(hold, value))
+            if isinstance(value, Command) and isinstance(value.update, dict):
+                return replace(value, update=hold(value.update))
+        return copied(value) if whole else preview(value)

@@ -14,6 +14,7 @@ as output, and nothing new is started for them.
 """
 
 import threading
+import time
 import weakref
 from asyncio import AbstractEventLoop
 from collections.abc import Callable, Iterator
@@ -118,6 +119,7 @@ class StepWatcher:
         self._changed = threading.Condition()
         self._held: Arrival | None = None
         self._over = False
+        self._calls: Any = None
         self._turn = lock.last
         self._writing = threading.RLock()
         self._keepers: list[Callable[[], object]] = []
@@ -161,7 +163,7 @@ class StepWatcher:
             output.sink.set(printed)
             try:
                 watched = recording_calls(self.log, self._pool, caller, self._listeners)
-                with watched, output.routed_streams.applied():
+                with watched as self._calls, output.routed_streams.applied():
                     run()
             except BaseException as error:
                 self.error = error
@@ -260,7 +262,9 @@ class StepWatcher:
             if arrival.namespace in self._watched:
                 self._held = arrival
                 self._changed.notify_all()
+                began = time.perf_counter()
                 self._changed.wait_for(lambda: self._held is not arrival or self.abandoned)
+                self._calls.skip(time.perf_counter() - began)
         self.check()
 
     def task_started(self, address: Address) -> None:

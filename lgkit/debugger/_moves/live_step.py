@@ -82,9 +82,7 @@ class LiveStep:
     def _begin(self, level: GraphCursor) -> Attempt:
         """Return the attempt at a level's tip, a new one unless the last can be carried on."""
         branch, entry = level.cursor
-        shape = (
-            level.shape
-        )  # After a load, a graph that a node builds is unknown until it runs.
+        shape = level.shape  # After a load, a graph that a node builds is unknown until it runs.
         if shape and (gone := [n for n in dict.fromkeys(entry.next) if n not in shape.wiring]):
             raise ValueError(
                 f"{listed(gone)} is due at #{entry.number}, and the graph has no such node. "
@@ -118,7 +116,7 @@ class LiveStep:
             level.tree.alias(base, entry)
         entry.mark_used()
         # The calls of an earlier try were made and paid for, so they stay in the log.
-        log = Log(calls=branch.attempt.log.calls if branch.attempt else [])
+        log = Log(spans=branch.attempt.log.spans if branch.attempt else [])
         tasks = self._session.reader.checkpoint(namespace, base).tasks if namespace else ()
         attempt = Attempt(base, tasks, log=log)
         branch.set_attempt(attempt)

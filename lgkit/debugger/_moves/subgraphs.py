@@ -10,12 +10,14 @@ import re
 from collections.abc import Collection
 
 from lgkit._text import suggest
-from lgkit.debugger._backends.stored import Child
+from lgkit.debugger._backends.stored import Child, is_call_at
 from lgkit.debugger._capture.watcher import Arrival
-from lgkit.debugger._cursor import Cursor, GraphCursor
+from lgkit.debugger._cursor import Cursor, GraphCursor, tip_of
 from lgkit.debugger._moves import inside
 from lgkit.debugger._moves.step import renewed_nodes, run_live, run_to_the_end, step
 from lgkit.debugger._session import Session
+from lgkit.debugger._span import Span
+from lgkit.debugger._trace import TraceRow
 
 
 def step_into(session: Session, name: str | None) -> None:
@@ -70,6 +72,47 @@ def browse(session: Session, node: str | None) -> None:
         raise ValueError(f"{which} was recorded in the step that led to #{entry.number}. {hint}")
     _mention_other_calls(session, chosen)
     session.look_into(chosen[0], entry)
+
+
+def browse_call(session: Session, row: TraceRow) -> None:
+    """Enter the agent of a row, by way of the agents that contain it."""
+    if row.span.kind != "agent":
+        agents = [each.span.id for each in row.way_down() if each.span.kind == "agent"]
+        hint = f"It is part of {agents[-1]!r}." if agents else "Look for that kind in trace()."
+        raise ValueError(f"Call {row.span.id!r} is a {row.span.kind}, and not an agent. {hint}")
+    outside, cursor = len(session.levels), session.level.cursor
+    for each in row.way_down():
+        if each.span.kind == "agent" and not enter_agent(session, each.span):
+            session.keep_levels(outside)
+            session.move_to(session.level, cursor)
+            raise ValueError(
+                f"No step of {each.span.name!r} was recorded, since it has checkpointer=False or "
+                "was given a thread_id of its own. Its calls are in trace()."
+            )
+
+
+def enter_agent(session: Session, agent: Span) -> bool:
+    """Enter an agent that the graph that is shown has called. Tell whether it has stored steps."""
+    level, namespace = session.level, agent.details.get("namespace", "")
+    here = level.cursor.branch
+
+    def among(calls: list[Child]) -> Child | None:
+        return next((call for call in calls if is_call_at(call, namespace)), None)
+
+    for branch in (here, *level.tree.branches.values()):
+        for entry in branch.line:
+            has_it = any(span.id == agent.id for _, span in entry.log.spans)
+            if has_it and (call := among(level.recorded_calls(entry))):
+                if not level.cursor.branch.holds(entry) or level.namespace:
+                    session.move_to(level, Cursor(branch, entry))
+                session.look_into(call, entry)
+                return True
+        begun = branch.attempt
+        if begun and (call := among(session.reader.children(level.namespace, begun.base))):
+            session.move_to(level, tip_of(branch))
+            session.look_into(call, None)
+            return True
+    return False
 
 
 def _named(calls: list[Child], name: str | None) -> list[Child]:

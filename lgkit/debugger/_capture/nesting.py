@@ -1,0 +1,207 @@
+"""Turn what LangChain reports of one try at a step into nested spans.
+
+LangChain reports every *run*: a graph, a node, a chain, a model or a tool, each with the run that
+it is part of. Only some runs have a span. A graph's run is known by the nodes that start within it.
+"""
+
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+from uuid import UUID
+
+from lgkit._abandoning import is_abandoned
+from lgkit._introspect import is_message
+from lgkit._text import preview
+from lgkit.debugger._capture.pool import MessagePool
+from lgkit.debugger._capture.tracebacks import headline, is_signal
+from lgkit.debugger._log import Address, Log
+from lgkit.debugger._span import Kind, Span, Status
+
+_UNNAMED = ("LangGraph", "lgkit", "")
+_NO_SUCH_TOOL = "is not a valid tool"
+"""What the tool nodes of both runtimes tell a model that has made a name up."""
+
+
+@dataclass(eq=False, slots=True)
+class Run:
+    """A run that is under way.
+
+    Attributes:
+        above: The run that it is part of, if that began in this try.
+        address: The task that it is part of. Empty for the outermost graph.
+        metadata: LangChain's, which names the innermost task of either runtime.
+        name: LangChain's name for it.
+        input: What it was given.
+        start: On the step's clock.
+        span: Its span, if it has one.
+        failures: The tools and agents within it that have failed, and that nothing has caught yet.
+    """
+
+    above: "Run | None"
+    address: Address
+    metadata: Mapping[str, Any]
+    name: str
+    input: Any
+    start: float
+    span: Span | None = None
+    failures: list[tuple[Address, Span]] = field(default_factory=list)
+
+    @property
+    def namespace(self) -> str:
+        return str(self.metadata.get("langgraph_checkpoint_ns", ""))
+
+    def nearest(self) -> "Run | None":
+        """Return itself or else the nearest run above, whichever first has a span."""
+        run: Run | None = self
+        while run is not None and run.span is None:
+            run = run.above
+        return run
+
+
+class Nesting:
+    """Adds the spans of one try at a step to its log.
+
+    Args:
+        log: The step's log, which has the spans of its earlier tries.
+        pool: Keeps messages.
+        locate: Returns the address of the task that is calling.
+    """
+
+    def __init__(self, log: Log, pool: MessagePool, locate: Callable[[], Address]) -> None:
+        self._log, self._pool, self._locate = log, pool, locate
+        self.runs: dict[UUID | None, Run] = {}
+        self._origin = time.perf_counter() - max((span.end for _, span in log.spans), default=0.0)
+        self._uncaught: list[tuple[Address, Span]] = []
+        self._waiting: dict[tuple[Any, ...], list[Span]] = {}
+        for address, span in log.spans:
+            if span.status in ("interrupted", "running") and not span.is_left:
+                span.status = "interrupted"
+                self._waiting.setdefault(_identity(address, span), []).append(span)
+
+    def now(self) -> float:
+        return time.perf_counter() - self._origin
+
+    def skip(self, seconds: float) -> None:
+        """Take from the clock a time for which the step was held."""
+        self._origin += seconds
+
+    def enter(self, run_id: UUID, name: str, input: Any, told: Mapping[str, Any]) -> Run:
+        """Note a run that is starting. `told` is the other arguments of LangChain's callback."""
+        address, above = self._locate(), self.runs.get(told.get("parent_run_id"))
+        # A runnable that is given a config of its own may hide the task from all that it calls.
+        if above and above.address and address[:1] != above.address[:1]:
+            address = above.address
+        run = Run(above, address, told.get("metadata") or {}, name, input, self.now())
+        self.runs[run_id] = run
+        return run
+
+    def enter_chain(self, run_id: UUID, name: str, input: Any, told: Mapping[str, Any]) -> None:
+        run = self.enter(run_id, name, input, told)
+        above, path = run.above, run.metadata.get("langgraph_path") or ()
+        if path and path[-1] is True:
+            if above is None or above.namespace != run.namespace:
+                self.begin(run, "task", self._pool.held(input), namespace=run.namespace)
+        elif above and above.span is None and _is_node(told):
+            self._begin_agent(above, run.namespace.rpartition("|")[0])
+
+    def _begin_agent(self, run: Run, namespace: str) -> None:
+        if run.address and run.name in _UNNAMED:
+            caller = run.above and run.above.nearest()
+            is_called = caller and caller.address == run.address
+            run.name = caller.name if caller and is_called else run.address[-1][0]
+        if run.address:
+            self.begin(run, "agent", self._pool.held(run.input, whole=False), namespace=namespace)
+
+    def begin(self, run: Run, kind: Kind, input: Any, **details: Any) -> None:
+        """Give a run its span: a new one, or the one that a question interrupted."""
+        if not run.address or is_abandoned.get()():
+            return
+        outer = run.above and run.above.nearest()
+        parent = outer.span.id if outer and outer.span else None
+        span = Span(kind, run.name, input, parent, start=run.start, details=details)
+        if waiting := self._waiting.get(_identity(run.address, span)):
+            span = waiting.pop(0)
+            span.status, span.parent, span.is_inherited = "running", parent, False
+        else:
+            self._log.add_span(run.address, span)
+        run.span = span
+
+    def leave(self, run_id: UUID, result: Any = None, error: BaseException | None = None) -> None:
+        """Note that a run has ended, with a result or an error."""
+        run = self.runs.pop(run_id, None)
+        if run is None or is_abandoned.get()():
+            return
+        status = _status(result, error)
+        if span := run.span:
+            span.result = (
+                headline(error) if error and status == "failed" else self._held(run, result)
+            )
+            span.seconds, span.status = self.now() - (span.start or 0.0), status
+        elif error is None and run.address:
+            self._note_unknown_tools(run, result)
+        if status != "failed":
+            self._notice_caught(run.failures)
+            return
+        blames_itself = span is not None and span.kind in ("tool", "agent")
+        failures = [(run.address, span)] if span and blames_itself else run.failures
+        is_inside = run.above and run.above.address
+        (run.above.failures if run.above and is_inside else self._uncaught).extend(failures)
+
+    def finish(self) -> None:
+        """Note that the try has ended without an error, so any that came up was caught."""
+        self._notice_caught(self._uncaught)
+
+    def _held(self, run: Run, result: Any) -> Any:
+        return self._pool.held(result, whole=not (run.span and run.span.kind == "agent"))
+
+    def _note_unknown_tools(self, run: Run, result: Any) -> None:
+        """A tool node answers the call of a tool that it lacks, and starts no run for it."""
+        if run.above and run.above.namespace == run.namespace:
+            return  # Only the node itself counts, and not each chain within it.
+        messages = result.get("messages") if isinstance(result, dict) else None
+        is_a_graph = isinstance(messages, list) and any(map(_is_request, messages))
+        for message in messages if isinstance(messages, list) and not is_a_graph else ():
+            if _is_refusal(message) and _NO_SUCH_TOOL in str(message.content):
+                call = Run(run, run.address, {}, str(message.name), {}, self.now())
+                self.begin(call, "tool", {}, call_id=message.tool_call_id)
+                if span := call.span:
+                    span.result, span.status, span.seconds = self._pool.kept(message), "failed", 0.0
+                    run.failures.append((run.address, span))
+
+    def _notice_caught(self, failures: list[tuple[Address, Span]]) -> None:
+        for address, span in failures:
+            span.details["caught"] = True
+            what = "sub-agent" if span.kind == "agent" else "tool"
+            said = span.output if isinstance(span.output, str) else preview(span.output)
+            message = (
+                f"The {what} {span.name!r} failed, and the program went on: {said[:300]} "
+                f"See call {span.id!r} in trace()."
+            )
+            self._log.notice(address, "caught-error", message)
+        failures.clear()
+
+
+def _identity(address: Address, span: Span) -> tuple[Any, ...]:
+    """Return what a call has in common with its repeat, in a task that starts over."""
+    return address, span.kind, span.name, span.details.get("call_id"), span.details.get("namespace")
+
+
+def _is_node(told: Mapping[str, Any]) -> bool:
+    return any(tag.startswith("graph:step:") for tag in told.get("tags") or ())
+
+
+def _is_request(value: Any) -> bool:
+    return is_message(value) and value.type != "tool"
+
+
+def _is_refusal(value: Any) -> bool:
+    return is_message(value) and value.type == "tool" and value.status == "error"
+
+
+def _status(result: Any, error: BaseException | None) -> Status:
+    if error is None:
+        return "failed" if _is_refusal(result) else "done"
+    if any(kind.__name__ == "ParentCommand" for kind in type(error).__mro__):
+        return "done"
+    return "failed" if isinstance(error, Exception) and not is_signal(error) else "interrupted"

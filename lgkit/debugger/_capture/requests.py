@@ -1,0 +1,38 @@
+"""Say what a model was asked for, besides its messages, in plain data that holds no secret."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from lgkit.debugger._secrets import is_secret
+
+_DEEPEST = 30
+_NOT_SETTINGS = ("tools", "functions", "_type", "stream", "stream_options", "extra_headers")
+
+
+def described(told: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the `provider`, `tools` and `settings` from the arguments of LangChain's callback."""
+    given = told.get("invocation_params") or {}
+    settings = {
+        name: _discreet(name, value)
+        for name, value in given.items()
+        if name not in _NOT_SETTINGS and value is not None
+    }
+    found = {
+        "provider": (told.get("metadata") or {}).get("ls_provider"),
+        "tools": given.get("tools") or given.get("functions"),
+        "settings": settings,
+    }
+    return {name: value for name, value in found.items() if value}
+
+
+def _discreet(name: Any, value: Any, depth: int = 0) -> Any:
+    if is_secret(name, value, ()):
+        return "***"
+    if isinstance(value, Mapping) and depth < _DEEPEST:
+        return {str(key): _discreet(key, item, depth + 1) for key, item in value.items()}
+    if isinstance(value, list | tuple) and depth < _DEEPEST:
+        return [_discreet(None, item, depth + 1) for item in value]
+    if value is None or isinstance(value, str | int | float):
+        return value
+    # An object's text may have an address or a key in it.
+    return getattr(value, "__name__", None) or type(value).__name__

@@ -1,0 +1,83 @@
+"""The record of one call: of a model, a tool, a subgraph, a called task or the store.
+
+All that the debugger knows of calls is in *spans*. The tables of calls are made from them, and they
+are what answers a call that is not to be made again.
+"""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeAlias
+from uuid import uuid4
+
+from lgkit._introspect import is_message
+
+Kind: TypeAlias = Literal["agent", "model", "tool", "task", "store"]
+Status: TypeAlias = Literal["running", "done", "failed", "interrupted"]
+
+
+def new_span_id() -> str:
+    return uuid4().hex[:10]
+
+
+@dataclass(eq=False, slots=True)
+class Span:
+    """One call. It enters its step's log when it starts, and is completed when it ends.
+
+    Attributes:
+        kind: What was called. Any subgraph's run is an `agent`.
+        name: The name of that.
+        input: A chat model's messages, a tool's arguments, or what a graph or a task was given.
+        parent: The id of the span that contains it, if one does.
+        id: Names it for good, in files too.
+        result: What it returned, such as a `ToolMessage`, or its error in one line.
+        status: A call that a question has interrupted is `running` again once the step goes on.
+        start: Seconds from the start of the outermost graph's step, if that was timed.
+        seconds: How long it took, likewise.
+        usage: The tokens that a model reported, under `input`, `cached`, `output` and `total`.
+        source: If the call was not really made, the id of the span whose result it got, or else
+            `stub`, `fork` or `record`.
+        details: Plain data with no secret. A model has its `provider`, `tools` and `settings`, a
+            tool the model's `call_id`, and an agent or a task its `namespace`.
+        is_inherited: Whether it is a copy from the step of another branch, which a fork inside a
+            subgraph goes on from. It was paid for there.
+        is_left: Whether it was made on a branch of a subgraph that this step has since left.
+        request: For a chat model that was called in this process, the model and its keywords.
+    """
+
+    kind: Kind
+    name: str
+    input: Any
+    parent: str | None = None
+    id: str = field(default_factory=new_span_id)
+    result: Any = None
+    status: Status = "running"
+    start: float | None = None
+    seconds: float | None = None
+    usage: dict[str, int] = field(default_factory=dict)
+    source: str | None = None
+    details: dict[str, Any] = field(default_factory=dict)
+    is_inherited: bool = False
+    is_left: bool = False
+    request: tuple[Any, dict[str, Any]] | None = None
+
+    @property
+    def output(self) -> Any:
+        """The result as a reader expects it: of a `ToolMessage`, only the content."""
+        result = self.result
+        return result.content if is_message(result) and result.type == "tool" else result
+
+    @property
+    def end(self) -> float:
+        return (self.start or 0.0) + (self.seconds or 0.0)
+
+    @property
+    def tokens(self) -> int:
+        """The tokens that were paid for in its own step."""
+        return 0 if self.source or self.is_inherited else self.usage.get("total", 0)
+
+
+def usage_of(reply: Any) -> dict[str, int]:
+    """Return the counts of tokens that a reply reports, and none that it does not."""
+    usage = getattr(reply, "usage_metadata", None) or {}
+    counts = {name: usage.get(f"{name}_tokens") for name in ("input", "output", "total")}
+    counts["cached"] = (usage.get("input_token_details") or {}).get("cache_read")
+    return {name: count for name, count in counts.items() if count is not None}

@@ -1,0 +1,75 @@
+"""Arrange the spans of one branch as a tree: the *trace*."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from lgkit._text import suggest
+from lgkit.debugger._log import Address, Log
+from lgkit.debugger._span import Span
+from lgkit.debugger._tree import TreeNode
+
+_MOST_SUGGESTED = 12
+
+
+class TraceRow(NamedTuple):
+    """A span in its place.
+
+    Attributes:
+        span: The call.
+        parent: The row that contains it.
+        entry: The entry that its step made, or None if that step is unfinished.
+        address: The task that made the call, as the graph that is shown sees it.
+        agent: The name of the nearest agent that contains it.
+        depth: How many rows contain it.
+    """
+
+    span: Span
+    parent: "TraceRow | None"
+    entry: TreeNode | None
+    address: Address
+    agent: str | None
+    depth: int
+
+    @property
+    def checkpoint(self) -> int | None:
+        return self.entry.number if self.entry else None
+
+    @property
+    def node(self) -> str:
+        return self.address[0][0]
+
+    def way_down(self) -> list["TraceRow"]:
+        """Return the rows that contain it, outermost first, and then itself."""
+        return [*self.parent.way_down(), self] if self.parent else [self]
+
+
+def rows_of(entry: TreeNode | None, log: Log) -> list[TraceRow]:
+    """Return the calls of one step: a parent, and then its children by start."""
+    spans = [record for record in log.spans[:] if not record[1].is_left]
+    known = {span.id for _, span in spans}
+    children: dict[str | None, list[tuple[Address, Span]]] = {}
+    for record in sorted(spans, key=lambda record: record[1].start or 0.0):
+        parent = record[1].parent
+        children.setdefault(parent if parent in known else None, []).append(record)
+
+    def below(parent: TraceRow | None) -> Iterator[TraceRow]:
+        agent = parent and (parent.span.name if parent.span.kind == "agent" else parent.agent)
+        for address, span in children.get(parent.span.id if parent else None, ()):
+            row = TraceRow(span, parent, entry, address, agent, parent.depth + 1 if parent else 0)
+            yield row
+            if span.id in children:
+                yield from below(row)
+
+    return list(below(None)) if spans else []
+
+
+def row_named(id: object, here: list[TraceRow], elsewhere: Iterable[TraceRow]) -> TraceRow:
+    """Return the row with this id: on the cursor's branch if it is there, or else on any."""
+    wanted = id.strip() if isinstance(id, str) else None
+    for rows in (here, elsewhere):
+        if found := next((row for row in rows if row.span.id == wanted), None):
+            return found
+    ids = [row.span.id for row in here[-_MOST_SUGGESTED:]]
+    raise ValueError(
+        f"There is no call {id!r}. A call's id is in the index of trace(). {suggest(id, ids)}"
+    )
