@@ -120,7 +120,9 @@ class ReadingSaver(SubgraphSaver):
         path = call_path(self._task_path, namespace)
         found = thread.by_caller.get((self._caller, path))
         found = found or thread.checkpoints.get(self._stopped_at.get(path, ""))
-        return found or (thread.heads.get(namespace) if _remembers(namespace) else None)
+        return found or (
+            thread.heads.get(namespace) if outlasts(self._task_path, namespace) else None
+        )
 
 
 class ChoosingSaver(SubgraphSaver):
@@ -193,6 +195,8 @@ class CallSaver(ChoosingSaver):
             if record and record is not thread.heads[namespace]:
                 carried = _when_paused(thread, record) if goes_on else None
                 record = self._copy(thread, record, path, carried)
+        elif record is None and outlasts(task.namespace, namespace):
+            record = thread.heads.get(namespace)
         if record:
             task.note_stop(path, record)
         return record, goes_on
@@ -221,11 +225,41 @@ class CallSaver(ChoosingSaver):
         return record
 
 
+class FreshStart:
+    """Keeps a subgraph from building on an earlier call, below an lgkit graph without history.
+
+    Such a graph starts over on resuming, with the same task ids, so the namespace is in use. This
+    serves where the outermost graph is LangGraph's, in place of that graph's note of a `replay`.
+    """
+
+    def __init__(self, replay: Any) -> None:
+        self._replay = replay
+
+    def get_checkpoint(self, namespace: str, saver: Any, config: RunnableConfig) -> Any:
+        if not _remembers(namespace):
+            return None
+        if self._replay:
+            return self._replay.get_checkpoint(namespace, saver, config)
+        return saver.get_tuple(config)
+
+    async def aget_checkpoint(self, namespace: str, saver: Any, config: RunnableConfig) -> Any:
+        if not _remembers(namespace):
+            return None
+        if self._replay:
+            return await self._replay.aget_checkpoint(namespace, saver, config)
+        return await saver.aget_tuple(config)
+
+
 def call_path(task_path: str, namespace: str) -> str:
     """Return what names a call below a task. A namespace without ids is not enough for that."""
     if not _remembers(namespace):
         return namespace
     return task_path + namespace.removeprefix(lasting(task_path))
+
+
+def outlasts(task_path: str, namespace: str) -> bool:
+    """Tell whether a later task can use the namespace too, since a graph on the way remembers."""
+    return not namespace.startswith(task_path)
 
 
 def _remembers(namespace: str) -> bool:

@@ -191,10 +191,11 @@ def _origin(
     scalars = {k: v for k, v in metadata.items() if type(v) in _SCALARS and k not in _OWN_METADATA}
     parents = dict(metadata.get("parents") or {})
     caller = None
-    if enclosing := [each for each in parents if each != namespace]:
+    # A run from inside a subgraph also lists that one among the parents of all others.
+    if enclosing := [each for each in parents if encloses(each, namespace)]:
         # The path of a call ends in a task id, which a remembering subgraph's namespace lacks.
         path = namespace if ":" in namespace else f"{namespace}:"
-        caller = parents[max(enclosing, key=lambda each: (bool(each), each.count("|")))], path
+        caller = parents[max(enclosing, key=depth_of)], path
     if parent and metadata.get("source") in ("update", "fork") and parent.origin.parents == parents:
         caller = parent.origin.caller  # An edit belongs to the call that it edits.
     return shared_with(
@@ -205,6 +206,16 @@ def _origin(
 def depth_of(namespace: str) -> int:
     """Return how many parts it has. Its length says nothing, since some parts have no id."""
     return namespace.count("|") + bool(namespace)
+
+
+def encloses(namespace: str, path: str) -> bool:
+    """Tell whether the graph in `namespace` is above `path`.
+
+    Below a graph with `checkpointer=True`, a path lacks the ids of the tasks further up.
+    """
+    outer, inner = namespace.split("|")[: depth_of(namespace)], path.split("|")
+    pairs = zip(outer, inner, strict=False)
+    return len(outer) < len(inner) and all(b in (a, a.partition(":")[0]) for a, b in pairs)
 
 
 def shared_with(parent: Checkpoint | None, origin: Origin) -> Origin:

@@ -12,6 +12,7 @@ from typing import Any
 
 from langgraph.checkpoint.base import CheckpointTuple, empty_checkpoint
 
+from lgkit._bridge.checkpoints import depth_of
 from lgkit._engine.settings import lasting
 from lgkit.checkpoint._codec import MemoryCodec
 from lgkit.checkpoint._records import (
@@ -184,7 +185,7 @@ class _GuestThread(Thread):
             )
         step, source, parents = map(metadata.pop, ("step", "source", "parents"))
         # A database may reorder the keys, and the nearest graph has to come last.
-        in_order = dict(sorted(parents.items(), key=lambda pair: len(pair[0])))  # type: ignore[attr-defined]
+        in_order = dict(sorted(parents.items(), key=lambda pair: depth_of(pair[0])))  # type: ignore[attr-defined]
         freeze: Any = self.freezer.freeze
         return Checkpoint(
             saved.checkpoint["id"],

@@ -13,9 +13,12 @@ from typing import Any
 from langgraph import types
 
 from lgkit._bridge import keys
+from lgkit._bridge.calls import outlasts
+from lgkit._bridge.checkpoints import depth_of, encloses
 from lgkit._bridge.guest import own_saver
+from lgkit._engine.drivers.requests import Block, Flow
 from lgkit._engine.history import branches
-from lgkit._engine.history.record import NULL_RECORDER, AnyRecorder
+from lgkit._engine.history.record import NULL_RECORDER, AnyRecorder, Recorder
 from lgkit._engine.interrupts import NO_ANSWER, Answers
 from lgkit._engine.listener import Listener, hearing_only_calls
 from lgkit._engine.position import Position
@@ -99,7 +102,16 @@ class StandIn(Task):
     def call_subgraph(self, graph: Executable) -> Caller:
         number = self._entries[keys.SCRATCHPAD].subgraph_counter()
         call_path = f"{self.namespace}|{number}" if number else self.namespace
+        if self._above and graph.checkpointer is not True:
+            self._take_over(self._above, call_path)
         return Caller(self.settings, self.namespace, self.checkpoint_id, call_path)
+
+    def _take_over(self, above: Task, call_path: str) -> None:
+        """A graph that remembers goes on from a pause under an earlier task, as do its calls."""
+        recorder, known = self.run.recorder, self.earlier.children
+        head = isinstance(recorder, Recorder) and recorder.thread.heads.get(call_path)
+        if head and outlasts(above.namespace, call_path):
+            self.earlier = self.earlier._replace(children={call_path: head.id, **known})
 
     def add_child(self, child: RunView) -> None:
         if self._above:
@@ -129,6 +141,37 @@ class StandIn(Task):
         found, before = thread.newest_first(namespace), replay.checkpoint_id  # Ids sort by time.
         return next((c for c in found if c.origin.parents.get("", "") < before), None), True
 
+    def redirect(self, recorder: Recorder) -> Flow[bool]:
+        """Go on where a subgraph of LangGraph's would, if that is not where the call left off.
+
+        That is the checkpoint that the run's config names, or else, for a subgraph that remembers,
+        its latest pause.
+        """
+        if self._above:
+            return (yield from super().redirect(recorder))
+        if self.settings.hook:  # The debugger chooses the branch itself.
+            return False
+        thread, namespace, caller = (
+            recorder.thread,
+            recorder.origin.namespace,
+            recorder.origin.caller,
+        )
+        assert caller
+        named = self._entries["checkpoint_map"].get(namespace)
+        replays = self._entries.get(keys.REPLAY) is not None
+        yield Block(thread.fetch, (namespace, named))
+        found, left_off = thread.find(namespace, named), thread.by_caller.get(caller)
+        if found is None or not (named or (left_off and ":" not in namespace)):
+            return False
+        if named and replays:
+            recorder.stand_at((yield from recorder.commit_copy(found, recorder.origin, None)))
+            return True
+        if found is left_off or replays or not found.agenda.tasks():
+            return False
+        recorder.stand_at(found)
+        yield from branches.reopen(recorder)
+        return True
+
     def addressed(self, commands: Sequence[Command[Any]]) -> list[Command[Any]]:
         """LangGraph takes one command from a subgraph, so several are made into one."""
         if len(commands) == 1:
@@ -148,11 +191,13 @@ class StandInRun:
         parent: The nearest lgkit task above, if there is one.
         saver: The saver as the LangGraph graph has it.
         replay: LangGraph's note that the run started from an old checkpoint, or None.
+        named: The checkpoints that the run's config names, by namespace, and those around the task.
     """
 
     def __init__(self, entries: Mapping[str, Any]) -> None:
         self.parent: Task | None = entries.get(LGKIT_TASK)
         self.replay, self.saver = entries.get(keys.REPLAY), entries.get(keys.SAVER)
+        self.named: Mapping[str, str] = entries["checkpoint_map"]
         self.settings = _settings(entries, self.parent)
         answers, resuming = _Answers(entries), entries.get(keys.RESUMING, False)
         if self.parent and not isinstance(resuming, bool):
@@ -180,14 +225,8 @@ def _checkpoint_id(entries: Mapping[str, Any], namespace: str) -> str:
 def _settings(entries: Mapping[str, Any], above: Task | None) -> Settings:
     task_path, runtime = entries["checkpoint_ns"], entries[keys.RUNTIME]
     # A config that names a place inside a subgraph also lists graphs that are not above this task.
-    *outer, namespace = sorted(
-        (
-            each
-            for each in entries["checkpoint_map"]
-            if task_path.startswith(each + "|" * bool(each))
-        ),
-        key=len,
-    )
+    enclosing = (each for each in entries["checkpoint_map"] if encloses(each, task_path))
+    *outer, namespace = sorted(enclosing, key=depth_of)
     saver = above.settings.shared_saver if above else own_saver(entries.get(keys.SAVER))
     settings = replace(
         above.settings if above else _blank(),

@@ -18,7 +18,7 @@ from langgraph.pregel.protocol import StreamProtocol
 from langgraph.runtime import Runtime
 
 from lgkit._bridge import keys
-from lgkit._bridge.calls import RESUMING, CallSaver
+from lgkit._bridge.calls import RESUMING, CallSaver, FreshStart
 from lgkit._bridge.langgraph_parent import StandInRun
 from lgkit._context import config_in_langgraph, running_task
 from lgkit._engine.interrupts import NO_ANSWER, own_question
@@ -65,8 +65,11 @@ def _history(task: Task) -> dict[str, Any]:
         return {keys.SAVER: CallSaver.below(task), keys.RESUMING: RESUMING}
     # The outermost graph is LangGraph's, so its way of branching holds.
     entries = {keys.SAVER: root.saver}
-    entries[keys.REPLAY] = root.replay
-    return entries | ({keys.RESUMING: True} if task.at.resuming else {})
+    entries[keys.REPLAY] = root.replay if task.settings.resumable else FreshStart(root.replay)
+    if not task.at.resuming:
+        return entries
+    around = {**task.settings.parents, task.settings.namespace: task.checkpoint_id}
+    return entries | {keys.RESUMING: True, "checkpoint_map": {**root.named, **around}}
 
 
 class _Shared:
@@ -177,7 +180,8 @@ def _refuse_a_task(node: str, function: Any, *args: Any, **kwargs: Any) -> None:
 def _answers_by_id(task: Task) -> Mapping[str, Any]:
     """A plain answer is among them too, since LangGraph would take a plain None for no answer."""
     answers, asker, _ = task.new_answers()
-    if answers is None or answers.open_question is None:
+    # Below a graph without history, LangGraph asks under a new id each time.
+    if answers is None or answers.open_question is None or not task.settings.resumable:
         return answers.by_id if answers else {}
     answer = answers.plain(asker, take=False)
     if answer is NO_ANSWER:
@@ -230,8 +234,13 @@ class _Scratchpad(_Shared, PregelScratchpad):
 
     def get_null_resume(self, consume: bool = False) -> Any:
         """Return the answer that names no question, for a question in a subgraph."""
-        answers, asker, among_calls = self._task.new_answers()
-        if answers is None or (among_calls and answers.open_question):
+        task = self._task
+        answers, asker, among_calls = task.new_answers()
+        if answers is None:
+            return None
+        # Other called tasks may be asking too, whose questions have not been shown.
+        shown = among_calls and task.settings.resumable and answers.open_question
+        if shown and not task.stopped_at_question(shown):
             return None
         answer = answers.plain(asker, take=consume)
         return None if answer is NO_ANSWER else answer

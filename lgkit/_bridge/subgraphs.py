@@ -43,8 +43,18 @@ class Subgraph:
     def update_state(
         self, config: Mapping[str, Any], supersteps: Sequence[Sequence[Sequence[Any]]]
     ) -> dict[str, Any]:
-        updates = [[types.StateUpdate(*update) for update in step] for step in supersteps]
-        return _address(self._graph.bulk_update_state(self._config(config), updates))
+        return _address(self._graph.bulk_update_state(self._config(config), _updates(supersteps)))
+
+    async def aupdate_state(
+        self, config: Mapping[str, Any], supersteps: Sequence[Sequence[Sequence[Any]]]
+    ) -> dict[str, Any]:
+        """An edit runs routers, and LangGraph runs an async one only in this form."""
+        made = await self._graph.abulk_update_state(self._config(config), _updates(supersteps))
+        return _address(made)
+
+
+def _updates(supersteps: Sequence[Sequence[Sequence[Any]]]) -> list[list[Any]]:
+    return [[types.StateUpdate(*update) for update in step] for step in supersteps]
 
 
 def _own(snapshot: Any) -> StateSnapshot:

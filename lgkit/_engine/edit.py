@@ -7,13 +7,14 @@ subgraph that was paused there.
 """
 
 from collections.abc import Mapping, Sequence
+from contextvars import copy_context
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 from lgkit._engine import configs, paused, superstep
 from lgkit._engine.actions import warn
 from lgkit._engine.callers import find_caller
-from lgkit._engine.drivers.requests import Block, Flow
+from lgkit._engine.drivers.requests import Call, Flow
 from lgkit._engine.history.freeze import FrozenResult
 from lgkit._engine.history.load import (
     caller_id,
@@ -78,7 +79,8 @@ def update_state(
     if not supersteps or not all(supersteps):
         raise ValueError("No updates provided: every superstep needs at least one StateUpdate.")
     if theirs := of_langgraph(graph_at(root, config), saver):
-        return (yield Block(theirs.update_state, (config, supersteps)))  # type: ignore[no-any-return]
+        forms = theirs.update_state, theirs.aupdate_state
+        return (yield Call(*forms, (config, supersteps), {}, copy_context()))  # type: ignore[no-any-return]
     editor = yield from _open(saver, root, config, asynchronous)
     for updates in supersteps:
         yield from editor.edit([StateUpdate(*update) for update in updates])

@@ -194,7 +194,10 @@ def _find_as_root(
                 f"The config names the subgraph {namespace!r}, which cannot take a new input. "
                 "Pass None to run on from there, or a config with only the thread_id."
             )
-        yield from branches.reenter_subgraph(recorder, found, replay=input is None)
+        chain = branches.way_to(thread, found, replay=input is None)
+        if not settings.hook:
+            _warn_of_an_unused_edit(thread, chain[0])
+        yield from branches.reenter_subgraph(recorder, chain, replay=input is None)
         return None
     recorder.stand_at(found)
     if continues and checkpoint_id:
@@ -228,6 +231,8 @@ def _find_as_subgraph(
     stopped_at = parent.earlier.children.get(settings.call_path)
     if settings.saver._reads_on_demand:
         yield Block(thread.fetch, (settings.namespace, stopped_at))
+    if parent.at.resuming and (yield from parent.redirect(recorder)):
+        return True
     if found := thread.by_caller.get(recorder.origin.caller):
         thread.require_runtime(found, "lgkit")
         recorder.stand_at(found)

@@ -26,6 +26,9 @@ from lgkit.checkpoint import _views
 from lgkit.constants import END, INTERRUPT, START, TAG_HIDDEN
 from lgkit.types import Interrupt, PregelTask
 
+_ADDRESS = ("thread_id", "checkpoint_ns", "checkpoint_id")
+"""Entries of a node's metadata that say where it runs, and are not the user's own."""
+
 
 class StreamObserver(Observer):
     def __init__(self, settings: Settings, listeners: Sequence[Listener]) -> None:
@@ -104,7 +107,7 @@ class StreamObserver(Observer):
         metadata = {
             key: value
             for key, value in task.config["metadata"].items()
-            if not key.startswith("langgraph_") and key not in ("thread_id", "checkpoint_ns")
+            if not key.startswith("langgraph_") and key not in _ADDRESS
         }
         if tags := [tag for tag in self._settings.config.get("tags", ()) if tag != TAG_HIDDEN]:
             metadata["tags"] = tags

@@ -73,6 +73,9 @@ DUE, RETURNED, FINISHED, FINISHED_EARLIER, STOPPED, STOPPED_IN_ROUTER = Status
 CALLS = "__calls__"
 """Among the parts of an outcome, marks a node that has called tasks: see `functional/ledger.py`."""
 
+ASKER = "__asker__"
+"""Among the parts of an outcome, precedes a question's id to name the called task that asked it."""
+
 _ERROR, _COUNTS = "__error__", "__counts__"
 """Among the parts of an outcome, what an error handler that did not finish needs to run again."""
 
@@ -680,6 +683,10 @@ class Task(Scope):
         tip = self.run.recorder.checkpoint if self.run.recorder.forks else None
         return branches.remembered(thread, namespace, tip), tip is not None and tip.source == "fork"
 
+    def redirect(self, recorder: Recorder) -> Flow[bool]:
+        """Let a LangGraph root choose where a subgraph goes on. Return whether it did."""
+        return self.run.parent is not None and (yield from self.run.parent.redirect(recorder))
+
     def addressed(self, commands: Sequence[Command[Any]]) -> list[Command[Any]]:
         """Return the commands with which a subgraph ends, marked as meant for this task."""
         return [replace(command, graph=self.namespace) for command in commands]
@@ -729,6 +736,12 @@ class Task(Scope):
         answers, asker, among_calls = self.new_answers()
         exactly = among_calls or any(question.id == asked for question in self.earlier.questions)
         return answers.take(asked, asker, exactly=exactly) if answers else NO_ANSWER
+
+    def stopped_at_question(self, asked: str) -> bool:
+        """Tell whether it or one of its subgraphs asked that, and not a task that it called."""
+        asker = self.earlier.parts.get(ASKER + asked)
+        is_own = asker == (self.id if self.caller else None)
+        return is_own and any(question.id == asked for question in self.earlier.questions)
 
     def new_answers(self) -> tuple[Answers | None, TaskKey, bool]:
         """Return what `Command(resume=...)` brought to this run, or to the nearest one above.

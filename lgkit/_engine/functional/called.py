@@ -10,7 +10,8 @@ from typing import Any
 from lgkit._engine.functional.function import Arguments, Function
 from lgkit._engine.history.load import path_of
 from lgkit._engine.program import Executable
-from lgkit._engine.task import RETURNED, Task
+from lgkit._engine.task import ASKER, RETURNED, Task
+from lgkit.errors import GraphInterrupt
 from lgkit.types import Command
 
 RETURN = "__return__"
@@ -45,7 +46,7 @@ class CalledTask(Task):
     @property
     def path(self) -> tuple[Any, ...]:
         above = self.caller.path if self.caller.caller else path_of(self.key)
-        return "__pregel_push", above[:3], int(self.place.rpartition("#")[2]), True
+        return "__pregel_push", above, int(self.place.rpartition("#")[2]), True
 
     @property
     def result(self) -> Any:
@@ -66,6 +67,11 @@ class CalledTask(Task):
     def accept_cached(self, command: Command[Any], passed_on: Mapping[str, Any]) -> None:
         self.cached = True
         self.accept(dict(command.update)[RETURN])
+
+    def keep_questions(self, pause: GraphInterrupt) -> None:
+        super().keep_questions(pause)
+        for question in self._questions:  # The tasks above it will let the same pause through.
+            self._parts.setdefault(ASKER + question.id, self.id)
 
     def note_subgraph(self, graph: Executable) -> None:
         """A snapshot shows no called task, and so none of its subgraphs."""

@@ -43,13 +43,9 @@ def _when_paused(thread: Thread, checkpoint: Checkpoint) -> Outcomes:
     return thread.outcomes_of(checkpoint)
 
 
-def reenter_subgraph(recorder: Recorder, inner: Checkpoint, *, replay: bool) -> Flow[None]:
-    """Stand at the root checkpoint from which the run leads straight back to `inner`.
-
-    `inner` is a checkpoint of a subgraph. Each graph around it gets a copy of the checkpoint that
-    made the call, and that copy's call is pointed at the copy below.
-    """
-    thread, chain = recorder.thread, [inner]
+def way_to(thread: Thread, inner: Checkpoint, *, replay: bool) -> list[Checkpoint]:
+    """Return the checkpoints whose calls lead to one of a subgraph: the root's first, it last."""
+    chain = [inner]
     while chain[0].origin.parents:
         outer = thread.checkpoints.get(list(chain[0].origin.parents.values())[-1])
         if outer is None:
@@ -58,13 +54,21 @@ def reenter_subgraph(recorder: Recorder, inner: Checkpoint, *, replay: bool) -> 
                 'store that step, having checkpointer=False or durability="exit". '
                 "Run from a checkpoint of the root graph."
             )
-        chain.insert(0, outer)
-    is_current = all(
-        c.id not in thread.finished
-        and (not c.origin.caller or thread.by_caller[c.origin.caller] is c)
-        for c in chain
-    )
-    if is_current and not replay:
+        chain.insert(0, _as_amended(thread, outer) if _is_newest(thread, chain[0]) else outer)
+    answers_a_pause = not replay and len(chain) > 1 and _is_current(thread, chain)
+    if answers_a_pause and _outlasts_an_edit(thread, chain[0], chain[1]):
+        chain[0] = thread.heads[""]
+    return chain
+
+
+def reenter_subgraph(recorder: Recorder, chain: list[Checkpoint], *, replay: bool) -> Flow[None]:
+    """Stand at the root checkpoint from which the run leads straight down a `way_to` a subgraph.
+
+    Each graph around that one gets a copy of the checkpoint that made the call, and that copy's
+    call is pointed at the copy below.
+    """
+    thread, inner = recorder.thread, chain[-1]
+    if _is_current(thread, chain) and not replay:
         recorder.stand_at(chain[0])
         return
     origin, caller = recorder.origin, ""
@@ -86,6 +90,30 @@ def reenter_subgraph(recorder: Recorder, inner: Checkpoint, *, replay: bool) -> 
         yield from recorder.commit_copy(inner, origin, carried)
     else:
         yield _copy_of_langgraph(recorder, inner, origin, None, replay)
+
+
+def _is_current(thread: Thread, chain: list[Checkpoint]) -> bool:
+    return all(c.id not in thread.finished and _is_newest(thread, c) for c in chain)
+
+
+def _outlasts_an_edit(thread: Thread, root: Checkpoint, below: Checkpoint) -> bool:
+    """A subgraph that remembers keeps its pause, even if the edit gave its task a new id."""
+    head, remembers = thread.heads[""], ":" not in below.origin.namespace
+    still_due = head.agenda.tasks() == root.agenda.tasks()
+    return remembers and still_due and paused_before_edit(thread, below, head)
+
+
+def _is_newest(thread: Thread, checkpoint: Checkpoint) -> bool:
+    """Tell whether it is the last of its call. The root graph was not called, and so passes."""
+    caller = checkpoint.origin.caller
+    return not caller or thread.by_caller[caller] is checkpoint
+
+
+def _as_amended(thread: Thread, outer: Checkpoint) -> Checkpoint:
+    """Return the copy that has taken over the tasks of `outer` and still has them, or else that."""
+    caller = outer.origin.caller
+    newest = thread.by_caller[caller] if caller else thread.heads[""]
+    return newest if caller_id(thread, newest) == caller_id(thread, outer) else outer
 
 
 def _copy_of_langgraph(

@@ -241,6 +241,9 @@ class Recorder:
         last = self.checkpoint
         parent = self._held_back.parent_id if self._held_back else last and last.id
         now, origin = time.time(), self.origin
+        if self._settings.caller and not self._settings.resumable:
+            # It starts over on resuming, and must ask its questions under the same ids.
+            task_seed = self._settings.unsaved_checkpoint_id(step + 1)
         return Checkpoint(
             new_id(), parent, step, source, now, origin, values, agenda, input, task_seed
         )

@@ -214,6 +214,8 @@ def get_state(
     found = thread.find(stored_namespace(thread, address.namespace), address.checkpoint_id)
     if found is None:
         named = {k: v for k, v in config["configurable"].items() if k != SAVER}
+        if owner and owner.checkpointer is True:
+            named["checkpoint_ns"] = lasting(address.namespace)
         return _empty({"configurable": {**named, "thread_id": thread.id}})
     builder = SnapshotBuilder(thread, owner and owner._program, saver)
     show = partial(builder.snapshot, as_head=address.checkpoint_id is None, subgraphs=subgraphs)
