@@ -16,6 +16,7 @@ from tests.compat.differential.excuses import (
 from tests.compat.differential.nested_excuses import (
     differences,
     failure_raced_below_a_task,
+    neither_runtime,
     nothing_to_do,
     parallel_tasks_asked_in_a_subgraph,
 )
@@ -83,6 +84,7 @@ def _play(case, ours, models, tally):
     for number, op in enumerate(case.script):
         op = models[0].settled(op)
         skip = nothing_to_do(op, models[0]) or (parted and op.depth and op.back and "parted")
+        skip = skip or neither_runtime(op, ours)
         rules = [] if skip or _all_langgraph(case) else differences(op, models[0])
         rule = next(iter(rules), None)
         # Under two rules at once, a mixed graph could rightly follow one runtime in each.
@@ -99,6 +101,9 @@ def _play(case, ours, models, tally):
             failed = [{"failed": "error" in seen} for seen in (views[0], actual)]
             found = must_fail and first_difference(*failed)
             return Mismatch(played, *found, ours.error, "langgraph") if found else None
+        if (parted or rule) and _an_async_router_met_a_command(op, actual, ours):
+            tally[f"ended early: {_ASYNC_PARENT}"] += 1
+            return None
         if parted := parted or bool(rule):
             *views, actual = map(gist, (*views, actual))
             fitting = [model for model, view in zip(models, views, strict=True) if view == actual]
@@ -117,13 +122,20 @@ def _all_langgraph(case):
     return case.graph.langgraph and not case.graph.crossings
 
 
+def _an_async_router_met_a_command(op, seen, player):
+    if op.edits or seen.get("error") != "TypeError":
+        return False
+    was_handing_off = type(player.error.__context__).__name__ == "ParentCommand"
+    return was_handing_off and "No synchronous function" in str(player.error)
+
+
 def _ending(op, seen, player, edited):
     """`edited` sees the graph that an edit was for."""
     # LangGraph's get_state leaves out the task of an input's goto, and so misses the conflict.
     hidden = "error" in seen and player.commands and "only one value" in str(player.error)
     if "unreadable" in seen or hidden:
         return _UNREADABLE
-    if seen.get("error") == "TypeError" and "No synchronous function" in str(player.error):
+    if _an_async_router_met_a_command(op, seen, player):
         return _ASYNC_PARENT
     ambiguous = "error" in seen and "Ambiguous update" in str(player.error)
     if ambiguous and one_node_had_two_triggers(op, edited):

@@ -38,7 +38,7 @@ def building_on_a_command_that_no_step_has_stored(op, player):
 
 def continuing_would_repeat_an_answer(op, player):
     """`invoke(None, ...)` while a subgraph waits on its second question"""
-    by_id = op.kind == "answer_one" and _due_children(op, player)
+    by_id = op.kind == "answer_one" and due_children(op, player)
     no_plain_answer = by_id or op.kind in ("continue", "command")
     return bool(no_plain_answer) and player.position(op) in player.plain_answers
 
@@ -75,22 +75,24 @@ def answer_would_be_lost_in_a_child_without_history(op, player):
     """An answer by id, or a second one, to a subgraph with `checkpointer=False`"""
     by_id = op.kind == "answer_one" or (op.kind == "answer" and not player.sequential)
     again = op.kind == "answer" and player.position(op) in player.plain_answers
-    children = [child for child in _due_children(op, player) if child.checkpointer is False]
+    children = [child for child in due_children(op, player) if child.checkpointer is False]
     # A second answer does arrive if the child is the only one to ask, and is not nested.
     direct = [node.child for node in player.case.graph.nodes if not node.asks]
-    return any(by_id or (again and (c.before or c.after or c not in direct)) for c in children)
+    return any(
+        by_id or (again and (c.before or c.after or c.callers or c not in direct)) for c in children
+    )
 
 
 def continuing_would_skip_a_child_that_remembers(op, player):
     """Continuing into a `checkpointer=True` subgraph whose last call has ended"""
     if op.kind in ("turn", "edit", "fork"):
         return False
-    return any(child.checkpointer is True for child in _due_children(op, player)) and (
+    return any(child.checkpointer is True for child in due_children(op, player)) and (
         player.a_remembering_child_has_ended()
     )
 
 
-def _due_children(op, player):
+def due_children(op, player):
     if not player.history:
         return []
     due = {*player.history[player.position(op)].next, op.node}
@@ -159,12 +161,6 @@ DIFFERENCES = (
 def nothing_to_answer(op, player):
     plain_answer = op.kind == "answer" and player.sequential
     return op.kind.startswith("answer") and not plain_answer and not player.state.interrupts
-
-
-def excuse(op, player):
-    """Return the name of the rule that leaves `op` out, or None."""
-    rules = (nothing_to_answer, *DIFFERENCES)
-    return next((rule.__name__ for rule in rules if rule(op, player)), None)
 
 
 def one_node_had_two_triggers(op, player):

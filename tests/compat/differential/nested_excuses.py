@@ -4,6 +4,7 @@ As in excuses.py, a rule's docstring names the difference, and test_nested_excus
 """
 
 from dataclasses import replace
+from itertools import permutations
 
 from tests.compat.differential import excuses
 from tests.compat.runtimes import START
@@ -56,6 +57,49 @@ DIFFERENCES = (
 )
 
 
+def a_run_from_deep_inside_would_take_an_input_twice(op, player):
+    """Replay from a `checkpointer=True` subgraph, when the graph around it starts over"""
+    if op.edits or op.depth < 2 or not player.case.graph.langgraph:
+        return False
+    inner, upper = player.inside(op), player.inside(replace(op, depth=1))
+    path = inner.state.config["configurable"]["checkpoint_ns"]
+    return "|" in path and ":" not in path and not upper.case.graph.checkpointer
+
+
+def a_child_without_history_would_forget_an_answer(op, player):
+    """The second question of a subgraph with `checkpointer=False`, after an answer by id"""
+    if op.edits or not player.case.graph.langgraph or player.position(op) not in player.id_answers:
+        return False
+    forgetful = [child for child in excuses.due_children(op, player) if child.checkpointer is False]
+    return any(sum(node.asks for node in _nodes_in(child)) > 1 for child in forgetful)
+
+
+def a_plain_answer_would_go_to_an_answered_question(op, player):
+    """A plain answer, after LangGraph's subgraph took one in a `@task` and then failed"""
+    if op.kind != "answer" or player.position(op) not in player.plain_answers:
+        return False
+    failed = any(task.error for task in player.state.tasks)
+    return failed and any(not graph.langgraph for graph in player.case.graph.callers)
+
+
+IN_A_MIX = (
+    a_run_from_deep_inside_would_take_an_input_twice,
+    a_child_without_history_would_forget_an_answer,
+    a_plain_answer_would_go_to_an_answered_question,
+)
+"""Where a mixed graph follows neither runtime. These rules look at the mixed graph's own thread."""
+
+
+def _nodes_in(graph):
+    return [each for below in graph.family for node in below.nodes for each in node.with_tasks]
+
+
+def neither_runtime(op, player):
+    """Return the name of the rule by which a mixed graph goes its own way at `op`, or None."""
+    rules = IN_A_MIX if player.case.graph.crossings else ()
+    return next((rule.__name__ for rule in rules if rule(op, player)), None)
+
+
 def nothing_to_do(op, player):
     """Return why `op` makes no sense on the thread as it stands, or None."""
     if op.kind == "answer_again":
@@ -71,8 +115,8 @@ def differences(op, player):
         player = player.inside(op)
     elif op.depth:
         op = replace(op, back=0)  # The other rules would count that many checkpoints of the root.
-    rules = (*DIFFERENCES, *excuses.DIFFERENCES, excuses.edit_would_restart_a_paused_subgraph)
-    return [rule.__name__ for rule in dict.fromkeys(rules) if rule(op, player)]
+    rules = (*DIFFERENCES, *excuses.DIFFERENCES)
+    return [rule.__name__ for rule in rules if rule(op, player)]
 
 
 def parallel_tasks_asked_in_a_subgraph(player):
@@ -94,3 +138,18 @@ def failure_raced_below_a_task(player):
     called = [child for node in nodes for task in node.with_tasks[1:] for child in task.children]
     racing = player.world.failed and not player.case.asynchronous
     return racing and not all(child.sequential for child in called)
+
+
+def a_task_pauses_beside_one_that_asks(graph):
+    """LangGraph then streams no `__interrupt__` for the breakpoint in the first one's subgraph."""
+
+    def pauses(task):
+        below = [g for child in task.children for g in child.family]
+        return any(each.before or each.after for each in below)
+
+    def asks(task):
+        below = [node for child in task.children for node in _nodes_in(child)]
+        return any(node.asks for node in (*task.with_tasks, *below))
+
+    groups = [group for node in _nodes_in(graph) for group in node.tasks]
+    return any(pauses(a) and asks(b) for group in groups for a, b in permutations(group, 2))

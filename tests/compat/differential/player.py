@@ -6,6 +6,7 @@ from itertools import pairwise
 
 from tests.compat.differential import called_tasks, observe
 from tests.compat.differential.build import LANGGRAPH, World, build, update_for
+from tests.compat.differential.nested_excuses import a_task_pauses_beside_one_that_asks
 from tests.compat.runtimes import THREAD, collect
 
 RECURSION_LIMIT = 7
@@ -31,7 +32,7 @@ class Player:
         self.sequential = case.graph.sequential
         self.commands = {}
         """The `goto` of each command given as input, by the position in history that took it."""
-        self.plain_answers = set()
+        self.plain_answers, self.id_answers = set(), set()
         self.history, self.state, self.error = [], None, None
 
     def close(self):
@@ -59,7 +60,7 @@ class Player:
         (graph,) = [node.child for node in self.case.graph.nodes if node.name == name]
         inner = copy(self)
         inner.case, inner.state = replace(self.case, graph=graph), state
-        inner.commands, inner.plain_answers = {}, set()
+        inner.commands, inner.plain_answers, inner.id_answers = {}, set(), set()
         address = {"thread_id": "t", "checkpoint_ns": state.config["configurable"]["checkpoint_ns"]}
         inner.history = self._history({"configurable": address})
         return inner
@@ -156,6 +157,7 @@ class Player:
             self.plain_answers.add(self.position(op))
             return self.api.Command(resume=f"yes{number}", update=update)
         # With parallel tasks, a plain answer would go to whichever asks first.
+        self.id_answers.add(self.position(op))
         paused = self.start_of(op) if op.back else self.state
         pending = sorted(paused.interrupts, key=lambda pause: pause.value)
         chosen = [p for p in pending if op.kind != "answer_one" or p.value == pending[0].value]
@@ -175,6 +177,8 @@ class Player:
         if any(self.world.runtime_of(g).package == "langgraph" for g in self.case.graph.callers):
             parts = [*called_tasks.in_their_graph(parts)]
             parts = called_tasks.without_false_starts(parts, self.world.calls)
+        if a_task_pauses_beside_one_that_asks(self.case.graph):
+            parts = [part for part in parts if part[1:] != ("updates", {"__interrupt__": ()})]
         return {"stream": observe.stream(parts, self.sequential)}
 
     def see(self, op, number):
