@@ -31,7 +31,7 @@ _CANCELLED = "A failure cancels an async subgraph that is running one node"
 _NONE_RAN = "`update_state` without `as_node`, on the replay of an edit that no node preceded"
 ENDINGS = (_NONE_RAN, _ASYNC_PARENT, _CANCELLED, _TWO_TRIGGERS, _UNREADABLE, _RACE)
 """Why a script can end early, each named by its row in docs/langgraph.md."""
-_ALL_ASK = "Parallel tasks of a subgraph that each ask a question"
+ALL_ASK = "Parallel tasks of a subgraph that each ask a question"
 
 
 @dataclass
@@ -150,5 +150,5 @@ def _ending(op, seen, player, edited):
     if ran and failure_raced_below_a_task(player):
         return _RACE
     if ran and parallel_tasks_asked_in_a_subgraph(player):
-        return _ALL_ASK
+        return ALL_ASK
     return None

@@ -35,9 +35,10 @@ def a_new_input_would_get_the_last_runs_answer(op, player):
 
 
 def a_plain_answer_would_be_used_twice(op, player):
-    """A plain answer, in a node that calls a `@task` before its first question"""
+    """A plain answer before any question was shown, to a node that calls tasks"""
     unasked = op.kind == "answer" and player.sequential and not player.state.interrupts
-    return unasked and bool(player.case.graph.callers)
+    several = sum(node.asks for node in _nodes_in(player.case.graph)) > 1
+    return unasked and several and bool(player.state.next and player.case.graph.callers)
 
 
 def an_answer_by_id_would_revive_a_plain_one(op, player):
@@ -75,11 +76,12 @@ def a_child_without_history_would_forget_an_answer(op, player):
 
 
 def a_plain_answer_would_go_to_an_answered_question(op, player):
-    """A plain answer, after LangGraph's subgraph took one in a `@task` and then failed"""
+    """A plain answer, after a node of a LangGraph subgraph took one and then failed"""
     if op.kind != "answer" or player.position(op) not in player.plain_answers:
         return False
     failed = any(task.error for task in player.state.tasks)
-    return failed and any(not graph.langgraph for graph in player.case.graph.callers)
+    # A drawn node fails before it asks, so only its tasks can do this.
+    return failed and any(graph.langgraph for graph in player.case.graph.callers)
 
 
 IN_A_MIX = (
