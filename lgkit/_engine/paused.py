@@ -42,8 +42,7 @@ def kept_calls(
         if name in named or still_due.get(key) != name:
             return NOTHING
         # An edit cannot be passed down to a graph of LangGraph, which starts over as it does there.
-        stops = filter(None, map(thread.checkpoints.get, outcome.children.values()))
-        if any(stop.runtime != "lgkit" for stop in stops):
+        if _holds_langgraph(thread, outcome):
             return NOTHING
         if isinstance(key, int):
             if not _same_argument(thread, before.sends[key], after.sends[key]):
@@ -52,6 +51,16 @@ def kept_calls(
         elif getattr(program.nodes[name].spec.action, "_messages_key", None) in changed:
             return NOTHING
     return calls
+
+
+def _holds_langgraph(thread: Thread, outcome: Outcome) -> bool:
+    """Tell whether the task has called a graph of LangGraph's, or stopped above one that has."""
+    stops = filter(None, map(thread.checkpoints.get, outcome.children.values()))
+    return any(
+        stop.runtime != "lgkit"
+        or any(_holds_langgraph(thread, each) for each in thread.outcomes_of(stop).values())
+        for stop in stops
+    )
 
 
 def _same_argument(thread: Thread, one: Any, other: Any) -> bool:

@@ -137,7 +137,7 @@ def test_a_plain_answer_goes_to_the_task_whose_subgraph_showed_its_question():
     assert heard == {"slow": ["one"], "quick": ["two"]}
 
 
-# With the config of a subgraph
+# Edits, and the configs of subgraphs
 
 
 def test_an_answer_goes_on_from_an_older_edit_inside_a_subgraph(lg, call):
@@ -201,6 +201,14 @@ def test_an_async_edit_of_langgraphs_subgraph_runs_its_async_router(lg):
     asyncio.run(graph.ainvoke(IN, THREAD))
     asyncio.run(graph.aupdate_state(innermost(graph).config, {"x": 1}, "a"))
     assert innermost(graph).next == ("b",)
+
+
+def test_an_edit_is_not_undone_by_langgraphs_graph_two_levels_down(lg):
+    graph = root(lg, around(lg, working(LANGGRAPH, [])))
+    graph.invoke(IN, THREAD)
+    graph.update_state(THREAD, {"x": 1})
+    assert questions(graph.invoke(None, THREAD)) == ["go?"]
+    assert graph.invoke(lg.Command(resume="yes"), THREAD)["x"] == 1
 
 
 # Streams
