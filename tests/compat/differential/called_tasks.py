@@ -23,6 +23,14 @@ def _calls(caller, name):
     return name.startswith(caller) and name.removeprefix(caller).isdecimal()
 
 
+def without_a_later_question(parts):
+    """An entrypoint's last result is streamed, and the next question is then written into it."""
+    for number, (namespace, mode, data) in enumerate(parts):
+        if mode == "values" and data and any(data is later for *_, later in parts[number + 1 :]):
+            data = {key: item for key, item in data.items() if key != "__interrupt__"}
+        yield namespace, mode, data
+
+
 def without_false_starts(parts, calls):
     """On resuming, a task that has finished is announced again, though it does not run."""
     events = [_task_event(mode, data) for _, mode, data in parts]

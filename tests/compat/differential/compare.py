@@ -149,6 +149,6 @@ def _ending(op, seen, player, edited):
         return _CANCELLED
     if ran and failure_raced_below_a_task(player):
         return _RACE
-    if ran and parallel_tasks_asked_in_a_subgraph(player):
+    if ran and parallel_tasks_asked_in_a_subgraph(seen, player):
         return ALL_ASK
     return None

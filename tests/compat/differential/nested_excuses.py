@@ -3,10 +3,11 @@
 As in excuses.py, a rule's docstring names the difference, and test_nested_excuses.py shows it.
 """
 
+import re
 from dataclasses import replace
 from itertools import permutations
 
-from tests.compat.differential import excuses
+from tests.compat.differential import excuses, observe
 from tests.compat.runtimes import START
 
 
@@ -68,11 +69,17 @@ def a_run_from_deep_inside_would_take_an_input_twice(op, player):
 
 
 def a_child_without_history_would_forget_an_answer(op, player):
-    """The second question of a subgraph with `checkpointer=False`, after an answer by id"""
-    if op.edits or not player.case.graph.langgraph or player.position(op) not in player.id_answers:
+    """The second question of a subgraph with `checkpointer=False`"""
+    at = player.position(op)
+    answered = at in player.id_answers or (at in player.plain_answers and op.kind != "answer")
+    if op.edits or op.kind == "turn" or not answered:
         return False
-    forgetful = [child for child in excuses.due_children(op, player) if child.checkpointer is False]
-    return any(sum(node.asks for node in _nodes_in(child)) > 1 for child in forgetful)
+    return any(
+        sum(node.asks for node in _nodes_in(child)) > 1
+        and any(graph.langgraph for graph in (player.case.graph, *child.family))
+        for child in excuses.due_children(op, player)
+        if child.checkpointer is False
+    )
 
 
 def a_plain_answer_would_go_to_an_answered_question(op, player):
@@ -121,9 +128,10 @@ def differences(op, player):
     return [rule.__name__ for rule in rules if rule(op, player)]
 
 
-def parallel_tasks_asked_in_a_subgraph(player):
+def parallel_tasks_asked_in_a_subgraph(seen, player):
     """Below the root, LangGraph shows the questions of all parallel tasks, and lgkit the first."""
-    shown = {pause.value[: pause.value.index("?") - 1] for pause in player.state.interrupts}
+    now = seen.get("result"), seen.get("stream"), observe.plain(player.state.interrupts)
+    shown = set(re.findall(r"Interrupt\((\w+)\d\?", repr(now)))
 
     def asked(task):
         below = [node for child in task.children for g in child.family for node in g.nodes]

@@ -177,6 +177,8 @@ class Player:
         if any(self.world.runtime_of(g).package == "langgraph" for g in self.case.graph.callers):
             parts = [*called_tasks.in_their_graph(parts)]
             parts = called_tasks.without_false_starts(parts, self.world.calls)
+        if self.case.graph.entrypoint and self.world.runtime_of(self.case.graph).package != "lgkit":
+            parts = [*called_tasks.without_a_later_question(parts)]
         if a_task_pauses_beside_one_that_asks(self.case.graph):
             parts = [part for part in parts if part[1:] != ("updates", {"__interrupt__": ()})]
         return {"stream": observe.stream(parts, self.sequential)}

@@ -10,7 +10,7 @@ import pytest
 from hypothesis import HealthCheck, given, seed, settings
 from hypothesis import strategies as st
 
-from tests.compat.differential.cases import make_case
+from tests.compat.differential.cases import KINDS, make_case
 from tests.compat.differential.compare import compare
 from tests.compat.differential.survey import random_cases
 from tests.compat.runtimes import Api
@@ -45,6 +45,13 @@ def test_lgkit_agrees_with_langgraph(tally, case):
     tally["cases"] += 1
     if mismatch := compare(case, LANGGRAPH, Api("lgkit"), tally):
         pytest.fail(str(mismatch), pytrace=False)
+
+
+@pytest.mark.parametrize("kind", KINDS[1:])
+def test_each_other_kind_agrees_with_pure_langgraph(kind):
+    drawn = random_cases(int(os.environ.get("COMPAT_EXAMPLES", "25")), kind=kind)
+    found = [str(m) for case in drawn if (m := compare(case, LANGGRAPH, Api("lgkit")))]
+    assert not found, "\n\n".join(found)
 
 
 def test_langgraph_agrees_with_itself():
