@@ -20,7 +20,8 @@ two boundaries: `_backends` below, to a runtime, and `_view` above, to a panel.
 """
 
 from lgkit.debugger._breakpoints import Breakpoint
+from lgkit.debugger._call import Call
 from lgkit.debugger._debugger import Debugger
 from lgkit.debugger._move import Move
 
-__all__ = ["Breakpoint", "Debugger", "Move"]
+__all__ = ["Breakpoint", "Call", "Debugger", "Move"]

@@ -18,10 +18,12 @@ from lgkit.debugger import _tables
 from lgkit.debugger._backends.opening import Loaded, compiled, read_file
 from lgkit.debugger._backends.stored import checkpoint_id_in, thread_id_in
 from lgkit.debugger._breakpoints import Breakpoint
+from lgkit.debugger._call import Call
 from lgkit.debugger._capture import tracebacks
 from lgkit.debugger._changes.paths import Keys, format_path, missing, parse_path
 from lgkit.debugger._cursor import Cursor, tip_of
-from lgkit.debugger._log import Call, Finding
+from lgkit.debugger._log import Call as CallRow
+from lgkit.debugger._log import Finding
 from lgkit.debugger._move import Move, summary
 from lgkit.debugger._moves import fork, resume, step, subgraphs
 from lgkit.debugger._moves.step import MOST_STEPS, checked_count
@@ -505,7 +507,7 @@ class Debugger:
 
         Its columns are `checkpoint, node, kind, name, input, output, tokens, seconds, reused`.
         """
-        return _tables.table(self._view().calls(), Call._fields)
+        return _tables.table(self._view().calls(), CallRow._fields)
 
     def trace(self) -> "DataFrame":
         """Return all that was called on the cursor's branch up to the cursor, as a tree.
@@ -515,6 +517,14 @@ class Debugger:
         seconds, input_tokens, cached_tokens, output_tokens, cost, reused`.
         """
         return _tables.trace(self._view().trace())
+
+    def call(self, id: str) -> Call:
+        """Return one call, to read its request or to `retry` it.
+
+        Args:
+            id: From the index of `trace`, on any branch.
+        """
+        return self._remote.call(id)
 
     def findings(self) -> "DataFrame":
         """Return likely slips: those in the graph's wiring, and those seen on any branch.

@@ -54,16 +54,33 @@ _as_loaded: WeakKeyDictionary[ModuleType, tuple[object, dict[str, object]]] = We
 
 def marks_of(actions: list[Any]) -> list[str]:
     """Return the marks of all that these actions can reach."""
-    waiting = list(actions)
     found: list[object] = [_model(each) for each in actions if is_chat_model(each)]
+    for holder in _reached(actions):
+        found += () if is_chat_model(holder) else _facts(holder)
+    return sorted(blake2b(ascii(fact).encode(), digest_size=3).hexdigest() for fact in found)
+
+
+def models_in(graph: Any) -> list[Any]:
+    """Return the chat models that a graph can reach."""
+    return list(filter(is_chat_model, _reached([graph])))
+
+
+def model_mark(model: Any) -> str:
+    """Return a hash by which to know a chat model again in another process."""
+    return blake2b(ascii(_model(model)).encode(), digest_size=6).hexdigest()
+
+
+def _reached(actions: list[Any]) -> Iterator[Any]:
+    waiting = list(actions)
     seen: dict[int, Any] = {}  # It keeps each object alive, so that no other can take its id.
     while waiting and len(seen) < MOST_HELD:
         holder = waiting.pop()
-        if id(holder) not in seen and not is_chat_model(holder):
+        if is_chat_model(holder):
+            yield holder
+        elif id(holder) not in seen:
             seen[id(holder)] = holder
-            found += _facts(holder)
+            yield holder
             waiting += _parts(holder)
-    return sorted(blake2b(ascii(fact).encode(), digest_size=3).hexdigest() for fact in found)
 
 
 def _parts(holder: Any) -> Iterator[Any]:

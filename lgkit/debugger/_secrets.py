@@ -11,6 +11,11 @@ _SECRET_TEXT = re.compile(
     r"://[^/\s:@]*:[^/\s@]+@|\b(sk-|Bearer )[\w.-]{8}|PRIVATE KEY-----"
     r"|(?i:\b(password|pwd|api.?key|token)=\S)"
 )
+_WHOLE_SECRET = re.compile(
+    r"(?<=://)[^/\s:@]*:[^/\s@]+(?=@)|\b(sk-|Bearer )[\w.*-]{8,}"
+    r"|(?i:\b(password|pwd|(api.?)?key|token)=[^\s&'\"]+)"
+)
+_SHORT = 8
 
 
 def is_secret(name: Any, value: Any, secrets: tuple[str, ...]) -> bool:
@@ -25,3 +30,12 @@ def is_secret(name: Any, value: Any, secrets: tuple[str, ...]) -> bool:
     if not isinstance(text, str):
         return False
     return bool(_SECRET_TEXT.search(text)) or any(secret in text for secret in secrets)
+
+
+def without_secrets(text: str, secrets: tuple[str, ...]) -> str:
+    """Return a text with `***` for each of these secrets, and for what has the form of one."""
+    for secret in sorted(filter(None, secrets), key=len, reverse=True):
+        # A short one, such as a local server's "none", may be a part of an ordinary word.
+        edge = r"\b" if len(secret) < _SHORT and secret.isalnum() else ""
+        text = re.sub(edge + re.escape(secret) + edge, "***", text)
+    return _WHOLE_SECRET.sub("***", text)

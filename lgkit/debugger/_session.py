@@ -135,6 +135,10 @@ class Session:
             )
         return self.backend
 
+    def secrets(self) -> tuple[str, ...]:
+        """Return the secrets in the config and the context."""
+        return self._given.secrets()
+
     def open(self) -> bool:
         """Read what the thread holds, and go to its head. Tell whether it holds anything."""
         root = self.root

@@ -13,6 +13,7 @@ from lgkit._text import html_block, preview, visible
 from lgkit.debugger._changes.diff import SCALARS, Change, copied
 from lgkit.debugger._changes.paths import ABSENT, Keys, find, missing
 from lgkit.debugger._cursor import Cursor, GraphCursor
+from lgkit.debugger._span import Span
 from lgkit.debugger._trace import TraceRow
 from lgkit.debugger._tree import TreeNode
 
@@ -109,6 +110,20 @@ def trace(rows: Sequence[TraceRow]) -> "DataFrame":
         name: pandas.Series(_cells(values) if kind is object else values, index, dtype=kind)
         for name, (values, kind) in columns.items()
     }
+    return _with_previews(pandas.DataFrame(series))
+
+
+def retries(spans: Sequence[Span]) -> "DataFrame":
+    import pandas
+
+    columns: dict[str, tuple[Any, Any]] = {
+        "output": (_cells([span.output for span in spans]), object),
+        "status": ([span.status for span in spans], object),
+        **{f"{name}_tokens": ([s.usage.get(name) for s in spans], "Int64") for name in _UNPAID},
+        "cost": ([None for span in spans], float),
+        "seconds": ([span.seconds for span in spans], float),
+    }
+    series = {name: pandas.Series(values, dtype=kind) for name, (values, kind) in columns.items()}
     return _with_previews(pandas.DataFrame(series))
 
 

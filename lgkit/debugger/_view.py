@@ -13,11 +13,12 @@ What always holds:
 """
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from itertools import chain
 from typing import Any, NamedTuple, TypeAlias
 
+from lgkit.debugger import _call
 from lgkit.debugger._breakpoints import Breakpoint
 from lgkit.debugger._changes.diff import Change
 from lgkit.debugger._changes.paths import ABSENT, Keys, children, find, format_path
@@ -250,6 +251,21 @@ class Remote:
     def subscribe(self, listener: Callable[[Event], object]) -> Callable[[], object]:
         """Have `listener` called with each event, on any thread. Call the result to unsubscribe."""
         return self._session.listeners.add(listener)
+
+    def call(self, id: object) -> _call.Call:
+        """Return a call of any branch as `Debugger.call` does. Only its `retry` needs pandas."""
+        session = self._session
+        graph = session.backend.graph if session.backend.has_graph else None
+        return _call.Call(self.view().row(id).span, graph, session.secrets())
+
+    def retry(self, id: object, /, **changes: Any) -> Iterator[Span]:
+        """Ask a model's call again, with the arguments of `Call.retry`. A bad one raises at once.
+
+        Each item waits for one request, so read them on a thread that can be left behind, and stop
+        reading to cancel the rest. A refused request is `failed`, with its error as its `output`.
+        It takes no lock, so moves go on meanwhile.
+        """
+        return _call.replies(self.call(id), changes)
 
     def toggle_breakpoint(self, node: str) -> None:
         """Remove the breakpoints that name a node, or set one before it if there are none."""

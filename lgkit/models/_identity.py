@@ -1,6 +1,6 @@
 """Tell one chat model from another, whoever provides it, without reading any secret."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 from urllib.parse import urlsplit
@@ -26,6 +26,11 @@ def settings(model: Any) -> dict[str, Any]:
     fields = _fields(model)
     given = {**fields, **(fields.get("model_kwargs") or {})}
     return {name: given[name] for name in sorted(SAMPLING_SETTINGS) if given.get(name) is not None}
+
+
+def reported(model: Any, keywords: Mapping[str, Any] | None = None) -> Mapping[str, Any]:
+    """Return what a model tells LangChain's callbacks, such as `ls_model_name`, `ls_provider`."""
+    return dict(model._get_ls_params(**keywords or {}))
 
 
 def _fields(model: Any) -> dict[str, Any]:

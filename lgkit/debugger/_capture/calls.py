@@ -26,7 +26,7 @@ from lgkit._introspect import is_chat_model
 from lgkit.debugger._capture.ledger import Asker
 from lgkit.debugger._capture.nesting import Nesting
 from lgkit.debugger._capture.pool import MessagePool
-from lgkit.debugger._capture.requests import described
+from lgkit.debugger._capture.requests import described, repeatable
 from lgkit.debugger._capture.reuse import Reuse, reusing
 from lgkit.debugger._concurrency import Event, Listeners
 from lgkit.debugger._log import Address, Log
@@ -107,7 +107,8 @@ class _Handler(BaseCallbackHandler):
             run = step.enter(run_id, _model_name(serialized, told), None, told)
             step.begin(run, "model", list(map(step.pool.kept, messages[0])), **described(told))
             if run.span:
-                run.span.request = _calling_model()
+                run.span.request = request = _calling_model()
+                run.span.details |= repeatable(*request) if request else {}
 
     def on_llm_start(
         self, serialized: Any, prompts: list[str], *, run_id: UUID, **told: Any

@@ -1,8 +1,10 @@
 """Say what a model was asked for, besides its messages, in plain data that holds no secret."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
+from lgkit.debugger._marks import model_mark
 from lgkit.debugger._secrets import is_secret
 
 _DEEPEST = 30
@@ -23,6 +25,25 @@ def described(told: Mapping[str, Any]) -> dict[str, Any]:
         "settings": settings,
     }
     return {name: value for name, value in found.items() if value}
+
+
+def repeatable(model: Any, keywords: Mapping[str, Any]) -> dict[str, Any]:
+    """Return what else it takes to send the request again from a file.
+
+    That is a mark of the `model`, the names of the `keywords`, whose values are among the tools and
+    settings, and the names of those that are `unstored` there.
+    """
+    names = [name for name in keywords if name == "tools" or name not in _NOT_SETTINGS]
+    lost = [name for name in names if name != "tools" and not _is_kept(name, keywords[name])]
+    found: dict[str, Any] = {"keywords": names, **({"unstored": lost} if lost else {})}
+    with suppress(Exception):  # A record never fails a call.
+        found["model"] = model_mark(model)
+    return found
+
+
+def _is_kept(name: str, value: Any) -> bool:
+    is_plain = isinstance(value, str | int | float | list | tuple | dict | None)
+    return is_plain and _discreet(name, value) == (list(value) if type(value) is tuple else value)
 
 
 def _discreet(name: Any, value: Any, depth: int = 0) -> Any:
