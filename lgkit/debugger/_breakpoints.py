@@ -22,14 +22,16 @@ class Breakpoint:
         when: A function of the state. Alone, it stops a run when it turns true. With `node` or
             `changed`, it must be true as well.
         changed: A path in the state, such as `"profile.city"`, to stop after a change to.
+        tool: A tool to stop before, in any subgraph. It stands alone.
     """
 
     node: str | None = None
     when: Callable[[Any], object] | None = None
     changed: str | None = None
+    tool: str | None = None
 
     def __str__(self) -> str:
-        parts = []
+        parts = [] if self.tool is None else [f"before the tool {self.tool}"]
         if self.changed is not None:
             parts.append(f"after {self.node or 'a step'} changed {self.changed}")
         elif self.node is not None:
@@ -45,6 +47,8 @@ class Breakpoint:
 
 def is_hit(point: Breakpoint, level: GraphCursor, entry: TreeNode) -> bool:
     """Tell whether to stop at `entry`, which a run has just reached."""
+    if point.tool is not None:
+        return False  # That stops a run in the middle of a step.
     if point.changed is not None:
         if not _changed(point, level, entry):
             return False

@@ -20,14 +20,17 @@ from lgkit.debugger._backends.stored import checkpoint_id_in, thread_id_in
 from lgkit.debugger._breakpoints import Breakpoint
 from lgkit.debugger._call import Call
 from lgkit.debugger._capture import tracebacks
+from lgkit.debugger._capture.record import Rules
 from lgkit.debugger._changes.paths import Keys, format_path, missing, parse_path
 from lgkit.debugger._cursor import Cursor, tip_of
 from lgkit.debugger._log import Call as CallRow
 from lgkit.debugger._log import Finding
 from lgkit.debugger._move import Move, summary
 from lgkit.debugger._moves import fork, resume, step, subgraphs
+from lgkit.debugger._moves.at_call import fork_at_call
 from lgkit.debugger._moves.step import MOST_STEPS, checked_count
 from lgkit.debugger._session import Session
+from lgkit.debugger._tool_names import checked_name, checked_policies
 from lgkit.debugger._view import Ref, Remote, View
 
 if TYPE_CHECKING:
@@ -35,6 +38,7 @@ if TYPE_CHECKING:
 
 Predicate = Callable[[Any], object]
 _Result = TypeVar("_Result")
+_NOT_GIVEN: Any = ...
 
 
 class Debugger:
@@ -55,6 +59,8 @@ class Debugger:
         reload: Whether to run a node's or router's newest definition, after its cell was run again.
         reuse_calls: Whether a chat model's request that was already made in this history is
             answered from the record.
+        tools: By a tool's name, `"once"` to answer it from the record if another branch made the
+            same call, or a function to call in its place. `"*"` stands for every other tool.
     """
 
     def __init__(
@@ -66,10 +72,11 @@ class Debugger:
         context: Any = None,
         reload: bool = True,
         reuse_calls: bool = False,
+        tools: Mapping[str, Any] | None = None,
     ) -> None:
         if not isinstance(config, Mapping | None):
             raise TypeError(f"A config is a dict, not {preview(config)}.")
-        file = None
+        file, rules = None, Rules(reuse_calls, checked_policies(tools))
         if isinstance(graph, Loaded):
             graph, file = graph
         if graph is not None or file is None:
@@ -78,12 +85,11 @@ class Debugger:
         own_thread_id = thread_id_in(getattr(graph, "config", None) or {})
         if own_thread_id and not thread_id_in(config):
             config["thread_id"] = own_thread_id
-        self._session = session = Session(
-            graph, file, config, context, reload=reload, reuse_calls=reuse_calls
-        )
+        self._session = session = Session(graph, file, config, context, reload=reload, rules=rules)
         self._remote = Remote(session)
         weakref.finalize(self, session.close)
         opened = thread_id_in(config) is not None and session.open()
+        session.check_tools(rules.tools)
         if opened and checkpoint_id_in(config):
             session.keep_levels(1)
             session.move_to(session.root, session.root.find(config))
@@ -104,6 +110,7 @@ class Debugger:
         context: Any = None,
         reload: bool = True,
         reuse_calls: bool = False,
+        tools: Mapping[str, Any] | None = None,
     ) -> Self:
         """Open a copy of a stored thread. The file or saver that it comes from is never changed.
 
@@ -119,9 +126,19 @@ class Debugger:
                 again.
             reuse_calls: Whether a chat model's request that was already made in this history is
                 answered from the record.
+            tools: By a tool's name, `"once"` to answer it from the record if another branch made
+                the same call, or a function to call in its place. `"*"` stands for all others.
         """
         loaded, config = read_file(path, graph, thread_id, config)
-        return cls(loaded, None, config, context=context, reload=reload, reuse_calls=reuse_calls)
+        return cls(
+            loaded,
+            None,
+            config,
+            context=context,
+            reload=reload,
+            reuse_calls=reuse_calls,
+            tools=tools,
+        )
 
     def __repr__(self) -> str:
         level = self._session.level
@@ -202,7 +219,7 @@ class Debugger:
         session, most = self._session, checked_count("max_steps", max_steps, 1)
         if until is not None and not callable(until):
             session.level.require_node(until)
-        return self._move(lambda: step.run(session, session.level, until, most))
+        return self._move(lambda: step.run(session, session.level, until, most), breaks=True)
 
     def resume(self, value: Any) -> Move:
         """Answer the pending question, and finish its step. Behind a branch's tip this forks.
@@ -211,7 +228,9 @@ class Debugger:
             value: What `interrupt()` returns in the node. If several questions are pending, give
                 `{id: answer}` with the ids in `interrupts`.
         """
-        return self._move(lambda: resume.resume(self._session, self._session.level, value))
+        return self._move(
+            lambda: resume.resume(self._session, self._session.level, value), breaks=True
+        )
 
     async def astep(self, n: int = 1) -> Move:
         """Like `step`, with async nodes on the caller's event loop.
@@ -272,6 +291,8 @@ class Debugger:
         *,
         name: str | None = None,
         as_node: str | None = None,
+        call: str | None = None,
+        result: Any = _NOT_GIVEN,
     ) -> Move:
         """Start a branch and move to it. No node runs until the next step.
 
@@ -283,8 +304,20 @@ class Debugger:
             name: The new branch's name, by default `fork-1`, `fork-2` and so on. A branch that has
                 the name already becomes `name~1`.
             as_node: Count the update as this node's, so that its edges say what is due.
+            call: In place of `at` and an update, the id in `trace` of a model's or a tool's call.
+                The branch goes on from the middle of that call's step.
+            result: What that call gives on the new branch: a message or text for a model, and any
+                value for a tool. An exception is raised in the call's place.
         """
         session = self._session
+        if call is not None or result is not _NOT_GIVEN:
+            others = (at, update, as_node)
+            if call is None or result is _NOT_GIVEN or any(each is not None for each in others):
+                raise TypeError(
+                    "To fork at a call, give call=id and result=value, and only a name."
+                )
+            row = self._view().row(call)
+            return self._move(lambda: fork_at_call(session, row, result, name), forks=True)
         if isinstance(at, dict) and "configurable" not in at:
             raise TypeError(f"{preview(at)} is not a ref. For an edit, write fork(update=...).")
         return self._move(
@@ -344,7 +377,7 @@ class Debugger:
 
     def step_out(self) -> Move:
         """Leave the subgraph. If it is running, finish it and its parent's step."""
-        return self._move(lambda: subgraphs.step_out(self._session))
+        return self._move(lambda: subgraphs.step_out(self._session), breaks=True)
 
     def pause(self) -> None:
         """Stop a run that is under way, once its current step has finished."""
@@ -402,7 +435,12 @@ class Debugger:
         tracebacks.post_mortem(self.error, self.status)
 
     def break_on(
-        self, node: str | None = None, *, when: Predicate | None = None, changed: str | None = None
+        self,
+        node: str | None = None,
+        *,
+        when: Predicate | None = None,
+        changed: str | None = None,
+        tool: str | None = None,
     ) -> Breakpoint:
         """Set a breakpoint for `run`, and return it. All that is given must hold for it to stop.
 
@@ -411,10 +449,15 @@ class Debugger:
             when: A function of the state. Alone, it stops a run when it turns from false to true.
                 It is false while a key that it reads has no value.
             changed: Stop after a step that changed this path, such as `"profile.city"`.
+            tool: Stop just before this tool is called, at any depth. It takes none of the others.
         """
         level = self._session.level
-        if node is None and when is None and changed is None:
-            raise TypeError("break_on needs a node, when=predicate or changed=path.")
+        if (node is None and when is None and changed is None) == (tool is None):
+            raise TypeError(
+                "break_on needs a node, when=predicate or changed=path, or only tool=name."
+            )
+        if tool is not None:
+            self._session.check_tools([tool := checked_name(tool)])
         if when is not None and not callable(when):
             raise TypeError(f"when is a function of the state, not {preview(when)}.")
         if node is not None:
@@ -424,7 +467,7 @@ class Debugger:
             if declared and keys and keys[0] not in declared:
                 raise missing(dict.fromkeys(declared), keys[:1])
             changed = format_path(keys)
-        point = Breakpoint(node, when, changed)
+        point = Breakpoint(node, when, changed, tool)
         self._session.add_breakpoint(point)
         return point
 
@@ -490,6 +533,7 @@ class Debugger:
         """
         with self._session.lock.take() as turn, turn.within(self._session.caught_up()):
             session, start = self._outside("sweep"), self._at(at).entry
+            session.heeds_tools = False
             tree = session.root.tree
             earlier = set(tree.branches.values())
             ends: list[dict[str, Cursor]] = []
@@ -558,17 +602,26 @@ class Debugger:
             )
         return self._session
 
-    def _move(self, act: Callable[[], object], *, steps: bool = True, forks: bool = False) -> Move:
+    def _move(
+        self,
+        act: Callable[[], object],
+        *,
+        steps: bool = True,
+        forks: bool = False,
+        breaks: bool = False,
+    ) -> Move:
         """Call `act` under the move lock, and describe where it took the cursor.
 
         Args:
             act: Does the move's work.
             steps: False for a move that only moves the cursor, and so names no nodes.
             forks: True if the move's diff is its edit alone, wherever the cursor was before.
+            breaks: True if it stops before a tool that has a breakpoint.
         """
         session = self._session
         writing = session.caught_up() if steps else nullcontext()
         with session.lock.take() as turn, turn.within(writing):
+            session.heeds_tools = breaks
             # By level: where its cursor is, and how many entries its tree has.
             starts = {each: (each.cursor.entry, len(each.tree.entries)) for each in session.levels}
 

@@ -85,7 +85,7 @@ class Log:
 
     Tasks add to it while views read it, so a method that reads first copies the container.
     `inner_code` has the fingerprint of each node of the subgraphs that were called, by the names on
-    the way to it from the root graph.
+    the way to it from the root graph. `paused_at` is when the step first asked a question.
     """
 
     prints: dict[Address, Printed] = field(default_factory=dict)
@@ -93,12 +93,24 @@ class Log:
     spans: list[tuple[Address, Span]] = field(default_factory=list)
     findings: list[tuple[Address, Finding]] = field(default_factory=list)
     inner_code: dict[tuple[str, ...], str] = field(default_factory=dict)
+    paused_at: float | None = None
 
     def add_print(self, address: Address, text: str) -> None:
         self.prints.setdefault(address, Printed()).add(text)
 
     def add_span(self, address: Address, span: Span) -> None:
         self.spans.append((address, span))
+
+    def note_question(self) -> None:
+        if self.paused_at is None:
+            self.paused_at = max((span.end for _, span in self.spans), default=0.0) + 1e-9
+
+    def drop_awaited(self) -> list[Span]:
+        """Set aside the calls that a finished step has not repeated, and return them."""
+        unused = [span for _, span in self.spans if span.is_awaited]
+        for span in unused:
+            span.is_awaited, span.is_left = False, True
+        return unused
 
     @property
     def tokens(self) -> int:
@@ -165,7 +177,7 @@ class Log:
         ended = [
             (at, s)
             for at, s in spans
-            if s.kind in ("model", "tool") and s.status in ("done", "failed") and not s.is_inherited
+            if s.kind in ("model", "tool") and s.status in ("done", "failed") and s.is_own
         ]
         ended.sort(key=lambda pair: (places[pair[0][0]], pair[1].end if pair[1].start else 0.0))
         return [

@@ -55,14 +55,14 @@ _as_loaded: WeakKeyDictionary[ModuleType, tuple[object, dict[str, object]]] = We
 def marks_of(actions: list[Any]) -> list[str]:
     """Return the marks of all that these actions can reach."""
     found: list[object] = [_model(each) for each in actions if is_chat_model(each)]
-    for holder in _reached(actions):
+    for holder in reachable(actions):
         found += () if is_chat_model(holder) else _facts(holder)
     return sorted(blake2b(ascii(fact).encode(), digest_size=3).hexdigest() for fact in found)
 
 
 def models_in(graph: Any) -> list[Any]:
     """Return the chat models that a graph can reach."""
-    return list(filter(is_chat_model, _reached([graph])))
+    return list(filter(is_chat_model, reachable([graph])))
 
 
 def model_mark(model: Any) -> str:
@@ -70,7 +70,8 @@ def model_mark(model: Any) -> str:
     return blake2b(ascii(_model(model)).encode(), digest_size=6).hexdigest()
 
 
-def _reached(actions: list[Any]) -> Iterator[Any]:
+def reachable(actions: list[Any]) -> Iterator[Any]:
+    """Yield the actions, and each function, tool, model and subgraph that they lead to."""
     waiting = list(actions)
     seen: dict[int, Any] = {}  # It keeps each object alive, so that no other can take its id.
     while waiting and len(seen) < MOST_HELD:

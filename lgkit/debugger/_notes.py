@@ -9,7 +9,6 @@ have saved depend on them. Each name begins with `debugger/`:
 - `entry/<checkpoint id>` and `attempt/<base id>`: a step's time, fingerprints and log.
 - `messages/<author>/<first number>`: a batch of the messages that calls refer to by number.
 - `tools/<hash>`: the tools that a model was offered, as JSON.
-- `replies/<author>/<random>`: a batch of the replies that `reuse_calls` has, and who got them.
 - `diagram/<breadcrumb>` and `keys`: what is needed to browse without the graph.
 - `given`: the config and the context. A saved file has their values, and a thread only their names.
 - `cursor` and `levels`: where the cursor was in the root graph, and in each subgraph that had been
@@ -59,6 +58,7 @@ class Notes:
         saved_cursor: Where the cursor was when the tree was saved to a file.
         saved_levels: The subgraphs that it was in then, outermost first.
         keys: The state's keys, in the order in which they were declared.
+        first_replies: For `Rules`, those that the first release stored.
         _author: Tells this debugger's message numbers from those of others that worked on the
             thread.
         _messages_written: How many of the pool's messages are stored.
@@ -82,6 +82,7 @@ class Notes:
         self._inside_written: tuple[str, Any] | None = None
         self._decoder = _NoteDecoder(pool, self._author)
         self.keys: list[str] = []
+        self.first_replies: dict[str, Any] = {}
 
     def _write(self, name: str, value: Any) -> None:
         self._saver._write_note(self._thread_id, f"debugger/{name}", value)
@@ -145,6 +146,7 @@ class Notes:
         data = {
             "seconds": work.seconds,
             "code": dict(work.code),
+            "paused_at": log.paused_at,
             "inner_code": [[list(place), code] for place, code in list(log.inner_code.items())],
             "prints": [[_plain(at), str(text)] for at, text in list(log.prints.items())],
             "tracebacks": _plain(list(log.tracebacks.items())),
@@ -155,15 +157,12 @@ class Notes:
             self._write(f"tools/{key}", tools[key])
             self._tools_written.add(key)
             self._decoder.take_tools({key: tools[key]})
-        replies = self._pool.record.news(self._numbered)
         if fresh := self._pool.messages[self._messages_written :]:
             from langchain_core.messages import messages_to_dict
 
             name = f"messages/{self._author}/{self._messages_written}"
             self._write(name, _plain(messages_to_dict(fresh)))
             self._messages_written += len(fresh)
-        if replies:
-            self._write(f"replies/{self._author}/{uuid4().hex[:12]}", replies)
         return {key: value for key, value in data.items() if value not in ([], {})}
 
     def _numbered(self, messages: Iterable[Any]) -> list[Any]:
@@ -185,10 +184,10 @@ class Notes:
                 notes.setdefault(kind, {})[key] = value
         self._decoder.take_messages(notes.get("messages", {}))
         self._decoder.take_tools(notes.get("tools", {}))
-        # The first release kept each reply in the note of a step.
-        for kind in ("entry", "attempt", "replies"):
-            for data in notes.get(kind, {}).values():
-                self._pool.record.restore(data, self._decoder.looked_up)
+        # The first release kept the replies for `reuse_calls` apart, in the note of their step.
+        for data in (*notes.get("entry", {}).values(), *notes.get("attempt", {}).values()):
+            for key, numbered in data.get("replies", {}).items():
+                self.first_replies[key] = self._decoder.looked_up(numbered)[0]
         self._diagrams = notes.get("diagram", {})
         self.keys = notes.get("keys", {}).get("", [])
         self._names = {k: (note["name"], note["at"]) for k, note in notes.get("branch", {}).items()}
@@ -282,6 +281,7 @@ class _NoteDecoder:
             list(self._spans(data)),
             [(_address(at), Finding(*finding)) for at, finding in data.get("findings", ())],
             {tuple(place): code for place, code in data.get("inner_code", ())},
+            data.get("paused_at"),
         )
         work.restore(data["seconds"], data.get("code", {}), log)
 

@@ -16,8 +16,9 @@ What always holds:
 
 import copy
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from itertools import repeat
 from typing import Any
 
 from lgkit._text import suggest
@@ -37,14 +38,15 @@ from lgkit.debugger._backends.stored import (
     thread_id_in,
 )
 from lgkit.debugger._breakpoints import Breakpoint
-from lgkit.debugger._capture.ledger import standing_after, standing_in_step
 from lgkit.debugger._capture.pool import MessagePool
+from lgkit.debugger._capture.record import Record, Rules
 from lgkit.debugger._capture.watcher import StepWatcher
 from lgkit.debugger._concurrency import CHANGED, Listeners, MoveLock, Turn
 from lgkit.debugger._cursor import Cursor, GraphCursor, tip_of
 from lgkit.debugger._log import Log
 from lgkit.debugger._notes import Notes, cursor_in, given_in, notes_for_a_file
 from lgkit.debugger._shape import Shape
+from lgkit.debugger._tool_names import doubts_about
 from lgkit.debugger._tree import Branch, TreeNode
 
 
@@ -62,6 +64,8 @@ class Session:
         lock: Lets one move through at a time.
         listeners: The views to tell of what happens.
         _given: The config and the context of every step.
+        rules: Which calls are answered from the record, or by a function.
+        heeds_tools: Whether the move under way stops at the breakpoints on tools.
         _pool: The messages of all model calls.
         _breakpoints: By the breadcrumb of the graph in which they were set.
         _swaps: Sentences about new code, to be announced when the move ends.
@@ -77,13 +81,14 @@ class Session:
         context: Any,
         *,
         reload: bool,
-        reuse_calls: bool,
+        rules: Rules,
     ) -> None:
         """`file` is the saver that a file was read into, or None. Only with one may `graph` be."""
         self.listeners = Listeners()
         self.lock = MoveLock(self.listeners)
         self.watcher: StepWatcher | None = None
-        self._pool = MessagePool(reuse=reuse_calls)
+        self._pool, self.rules = MessagePool(), rules
+        self.heeds_tools = False
         self._breakpoints: dict[tuple[str, ...], tuple[Breakpoint, ...]] = {}
         self._swaps: list[str] = []
         self._shapes: dict[tuple[str, ...], Shape] = {}
@@ -150,6 +155,7 @@ class Session:
         if not (self._is_copy or BRANCH_KEY in first.metadata):
             self.head.guard(newest)
         self.notes.read()
+        self.rules.first_replies = self.notes.first_replies
         if not self.backend.has_graph:
             self.reader.order_keys(self.notes.keys)
         root.restore_diagram(self.notes.diagram(()))
@@ -377,29 +383,53 @@ class Session:
         """Leave every subgraph below the first `count` levels."""
         self.levels = self.levels[:count]
 
+    def restore_levels(self, levels: tuple[GraphCursor, ...], cursors: Sequence[Cursor]) -> None:
+        """Show what was shown before a move that has failed."""
+        self.levels = levels
+        for level, cursor in zip(levels, cursors, strict=True):
+            self.move_to(level, cursor)
+
     def spare_root(self) -> GraphCursor:
         """Return a second cursor on the root's tree, which can move without being shown."""
         return copy.copy(self.root)
 
     # The step that is running
 
-    def reuse_after(self, entry: TreeNode | None) -> None:
-        """Have `reuse_calls` count on from an entry of the root graph, for routers."""
-        if self._pool.reuse:
-            self._pool.record.count_from(standing_after(entry))
+    def tasks_left(self, cursors: Sequence[Cursor] = ()) -> set[str]:
+        """Return the tasks of the entered subgraphs that are not on their cursors' branches."""
+        left: set[str] = set()
+        for level, cursor in zip(self.levels[1:], cursors[1:] or repeat(None), strict=False):
+            everywhere = {task for each in level.tree.branches.values() for task in each.task_ids()}
+            left |= everywhere - set((cursor or level.cursor).branch.task_ids())
+        return left
 
-    def reuse_in_step(self, branch: Branch, base: str) -> None:
-        """Have `reuse_calls` count along a branch, for the root graph's step from `base`."""
-        if self._pool.reuse:
-            due = self.reader.checkpoint("", base).tasks
-            inside = [(level.tree, level.cursor.branch) for level in self.levels[1:]]
-            self._pool.record.count_from(standing_in_step(branch, due, inside))
+    def check_tools(self, names: Collection[str]) -> None:
+        """Raise or warn for the name of a tool that the graph does not seem to have."""
+        if names and self.backend.has_graph:
+            spans = (span for log in self._logs() for _, span in log.spans)
+            called = (span.name for span in spans if span.kind == "tool" and span.status == "done")
+            for doubt in doubts_about(names, self.backend.graph, called):
+                warn_the_user(doubt)
 
-    def new_watcher(self, log: Log, *, may_be_held: bool = False) -> StepWatcher:
+    def _logs(self) -> list[Log]:
+        tree = self.root.tree
+        begun = [branch.attempt for branch in tree.branches.values() if branch.attempt]
+        return [entry.log for entry in tree.entries[:]] + [attempt.log for attempt in begun]
+
+    def new_watcher(
+        self, log: Log, after: TreeNode | None, *, may_be_held: bool = False
+    ) -> StepWatcher:
+        """Return the watcher for what runs after an entry of the root graph."""
+
+        def before() -> list[Log]:
+            return [entry.log for entry in (after.lineage() if after else ())]
+
+        has_repeats = self.rules.reuse or len(self.root.tree.branches) > 1 or len(self.levels) > 1
+        record = Record(self.rules, log, before, self._logs if has_repeats else tuple)
         # A step that is held outlives this move, and the next move may block the event loop. So
         # such a step never runs on that loop.
         loop = None if may_be_held else self.turn.loop
-        return StepWatcher(log, self._pool, self.lock, self.listeners, loop)
+        return StepWatcher(log, self._pool, record, self.lock, self.listeners, loop)
 
     def begin_step(self, watcher: StepWatcher) -> None:
         self.watcher = watcher
@@ -433,6 +463,11 @@ class Session:
         """Return those of a level's graph. A subgraph keeps its own from one call to the next."""
         return self._breakpoints.get(level.breadcrumb, ())
 
+    def tools_to_stop_before(self) -> set[str]:
+        """A breakpoint on a tool holds in every graph, wherever it was set."""
+        points = (point for each in list(self._breakpoints.values()) for point in each)
+        return {point.tool for point in points if point.tool} if self.heeds_tools else set()
+
     def add_breakpoint(self, point: Breakpoint) -> None:
         self._set_breakpoints((*(p for p in self.breakpoints(self.level) if p != point), point))
 
@@ -462,6 +497,17 @@ class Session:
         """Whether the move under way will announce that a node runs new code."""
         return bool(self._swaps)
 
+    def tell_of_repeats(self, say: Callable[[str], None]) -> None:
+        """Say which tools have acted again since this was last called."""
+        if repeats := self.rules.repeats:
+            names = [name if n == 1 else f"{name} ({n} times)" for name, n in repeats.items()]
+            say(
+                f"Ran again as on another branch: {', '.join(names)}. To answer from the record, "
+                f'start the debugger with tools={{{next(iter(repeats))!r}: "once"}}.'
+            )
+            repeats.clear()
+
     def announce_swaps(self) -> None:
+        self.tell_of_repeats(self.remark)
         while self._swaps:
             self.turn.announce(self._swaps.pop(0))

@@ -4,7 +4,9 @@ All that the debugger knows of calls is in *spans*. The tables of calls are made
 are what answers a call that is not to be made again.
 """
 
+import pickle
 from dataclasses import dataclass, field
+from hashlib import blake2b
 from typing import Any, Literal, TypeAlias
 from uuid import uuid4
 
@@ -12,6 +14,12 @@ from lgkit._introspect import is_message
 
 Kind: TypeAlias = Literal["agent", "model", "tool", "task", "store"]
 Status: TypeAlias = Literal["running", "done", "failed", "interrupted"]
+
+
+class Unstored(str):
+    """The text of a value that a file could not keep."""
+
+    __slots__ = ()
 
 
 def new_span_id() -> str:
@@ -40,6 +48,7 @@ class Span:
         is_inherited: Whether it is a copy from the step of another branch, which a fork inside a
             subgraph goes on from. It was paid for there.
         is_left: Whether it was made on a branch of a subgraph that this step has since left.
+        is_awaited: Whether its task is to start over, and it is then to answer its own repeat.
         request: For a chat model that was called in this process, the model and its keywords.
     """
 
@@ -57,7 +66,24 @@ class Span:
     details: dict[str, Any] = field(default_factory=dict)
     is_inherited: bool = False
     is_left: bool = False
+    is_awaited: bool = False
     request: tuple[Any, dict[str, Any]] | None = None
+    _key: str = field(default="", init=False, repr=False)
+
+    @property
+    def key(self) -> str:
+        """What an equal call has too: the name, with the arguments or what the messages say."""
+        if not self._key:
+            from lgkit.models._request_key import digest, turns
+
+            is_chat = self.kind == "model" and isinstance(self.input, list)
+            self._key = digest([self.name, turns(self.input) if is_chat else _told(self.input)])
+        return self._key
+
+    @property
+    def call_id(self) -> str | None:
+        """The id under which a model asked for this call of a tool."""
+        return self.details.get("call_id")
 
     @property
     def output(self) -> Any:
@@ -70,9 +96,29 @@ class Span:
         return (self.start or 0.0) + (self.seconds or 0.0)
 
     @property
+    def is_own(self) -> bool:
+        """Whether the call took place in the step that has this span, and not only before it."""
+        is_only_planned = self.source == "fork" and (self.is_awaited or self.is_left)
+        return not (self.is_inherited or is_only_planned)
+
+    @property
     def tokens(self) -> int:
         """The tokens that were paid for in its own step."""
         return 0 if self.source or self.is_inherited else self.usage.get("total", 0)
+
+
+def _told(value: Any) -> Any:
+    """Return a value as JSON data that tells it from every other. An array's text does not."""
+    if isinstance(value, dict):
+        return sorted([repr(key), _told(item)] for key, item in value.items())
+    if isinstance(value, list | tuple):
+        return [type(value).__name__, *map(_told, value)]
+    if value is None or isinstance(value, str | int | float):
+        return value
+    try:
+        return [type(value).__name__, blake2b(pickle.dumps(value)).hexdigest()]
+    except Exception:
+        return uuid4().hex  # It is equal to no other.
 
 
 def usage_of(reply: Any) -> dict[str, int]:

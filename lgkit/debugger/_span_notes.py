@@ -17,19 +17,14 @@ from lgkit._introspect import is_message
 from lgkit._text import preview
 from lgkit.debugger._backends.given import decoded, encoded
 from lgkit.debugger._changes.diff import SCALARS
-from lgkit.debugger._span import Span, usage_of
+from lgkit.debugger._span import Span, Unstored, usage_of
 from lgkit.types import Command
 
 _MESSAGE, _MESSAGES, _COMMAND, _VALUE, _TEXT = "\0m", "\0ms", "\0c", "\0v", "\0t"
+_ARTIFACT = "\0a"
 _DEEPEST = 30
 _LONGEST_PREVIEW = 2_000
-_STORED = [each.name for each in fields(Span) if each.name not in ("input", "result", "request")]
-
-
-class Unstored(str):
-    """The text of a value that a file could not keep."""
-
-    __slots__ = ()
+_STORED = [f.name for f in fields(Span) if f.init and f.name not in ("input", "result", "request")]
 
 
 def written(span: Span, numbered: Callable[[Any], Any], tools: dict[str, Any]) -> dict[str, Any]:
@@ -38,6 +33,8 @@ def written(span: Span, numbered: Callable[[Any], Any], tools: dict[str, Any]) -
     def plain(value: Any, depth: int = 0) -> Any:
         if type(value) in SCALARS:
             return value
+        if is_message(value) and getattr(value, "artifact", None) is not None:
+            return {_ARTIFACT: [numbered([value]), plain(value.artifact, depth + 1)]}
         if is_message(value):
             return {_MESSAGE: numbered([value])}
         if type(value) is list and value and all(map(is_message, value)):
@@ -75,6 +72,8 @@ def read(
         match value:
             case {"\0m": numbered}:
                 return looked_up(numbered)[0]
+            case {"\0a": [numbered, artifact]}:
+                return looked_up(numbered)[0].model_copy(update={"artifact": live(artifact)})
             case {"\0ms": numbered}:
                 return looked_up(numbered)
             case {"\0c": parts}:

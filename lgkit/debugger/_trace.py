@@ -46,7 +46,7 @@ class TraceRow(NamedTuple):
 def rows_of(entry: TreeNode | None, log: Log) -> list[TraceRow]:
     """Return the calls of one step: a parent, and then its children by start."""
     spans = [record for record in log.spans[:] if not record[1].is_left]
-    known = {span.id for _, span in spans}
+    known = {span.id for _, span in log.spans[:]}  # What a call that was left contains is left too.
     children: dict[str | None, list[tuple[Address, Span]]] = {}
     for record in sorted(spans, key=lambda record: record[1].start or 0.0):
         parent = record[1].parent

@@ -136,6 +136,9 @@ class Attempt:
         """Take what was known of this step before it was read again from the saver."""
         self.seconds, self.code, self.log = seconds, code, log
 
+    def take_log(self, log: Log) -> None:
+        self.log = log
+
     def share_failure(self, outer: "Attempt") -> None:
         """Take the error of the step that called this one's subgraph, which failed with it."""
         self.error, self.headline = outer.error, outer.headline or self.headline
@@ -186,6 +189,14 @@ class Branch:
 
     def holds(self, entry: "TreeNode") -> bool:
         return entry.depth < len(self.line) and self.line[entry.depth] is entry
+
+    def steps(self) -> "list[tuple[TreeNode | None, TreeNode | Attempt]]":
+        """Return each entry and then any unfinished step, with the entry that comes before it."""
+        begun = [(self.tip, self.attempt)] if self.attempt else []
+        return [*((entry.previous, entry) for entry in self.line[:]), *begun]
+
+    def task_ids(self) -> list[str]:
+        return [task.id for _, step in self.steps() for task in step.tasks]
 
     def set_attempt(self, attempt: Attempt | None) -> None:
         self.attempt = attempt

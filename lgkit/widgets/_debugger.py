@@ -28,9 +28,10 @@ class NotebookDebugger(Debugger):
             started.
         context: The run's context, which nodes read as `runtime.context`.
         reload: Whether to run a node's or router's newest definition, after its cell was run again.
-            It has no effect on a LangGraph graph.
         reuse_calls: Whether a chat model's request that was already made in this history is
             answered from the record.
+        tools: By a tool's name, `"once"` to answer it from the record if another branch made the
+            same call, or a function to call in its place. `"*"` stands for every other tool.
     """
 
     _panel: "Panel | None" = None
@@ -87,6 +88,7 @@ def debug(
     context: Any = None,
     reload: bool = True,
     reuse_calls: bool = False,
+    tools: Mapping[str, Any] | None = None,
 ) -> NotebookDebugger:
     """Start debugging a graph, paused before its first node.
 
@@ -102,12 +104,13 @@ def debug(
             started.
         context: The run's context, which nodes read as `runtime.context`.
         reload: Whether to run a node's or router's newest definition, after its cell was run again.
-            It has no effect on a LangGraph graph.
         reuse_calls: Whether a chat model's request that was already made in this history is
             answered from the record.
+        tools: By a tool's name, `"once"` to answer it from the record if another branch made the
+            same call, or a function to call in its place. `"*"` stands for every other tool.
     """
     return NotebookDebugger(
-        graph, input, config, context=context, reload=reload, reuse_calls=reuse_calls
+        graph, input, config, context=context, reload=reload, reuse_calls=reuse_calls, tools=tools
     )
 
 

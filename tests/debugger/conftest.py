@@ -3,6 +3,9 @@ from types import SimpleNamespace
 
 import pytest
 
+from lgkit.debugger import Debugger
+from lgkit.models import ScriptedChatModel
+from lgkit.prebuilt import create_react_agent
 from lgkit.types import Overwrite
 
 
@@ -32,3 +35,26 @@ def own():
 @pytest.fixture(scope="session")
 def real():
     return runtime("langgraph")
+
+
+@pytest.fixture(params=["lgkit", "langchain"])
+def agent(request):
+    """Makes an agent with a scripted model, on each runtime."""
+    from langchain.agents import create_agent
+
+    def make(script, tools=(), name=None):
+        create = create_react_agent if request.param == "lgkit" else create_agent
+        return create(ScriptedChatModel(script), list(tools), name=name)
+
+    return make
+
+
+@pytest.fixture(params=["live", "loaded"])
+def reopen(request, tmp_path):
+    def reopened(dbg, graph, **options):
+        if request.param == "live":
+            return dbg
+        dbg.save(tmp_path / "run.lgkit")
+        return Debugger.load(tmp_path / "run.lgkit", graph, **options)
+
+    return reopened

@@ -8,6 +8,7 @@ from langchain_core.runnables import RunnableLambda
 from lgkit.debugger import Debugger
 from lgkit.debugger._capture.calls import recording_calls
 from lgkit.debugger._capture.pool import MessagePool
+from lgkit.debugger._capture.record import Record, Rules
 from lgkit.debugger._concurrency import Listeners
 from lgkit.debugger._log import Log
 from lgkit.models import call, chat_model
@@ -129,10 +130,12 @@ def test_a_saved_chat_grows_in_line_with_its_length(rt, tmp_path):
 
 
 def test_a_run_that_outlives_a_step_reports_each_call_once_to_the_current_step():
-    llm, pool, logs = chat_model("Hello."), MessagePool(reuse=False), [Log(), Log()]
+    llm, pool, logs = chat_model("Hello."), MessagePool(), [Log(), Log()]
 
     def in_step(log, work):
-        with recording_calls(log, pool, lambda: (("node", "id"),), Listeners()):
+        with recording_calls(
+            log, pool, Record(Rules(), log), lambda: (("node", "id"),), Listeners()
+        ):
             return work()
 
     def keep_config():

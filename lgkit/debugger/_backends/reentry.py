@@ -20,6 +20,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from lgkit._engine.retried_calls import at_call
+from lgkit._engine.settings import lasting
+from lgkit._engine.task import CALLS
 from lgkit.checkpoint._records import (
     NOTHING,
     Checkpoint,
@@ -52,20 +54,25 @@ class Stop(NamedTuple):
         entry: The id of the checkpoint that the cursor is at.
         base: That of the checkpoint whose step is to be carried on. None starts the step afresh.
         caller: For a subgraph, the id of the parent's checkpoint from which it was called.
+        task: For the last stop, the id of a task of that step that is to start over.
     """
 
     branch: Branch
     entry: str
     base: str | None
     caller: str = ""
+    task: str | None = None
 
 
-def reenter(reader: ThreadReader, stops: Sequence[Stop], edit: str | None = None) -> list[str]:
+def reenter(
+    reader: ThreadReader, stops: Sequence[Stop], edit: str | None, done: Mapping[str, str]
+) -> list[str]:
     """Copy a checkpoint for each stop, from the root graph down, and return the copies' ids.
 
     `edit` is a checkpoint that was made from a `detached` one. It then takes the last stop's place.
+    `done` has the called tasks and subgraphs that stay done, as `task` or `agent` by namespace.
     """
-    return _Reentry(reader).copy_chain(stops, edit)
+    return _Reentry(reader, done).copy_chain(stops, edit)
 
 
 def detached(reader: ThreadReader, branch: Branch, checkpoint_id: str) -> str:
@@ -78,8 +85,9 @@ def detached(reader: ThreadReader, branch: Branch, checkpoint_id: str) -> str:
 class _Reentry:
     """Makes the copies for one way down. It sees the thread as it was before the first of them."""
 
-    def __init__(self, reader: ThreadReader) -> None:
-        self._reader = reader
+    def __init__(self, reader: ThreadReader, done: Mapping[str, str]) -> None:
+        self._reader, self._done = reader, {*done, *map(lasting, done)}
+        self._done_tasks = {at.rpartition(":")[2] for at, kind in done.items() if kind == "task"}
         self._thread: Thread = reader.saver._open(reader.thread_id)
         oldest_first = list(self._thread.newest_first(None))[::-1]
         self._order = {each.id: place for place, each in enumerate(oldest_first)}
@@ -104,6 +112,8 @@ class _Reentry:
             if below is not None:
                 path = _path_of(found[below.entry])
                 outcomes, calls = self._up_to_the_call(old, entry, path)
+            elif stop.task is not None:
+                outcomes, calls = self._up_to_the_task(old, stop.task)
             elif edit is not None:
                 del marks[COPY_OF]
                 old, outcomes, calls = found[edit], None, []
@@ -151,7 +161,7 @@ class _Reentry:
         ]
         outcomes = dict(self._thread.outcomes_of(old))
         if old.runtime != "lgkit":
-            return _without_result(outcomes, task, path), kept
+            return self._with_tasks_done(old, _without_result(outcomes, task, path), None), kept
         tasks = self._reader.checkpoint(old.origin.namespace, old.id).tasks
         keys = (key for key, _ in old.agenda.tasks())
         # The path of a remembering subgraph of LangGraph's may name only the node.
@@ -169,7 +179,41 @@ class _Reentry:
             known = self._asked_before(path, key, old, entry)
             answers = {id: answer for id, answer in outcome.answers.items() if id in known}
             outcomes[key] = Outcome(answers=answers, children=earlier)
-        return outcomes | {key: at_call(outcomes[key], path)}, kept
+        outcomes[key] = at_call(outcomes[key], path)
+        return self._with_tasks_done(old, outcomes, key), kept
+
+    def _up_to_the_task(self, old: Checkpoint, task_id: str) -> tuple[_Outcomes, list[Checkpoint]]:
+        """Return the outcomes and the calls of a step in which one task is to start over."""
+        namespace, outcomes = old.origin.namespace, dict(self._thread.outcomes_of(old))
+        tasks = self._reader.checkpoint(namespace, old.id).tasks
+        position, node = next((n, t.node) for n, t in enumerate(tasks) if t.id == task_id)
+        task = f"{node}:{self._reader.ids_in_namespaces(namespace, old.id).get(task_id, task_id)}"
+        calls = [
+            each
+            for each in self._calls.get(old.id, [])
+            if _task_in(_path_of(each), old) not in (task, node, f"{node}:")
+            or each.origin.namespace in self._done
+        ]
+        if old.runtime != "lgkit":
+            return self._with_tasks_done(old, _without_task(outcomes, task), None), calls
+        key = [key for key, _ in old.agenda.tasks()][position]
+        return self._with_tasks_done(old, outcomes | {key: Outcome()}, key), calls
+
+    def _with_tasks_done(
+        self, old: Checkpoint, outcomes: _Outcomes, key: TaskKey | None
+    ) -> _Outcomes:
+        """Keep the results of the called tasks that are done. `key` is their caller's, in lgkit."""
+        stored = self._thread.outcomes_of(old)
+        done = {k: o for k, o in stored.items() if o.parts.get("id") in self._done_tasks}
+        done = {k: o for k, o in done.items() if o.writes is not None}
+        if key is None:
+            return {**outcomes, **done}
+        if CALLS not in stored.get(key, Outcome()).parts:
+            return outcomes
+        own = {k: o for k, o in stored.items() if str(k).startswith(f"{key!r}|") and k not in done}
+        undone = {k: o._replace(writes=None, routes=None) for k, o in own.items()}
+        caller = outcomes[key]._replace(parts={**outcomes[key].parts, CALLS: True})
+        return {**outcomes, **undone, key: caller}
 
     def _asked_before(self, path: str, key: TaskKey, *bases: Checkpoint) -> set[str]:
         """Return the ids of a task's questions that are known to have come before a call."""
@@ -239,6 +283,18 @@ def _without_result(outcomes: _Outcomes, task: str, path: str) -> _Outcomes:
         for key, each in outcomes.items()
         if key not in finished
         or not any(f"{above}, " in f"{each.parts.get('path')!s}, " for above in on_the_way)
+    }
+
+
+def _without_task(outcomes: _Outcomes, task: str) -> _Outcomes:
+    """Take from a LangGraph step all that a task and the tasks that it called have left."""
+    own = [
+        str(each.parts["path"]) for each in outcomes.values() if str(each.parts.get("id")) in task
+    ]
+    return {
+        key: each
+        for key, each in outcomes.items()
+        if not any(f"{path}, " in f"{each.parts.get('path')!s}, " for path in own)
     }
 
 

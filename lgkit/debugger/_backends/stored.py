@@ -161,6 +161,11 @@ def is_call_at(call: Child, namespace: str) -> bool:
     return call.namespace in (namespace, lasting(namespace))
 
 
+def has_checkpoints(reader: ThreadReader, namespace: str) -> bool:
+    """Tell whether the subgraph that ran in `namespace` has stored any step."""
+    return any(each and reader.head(each) for each in (namespace, lasting(namespace)))
+
+
 def checkpoints_of(reader: ThreadReader, call: Child) -> list[CheckpointInfo]:
     """Return the checkpoints of a call, after those of the calls that it carries on."""
     parts, seen = [], {call.caller}

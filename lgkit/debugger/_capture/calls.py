@@ -1,7 +1,8 @@
 """Record the calls of a step.
 
 Calls are heard through a LangChain callback handler, which a context variable adds to every call
-that the step makes. `nesting` makes spans of them.
+that the step makes. `nesting` makes spans of them. `record` says which calls are not to be
+made, and `stand_ins` gives those their answers.
 
 Listening changes no request. A listener gets the tokens of a model that streams anyway, and those
 of a scripted model. No other model is asked to stream, since a server may refuse that, or
@@ -14,65 +15,122 @@ import inspect
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any
+from typing import Any, NamedTuple, Protocol
 from uuid import UUID
 
 from langchain_core.callbacks import BaseCallbackHandler
+from langchain_core.load import dumps
 from langchain_core.messages import BaseMessage
 from langchain_core.outputs import ChatGeneration, LLMResult
 from langchain_core.tracers.context import register_configure_hook
 
 from lgkit._introspect import is_chat_model
-from lgkit.debugger._capture.ledger import Asker
-from lgkit.debugger._capture.nesting import Nesting
+from lgkit.debugger._capture.nesting import Nesting, Run
 from lgkit.debugger._capture.pool import MessagePool
+from lgkit.debugger._capture.record import Answer, Record
 from lgkit.debugger._capture.requests import described, repeatable
-from lgkit.debugger._capture.reuse import Reuse, reusing
+from lgkit.debugger._capture.stand_ins import current_step, wrapped
 from lgkit.debugger._concurrency import Event, Listeners
 from lgkit.debugger._log import Address, Log
-from lgkit.debugger._span import usage_of
+from lgkit.debugger._span import Span, usage_of
+from lgkit.models._identity import identity
 from lgkit.models._offline import token_listener
-from lgkit.models._request_key import digest
+from lgkit.models._request_key import cache_key, digest
 
 _ASKING = ("generate", "agenerate", "stream", "astream")
 """The methods of a chat model that report a call."""
 
 
+class Stops(Protocol):
+    """The step's breakpoints on tools."""
+
+    def stops_before(self, tool: str) -> bool: ...
+    def hold_before(self, address: Address, call: Span) -> None: ...
+
+
 class _Step(Nesting):
-    """Also passes tokens on."""
+    """Also asks the record about each call, and passes tokens on."""
 
     def __init__(
-        self, log: Log, pool: MessagePool, locate: Callable[[], Address], listeners: Listeners
+        self,
+        log: Log,
+        pool: MessagePool,
+        record: Record,
+        locate: Callable[[], Address],
+        listeners: Listeners,
+        stops: Stops | None,
     ) -> None:
         super().__init__(log, pool, locate)
-        self.pool, self._listeners = pool, listeners
-        self.reuse = Reuse(pool, self._asker_of) if pool.reuse else None
+        self.pool, self._record, self._listeners, self._stops = pool, record, listeners, stops
+        self.answers: dict[UUID, Answer] = {}
+
+    @property
+    def awaits_a_model(self) -> bool:
+        return self._record.awaits_a_model
+
+    def stops_before(self, tool: str) -> bool:
+        return self._stops is not None and self._stops.stops_before(tool)
+
+    def before_tool(self, name: str, arguments: Any, options: dict[str, Any]) -> Answer | None:
+        """Wait at a breakpoint if there is one, and return the call's answer if it has one."""
+        told = {"parent_run_id": getattr(options.get("callbacks"), "parent_run_id", None)}
+        run = self.placed(name, None, told)
+        details = {"call_id": options.get("tool_call_id"), "seat": _seat(run)}
+        call = Span("tool", name, arguments, details=details)
+        # A tool that goes on after a question has begun to act, and may have an agent to finish.
+        if not run.address or self.is_waiting(run.address, call):
+            return None
+        answer = self._record.answer(run.address, call)
+        if self._stops and self.stops_before(name) and (answer is None or answer.source):
+            self._stops.hold_before(run.address, call)
+        if answer:
+            self.answers[options["run_id"]] = answer
+        return answer
+
+    def begin_tool(self, run_id: UUID, run: Run, arguments: Any, call_id: str | None) -> None:
+        answer = self.answers.pop(run_id, None)
+        if answer is None or answer.source:
+            self.begin(run, "tool", arguments, call_id=call_id, seat=_seat(run.above))
+        if answer and run.span:
+            run.span.source = answer.source
+
+    def begin_chat(self, run_id: UUID, run: Run, messages: list[Any], told: dict[str, Any]) -> None:
+        prompt, request = list(map(self.pool.kept, messages)), _calling_model()
+        call = Span("model", run.name, prompt, details=described(told))
+        # A stream reports its call and then goes straight to the model.
+        can_be_answered = request is not None and request.method.endswith("generate")
+        if request and can_be_answered and self._record.rules.reuse and request.model.cache is None:
+            call.details |= _keys(request, messages) | {"seat": _seat(run)}
+        answer = self._record.answer(run.address, call) if can_be_answered and run.address else None
+        if answer:
+            self.answers[run_id] = answer
+        if answer is None or answer.source:
+            self.begin(run, "model", prompt, **call.details)
+        if run.span:
+            run.span.source = answer and answer.source
+        if run.span and request:
+            run.span.request = request.model, request.keywords
+            run.span.details |= repeatable(*run.span.request)
+
+    def leave_with_reply(self, run_id: UUID, reply: BaseMessage, is_alone: bool) -> None:
+        if (run := self.runs.get(run_id)) and run.span:
+            run.span.usage = usage_of(reply)
+            if not is_alone:  # The span has only the first of several, and so cannot answer.
+                run.span.details.pop("request", None)
+        self.leave(run_id, reply)
 
     def token(self, run_id: UUID, text: str, message_id: str) -> None:
         if text and (run := self.runs.get(run_id)) and run.address:
             self._listeners.tell(Event("token", run.address[0][0], text, message_id))
 
-    def leave_with_reply(self, run_id: UUID, reply: BaseMessage) -> None:
-        is_reused = self.reuse and self.reuse.recognise(reply)
-        if (run := self.runs.get(run_id)) and run.span:
-            run.span.usage, run.span.source = usage_of(reply), "record" if is_reused else None
-        self.leave(run_id, reply)
 
-    def _asker_of(self, run_id: UUID) -> Asker | None:
-        run = self.runs.get(run_id)
-        if run is None or not run.address:
-            return None
-        # An address leaves out called tasks and those of the other runtime. The metadata has them.
-        innermost = run.namespace.rpartition(":")[2]
-        tasks = dict.fromkeys([*(task_id for _, task_id in run.address), innermost])
-        seat, above = [], run
-        while above:
-            seat.append(str(above.metadata.get("langgraph_path", "")))
-            above = above.above  # type: ignore[assignment]
-        return Asker(tuple(filter(None, tasks)), digest([*filter(None, dict.fromkeys(seat))])[:8])
-
-
-_step: ContextVar[_Step | None] = ContextVar("lgkit_recorded_step", default=None)
+def _seat(run: Run | None) -> str:
+    """Tell a task from the others of its step. Unlike its id, this is the same on a fork."""
+    paths = []
+    while run:
+        paths.append(str(run.metadata.get("langgraph_path", "")))
+        run = run.above
+    return digest([*filter(None, dict.fromkeys(paths))])[:8]
 
 
 class _Handler(BaseCallbackHandler):
@@ -85,15 +143,15 @@ class _Handler(BaseCallbackHandler):
     run_inline = True
 
     def on_chain_start(self, serialized: Any, inputs: Any, *, run_id: UUID, **told: Any) -> None:
-        if step := _step.get():
+        if step := current_step.get():
             step.enter_chain(run_id, str(told.get("name") or ""), inputs, told)
 
     def on_chain_end(self, outputs: Any, *, run_id: UUID, **_: Any) -> None:
-        if step := _step.get():
+        if step := current_step.get():
             step.leave(run_id, outputs)
 
     def on_chain_error(self, error: BaseException, *, run_id: UUID, **_: Any) -> None:
-        if step := _step.get():
+        if step := current_step.get():
             step.leave(run_id, error=error)
 
     on_retriever_start = on_chain_start  # type: ignore[assignment]
@@ -103,38 +161,35 @@ class _Handler(BaseCallbackHandler):
     def on_chat_model_start(
         self, serialized: Any, messages: list[list[BaseMessage]], *, run_id: UUID, **told: Any
     ) -> None:
-        if step := _step.get():
+        if step := current_step.get():
             run = step.enter(run_id, _model_name(serialized, told), None, told)
-            step.begin(run, "model", list(map(step.pool.kept, messages[0])), **described(told))
-            if run.span:
-                run.span.request = request = _calling_model()
-                run.span.details |= repeatable(*request) if request else {}
+            step.begin_chat(run_id, run, messages[0], told)
 
     def on_llm_start(
         self, serialized: Any, prompts: list[str], *, run_id: UUID, **told: Any
     ) -> None:
-        if step := _step.get():
+        if step := current_step.get():
             run = step.enter(run_id, _model_name(serialized, told), None, told)
             step.begin(run, "model", prompts[0], **described(told))
 
     def on_llm_new_token(self, token: Any, *, run_id: UUID, chunk: Any = None, **_: Any) -> None:
-        if step := _step.get():
+        if step := current_step.get():
             message_id = getattr(getattr(chunk, "message", None), "id", None) or str(run_id)
             step.token(run_id, chunk.text if chunk else token, message_id)
 
     def on_llm_end(self, response: LLMResult, *, run_id: UUID, **_: Any) -> None:
-        if step := _step.get():
+        if step := current_step.get():
             reply = response.generations[0][0]
             if isinstance(reply, ChatGeneration):
-                step.leave_with_reply(run_id, reply.message)
+                step.leave_with_reply(run_id, reply.message, len(response.generations[0]) == 1)
             else:
                 step.leave(run_id, reply.text)
 
     def on_tool_start(self, serialized: Any, input_str: str, *, run_id: UUID, **told: Any) -> None:
-        if step := _step.get():
+        if step := current_step.get():
             given = input_str if told.get("inputs") is None else step.pool.held(told["inputs"])
             run = step.enter(run_id, (serialized or {}).get("name", "tool"), None, told)
-            step.begin(run, "tool", given, call_id=told.get("tool_call_id"))
+            step.begin_tool(run_id, run, given, told.get("tool_call_id"))
 
 
 def _model_name(serialized: Any, told: Mapping[str, Any]) -> str:
@@ -142,7 +197,19 @@ def _model_name(serialized: Any, told: Mapping[str, Any]) -> str:
     return str(named or told.get("name") or (serialized or {}).get("name") or "model")
 
 
-def _calling_model() -> tuple[Any, dict[str, Any]] | None:
+class _Request(NamedTuple):
+    model: Any
+    keywords: dict[str, Any]
+    method: str
+
+
+def _keys(request: _Request, messages: list[Any]) -> dict[str, str]:
+    """Return what equal requests share: with the server, and as the first release had it."""
+    key = cache_key(dumps(messages), request.model._get_llm_string(**request.keywords))
+    return {"request": digest([key, identity(request.model)])[:24], "first_key": key}
+
+
+def _calling_model() -> _Request | None:
     """Return the chat model that is reporting a call, and the keywords that it was given.
 
     LangChain tells a handler neither, so they are read from the method that is calling.
@@ -152,7 +219,7 @@ def _calling_model() -> tuple[Any, dict[str, Any]] | None:
         if frame.f_code.co_name in _ASKING and is_chat_model(frame.f_locals.get("self")):
             given = frame.f_locals
             stop = {"stop": given["stop"]} if given.get("stop") else {}
-            return given["self"], {**given.get("kwargs", {}), **stop}
+            return _Request(given["self"], given.get("kwargs", {}) | stop, frame.f_code.co_name)
     return None
 
 
@@ -163,16 +230,21 @@ register_configure_hook(_added, inheritable=True)
 
 @contextmanager
 def recording_calls(
-    log: Log, pool: MessagePool, locate: Callable[[], Address], listeners: Listeners
+    log: Log,
+    pool: MessagePool,
+    record: Record,
+    locate: Callable[[], Address],
+    listeners: Listeners,
+    stops: Stops | None = None,
 ) -> Iterator[Nesting]:
-    """Record the calls made in this context.
+    """Record the calls made in this context, and have `record` answer those that it can.
 
     The context must be the step's own copy, since nothing is taken out of it again.
     """
-    step = _Step(log, pool, locate, listeners)
-    _step.set(step)
+    step = _Step(log, pool, record, locate, listeners, stops)
+    current_step.set(step)
     _added.set(_HANDLER)
     token_listener.set(step.token if listeners else None)
-    with reusing(step.reuse):
+    with wrapped.applied():
         yield step
     step.finish()

@@ -71,7 +71,9 @@ class Nesting:
     def __init__(self, log: Log, pool: MessagePool, locate: Callable[[], Address]) -> None:
         self._log, self._pool, self._locate = log, pool, locate
         self.runs: dict[UUID | None, Run] = {}
-        self._origin = time.perf_counter() - max((span.end for _, span in log.spans), default=0.0)
+        self._origin = time.perf_counter() - max(
+            [log.paused_at or 0.0, *(s.end for _, s in log.spans)]
+        )
         self._uncaught: list[tuple[Address, Span]] = []
         self._waiting: dict[tuple[Any, ...], list[Span]] = {}
         for address, span in log.spans:
@@ -88,13 +90,19 @@ class Nesting:
 
     def enter(self, run_id: UUID, name: str, input: Any, told: Mapping[str, Any]) -> Run:
         """Note a run that is starting. `told` is the other arguments of LangChain's callback."""
+        run = self.runs[run_id] = self.placed(name, input, told)
+        return run
+
+    def is_waiting(self, address: Address, call: Span) -> bool:
+        """Tell whether a call is the repeat of one that a question or a fork has interrupted."""
+        return bool(self._waiting.get(_identity(address, call)))
+
+    def placed(self, name: str, input: Any, told: Mapping[str, Any]) -> Run:
         address, above = self._locate(), self.runs.get(told.get("parent_run_id"))
         # A runnable that is given a config of its own may hide the task from all that it calls.
         if above and above.address and address[:1] != above.address[:1]:
             address = above.address
-        run = Run(above, address, told.get("metadata") or {}, name, input, self.now())
-        self.runs[run_id] = run
-        return run
+        return Run(above, address, told.get("metadata") or {}, name, input, self.now())
 
     def enter_chain(self, run_id: UUID, name: str, input: Any, told: Mapping[str, Any]) -> None:
         run = self.enter(run_id, name, input, told)
@@ -102,8 +110,12 @@ class Nesting:
         if path and path[-1] is True:
             if above is None or above.namespace != run.namespace:
                 self.begin(run, "task", self._pool.held(input), namespace=run.namespace)
-        elif above and above.span is None and _is_node(told):
-            self._begin_agent(above, run.namespace.rpartition("|")[0])
+        elif above and _is_node(told):
+            namespace, _, task = run.namespace.rpartition("|")
+            if run.address == above.address:  # lgkit reports a node from outside its task.
+                run.address = (*run.address, (name, task.rpartition(":")[2]))
+            if above.span is None:
+                self._begin_agent(above, namespace)
 
     def _begin_agent(self, run: Run, namespace: str) -> None:
         if run.address and run.name in _UNNAMED:
@@ -184,7 +196,7 @@ class Nesting:
 
 def _identity(address: Address, span: Span) -> tuple[Any, ...]:
     """Return what a call has in common with its repeat, in a task that starts over."""
-    return address, span.kind, span.name, span.details.get("call_id"), span.details.get("namespace")
+    return address, span.kind, span.name, span.call_id, span.details.get("namespace")
 
 
 def _is_node(told: Mapping[str, Any]) -> bool:

@@ -12,7 +12,6 @@ from typing import Any
 
 from lgkit._introspect import is_message
 from lgkit._text import preview
-from lgkit.debugger._capture.ledger import Replies
 from lgkit.debugger._changes.diff import SCALARS, copied
 from lgkit.types import Command
 
@@ -20,18 +19,14 @@ _DEEPEST = 30
 
 
 class MessagePool:
-    """Numbers distinct messages, and remembers the replies to each request.
+    """Numbers distinct messages.
 
     Attributes:
-        reuse: Whether a repeated request is answered from `record`.
         messages: Private copies, by number. It only grows.
-        record: The replies, and which tasks got them.
     """
 
-    def __init__(self, *, reuse: bool) -> None:
-        self.reuse = reuse
+    def __init__(self) -> None:
         self.messages: list[Any] = []
-        self.record = Replies()
         self._numbers: dict[Hashable, int] = {}
         self._lock = threading.Lock()
 

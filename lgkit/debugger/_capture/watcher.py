@@ -17,7 +17,7 @@ import threading
 import time
 import weakref
 from asyncio import AbstractEventLoop
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar, copy_context
 from functools import partial
@@ -26,6 +26,7 @@ from typing import Any, NamedTuple, TypeAlias
 from lgkit._abandoning import Abandoned, is_abandoned
 from lgkit.debugger._capture import output
 from lgkit.debugger._capture.pool import MessagePool
+from lgkit.debugger._capture.record import Record
 from lgkit.debugger._capture.tracebacks import is_signal, user_text
 from lgkit.debugger._concurrency import (
     CHANGED,
@@ -39,6 +40,7 @@ from lgkit.debugger._concurrency import (
     in_thread,
 )
 from lgkit.debugger._log import Address, Log
+from lgkit.debugger._span import Span
 from lgkit.debugger._tree import TaskRef
 
 current_watcher: ContextVar["StepWatcher"] = ContextVar("lgkit_step_watcher")
@@ -46,12 +48,16 @@ current_watcher: ContextVar["StepWatcher"] = ContextVar("lgkit_step_watcher")
 
 
 class Arrival(NamedTuple):
-    """A running subgraph has come to a checkpoint. `address` is that of the task that called it."""
+    """A running subgraph has come to a checkpoint. `address` is that of the task that called it.
+
+    Or else, with `call` and no graph, that task is about to call a tool that has a breakpoint.
+    """
 
     graph: Any
     namespace: str
     checkpoint_id: str
     address: Address
+    call: Span | None = None
 
 
 Wanted: TypeAlias = Callable[[Arrival], bool]
@@ -98,6 +104,7 @@ class StepWatcher:
         self,
         log: Log,
         pool: MessagePool,
+        record: Record,
         lock: MoveLock,
         listeners: Listeners,
         loop: AbstractEventLoop | None,
@@ -112,7 +119,8 @@ class StepWatcher:
         self.children: dict[tuple[str, ...], Any] = {}
         self.abandoned = False
         self.inline = False
-        self._pool, self._lock = pool, lock
+        self._pool, self._record, self._lock = pool, record, lock
+        self._tools: Collection[str] = ()
         self._listeners = _UntilAbandoned(listeners)
         self._watched: set[str] = set()
         self._wanted: Wanted | None = None
@@ -125,9 +133,12 @@ class StepWatcher:
         self._keepers: list[Callable[[], object]] = []
         _watchers.add(self)
 
-    def hold_at(self, namespaces: set[str], wanted: Wanted | None) -> None:
-        """Hold these subgraphs at each checkpoint, and the first other one that `wanted` picks."""
-        self._watched, self._wanted = namespaces, wanted
+    def hold_at(self, namespaces: set[str], wanted: Wanted | None, tools: Collection[str]) -> None:
+        """Hold these subgraphs at each checkpoint, and the first other one that `wanted` picks.
+
+        Also hold whatever is about to call one of `tools`.
+        """
+        self._watched, self._wanted, self._tools = namespaces, wanted, tools
         self._turn = self._lock.last
 
     def stop_picking(self) -> None:
@@ -162,7 +173,9 @@ class StepWatcher:
             in_node_of.set(self._lock)
             output.sink.set(printed)
             try:
-                watched = recording_calls(self.log, self._pool, caller, self._listeners)
+                watched = recording_calls(
+                    self.log, self._pool, self._record, caller, self._listeners, self
+                )
                 with watched as self._calls, output.routed_streams.applied():
                     run()
             except BaseException as error:
@@ -260,12 +273,31 @@ class StepWatcher:
                 self._watched.add(arrival.namespace)
                 self._wanted = None
             if arrival.namespace in self._watched:
-                self._held = arrival
-                self._changed.notify_all()
-                began = time.perf_counter()
-                self._changed.wait_for(lambda: self._held is not arrival or self.abandoned)
-                self._calls.skip(time.perf_counter() - began)
+                self._hold(arrival)
         self.check()
+
+    def stops_before(self, tool: str) -> bool:
+        return tool in self._tools
+
+    def hold_before(self, address: Address, call: Span) -> None:
+        """Hear that a tool with a breakpoint is about to be called, and block until `release`."""
+        with self._changed:
+            self._changed.wait_for(lambda: self._held is None or self.abandoned)
+            if self.stops_before(call.name):
+                self._hold(Arrival(None, "", "", address, call))
+        self.check()
+
+    def _hold(self, arrival: Arrival) -> None:
+        self._changed.wait_for(lambda: self._held is None or self.abandoned)
+        self._held, began = arrival, time.perf_counter()
+        self._changed.notify_all()
+        self._changed.wait_for(lambda: self._held is not arrival or self.abandoned)
+        self._calls.skip(time.perf_counter() - began)
+
+    @property
+    def is_before_a_tool(self) -> bool:
+        held = self._held
+        return held is not None and held.call is not None
 
     def task_started(self, address: Address) -> None:
         self.running[address] = None

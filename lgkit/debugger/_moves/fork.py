@@ -66,9 +66,9 @@ def fork(
         made.append(backend.edit(branch, level.namespace, shape, original, update, as_node))
 
     # The routers are asked again, so the replies that they had are theirs once more.
-    session.reuse_after(session.root.cursor.entry if level.namespace else start.router.previous)
+    after = session.root.cursor.entry if level.namespace else start.router.previous
     try:
-        log = _observed(session, "edit", store).log
+        log = _observed(session, "edit", after, store).log
     except Exception as error:
         error.add_note(
             f"Nothing was forked at #{start.number}. An edit goes through the reducers, and the "
@@ -88,12 +88,14 @@ def _start_code(session: Session, level: GraphCursor, shape: Shape) -> dict[str,
     return {START: session.code.fingerprint(shape, (*level.breadcrumb, START))}
 
 
-def _observed(session: Session, author: str, work: Callable[[StepWatcher], None]) -> StepWatcher:
+def _observed(
+    session: Session, author: str, after: TreeNode | None, work: Callable[[StepWatcher], None]
+) -> StepWatcher:
     """Call `work` under a watcher, and log what it does under the name `author`.
 
     An edit or an input asks routers, which may print or call a model as nodes do.
     """
-    watcher, address = session.new_watcher(Log()), ((author, uuid4().hex[:12]),)
+    watcher, address = session.new_watcher(Log(), after), ((author, uuid4().hex[:12]),)
     try:
         watcher.launch(lambda: work(watcher), lambda: address, inline=True)
         watcher.wait()
@@ -204,9 +206,8 @@ def send(session: Session, cursor: Cursor | None, input: Any) -> None:
     at_tip = cursor is not None and cursor.following is None
     branch = cursor.branch if cursor and at_tip else root.tree.draft(start, None)
     session.before_storing(branch)
-    session.reuse_after(start)
     watcher = _observed(
-        session, "input", lambda watcher: backend.enter(watcher, branch, start, input)
+        session, "input", start, lambda watcher: backend.enter(watcher, branch, start, input)
     )
     made = watcher.checkpoints[-1]
     entry = TreeNode(

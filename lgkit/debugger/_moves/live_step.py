@@ -26,9 +26,10 @@ from functools import partial
 from typing import Any
 
 from lgkit._abandoning import Abandoned
-from lgkit._text import listed
+from lgkit._text import listed, preview
 from lgkit.debugger._backends.stored import Child, attempt_at, checkpoint_id_in, extend_tree
 from lgkit.debugger._capture.findings import notice_repeats
+from lgkit.debugger._capture.inheriting import leave_tasks
 from lgkit.debugger._capture.tracebacks import headline, user_text, user_traceback
 from lgkit.debugger._capture.watcher import Arrival, StepWatcher, Wanted
 from lgkit.debugger._cursor import GraphCursor, tip_of
@@ -36,6 +37,7 @@ from lgkit.debugger._fingerprints import differ
 from lgkit.debugger._log import Log
 from lgkit.debugger._session import Session
 from lgkit.debugger._shape import Shape
+from lgkit.debugger._span import Span
 from lgkit.debugger._tree import Attempt, Question, TaskRef
 
 
@@ -55,7 +57,10 @@ class LiveStep:
         self._level, self._answers = level, answers or {}
         # A sweep runs with a root level of its own, which is not the session's.
         self._root = session.root if level.namespace else level
-        held = session.watcher
+        held, begun = session.watcher, self._root.cursor.attempt
+        if held and not (begun and begun.log is held.log):  # It waits on another branch.
+            held.give_up()
+            session.abandon_step()
         self._watcher = None if held is None or held.abandoned else held
 
     def run(self, wanted: Wanted | None = None, *, leave: bool = False) -> bool:
@@ -70,7 +75,10 @@ class LiveStep:
         attempt = self._begin(level)
         held = {each.namespace for each in session.levels[1 : -1 if leave else None]}
         watcher, arrival = self._run_until_it_stops(attempt, held, wanted)
-        if arrival:
+        if arrival and arrival.call:
+            session.remark(f"Breakpoint before the tool {_shown(arrival.call)}.")
+            session.changed()
+        elif arrival:
             self._hold(watcher, arrival)
         else:
             session.end_step()
@@ -154,7 +162,7 @@ class LiveStep:
             if (watcher := self._watcher) is None:
                 watcher = self._start(held, wanted)
             else:
-                watcher.hold_at(held, wanted)
+                watcher.hold_at(held, wanted, session.tools_to_stop_before())
                 watcher.release()
             while (arrival := watcher.wait()) and self._is_known(arrival):
                 watcher.release()
@@ -182,10 +190,11 @@ class LiveStep:
         session, backend, root = self._session, self._backend, self._root
         attempt, branch = self._begin(root), root.cursor.branch
         attempt.log.forget_unfinished(attempt.finished)
-        may_be_held = bool(held or wanted)
-        session.reuse_in_step(branch, attempt.base)
-        watcher = session.new_watcher(attempt.log, may_be_held=may_be_held)
-        watcher.hold_at(held, wanted)
+        tools = session.tools_to_stop_before()
+        may_be_held = bool(held or wanted or tools)
+        leave_tasks(attempt.log, session.tasks_left() if root is session.root else ())
+        watcher = session.new_watcher(attempt.log, branch.tip, may_be_held=may_be_held)
+        watcher.hold_at(held, wanted, tools)
         inline = not (may_be_held or watcher.loop) and backend.runs_inline(root.cursor.next)
         self._watcher = watcher
         session.begin_step(watcher)
@@ -270,6 +279,7 @@ class LiveStep:
             attempt.runs_from(attempt.base, session.reader.checkpoint("", attempt.base).tasks)
         attempt.log.order_calls(task.id for task in attempt.tasks)
         if made := _checkpoint_after(attempt.base, watcher):
+            self._mention_unused_result(attempt.log.drop_awaited())
             due = _tasks_in(made)
             checkpoint_id = checkpoint_id_in(made["config"]) or ""
             entry = attempt.as_entry(checkpoint_id, tuple(task.node for task in due), attempt.log)
@@ -289,6 +299,13 @@ class LiveStep:
             raise error
         self._suspend(attempt, watcher)
 
+    def _mention_unused_result(self, unused: list[Span]) -> None:
+        for span in (span for span in unused if span.source == "fork"):
+            self._session.remark(
+                f"{span.name!r} was not called in the same way this time, so the result that the "
+                "fork gave it was not used."
+            )
+
     def _suspend(self, attempt: Attempt, watcher: StepWatcher) -> None:
         """Keep a step that asked or failed at its branch's tip, for a later move to carry on."""
         session, backend = self._session, self._backend
@@ -305,6 +322,8 @@ class LiveStep:
         )
         error = None if isinstance(watcher.error, Abandoned) else watcher.error
         _note_error(attempt, error)
+        if attempt.questions:
+            attempt.log.note_question()
         if error is not None:
             _show_traceback(attempt, watcher, error)
         session.notes.write_attempt(attempt)
@@ -329,6 +348,11 @@ class LiveStep:
         _note_error(attempt, next(errors, None))
         branch.set_attempt(attempt)
         return attempt.failed or bool(attempt.questions)
+
+
+def _shown(call: Span) -> str:
+    given = call.input.items() if isinstance(call.input, dict) else [("input", call.input)]
+    return f"{call.name}({', '.join(f'{key}={preview(value, 40)}' for key, value in given)})"
 
 
 def _base_of(level: GraphCursor) -> str:

@@ -9,6 +9,7 @@ from typing import Any
 
 from lgkit._text import preview, suggest
 from lgkit.debugger._backends.base import Backend
+from lgkit.debugger._capture.inheriting import until_the_question
 from lgkit.debugger._changes.diff import same
 from lgkit.debugger._cursor import Cursor, GraphCursor
 from lgkit.debugger._moves import fork
@@ -43,7 +44,11 @@ def resume(session: Session, level: GraphCursor, value: Any) -> bool:
         if reopens and old.base and not renewed_nodes(session, level, old):
             level.cursor.branch.set_attempt(
                 Attempt(
-                    old.base, questions=questions, first_questions=questions, code=dict(old.code)
+                    old.base,
+                    questions=questions,
+                    first_questions=questions,
+                    log=until_the_question(old.log),
+                    code=dict(old.code),
                 )
             )
     if not level.cursor.questions:

@@ -186,7 +186,7 @@ def run_to_the_end(session: Session, level: GraphCursor) -> bool:
             return False
         if _told_to_stop(session):
             return False
-    return True
+    return not (session.watcher and session.watcher.is_before_a_tool)
 
 
 def _over(cursor: Cursor) -> bool:
@@ -219,6 +219,10 @@ def _reason_to_stop(
 
 
 def _breakpoint_hit(session: Session, level: GraphCursor, entry: TreeNode) -> str | None:
+    tools, following = session.tools_to_stop_before(), level.cursor.following
+    for _, span in following.log.spans if following and tools else ():
+        if span.kind == "tool" and span.name in tools and not span.is_left:
+            return f"Breakpoint before the tool {span.name}."
     hit = (point for point in session.breakpoints(level) if is_hit(point, level, entry))
     return next((f"Breakpoint {point}." for point in hit), None)
 
@@ -256,5 +260,6 @@ def sweep(session: Session, start: TreeNode, updates: Mapping[str, Any]) -> dict
         if level.cursor.next:
             run(session, level, None, MOST_STEPS, breakpoints=False)
         ends[name] = level.cursor
+    session.tell_of_repeats(session.turn.announce)
     session.listeners.tell(Event("progress", done=len(updates), total=len(updates)))
     return ends

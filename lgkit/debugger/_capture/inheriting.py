@@ -1,0 +1,103 @@
+"""Keep a step's spans true when the step goes on from its own middle.
+
+That happens at a fork inside a subgraph or at a call, and when an old question is answered anew.
+The step then has the calls that came before that place, and not those that came after it.
+"""
+
+from collections.abc import Callable, Collection
+from dataclasses import replace
+
+from lgkit._introspect import is_message
+from lgkit.debugger._log import Address, Log
+from lgkit.debugger._span import Span, new_span_id
+from lgkit.debugger._trace import TraceRow, rows_of
+
+
+def inherited(log: Log) -> Log:
+    """Return a log for another branch, with a copy of each span."""
+    spans = [(at, replace(s, is_inherited=True, details=dict(s.details))) for at, s in log.spans]
+    return Log(spans=spans, paused_at=log.paused_at)
+
+
+def until_the_question(log: Log) -> Log:
+    """Return the log that a step had when it first paused."""
+    then, kept = log.paused_at or 0.0, inherited(log)
+    kept.spans[:] = [record for record in kept.spans if (record[1].start or 0.0) < then]
+    for _, span in kept.spans:
+        if span.end > then:
+            _reopen(span)
+    return kept
+
+
+def leave_tasks(log: Log, task_ids: Collection[str]) -> None:
+    """Set aside the calls of tasks that are on other branches of a subgraph."""
+    for address, span in log.spans if task_ids else ():
+        span.is_left = span.is_left or any(task_id in task_ids for _, task_id in address)
+
+
+def go_back_to(
+    log: Log, address: Address, call: Span, left: Collection[str], has_steps: Callable[[Span], bool]
+) -> None:
+    """Put a log back to the middle of `call`, which the task at `address` made.
+
+    Args:
+        log: The root graph's. It has `call`.
+        address: That task starts over, and so does each task around it.
+        call: An agent that is to go on from one of its steps, or a call that is to be repeated.
+        left: The tasks on other branches of the subgraphs that lead there.
+        has_steps: Tells whether an agent stored its steps, and so will not take them again.
+    """
+    for at, span in log.spans:
+        span.is_awaited = False
+        span.is_left &= not (len(at) > len(address) and at[: len(address)] == address)
+    leave_tasks(log, left)
+    rows = rows_of(None, log)
+    way = next((row.way_down() for row in rows if row.span is call), [])
+    on_the_way = {row.span for row in way}
+    for row in rows:
+        span, above = row.span, row.way_down()
+        # Where the row's own way down parts from that to the call.
+        own = next((each for each in above if each.span not in on_the_way), None)
+        if own is None or (own.parent and own.parent.span is call):
+            span.is_left |= own is not None and call.kind != "agent"
+            continue
+        if not _starts_over(own, address, has_steps):
+            continue
+        is_later = (own.span.start or 0.0) >= way[own.depth].span.end
+        # A model's call of a tool is the same call whatever came of the others that it asked for.
+        if is_later and not (own.span.call_id and own.span.status == "done"):
+            span.is_left = True
+        elif not any(_is_kept(each.span, has_steps) for each in above[own.depth : -1]):
+            span.is_awaited = span.kind in ("model", "tool") and _has_result(span)
+            span.is_left = not _is_kept(span, has_steps) and span.status != "interrupted"
+    for each in on_the_way:
+        _reopen(each)
+
+
+def plan_result(log: Log, span_id: str, result: object) -> None:
+    """Put in the place of a span one that will answer its repeat with `result`."""
+    place, (address, old) = next(each for each in enumerate(log.spans) if each[1][1].id == span_id)
+    new = replace(old, id=new_span_id(), result=result, status="done", source="fork", usage={})
+    new.is_awaited, new.is_inherited = True, False
+    log.spans[place] = address, new
+
+
+def _starts_over(row: TraceRow, address: Address, has_steps: Callable[[Span], bool]) -> bool:
+    """Tell whether the code that made a call will run again."""
+    agents = [each for each in row.way_down()[:-1] if each.span.kind == "agent"]
+    whole = next((each.address for each in agents if not has_steps(each.span)), row.address)
+    return address[: len(whole)] == whole
+
+
+def _is_kept(span: Span, has_steps: Callable[[Span], bool]) -> bool:
+    """Tell whether a call that is made again gets its result without doing its work again."""
+    return has_steps(span) if span.kind == "agent" else span.kind != "store" and _has_result(span)
+
+
+def _has_result(span: Span) -> bool:
+    return span.status == "done" or is_message(span.result)
+
+
+def _reopen(span: Span) -> None:
+    span.status, span.result = "interrupted", None
+    span.details.pop("caught", None)

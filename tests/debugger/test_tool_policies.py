@@ -1,0 +1,196 @@
+"""Tools that act on the world: policies for them, and breakpoints before them."""
+
+from typing import Annotated
+
+import pytest
+from langchain_core.messages import ToolMessage
+from langchain_core.tools import InjectedToolCallId, tool
+
+from lgkit.debugger import Debugger
+from lgkit.models import call
+from lgkit.types import Command
+from tests.debugger.graphs import line
+from tests.debugger.teams import (
+    ASK,
+    REFUNDER,
+    answer,
+    finished,
+    ids,
+    refunds,
+    team,
+)
+
+
+def nested(agent, refund):
+    clerk = agent(REFUNDER, [refund])
+
+    def delegate() -> str:
+        """Ask the clerk."""
+        return answer(clerk.invoke(ASK))
+
+    return agent([call("delegate"), "{result}"], [delegate])
+
+
+def again(dbg):
+    dbg.fork(0)
+    return dbg.run()
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+@pytest.mark.parametrize("name", ["refund", "*"])
+def test_ten_what_ifs_pay_once(agent, reopen, is_async, name):
+    (refund, paid), tools = refunds(is_async), {name: "once"}
+    graph = agent(REFUNDER, [refund])
+    dbg = reopen(finished(graph, tools=tools), graph, tools=tools)
+    table = dbg.sweep({str(n): None for n in range(10)}, at=0)
+    assert ({answer(dict(row)) for _, row in table.iterrows()}, paid) == ({"Done: paid 80."}, [80])
+    dbg.goto("9")
+    asked, answered = dbg.state["messages"][1:3]
+    assert (answered.tool_call_id, len(ids(dbg, reused=True))) == (asked.tool_calls[0]["id"], 1)
+
+
+def test_a_policy_given_to_load_counts_the_calls_in_the_file(agent, tmp_path):
+    refund, paid = refunds()
+    graph = nested(agent, refund)
+    finished(graph).save(tmp_path / "run.lgkit")
+    dbg = Debugger.load(tmp_path / "run.lgkit", graph, tools={"refund": "once"})
+    assert "delegate" in repr(again(dbg)) and (answer(dbg), paid) == ("Done: paid 80.", [80])
+
+
+def test_without_a_policy_the_move_and_the_sweep_say_that_it_ran_again(agent, capsys):
+    refund, paid = refunds()
+    dbg = Debugger(agent(REFUNDER, [refund]), ASK)
+    assert "again" not in repr(dbg.run())
+    assert "Ran again as on another branch: refund." in repr(again(dbg))
+    dbg.sweep({"a": None, "b": None}, at=0)
+    assert ("refund (2 times)" in capsys.readouterr().out, len(paid)) == (True, 4)
+
+
+def test_the_second_equal_call_gets_the_second_result_and_a_third_is_made(rt):
+    throws = iter(range(9))
+    dice = tool("dice", description="Throws.")(lambda: next(throws))
+    graph = line(rt, a=lambda s: {"log": [dice.invoke({}) for _ in range(s["n"])]})
+    dbg = finished(graph, {"n": 2}, tools={"dice": "once"})
+    dbg.fork(0, {"n": 3})
+    dbg.run()
+    assert dbg.state["log"] == [0, 1, 2]
+
+
+def test_a_command_and_an_artifact_are_given_again_whole(agent, reopen):
+    acted = []
+
+    @tool(response_format="content_and_artifact")
+    def draw():
+        """Draws."""
+        return acted.append("draw") or "drawn", {"points": {(1, 2)}}
+
+    @tool
+    def note(id: Annotated[str, InjectedToolCallId]):
+        """Notes."""
+        acted.append("note")
+        return Command(update={"messages": [ToolMessage("noted", tool_call_id=id)]})
+
+    graph = agent([call("draw"), call("note"), "{result}"], [draw, note])
+    dbg = reopen(finished(graph, tools={"*": "once"}), graph, tools={"*": "once"})
+    assert (again(dbg).status, answer(dbg), acted) == ("done", "noted", ["draw", "note"])
+    assert dbg.state["messages"][2].artifact == {"points": {(1, 2)}}
+
+
+def test_a_result_that_the_file_could_not_keep_is_not_faked(rt, tmp_path):
+    class Handle:
+        pass
+
+    open_it = tool("open_it", description="Opens.")(lambda: Handle())
+    graph = line(rt, a=lambda s: {"log": [type(open_it.invoke({})).__name__]})
+    finished(graph, {"n": 0}).save(tmp_path / "run.lgkit")
+    dbg = Debugger.load(tmp_path / "run.lgkit", graph, tools={"open_it": "once"})
+    assert again(dbg).status == "failed" and "could not keep" in str(dbg.error)
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+@pytest.mark.parametrize("awaits", [False, True])
+def test_a_function_stands_in_for_a_plain_or_an_async_tool(agent, is_async, awaits):
+    async def later(amount):
+        return f"pretended {amount}"
+
+    refund, paid = refunds(is_async)
+    stub = later if awaits else lambda amount: f"pretended {amount}"
+    dbg = finished(agent(REFUNDER, [refund]), tools={"refund": stub})
+    assert (answer(dbg), paid) == ("Done: pretended 80.", [])
+    assert ids(dbg, reused=True) == ids(dbg, name="refund")
+
+
+def test_a_function_gets_an_injected_argument_only_if_it_asks_for_it(agent):
+    @tool
+    def refund(amount: int, id: Annotated[str, InjectedToolCallId]):
+        """Pays."""
+
+    graph = agent(REFUNDER, [refund])
+    for stub, said in [(lambda amount: amount, "80"), (lambda amount, id: bool(id), "true")]:
+        assert answer(finished(graph, tools={"refund": stub})) == f"Done: {said}."
+
+
+def test_once_for_all_tools_still_lets_a_fork_inside_a_tools_agent_count(agent):
+    graph, acted = team(agent)
+    dbg = finished(graph, tools={"*": "once"})
+    dbg.fork(call=ids(dbg, name="search", status="failed")[0], result="coffee costs 5")
+    dbg.run()
+    assert ("coffee costs 5" in answer(dbg), acted["search tea"]) == (True, 1)
+
+
+def test_names_and_policies_are_checked_before_anything_runs(agent):
+    refund, _ = refunds()
+    for graph in (agent(REFUNDER, [refund]), nested(agent, refund)):
+        with pytest.raises(ValueError, match=r"no tool 'refnud'\. Did you mean 'refund'"):
+            Debugger(graph, ASK, tools={"refnud": "once"})
+        with pytest.raises(ValueError, match="Did you mean 'refund'"):
+            Debugger(graph, ASK).break_on(tool="Refund")
+    with pytest.raises(ValueError, match="no tool 'email'"):
+        Debugger(agent(REFUNDER, [refund]), ASK, tools={"email": "once"})
+    with pytest.warns(match="may make one as it runs"):
+        Debugger(graph, ASK, tools={"email": "once"})
+    with pytest.raises(ValueError, match='"once" or a function'):
+        Debugger(graph, ASK, tools={"refund": "never"})
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+def test_a_run_waits_before_the_tool_and_goes_on_from_there(agent, is_async):
+    refund, paid = refunds(is_async)
+    dbg = Debugger(agent(REFUNDER, [refund]) if is_async else nested(agent, refund), ASK)
+    dbg.break_on(tool="refund")
+    assert "Breakpoint before the tool refund(amount=80)" in repr(dbg.run())
+    assert (dbg.status, paid) == ("paused", [])
+    assert (dbg.run().status, paid, len(ids(dbg, name="refund"))) == ("done", [80], 1)
+    dbg.goto(0)
+    assert ("before the tool" in repr(dbg.run()), dbg.at) == (True, 1)
+
+
+def test_each_of_two_parallel_calls_stops_the_run(agent):
+    graph, acted = team(agent)
+    dbg = Debugger(graph, ASK)
+    dbg.break_on(tool="search")
+    assert [dbg.run().status for _ in range(3)] == ["paused", "paused", "done"]
+    assert set(acted.values()) == {1}
+
+
+def test_a_fork_made_while_it_waits_never_calls_the_tool(agent):
+    refund, paid = refunds()
+    dbg = Debugger(agent(REFUNDER, [refund]), ASK)
+    dbg.break_on(tool="refund")
+    dbg.run()
+    dbg.edit("messages[0].content", "refund 9", at=0)
+    assert "amount=9" in repr(dbg.run())
+    assert (dbg.run().status, paid) == ("done", [9])
+    dbg.goto("main")
+    assert (dbg.step(2).status, paid) == ("done", [9, 80])
+
+
+def test_the_agent_that_waits_before_a_tool_can_be_entered(agent):
+    refund, paid = refunds()
+    dbg = Debugger(nested(agent, refund), ASK)
+    dbg.break_on(tool="refund")
+    dbg.run()
+    dbg.browse(call=ids(dbg, kind="agent")[0])
+    assert (dbg.next, paid) == (("tools",), [])
+    dbg.step_out()
+    assert (dbg.run().status, paid) == ("done", [80])
