@@ -143,6 +143,18 @@ class View:
         """Return what the step, edit or input that led here changed."""
         return self._level.blame.changes(self.entry)
 
+    def changed_keys(self, entry: TreeNode) -> tuple[Any, ...]:
+        """Return the state keys that any entry changed."""
+        return self._level.blame.changed_keys(entry)
+
+    def updates(self, entry: TreeNode) -> list[Any]:
+        """Return what the tasks of any entry's step wrote, also to keys that are not kept."""
+        return self._level.blame.updates(entry)
+
+    def has_reducer(self, key: str) -> bool:
+        """Tell whether a write to a key is combined with its value, and does not replace it."""
+        return bool(self._level.shape and self._level.shape.reducers.get(key))
+
     def compare(self, a: Ref, b: Ref) -> tuple[list[Change], int | None]:
         """Return what differs between two checkpoints, and the last one on the way to both."""
         return self._level.blame.compare(self._level.find(a).entry, self._level.find(b).entry)

@@ -10,7 +10,14 @@ from lgkit.widgets._json import Json
 from lgkit.widgets._words import block
 
 _LONGEST_WARNING = 2_000
-_VERBS = {"fork": "Fork", "answer": "Answer", "step": "Step", "into": "Step in", "run": "Run"}
+_VERBS = {
+    "fork": "Fork",
+    "answer": "Answer",
+    "step": "Step",
+    "into": "Step in",
+    "run": "Run",
+    "send": "Send",
+}
 
 
 class Consent:
@@ -25,9 +32,13 @@ class Consent:
         self._given = False
         self._held: tuple[Json, object] | None = None
 
+    def is_needed(self, action: Json, view: View) -> bool:
+        """Tell whether a move may not be made without asking."""
+        return bool(view.fork_warning) and not self._given and _leaves_the_head(action, view)
+
     def holds_back(self, action: Json, view: View) -> bool:
         """Tell whether a move has to wait for consent. It takes the place of any that did."""
-        needed = bool(view.fork_warning) and not self._given and _leaves_the_head(action, view)
+        needed = self.is_needed(action, view)
         self._held = (action, _place(view)) if needed else None
         return needed
 
@@ -67,7 +78,7 @@ def _leaves_the_head(action: Json, view: View) -> bool:
     match action["do"]:
         case "fork":
             return True
-        case "answer":
+        case "answer" | "send":
             return elsewhere or not at_tip
         case "step" | "into":
             return elsewhere and at_tip

@@ -19,9 +19,11 @@ from lgkit._introspect import is_a
 from lgkit._text import preview
 from lgkit.debugger import Debugger
 from lgkit.debugger._view import ABSENT, Event, Keys, View, find, format_path
+from lgkit.widgets._chat import next_turn, takes_a_turn
 from lgkit.widgets._consent import Consent
 from lgkit.widgets._json import Json, difference, record
 from lgkit.widgets._literals import read, written
+from lgkit.widgets._middleware import back_over, step_over
 from lgkit.widgets._scene import Scene
 from lgkit.widgets._words import block, failure, line
 
@@ -29,6 +31,7 @@ _TICKETS_KEPT = 4
 _LONGEST_NOTICE = 1_000
 _TOKEN_TEXT = 4_000
 _MOST_WRITERS = 10
+_FORMS = ("fork", "answer", "send")
 
 
 class Controls:
@@ -148,14 +151,17 @@ class Controls:
         debugger = self._debugger
         moves: dict[str, Callable[[], object]] = {
             "start": lambda: debugger.goto(0),
-            "back": debugger.back,
-            "step": debugger.step,
+            "back": lambda: back_over(debugger),
+            "step": lambda: step_over(debugger, self._is_held),
             "into": self._into,
             "out": lambda: self._out(action.get("levels", 1)),
             "run": debugger.run,
             "goto": lambda: debugger.goto(action["ref"]),
             "fork": lambda: self._fork(action),
             "answer": lambda: self._answer(action),
+            "send": lambda: debugger.send(
+                next_turn(self._remote.view(), action["at"], action["text"])
+            ),
         }
         return moves.get(action["do"])
 
@@ -195,7 +201,7 @@ class Controls:
                 return move()
             except Exception as error:
                 self._refuse(action, error)
-                if action["do"] not in ("fork", "answer"):
+                if action["do"] not in _FORMS:
                     raise
                 return None
 
@@ -203,6 +209,10 @@ class Controls:
         if not self._remote.start(work):
             raise ValueError("Another move is under way. Wait for it to end, or press Pause.")
         self._repaint(False)
+
+    def _is_held(self, view: View) -> bool:
+        """Tell whether a click on Step must not take a further step."""
+        return self._pausing or self._consent.is_needed({"do": "step"}, view)
 
     def _into(self) -> object:
         view = self._remote.view()
@@ -243,7 +253,7 @@ class Controls:
     def _refuse(self, action: Json, error: Exception) -> None:
         """Keep the reason why an action failed, to show by the form that it came from."""
         view = self._remote.view()
-        form = "fork" if action.get("do") == "fork" else None
+        form = action["do"] if action.get("do") in ("fork", "send") else None
         if action.get("id") in [question.id for question in view.interrupts]:
             form = f"question {action['id']}"
         self._refused_at = view.tree_id, view.at
@@ -317,6 +327,7 @@ def _possible(view: View, *, pausing: bool) -> list[str]:
         "out": view.breadcrumb,
         "fork": view.can_run,
         "answer": view.can_run,
+        "send": takes_a_turn(view),
     }
     return [move for move, allowed in possible.items() if allowed]
 

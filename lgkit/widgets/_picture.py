@@ -6,6 +6,7 @@ from xml.etree import ElementTree
 from lgkit.debugger._view import Past, View
 from lgkit.draw import Diagram
 from lgkit.widgets._json import Json, record
+from lgkit.widgets._middleware import with_short_names
 from lgkit.widgets._words import failure
 
 _ROOM_FOR_MARKS = 40
@@ -41,7 +42,7 @@ class Picture:
         self.part: Json = {"problem": "This run was stored without its graph's picture."}
         if diagram.nodes:
             try:
-                self.part = {"svg": diagram.draw_svg(room=_ROOM_FOR_MARKS)}
+                self.part = {"svg": with_short_names(diagram).draw_svg(room=_ROOM_FOR_MARKS)}
             except Exception as error:
                 self.part = {"problem": f"The graph could not be drawn. {failure(error)}"}
 

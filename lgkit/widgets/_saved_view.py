@@ -97,7 +97,10 @@ def _lanes(view: Json) -> str:
             row = tree[number]
             own = row["lane"] == branch["name"]
             step = f"#{number} {escape(row['label'])}" if own else f"from #{number}"
-            steps.append(f"<b>[{step}]</b>" if number == cursor["at"] else step)
+            if number == cursor["at"]:
+                steps.append(f"<b>[{step}]</b>")
+            elif not (own and row.get("idle")):
+                steps.append(step)
             number = row.get("parent") if own else None
         steps += [] if number is None else ["…"]
         lanes.append(f"<div><b>{escape(branch['label'])}</b>: {' → '.join(reversed(steps))}</div>")

@@ -11,6 +11,7 @@ from lgkit.debugger._view import Call, Keys, Past, View
 from lgkit.draw import Diagram
 from lgkit.widgets import _tabs, _words
 from lgkit.widgets._json import Json, record
+from lgkit.widgets._middleware import is_idle
 from lgkit.widgets._picture import Picture
 from lgkit.widgets._places import Places
 
@@ -67,7 +68,10 @@ class Scene:
                 parent=entry.parent,
                 depth=entry.depth,
                 lane=entry.branch,
-                label=_words.caption(entry),
+                label=(label := _words.caption(view, entry)),
+                full=_words.unshortened(entry.nodes, label),
+                idle=is_idle(view, entry) or None,
+                asked=bool(entry.asked) or None,
                 edit=entry.kind == "edit" or None,
             )
         return {
@@ -162,14 +166,15 @@ class Scene:
 def _branch(view: View, name: str, tip: int) -> Json:
     due = view.entries[tip].next
     ahead = _WHAT_IS_DUE.get(view.tip_status(name), "next: {}").format(_words.names(due))
-    return record(name=name, label=_words.line(name), tip=tip, ahead=ahead if due else None)
+    label, full = _words.line(name), _words.unshortened(due, ahead)
+    return record(name=name, label=label, tip=tip, ahead=ahead if due else None, full=full)
 
 
 def _route(view: View, tip: int, parted: int | None) -> str:
     """Return the steps from where two branches parted to the tip of one."""
     start = 0 if parted is None else view.entries[parted].depth + 1
-    entries = view.entries[tip].lineage()[start:]
-    steps = [_words.caption(entry) for entry in entries[:_LONGEST_ROUTE]]
+    entries = [entry for entry in view.entries[tip].lineage()[start:] if not is_idle(view, entry)]
+    steps = [_words.caption(view, entry) for entry in entries[:_LONGEST_ROUTE]]
     if len(entries) > len(steps):
         steps.append(f"{len(entries) - len(steps):,} more")
     return " → ".join(steps) or "(no further step)"

@@ -68,7 +68,7 @@ def latest(items: Sequence[_Item], count: int, describe: Callable[[_Item], Json]
     return {"rows": rows, "hidden": hidden}
 
 
-def _chat(values: Any) -> tuple[Any, list[Any]]:
+def chat_in(values: Any) -> tuple[Any, list[Any]]:
     """Return the state key that holds a chat, and its messages. `messages` is preferred."""
     chats = {
         key: value
@@ -85,7 +85,7 @@ def _content_key(message: Any) -> str | int:
 
 def last_request(values: Any) -> Keys | None:
     """Return the path to what the human said last."""
-    key, chat = _chat(values)
+    key, chat = chat_in(values)
     for index in reversed(range(len(chat))[-_MOST_ROWS:]):
         if (speech := _speech(chat[index])) and speech[0] == "human" and speech[1]:
             return key, index, _content_key(chat[index])
@@ -94,7 +94,7 @@ def last_request(values: Any) -> Keys | None:
 
 def messages(values: Any, changed: Collection[Keys], count: int, places: Places) -> Json:
     """Return the Messages tab. A message that the last step changed is marked `fresh`."""
-    (key, chat), fresh = _chat(values), {keys[:2] for keys in changed}
+    (key, chat), fresh = chat_in(values), {keys[:2] for keys in changed}
 
     def describe(index: int) -> Json:
         message = chat[index]

@@ -2,12 +2,13 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from lgkit._text import preview, visible
 from lgkit.debugger._view import TreeNode, View
-from lgkit.widgets._json import Json
+from lgkit.widgets._json import Json, record
+from lgkit.widgets._middleware import changed_nothing, short_name
 
 _MOST_NAMES = 5
 _COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
@@ -38,9 +39,9 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def names(nodes: Iterable[object]) -> str:
-    """Return a short list of nodes, such as `plan, search ×3`."""
-    counts = Counter(nodes)
+def names(nodes: Iterable[object], *, whole: bool = False) -> str:
+    """Return a short list of nodes, such as `plan, search ×3`. `whole` is for a tooltip."""
+    counts = Counter(node if whole else short_name(str(node)) for node in nodes)
     shown = [
         line(name) + (f" ×{n}" if n > 1 else "") for name, n in counts.most_common(_MOST_NAMES)
     ]
@@ -64,7 +65,7 @@ def failure(error: BaseException) -> str:
 
 
 def status(view: View) -> Json:
-    """Return the status line: its kind, its headline and its details."""
+    """Return the status line: its kind, headline and details, and any names that were shortened."""
     if view.status == "running":
         details = [names(view.running or view.next)]
     elif view.status == "interrupted":
@@ -75,7 +76,14 @@ def status(view: View) -> Json:
         details = [f"next: {names(view.next)}" if view.next else ""]
         details += cost(view.entry.seconds, view.entry.tokens)
     headline = f"{view.status.capitalize()} at #{view.at}"
-    return {"kind": view.status, "headline": headline, "details": [d for d in details if d]}
+    details = [detail for detail in details if detail]
+    return record(kind=view.status, headline=headline, details=details, full=unshortened(view.next))
+
+
+def unshortened(nodes: Sequence[str], shown: str | None = None) -> str | None:
+    """Return the nodes' own names for a tooltip, unless what is shown has them already."""
+    whole = names(nodes, whole=True)
+    return None if whole in (names(nodes) if shown is None else shown) else whole
 
 
 def remedy(view: View) -> str:
@@ -86,10 +94,15 @@ def remedy(view: View) -> str:
     return f"Nothing is lost. {mend}, then press Step: only what failed runs again."
 
 
-def caption(entry: TreeNode) -> str:
-    """Return the label of a checkpoint on the timeline."""
+def caption(view: View, entry: TreeNode) -> str:
+    """Return a checkpoint's label on the timeline. An agent's `tools` is named by its calls."""
     if entry.kind == "edit":
         return f"edit: {names(entry.edited)}" if entry.edited else "edit"
     if entry.kind == "input":
         return "input"
-    return names(entry.nodes) + (" ?" if entry.asked else "") + ("" if entry.next else " · done")
+    rows = view.trace_of(entry) if set(entry.nodes) == {"tools"} else []
+    tools = [row.span.name for row in rows if row.depth == 0 and row.span.kind == "tool"]
+    label = names(tools or entry.nodes) + (" ?" if entry.asked else "")
+    if entry.next:
+        return label
+    return "done" if changed_nothing(view, entry) else f"{label} · done"

@@ -66,6 +66,10 @@ class Blame:
         """Return the state keys that `entry` changed."""
         return tuple(dict.fromkeys(keys[0] for keys in self._changed_paths(entry).paths if keys))
 
+    def updates(self, entry: TreeNode) -> list[Any]:
+        """Return what the tasks of the step that made `entry` wrote."""
+        return [update for _, update in self._writes(entry)]
+
     def changes_under(self, entry: TreeNode, path: Keys) -> list[Change]:
         """Return the changes at `path` or inside it. A larger change is cut down to it."""
         step, given, old_path = self._changed_paths(entry), path, path

@@ -4,7 +4,7 @@ import { button, enable, fill, html, list, offer, watch } from "./dom.js";
 
 const NO_EDIT = "";
 
-function field(tag, label, submit) {
+export function field(tag, label, submit) {
   const onkeydown = (event) => {
     // Enter also confirms a candidate in a Chinese or Japanese input method.
     const composing = event.isComposing || event.keyCode === 229;
@@ -16,7 +16,7 @@ function field(tag, label, submit) {
 }
 
 /** The second click of a double click would act on whatever the first one led to. */
-function submitButton(classes, label, submit, attributes) {
+export function submitButton(classes, label, submit, attributes) {
   return button(
     `button.submit.${classes}`,
     (event) => event.detail < 2 && submit(),
@@ -25,7 +25,7 @@ function submitButton(classes, label, submit, attributes) {
   );
 }
 
-function refusalLine(form, input) {
+export function refusalLine(form, input) {
   const element = html("div.refusal", { role: "alert" });
   const say = (text) => {
     element.textContent = text;

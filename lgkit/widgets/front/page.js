@@ -45,7 +45,11 @@ function show() {
 function replay(action) {
   const line = lineOf(cursor.branch);
   const depth = tree[cursor.at].depth;
-  const refs = { start: line[0], back: line[depth - 1], step: line[depth + 1], run: line.at(-1) };
+  // Step and Back pass over idle steps, but not over a question.
+  const stops = (number, at) => !tree[number].idle || tree[line[at + 1]]?.asked;
+  const back = line.filter((number, at) => at < depth && stops(number, at)).at(-1);
+  const step = line.find((number, at) => at > depth && stops(number, at)) ?? line.at(-1);
+  const refs = { start: line[0], back, step, run: line.at(-1) };
   const ref = action.ref ?? refs[action.do];
   if (typeof ref === "string") cursor = { at: lineOf(ref).at(-1), branch: ref };
   else if (ref != null)

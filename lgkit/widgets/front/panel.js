@@ -1,5 +1,6 @@
 // The whole panel, as a function of one JSON view. `send` takes what the user asks for.
 
+import { chatForm } from "./chat.js";
 import { html } from "./dom.js";
 import { consentForm, forkForm, noticeLine, questionForms } from "./forms.js";
 import { graph } from "./graph.js";
@@ -36,7 +37,7 @@ export function panel(send, live) {
     timeline,
   ].map((make) => make(act, live));
   const notice = noticeLine();
-  const forms = live ? [notice, consentForm(act), questions, fork] : [questions];
+  const forms = live ? [notice, consentForm(act), questions, chatForm(act), fork] : [questions];
   const side = html(
     "div.side",
     sheets.element,

@@ -1,32 +1,37 @@
 // The checkpoint tree: a lane for each branch, a column for each step. Only what is in sight is drawn.
 
+import { fitted, layOut } from "./columns.js";
 import { button, fill, html, lineTo, vector, watch } from "./dom.js";
 
 const LANE = 54;
 const TOP = 20;
 const CORNER = 12;
 const INSET = 50;
-const [NARROWEST, WIDEST] = [92, 116];
-
-function clipped(text, room) {
-  let width = 0;
-  const letters = [...text];
-  const kept = letters.filter((letter) => {
-    width += letter > "\u2e7f" ? 11 : 5.8;
-    return width <= room;
-  });
-  return kept.length === letters.length ? text : `${kept.slice(0, -1).join("")}…`;
-}
 
 /** It changes lanes in the gap between two columns, where there is no caption to cross. */
 function link(from, to, classes) {
-  const gap = (from.x + to.x) / 2;
+  const gap = to.x - to.width / 2;
   const turn = Math.sign(to.y - from.y) * CORNER;
   const down = `H${gap - CORNER}q${CORNER} 0 ${CORNER} ${turn}V${to.y - turn}q0 ${turn} ${CORNER} ${turn}`;
   return vector(`path.wire.${classes}`, { d: `M${from.x} ${from.y}${turn ? down : ""}H${to.x}` });
 }
 
-function dot(number, row, { x, y }, classes, pitch) {
+function tooltip(text, full) {
+  return vector("title", full ? `${text}\n${full}` : text);
+}
+
+function idleDot(number, row, { x, y }, classes) {
+  return vector(
+    `g.checkpoint.idle.${classes}`,
+    { transform: `translate(${x} ${y})`, "data-number": number },
+    vector("title", `#${number} ${row.full} changed nothing`),
+    vector("rect.target", { x: -8, y: -15, width: 16, height: 30 }),
+    vector("circle.ring", { r: 7.5 }),
+    vector("circle.bead", { r: 4 }),
+  );
+}
+
+function dot(number, row, { x, y, width }, classes, caption) {
   const half = number > 999 ? 17 : number > 99 ? 14 : 11;
   const pill = (name, grow) => {
     const [across, down] = [half + grow, 11 + grow];
@@ -41,12 +46,12 @@ function dot(number, row, { x, y }, classes, pitch) {
   return vector(
     `g.checkpoint.${classes}`,
     { transform: `translate(${x} ${y})`, "data-number": number },
-    vector("title", `#${number} ${row.label}`),
-    vector("rect.target", { x: -pitch / 2 + 8, y: -15, width: pitch - 16, height: LANE - 2 }),
+    tooltip(`#${number} ${row.label}`, row.full),
+    vector("rect.target", { x: -width / 2 + 8, y: -15, width: width - 16, height: LANE - 2 }),
     shape("ring", row.edit ? 4 : 3.5),
     shape("bead", 0),
     vector("text.number", { y: 4 }, String(number)),
-    vector("text.caption", { y: 28 }, clipped(row.label, pitch - 10)),
+    caption(row.label),
   );
 }
 
@@ -56,38 +61,44 @@ export function timeline(act) {
   const track = html("div.track", canvas);
   const scroller = html("div.scroller", { tabindex: -1 }, names, track);
   const slider = html("input.slider", { type: "range", min: 0, "aria-label": "Checkpoint" });
-  let view, line, onLine, lanes, columns, pitch, scrubbing;
+  let view, line, onLine, lanes, columns, pitch, widths, offsets, scrubbing;
 
-  const point = (number) => {
-    const row = view.tree[number];
-    return { x: INSET + row.depth * pitch, y: TOP + (lanes.get(row.lane) ?? 0) * LANE };
-  };
+  const spot = (depth, lane) => ({
+    x: INSET + offsets[depth],
+    y: TOP + (lanes.get(lane) ?? 0) * LANE,
+    width: widths[depth],
+  });
+  const point = (number) => spot(view.tree[number].depth, view.tree[number].lane);
   const room = () => scroller.clientWidth - names.offsetWidth;
 
   function paint() {
     if (!pitch) return;
-    const first = Math.max(0, Math.floor(scroller.scrollLeft / pitch) - 3);
-    const count = Math.ceil(room() / pitch) + 6;
+    const [left, right] = [
+      scroller.scrollLeft - 3 * pitch,
+      scroller.scrollLeft + room() + 3 * pitch,
+    ];
+    const inSight = columns.filter((_, depth) => offsets[depth] > left && offsets[depth] < right);
+    const font = `11px ${getComputedStyle(canvas).fontFamily}`;
+    const caption = (text) => vector("text.caption", { y: 28 }, fitted(text, pitch - 8, font));
     const [wires, dots] = [[], []];
     const here = view.tree[view.cursor.at].depth;
-    for (const number of columns.slice(first, first + count).flat()) {
+    for (const number of inSight.flat()) {
       const row = view.tree[number];
       const kind = !onLine.has(number) ? "" : row.depth > here ? "ahead" : "behind";
       if (row.parent != null) {
         wires[kind ? "push" : "unshift"](link(point(row.parent), point(number), kind));
       }
       const classes = number === view.cursor.at ? `${kind}.cursor` : kind;
-      dots.push(dot(number, row, point(number), classes, pitch));
+      dots.push((row.idle ? idleDot : dot)(number, row, point(number), classes, caption));
     }
-    for (const { name, tip, ahead } of view.branches) {
+    for (const { name, tip, ahead, full } of view.branches) {
       if (!ahead) continue;
-      const to = { x: point(tip).x + pitch, y: TOP + lanes.get(name) * LANE };
+      const to = spot(view.tree[tip].depth + 1, name);
       const classes = name === view.cursor.branch ? "due.ahead" : "due";
       wires.push(link(point(tip), to, classes));
-      const caption = vector("text.caption", { y: 28 }, clipped(ahead, pitch - 10));
       const place = { transform: `translate(${to.x} ${to.y})` };
       const circle = vector("circle", { r: 10 });
-      dots.push(vector(`g.ghost.${classes}`, place, vector("title", ahead), circle, caption));
+      dots.push(vector(`g.ghost.${classes}`, place, tooltip(ahead, full), circle, caption(ahead)));
     }
     fill(canvas, wires, dots);
   }
@@ -96,8 +107,8 @@ export function timeline(act) {
     if (!view || room() <= 0) return;
     const steps = Math.max(...view.branches.map((b) => view.tree[b.tip].depth + (b.ahead ? 1 : 0)));
     const span = Math.max(steps, columns.length - 1);
-    pitch = Math.max(NARROWEST, Math.min(WIDEST, (room() - 2 * INSET - 1) / span));
-    track.style.width = `${span * pitch + 2 * INSET}px`;
+    ({ pitch, widths, offsets } = layOut(view, columns, span + 1, room() - 2 * INSET - 1));
+    track.style.width = `${offsets[span] + 2 * INSET}px`;
     track.style.height = `${lanes.size * LANE + 2}px`;
     const { x, y } = point(view.cursor.at);
     const [left, top] = [scroller.scrollLeft, scroller.scrollTop];
@@ -106,7 +117,7 @@ export function timeline(act) {
     if (y - TOP < top || y + LANE - TOP > top + scroller.clientHeight)
       scroller.scrollTop = y - LANE - TOP;
     // While the whole branch is in sight, the thumb sits under the cursor's checkpoint.
-    const length = (line.length - 1) * pitch;
+    const length = offsets[line.length - 1];
     slider.style.marginLeft = `${names.offsetWidth + INSET - 8}px`;
     slider.style.width = `${Math.min(length + 16, room() - INSET - 8)}px`;
     paint();
@@ -140,6 +151,7 @@ export function timeline(act) {
       columns[depth].push(Number(number));
     }
     slider.max = line.length - 1;
+    pitch = undefined; // Until the new tree has been laid out, there is nothing to paint.
     placeThumb();
     arrange();
   });

@@ -50,9 +50,9 @@ export function toolbar(act, live) {
     buttons.out.hidden = !view.crumbs.length;
     const names = view.branches.map(({ name, label }) => [name, label]);
     offer(branches, names, view.cursor.branch);
-    const { kind, headline, details } = view.status;
+    const { kind, headline, details, full } = view.status;
     status.dataset.status = kind;
-    status.title = [headline, ...details].join(" · ");
+    status.title = [headline, ...details].join(" · ") + (full ? `\n${full}` : "");
     fill(status, html("b", headline), details.map((detail) => ` · ${detail}`).join(""));
   };
   return {
