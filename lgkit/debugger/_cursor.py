@@ -19,6 +19,7 @@ from lgkit.constants import END, START
 from lgkit.debugger._backends.stored import Child, ThreadReader, checkpoint_id_in, order_of_label
 from lgkit.debugger._changes.blame import Blame
 from lgkit.debugger._shape import Shape
+from lgkit.debugger._span import Span
 from lgkit.debugger._tree import Attempt, Branch, Question, TaskRef, Tree, TreeNode
 from lgkit.draw import Diagram, Edge, Node
 
@@ -169,6 +170,11 @@ class GraphCursor:
             for call in self._calls(attempt.base, attempt.tasks)
             if call.node in attempt.due() and not any(id in call.namespace for id in done)
         ]
+
+    def recent_spans(self, cursor: Cursor, root: "GraphCursor") -> list[Span]:
+        """Return the calls up to a cursor, and those of the step from there, oldest first."""
+        steps = [*cursor.entry.lineage(), cursor.following or cursor.attempt or root.cursor.attempt]
+        return [span for step in steps if step for _, span in step.log.spans]
 
     def find(self, ref: Any) -> Cursor:
         """Return the place that a number, a branch's name or a config stands for."""

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from lgkit._text import preview, visible
 from lgkit.debugger import _tables
+from lgkit.debugger._approvals import Decision, for_all
 from lgkit.debugger._backends.opening import Loaded, compiled, read_file
 from lgkit.debugger._backends.stored import checkpoint_id_in, thread_id_in
 from lgkit.debugger._breakpoints import Breakpoint
@@ -28,6 +29,7 @@ from lgkit.debugger._log import Finding
 from lgkit.debugger._move import Move, summary
 from lgkit.debugger._moves import fork, resume, step, subgraphs
 from lgkit.debugger._moves.at_call import fork_at_call
+from lgkit.debugger._moves.resume import Choose
 from lgkit.debugger._moves.step import MOST_STEPS, checked_count
 from lgkit.debugger._session import Session
 from lgkit.debugger._tool_names import checked_name, checked_policies
@@ -86,7 +88,7 @@ class Debugger:
         if own_thread_id and not thread_id_in(config):
             config["thread_id"] = own_thread_id
         self._session = session = Session(graph, file, config, context, reload=reload, rules=rules)
-        self._remote = Remote(session)
+        self._remote = Remote(session, self._decide)
         weakref.finalize(self, session.close)
         opened = thread_id_in(config) is not None and session.open()
         session.check_tools(rules.tools)
@@ -231,6 +233,25 @@ class Debugger:
         return self._move(
             lambda: resume.resume(self._session, self._session.level, value), breaks=True
         )
+
+    def approve(self, /, **args: Any) -> Move:
+        """Let every tool call that waits for a decision run. Behind a branch's tip this forks.
+
+        It answers LangChain's `HumanInTheLoopMiddleware`, or a `HumanInterrupt`.
+
+        Args:
+            args: New values for some arguments, if only one call waits.
+        """
+        decision = Decision("edit" if args else "approve", args)
+        return self._decide(partial(for_all, decision=decision))
+
+    def reject(self, reason: str = "") -> Move:
+        """Refuse every tool call that waits for a decision. Behind a branch's tip this forks.
+
+        Args:
+            reason: What the model is told.
+        """
+        return self._decide(partial(for_all, decision=Decision("reject", message=reason)))
 
     async def astep(self, n: int = 1) -> Move:
         """Like `step`, with async nodes on the caller's event loop.
@@ -588,6 +609,9 @@ class Debugger:
 
     def _view(self, at: Ref | None = None) -> View:
         return self._remote.view(at)
+
+    def _decide(self, choose: Choose) -> Move:
+        return self._move(lambda: resume.decide(self._session, choose), breaks=True)
 
     def _at(self, ref: Ref | None) -> Cursor:
         """Return the place that a ref stands for, or with None the cursor."""

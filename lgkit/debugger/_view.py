@@ -13,12 +13,14 @@ What always holds:
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from itertools import chain
 from typing import Any, NamedTuple, TypeAlias
+from weakref import WeakMethod
 
 from lgkit.debugger import _call
+from lgkit.debugger._approvals import Approval, Decision, approvals_in
 from lgkit.debugger._breakpoints import Breakpoint
 from lgkit.debugger._changes.diff import Change
 from lgkit.debugger._changes.paths import ABSENT, Keys, children, find, format_path
@@ -33,8 +35,25 @@ from lgkit.draw import Diagram
 
 # With `View` and `Remote` come the types that they return, and the means to follow a path.
 __all__ = [
-    "ABSENT", "Call", "Change", "Event", "Finding", "Keys", "Output", "Past", "Ref", "Remote",
-    "Span", "TraceRow", "TreeNode", "View", "children", "find", "format_path",
+    "ABSENT",
+    "Approval",
+    "Call",
+    "Change",
+    "Decision",
+    "Event",
+    "Finding",
+    "Keys",
+    "Output",
+    "Past",
+    "Ref",
+    "Remote",
+    "Span",
+    "TraceRow",
+    "TreeNode",
+    "View",
+    "children",
+    "find",
+    "format_path",
 ]  # fmt: skip
 
 Ref: TypeAlias = int | str | dict[str, Any]
@@ -111,6 +130,12 @@ class View:
             if len(address) == depth + 1
             and tuple(node for node, _ in address[:depth]) == level.breadcrumb
         )
+
+    @cached_property
+    def approvals(self) -> list[Approval]:
+        """The tool calls that the questions here ask about. Other questions have none."""
+        spans = self._level.recent_spans(self._cursor, self._root) if self.interrupts else []
+        return approvals_in(self.interrupts, spans)
 
     @cached_property
     def can_step_into(self) -> bool:
@@ -249,8 +274,9 @@ def _findings_in(logs: _Logs) -> list[Finding]:
 class Remote:
     """What a panel needs of a debugger besides its public methods. It is `debugger._remote`."""
 
-    def __init__(self, session: Session) -> None:
-        self._session = session
+    def __init__(self, session: Session, decide: Callable[..., object]) -> None:
+        """`decide` is a method of the debugger, which this must not keep alive."""
+        self._session, self._decide = session, WeakMethod(decide)
 
     def view(self, at: Ref | None = None) -> View:
         """Return a view of the cursor's checkpoint, or of the one that `at` names."""
@@ -259,6 +285,11 @@ class Remote:
     def start(self, move: Callable[[], object]) -> bool:
         """Call `move` on a worker thread. If a move is under way, do nothing and return False."""
         return self._session.lock.start(move)
+
+    def decide(self, decisions: Sequence[Decision]) -> object:
+        """Make the move that gives each of the cursor's `View.approvals` its decision, in order."""
+        decide = self._decide()
+        return decide(lambda _: decisions) if decide else None
 
     def subscribe(self, listener: Callable[[Event], object]) -> Callable[[], object]:
         """Have `listener` called with each event, on any thread. Call the result to unsubscribe."""

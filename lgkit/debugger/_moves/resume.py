@@ -3,11 +3,14 @@
 At a tip, the answer goes to the suspended attempt. Anywhere else the debugger forks, so that the
 old answer stays on its branch. The new branch may have to run the step to be asked afresh. Its
 questions then have new ids, and the answers are matched to them by the position of the task.
+A decision about a tool call is matched only to a question about an equal call.
 """
 
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
 
 from lgkit._text import preview, suggest
+from lgkit.debugger._approvals import Approval, Decision, answers_for, approvals_in, ask_the_same
 from lgkit.debugger._backends.base import Backend
 from lgkit.debugger._capture.inheriting import until_the_question
 from lgkit.debugger._changes.diff import same
@@ -17,15 +20,43 @@ from lgkit.debugger._moves.step import renewed_nodes, run_live
 from lgkit.debugger._session import Session
 from lgkit.debugger._tree import Attempt, Question, Round, TreeNode
 
+Choose: TypeAlias = Callable[[list[Approval]], Sequence[Decision]]
+"""Makes a decision for each of the calls that wait."""
 
-def resume(session: Session, level: GraphCursor, value: Any) -> bool:
+_Fits: TypeAlias = Callable[[Any, Any], bool]
+"""Tells whether the answer to one `Interrupt` may go to another, which is asked in its place."""
+
+
+def decide(session: Session, choose: Choose) -> bool:
+    """Answer the approvals at the cursor with the decisions that `choose` makes for them."""
+    level = session.level
+    session.require_graph()
+    cursor = level.cursor
+    questions = cursor.questions or _asked_elsewhere(level, cursor)
+    if not questions and (attempt := cursor.attempt) and attempt.failed and attempt.answered:
+        questions = attempt.answered[-1][0]
+    interrupts = [question.interrupt for question in questions]
+    approvals = approvals_in(interrupts, level.recent_spans(cursor, session.root))
+    if not approvals:
+        raise RuntimeError(
+            f"The question {preview(interrupts[0].value, 60)} is not about a tool call. "
+            "Answer it with resume(value)."
+            if interrupts
+            else f"No tool call waits for a decision at #{cursor.entry.number}, where the status "
+            f"is {cursor.status!r}. Call step() or run(), or go back to a question."
+        )
+    answers = answers_for(interrupts, approvals, choose(approvals))
+    return resume(session, level, answers, ask_the_same)
+
+
+def resume(session: Session, level: GraphCursor, value: Any, fits: _Fits | None = None) -> bool:
     """Answer the questions at the cursor with `value`. Tell whether the step then finished."""
     backend = session.require_graph()
     cursor = level.cursor
     questions = cursor.questions or _asked_elsewhere(level, cursor)
     if not questions and (attempt := cursor.attempt) and attempt.failed:
         if attempt.answered:
-            return _answer_again(session, level, attempt, value)
+            return _answer_again(session, level, attempt, value, fits)
         if attempt.first_questions:
             raise RuntimeError(
                 f"The step from #{cursor.entry.number} has had its answer, and then failed. "
@@ -52,7 +83,7 @@ def resume(session: Session, level: GraphCursor, value: Any) -> bool:
                 )
             )
     if not level.cursor.questions:
-        return _ask_and_answer(session, level, [(questions, answers)])
+        return _ask_and_answer(session, level, [(questions, answers)], fits)
     return _answer(session, level, answers)
 
 
@@ -67,23 +98,31 @@ def _answer(session: Session, level: GraphCursor, answers: dict[str, Any]) -> bo
     return moved
 
 
-def _answer_again(session: Session, level: GraphCursor, failed: Attempt, value: Any) -> bool:
+def _answer_again(
+    session: Session, level: GraphCursor, failed: Attempt, value: Any, fits: _Fits | None
+) -> bool:
     """Fork, and give `value` in place of the last answer, over which the node may have failed."""
     *earlier, (questions, _) = failed.answered
     answers = _answers(session.backend, questions, value)
     fork.fork(session, level, level.cursor.entry)
     session.remark(f"Forked {level.cursor.branch.name!r} for the new answer.")
-    return _ask_and_answer(session, level, [*earlier, (questions, answers)])
+    return _ask_and_answer(session, level, [*earlier, (questions, answers)], fits)
 
 
-def _ask_and_answer(session: Session, level: GraphCursor, rounds: list[Round]) -> bool:
+def _ask_and_answer(
+    session: Session, level: GraphCursor, rounds: list[Round], fits: _Fits | None
+) -> bool:
     """Run a step that has not yet asked on this branch, and give it each round of answers."""
     moved = run_live(session, level)
     for questions, answers in rounds:
         if moved or not level.cursor.questions:
             session.remark("The question was not asked this time, so the answer was not used.")
             return False
-        moved = _answer(session, level, _for_new_ids(questions, answers, level.cursor.questions))
+        matched = _for_new_ids(questions, answers, level.cursor.questions, fits)
+        if fits and len(matched) < len(answers):
+            session.remark("Another call waits this time, so the decision was not used.")
+            return False
+        moved = _answer(session, level, matched)
     return moved
 
 
@@ -119,12 +158,16 @@ def _answers(backend: Backend, questions: tuple[Question, ...], value: Any) -> d
 
 
 def _for_new_ids(
-    old: tuple[Question, ...], answers: dict[str, Any], new: tuple[Question, ...]
+    old: tuple[Question, ...],
+    answers: dict[str, Any],
+    new: tuple[Question, ...],
+    fits: _Fits | None,
 ) -> dict[str, Any]:
     """Return `answers` under the ids of the `new` questions that match the `old` ones."""
     unmatched, matched = list(new), {}
     for question in old:
         peers = [each for each in unmatched if each.position == question.position]
+        peers = [each for each in peers if not fits or fits(question.interrupt, each.interrupt)]
         alike = [each for each in peers if same(each.interrupt.value, question.interrupt.value)]
         if peers:
             unmatched.remove(twin := (alike or peers)[0])
