@@ -147,9 +147,14 @@ class _Carried(UntrackedValue[Any]):
 
 class _EditSaver(SubgraphSaver):
     def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
-        """An older LangGraph would apply the next step's results together with the edit."""
-        found = super().get_tuple(config)
-        return found and found._replace(pending_writes=[])
+        """Show the next step's results as no task's, or an older LangGraph would apply them.
+
+        They cannot be left out: a newer one must see them, to keep them from a `DeltaChannel`.
+        """
+        if (found := super().get_tuple(config)) is None:
+            return None
+        writes = [(f"not {task}", key, value) for task, key, value in found.pending_writes or ()]
+        return found._replace(pending_writes=writes)
 
     def put_writes(self, *args: Any, **kwargs: Any) -> None:
         """LangGraph would file an edit as the result of a task, in a step that may be history."""

@@ -21,6 +21,7 @@ from contextlib import contextmanager, suppress
 from itertools import repeat
 from typing import Any
 
+from lgkit._introspect import is_graph
 from lgkit._text import suggest
 from lgkit.constants import START
 from lgkit.debugger._backends import saving
@@ -35,9 +36,11 @@ from lgkit.debugger._backends.stored import (
     attempt_at,
     checkpoints_of,
     extend_tree,
+    is_call_at,
     thread_id_in,
 )
 from lgkit.debugger._breakpoints import Breakpoint
+from lgkit.debugger._callees import graphs_within, maker_of
 from lgkit.debugger._capture.pool import MessagePool
 from lgkit.debugger._capture.record import Record, Rules
 from lgkit.debugger._capture.watcher import StepWatcher
@@ -365,8 +368,21 @@ class Session:
     def shape_of(self, call: Child) -> Shape | None:
         """Return the graph that a node of the level that is shown has called, if it is known."""
         parent = self.level
-        seen = self._shapes.get((*parent.breadcrumb, call.node))
-        return seen or (parent.shape.subgraphs.get(call.node) if parent.shape else None)
+        if seen := self.backend.seen_in(call.namespace):
+            return seen
+        wiring = parent.shape.wiring.get(call.node) if parent.shape else None
+        if wiring and parent.shape and is_graph(wiring.action):
+            return parent.shape.subgraphs.get(call.node)
+        spans = (span for log in self._logs() for _, span in log.spans if span.kind == "agent")
+        name = next((s.name for s in spans if is_call_at(call, s.details["namespace"])), None)
+        steps, last = (
+            self.reader.checkpoints(call),
+            self._shapes.get((*parent.breadcrumb, call.node)),
+        )
+        graph = maker_of(steps, name, graphs_within(wiring.action) if wiring else ())
+        # A node that builds its graph as it runs is taken to build the same one each time.
+        graph = graph or maker_of(steps, name, [last.graph] if last else ())
+        return graph and self.backend.child_shape(graph)
 
     def revive(self, level: GraphCursor, caller: str) -> None:
         """Note that a subgraph's call is now part of the unfinished step that runs from `caller`.

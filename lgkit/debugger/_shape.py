@@ -45,6 +45,11 @@ class Shape(ABC):
         """The state's keys, or None when the state is a single value."""
         return None if WHOLE in self.reducers else list(self.reducers)
 
+    @property
+    @abstractmethod
+    def is_entrypoint(self) -> bool:
+        """Whether it is of the functional API."""
+
     def holds_messages(self, key: str) -> bool:
         """Tell whether a key's reducer is `add_messages`."""
         reducer = self.reducer_of(key)

@@ -1,5 +1,6 @@
 import operator
-from typing import Annotated
+from importlib import import_module
+from typing import Annotated, TypedDict
 
 import pytest
 from langchain_core.messages import AIMessage
@@ -192,3 +193,25 @@ def test_a_goto_beside_a_router_is_kept_or_owned_up_to(rt, path_map):
     else:
         dbg.fork(update={"n": 5})
         assert dbg.next == ("b", "c")
+
+
+@pytest.mark.recent
+def test_an_edit_takes_nothing_from_the_next_step_into_a_delta_channel(rt):
+    channel = import_module(f"{rt.name}.channels").DeltaChannel(lambda old, new: sum(new, old))
+    state = TypedDict("state", {"n": int, "log": Annotated[list, channel]})
+    nodes = {name: lambda s, name=name: {"log": [f"{name}{s['n']}"]} for name in "ab"}
+    dbg = Debugger(chain(rt, state, **nodes), {"n": 1})
+    dbg.run()
+    dbg.edit("n", 2, at=1)
+    assert (dbg.run().status, dbg.state["log"]) == ("done", ["a1", "b2"])
+
+
+def test_an_update_before_an_entrypoint_has_run_is_its_input(rt):
+    dbg = Debugger(import_module(f"{rt.name}.func").entrypoint()(lambda x: x["n"] * 2), {"n": 1})
+    dbg.run()
+    assert list(dbg.sweep({"two": {"n": 2}}, at=0)["state"]) == [4]
+    assert dbg.branch == "main"
+    dbg.fork(0, {"n": 3}, name="three")
+    assert (dbg.run().status, dbg.branch, dbg.state) == ("done", "three", 6)
+    with pytest.raises(ValueError, match=r"fork\(0, input\)"):
+        dbg.edit("n", 4, at=0)

@@ -576,3 +576,19 @@ def test_sent_calls_are_numbered_as_sent_whichever_starts_first(nest):
     dbg = ran_through(builder)
     dbg.browse("work[1]")
     assert dbg.state["n"] == 1
+
+
+def test_each_of_the_graphs_that_one_node_calls_is_forked_with_its_own_code(nest, again):
+    out, inn = nest
+
+    def helper(name):
+        return chain(inn, say=lambda s: {"log": [f"{name} {s['n']}"]}).compile(name=name)
+
+    helpers = {name: helper(name) for name in ("甲", "乙")}
+    graph = line(out, ask=lambda s: {"log": [h.invoke(s)["log"][0] for h in helpers.values()]})
+    dbg = again(ran_through(graph), graph)
+    dbg.browse("ask[0]")
+    dbg.edit("n", 5)
+    assert dbg._session.level.shape.graph.name == "甲"
+    dbg.step_out()
+    assert dbg.state["log"] == ["甲 5", "乙 1"]

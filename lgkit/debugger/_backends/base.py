@@ -163,6 +163,10 @@ class Backend(ABC):
             self._child_shapes[id(graph)] = shape_of(graph)
         return self._child_shapes[id(graph)]
 
+    def seen_in(self, namespace: str) -> Shape | None:
+        """Return the graph that was seen to run in a namespace, since `use` was last called."""
+        return self._seen_in.get(namespace)
+
     def shape_at(self, namespace: str) -> Shape | None:
         """Return the graph that was seen to run in a namespace, or else that its nodes refer to."""
         shape = self._seen_in.get(namespace)

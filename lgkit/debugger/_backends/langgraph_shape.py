@@ -25,6 +25,10 @@ class LangGraphShape(Shape):
         """The `StateGraph`, or None for an entrypoint."""
         return getattr(self.graph, "builder", None)
 
+    @property
+    def is_entrypoint(self) -> bool:
+        return self.builder is None
+
     @cached_property
     def diagram(self) -> Diagram:
         """LangGraph's own picture leaves out all that follows a router with no path map."""

@@ -38,6 +38,10 @@ class NativeShape(Shape):
     def reducers(self) -> dict[str, bool]:
         return {name: key.reducer is not None for name, key in self.graph._program.keys.items()}
 
+    @property
+    def is_entrypoint(self) -> bool:
+        return bool(self.graph._program.entrypoint)
+
     def reducer_of(self, key: str) -> Any:
         return self.graph._program.keys[key].reducer
 

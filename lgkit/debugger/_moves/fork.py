@@ -24,7 +24,7 @@ from lgkit.debugger._log import Log
 from lgkit.debugger._moves import inside
 from lgkit.debugger._session import Session
 from lgkit.debugger._shape import Shape
-from lgkit.debugger._tree import TreeNode
+from lgkit.debugger._tree import Branch, TreeNode
 
 
 def checked_name(name: Any) -> str | None:
@@ -53,6 +53,9 @@ def fork(
         session.record(level, branch)
         return
     backend, shape = require_editable(session, level)
+    if shape.is_entrypoint and start.next:
+        _start_entrypoint_anew(session, level, branch, update)
+        return
     if as_node not in (None, START, END):
         level.require_node(as_node)
     update = checked_update(backend, shape, level.values(start), update)
@@ -81,6 +84,18 @@ def fork(
     code = _start_code(session, level, shape) if start.router.kind == "input" else {}
     entry = TreeNode(stored, "edit", due, edited=edited, as_node=as_node, log=log, code=code)
     session.record(level, branch, entry)
+
+
+def _start_entrypoint_anew(
+    session: Session, level: GraphCursor, branch: Branch, input: Any
+) -> None:
+    """An entrypoint has no state until it returns, so an update before that is its new input."""
+    if level.namespace:
+        raise ValueError(
+            f"The entrypoint {branch.tip.next[0]!r} has no state to edit until it returns. Edit "
+            "its result after a step(), or step_out() and edit what its caller gives it."
+        )
+    _apply_input(session, level, branch, branch.tip, input)
 
 
 def _start_code(session: Session, level: GraphCursor, shape: Shape) -> dict[str, str]:
@@ -159,6 +174,11 @@ def edit(
 ) -> None:
     """Fork with the path `keys` set to `value`, by overwriting the whole of its state key."""
     backend, shape = require_editable(session, level)
+    if shape.is_entrypoint and start.next and keys:
+        raise ValueError(
+            f"The entrypoint {start.next[0]!r} has no state to edit until it returns. To run it on "
+            f"another input, call fork({start.number}, input)."
+        )
     state = level.state(start)
     if shape.keys is not None and keys and keys[0] not in shape.keys:
         raise missing(dict.fromkeys(shape.keys), keys[:1])
@@ -196,7 +216,7 @@ def _messages(given: list[Any]) -> list[Any]:
 
 def send(session: Session, cursor: Cursor | None, input: Any) -> None:
     """Apply an input at the cursor, or to an empty thread."""
-    backend, root = session.require_graph(), session.root
+    session.require_graph()
     if input is None or type(input).__name__ == "Command":
         raise TypeError(
             f"An input is the state to start from, not {preview(input)}. "
@@ -204,7 +224,17 @@ def send(session: Session, cursor: Cursor | None, input: Any) -> None:
         )
     start = cursor.entry if cursor else None
     at_tip = cursor is not None and cursor.following is None
-    branch = cursor.branch if cursor and at_tip else root.tree.draft(start, None)
+    branch = cursor.branch if cursor and at_tip else session.root.tree.draft(start, None)
+    due = cursor.next if cursor and at_tip else ()
+    _apply_input(session, session.root, branch, start, input)
+    if due:
+        session.remark(f"The new input takes the place of {', '.join(dict.fromkeys(due))}.")
+
+
+def _apply_input(
+    session: Session, root: GraphCursor, branch: Branch, start: TreeNode | None, input: Any
+) -> None:
+    backend = session.backend
     session.before_storing(branch)
     watcher = _observed(
         session, "input", start, lambda watcher: backend.enter(watcher, branch, start, input)
@@ -218,7 +248,5 @@ def send(session: Session, cursor: Cursor | None, input: Any) -> None:
         code=_start_code(session, root, backend.shape),
     )
     notice_dropped_input(backend.shape, entry, input)
-    if cursor and at_tip and cursor.next:
-        session.remark(f"The new input takes the place of {', '.join(dict.fromkeys(cursor.next))}.")
     session.keep_shape()
     session.record(root, branch, entry)
