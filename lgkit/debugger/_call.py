@@ -20,6 +20,13 @@ _LACKS = {"system": "system prompt", "tools": "tools or settings"}
 class Call:
     """A row of `Debugger.trace`, as `Debugger.call` returns it. Its values are copies.
 
+    The debugger makes these. There is no need to make one yourself.
+
+    Args:
+        span: The record of the call.
+        graph: Where to look for the model of a call that was read from a file, or None.
+        secrets: What the text of an error must not show.
+
     Attributes:
         id: Its id in the trace.
         kind: `agent`, `model`, `tool`, `task` or `store`.
@@ -88,7 +95,7 @@ class Call:
             model: A chat model to ask instead, of any provider. It gets the same tools, and those
                 of the original's settings that it does not set itself.
             n: How many times to ask, one after another.
-            **settings: Changes to the request, such as `temperature=1` or `tools=[...]`. None
+            settings: Changes to the request, such as `temperature=1` or `tools=[...]`. None
                 removes a setting.
         """
         asked = self._asked(system=system, messages=messages, model=model, n=n, **settings)

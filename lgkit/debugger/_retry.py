@@ -21,7 +21,7 @@ from lgkit.debugger._backends.head import warn_the_user
 from lgkit.debugger._capture.tracebacks import headline
 from lgkit.debugger._changes.diff import copied
 from lgkit.debugger._marks import model_mark, models_in
-from lgkit.debugger._secrets import is_secret, without_secrets
+from lgkit.debugger._secrets import is_secret
 from lgkit.debugger._span import Span, usage_of
 from lgkit.models._identity import reported
 from lgkit.models._request_key import SAMPLING_SETTINGS
@@ -83,18 +83,22 @@ def request(span: Span, graph: Any, model: Any, changes: Mapping[str, Any]) -> R
 def ask(request: Request, messages: Sequence[BaseMessage], secrets: tuple[str, ...]) -> Span:
     """Send a request on this thread, so that an interrupt closes its connection."""
     model, keywords = request
-    told = reported(model, keywords)
-    span = Span("model", str(told.get("ls_model_name") or type(model).__name__), list(messages))
-    span.details["provider"] = told.get("ls_provider")
     start = time.perf_counter()
     try:
-        span.result = model.invoke(list(map(copied, messages)), **keywords)
-        span.status, span.usage = "done", usage_of(span.result)
+        result = model.invoke(list(map(copied, messages)), **keywords)
     except Exception as error:
-        own = _secrets_in({**vars(model), **keywords})
-        span.status, span.result = "failed", without_secrets(headline(error), (*secrets, *own))
-    span.seconds = time.perf_counter() - start
-    return span
+        result = headline(error, (*secrets, *_secrets_in({**vars(model), **keywords})))
+    seconds, told = time.perf_counter() - start, reported(model, keywords)
+    return Span(
+        "model",
+        str(told.get("ls_model_name") or type(model).__name__),
+        list(messages),
+        result=result,
+        status="failed" if isinstance(result, str) else "done",
+        seconds=seconds,
+        usage=usage_of(result),
+        details={"provider": told.get("ls_provider")},
+    )
 
 
 def _keywords(span: Span, replaced: set[str]) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from lgkit._text import html_block, preview, visible
 from lgkit.debugger._changes.diff import SCALARS, Change, copied
 from lgkit.debugger._changes.paths import ABSENT, Keys, find, missing
 from lgkit.debugger._cursor import Cursor, GraphCursor
+from lgkit.debugger._prices import cost_of
 from lgkit.debugger._span import Span
 from lgkit.debugger._trace import TraceRow
 from lgkit.debugger._tree import TreeNode
@@ -102,7 +103,7 @@ def trace(rows: Sequence[TraceRow]) -> "DataFrame":
         "start": ([span.start for span in spans], float),
         "seconds": ([span.seconds for span in spans], float),
         **{f"{name}_tokens": ([usage.get(name) for usage in paid], "Int64") for name in _UNPAID},
-        "cost": ([None for span in spans], float),
+        "cost": (list(map(cost_of, spans)), float),
         "reused": ([span.source is not None for span in spans], bool),
     }
     index = pandas.Index([span.id for span in spans], dtype=object, name="id")
@@ -120,7 +121,7 @@ def retries(spans: Sequence[Span]) -> "DataFrame":
         "output": (_cells([span.output for span in spans]), object),
         "status": ([span.status for span in spans], object),
         **{f"{name}_tokens": ([s.usage.get(name) for s in spans], "Int64") for name in _UNPAID},
-        "cost": ([None for span in spans], float),
+        "cost": (list(map(cost_of, spans)), float),
         "seconds": ([span.seconds for span in spans], float),
     }
     series = {name: pandas.Series(values, dtype=kind) for name, (values, kind) in columns.items()}

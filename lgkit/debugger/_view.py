@@ -27,6 +27,7 @@ from lgkit.debugger._changes.paths import ABSENT, Keys, children, find, format_p
 from lgkit.debugger._concurrency import Event
 from lgkit.debugger._cursor import Cursor, tip_of
 from lgkit.debugger._log import Call, Finding, Log, Output
+from lgkit.debugger._prices import cost_of
 from lgkit.debugger._session import Session
 from lgkit.debugger._span import Span
 from lgkit.debugger._trace import TraceRow, row_named, rows_of
@@ -52,6 +53,7 @@ __all__ = [
     "TreeNode",
     "View",
     "children",
+    "cost_of",
     "find",
     "format_path",
 ]  # fmt: skip

@@ -8,6 +8,7 @@ from traceback import StackSummary, TracebackException, walk_tb
 from types import TracebackType
 
 from lgkit._introspect import ipython_shell
+from lgkit.debugger._secrets import without_secrets
 
 _LGKIT = os.path.dirname(sys.modules["lgkit"].__file__ or "") + os.sep
 _LIBRARIES = (_LGKIT, "<frozen ", sysconfig.get_path("stdlib") + os.sep)
@@ -73,12 +74,17 @@ def _cell_name(filename: str) -> str:
     return " ".join(named) if named else filename
 
 
-def headline(error: BaseException) -> str:
-    """Return the error in one line. Its lines are joined, as the first alone may say little."""
+def headline(error: BaseException, secrets: tuple[str, ...] | None = None) -> str:
+    """Return the error in one line. Its lines are joined, as the first alone may say little.
+
+    Given `secrets`, it hides those and all that has the form of one, before the line is cut.
+    """
     said = " ".join(str(TracebackException(type(error), error, None, compact=True)).split())
     said = said.partition(" For further information visit")[0]
     if isinstance(error, BaseExceptionGroup):
-        said += f", first {headline(error.exceptions[0])}"
+        said += f", first {headline(error.exceptions[0], secrets)}"
+    if secrets is not None:
+        said = without_secrets(said, secrets)
     line = type(error).__name__ + (f": {said}" if said else "")
     return line if len(line) <= _LONGEST_HEADLINE else f"{line[:_LONGEST_HEADLINE]}…"
 
