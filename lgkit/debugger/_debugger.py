@@ -448,7 +448,10 @@ class Debugger:
         """
         session = self._session
         with session.lock.take():
+            inside = session.level.breadcrumb
             session.use(compiled(graph))
+            if inside:
+                session.turn.announce(f"Left {inside[-1]!r}. The cursor is in the outermost graph.")
             session.keep_shape()
 
     def post_mortem(self) -> None:

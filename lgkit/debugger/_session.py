@@ -168,6 +168,9 @@ class Session:
         else:
             note = given_in(self.backend.note_saver, self.reader.thread_id)
             self._given = self._given.completed_from(note)
+        tip = self.reader.checkpoint("", newest.tip.id).metadata
+        if self.backend.has_graph and BRANCH_KEY not in tip:
+            self._given = self._given.compared_with(tip, self.backend.graph)
         if self.backend.has_graph and self._given.warning:
             warn_the_user(self._given.warning)
         return True

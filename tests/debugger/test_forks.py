@@ -198,9 +198,13 @@ def test_a_goto_beside_a_router_is_kept_or_owned_up_to(rt, path_map):
 @pytest.mark.recent
 def test_an_edit_takes_nothing_from_the_next_step_into_a_delta_channel(rt):
     channel = import_module(f"{rt.name}.channels").DeltaChannel(lambda old, new: sum(new, old))
-    state = TypedDict("state", {"n": int, "log": Annotated[list, channel]})
+
+    class State(TypedDict):
+        n: int
+        log: Annotated[list, channel]
+
     nodes = {name: lambda s, name=name: {"log": [f"{name}{s['n']}"]} for name in "ab"}
-    dbg = Debugger(chain(rt, state, **nodes), {"n": 1})
+    dbg = Debugger(chain(rt, State, **nodes), {"n": 1})
     dbg.run()
     dbg.edit("n", 2, at=1)
     assert (dbg.run().status, dbg.state["log"]) == ("done", ["a1", "b2"])

@@ -133,3 +133,11 @@ def test_a_reopened_thread_names_what_it_was_run_with(rt):
     with pytest.warns(UserWarning, match="config.configurable.tone.*context"):
         Debugger(graph, config=THREAD)
     Debugger(graph, config=config, context=Shop("Rome"))
+
+
+def test_an_applications_thread_names_the_config_that_it_was_run_with(rt):
+    graph = line(rt, rt.InMemorySaver(), a=lambda state: None)
+    graph.invoke({"n": 0}, {"configurable": {"thread_id": "t", "user_id": "u7"}})
+    with pytest.warns(match=r"run with 'config\.configurable\.user_id', which"):
+        Debugger.load(graph.checkpointer, graph)
+    Debugger.load(graph.checkpointer, graph, config={"configurable": {"user_id": "u7"}})

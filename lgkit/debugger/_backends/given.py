@@ -7,6 +7,7 @@ file can be told what to give again.
 """
 
 import copy
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple, TypeAlias
@@ -23,6 +24,10 @@ _SHORTEST_QUOTED = 8
 """A shorter secret, such as a local server's "none", may be an ordinary word elsewhere."""
 _DEEPEST = 30
 _OF_ONE_RUN = ("thread_id", "checkpoint_id", "checkpoint_ns", "checkpoint_map", "run_id")
+_RUNTIMES_OWN = re.compile(
+    r"(source|step|parents|writes|versions|thread_id|run_id)$"
+    r"|_|checkpoint_|counters_|langgraph_|lc_|lgkit_|ls_"
+)
 _SECTIONS = ("configurable", "metadata")
 _LEFT_OUT: Any = object()
 
@@ -53,6 +58,18 @@ class Given(NamedTuple):
         context = saved.get("context") if self.context is None else self.context
         lost = [*map(tuple, note["missing"]), *sieve.left_out]
         return Given(config, context, tuple(path for path in lost if not self._has(path)))
+
+    def compared_with(self, metadata: Mapping[str, Any], graph: Any) -> "Given":
+        """Return these, with a note of what an application's run had besides.
+
+        Its checkpoint's metadata has the plain values of `configurable` and `metadata` alike, so
+        they cannot be put back where they were.
+        """
+        configs = (self.config, getattr(graph, "config", None) or {})
+        given = {name for each in configs for part in _SECTIONS for name in each.get(part) or ()}
+        names = [name for name in metadata if name not in given and not _RUNTIMES_OWN.match(name)]
+        paths = (("config", "configurable", name) for name in names)
+        return self._replace(missing=tuple(dict.fromkeys([*self.missing, *paths])))
 
     def _has(self, path: _Path) -> bool:
         if path[0] == "context":
