@@ -129,6 +129,17 @@ class Outcome(NamedTuple):
     children: Mapping[str, str] = NOTHING
     """For each subgraph call of an unfinished task, the checkpoint where it stopped."""
 
+    def latest(self) -> "Outcome":
+        """Return it without an error or questions that a later turn of the task has outdated."""
+        match self.parts.get(LATEST):
+            case "error":
+                return self._replace(questions=())
+            case "pause":
+                return self._replace(error=None, questions=())
+            case "questions":
+                return self._replace(error=None)
+        return self
+
 
 class Origin(NamedTuple):
     """Which graph a run belongs to, and what called it. A run's checkpoints share one origin."""

@@ -12,7 +12,7 @@ from lgkit._engine.superstep import write_order
 from lgkit._engine.writes import result_in
 from lgkit._introspect import fields
 from lgkit.checkpoint import _views
-from lgkit.checkpoint._records import LATEST, NOTHING, Checkpoint, Outcome, TaskKey
+from lgkit.checkpoint._records import NOTHING, Checkpoint, Outcome, TaskKey
 from lgkit.checkpoint._thread import Thread
 from lgkit.checkpoint._values import Stored, StoredList, thaw
 from lgkit.debugger._backends import langgraph_records
@@ -231,19 +231,8 @@ def _tasks(thread: Thread, checkpoint: Checkpoint) -> dict[TaskKey, TaskRef]:
 
 
 def _outcomes(thread: Thread, checkpoint: Checkpoint) -> Mapping[TaskKey, Outcome]:
-    stored = {key: _latest(outcome) for key, outcome in thread.outcomes_of(checkpoint).items()}
+    stored = {key: outcome.latest() for key, outcome in thread.outcomes_of(checkpoint).items()}
     return stored if checkpoint.runtime == "lgkit" else langgraph_records.outcomes_of(stored)
-
-
-def _latest(outcome: Outcome) -> Outcome:
-    match outcome.parts.get(LATEST):
-        case "error":
-            return outcome._replace(questions=())
-        case "pause":
-            return outcome._replace(error=None, questions=())
-        case "questions":
-            return outcome._replace(error=None)
-    return outcome
 
 
 def _decoded(stored: Stored, earlier: list[_Decoded], thread: Thread) -> _Decoded:

@@ -64,7 +64,7 @@ def threads_of(sources: list[Source]) -> dict[str, Source]:
 def is_waiting(thread: Thread, checkpoint: Checkpoint) -> bool:
     """Tell whether the step from a root checkpoint has a question that is not answered."""
     tasks = langgraph_records.outcomes_of(thread.outcomes_of(checkpoint)).values()
-    return any(task.questions and task.routes is None for task in tasks)
+    return any(task.latest().questions and task.routes is None for task in tasks)
 
 
 @contextmanager
