@@ -159,6 +159,12 @@ class View:
     def tip_status(self, branch: str) -> str:
         return tip_of(self._level.tree.branches[branch]).status
 
+    def tools_asked(self, place: TreeNode | str) -> list[str]:
+        """Return the tools that an entry's step asked approval for, or that a branch waits for."""
+        branches = self._level.tree.branches
+        asked = tip_of(branches[place]).questions if isinstance(place, str) else place.asked
+        return [each.tool for each in approvals_in(question.interrupt for question in asked)]
+
     def diagram(self) -> Diagram:
         return self._level.diagram()
 

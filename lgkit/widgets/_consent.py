@@ -17,6 +17,7 @@ _VERBS = {
     "into": "Step in",
     "run": "Run",
     "send": "Send",
+    "decide": "Decide",
 }
 
 
@@ -78,7 +79,7 @@ def _leaves_the_head(action: Json, view: View) -> bool:
     match action["do"]:
         case "fork":
             return True
-        case "answer" | "send":
+        case "answer" | "decide" | "send":
             return elsewhere or not at_tip
         case "step" | "into":
             return elsewhere and at_tip

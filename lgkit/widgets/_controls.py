@@ -19,6 +19,7 @@ from lgkit._introspect import is_a
 from lgkit._text import preview
 from lgkit.debugger import Debugger
 from lgkit.debugger._view import ABSENT, Event, Keys, View, find, format_path
+from lgkit.widgets._approvals import decisions
 from lgkit.widgets._chat import next_turn, takes_a_turn
 from lgkit.widgets._consent import Consent
 from lgkit.widgets._json import Json, difference, record
@@ -31,7 +32,7 @@ _TICKETS_KEPT = 4
 _LONGEST_NOTICE = 1_000
 _TOKEN_TEXT = 4_000
 _MOST_WRITERS = 10
-_FORMS = ("fork", "answer", "send")
+_FORMS = ("fork", "answer", "decide", "send")
 
 
 class Controls:
@@ -159,6 +160,7 @@ class Controls:
             "goto": lambda: debugger.goto(action["ref"]),
             "fork": lambda: self._fork(action),
             "answer": lambda: self._answer(action),
+            "decide": lambda: self._remote.decide(decisions(self._remote.view(), action)),
             "send": lambda: debugger.send(
                 next_turn(self._remote.view(), action["at"], action["text"])
             ),
@@ -253,7 +255,8 @@ class Controls:
     def _refuse(self, action: Json, error: Exception) -> None:
         """Keep the reason why an action failed, to show by the form that it came from."""
         view = self._remote.view()
-        form = action["do"] if action.get("do") in ("fork", "send") else None
+        shown = {"fork": True, "decide": view.approvals, "send": takes_a_turn(view)}
+        form = action["do"] if shown.get(action.get("do", "")) else None
         if action.get("id") in [question.id for question in view.interrupts]:
             form = f"question {action['id']}"
         self._refused_at = view.tree_id, view.at

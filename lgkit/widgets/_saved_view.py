@@ -10,10 +10,12 @@ from html import escape
 from lgkit._text import NO_MATH
 from lgkit.widgets._json import Json
 from lgkit.widgets._picture import Picture
+from lgkit.widgets._words import line
 
 _MOST_NODES = 30
 _MOST_ROWS = 12
 _MOST_STEPS = 10
+_LONGEST_CALL = 500
 _RULE = "1px solid rgba(127,139,163,0.4)"
 _SIGNS = {"added": "+", "removed": "−", "changed": "~"}
 _TINTS = {"before": "rgba(255,77,66,0.17)", "after": "rgba(34,180,85,0.19)"}
@@ -28,6 +30,9 @@ def saved_view(view: Json, picture: Picture, css_class: str) -> str:
     heading = f"<b>{escape(status['headline'])}</b> · {escape(' · '.join(details))}"
     notes = [(_TINTS["before"], failure["traceback"]) for failure in view["failures"]]
     notes += [(_AMBER, f"? {question['text']}") for question in view["questions"].values()]
+    for call in view.get("approvals", {}).get("calls", ()):
+        given = (f"{each['name']}={each['text']}" for each in call["fields"] if "hint" not in each)
+        notes.append((_AMBER, line(f"? {call['tool']}({', '.join(given)})", _LONGEST_CALL)))
     boxes = "".join(
         f'<div style="margin:8px 0;padding:8px 12px;white-space:pre-wrap;background-color:{tint}">'
         f"{escape(text)}</div>"

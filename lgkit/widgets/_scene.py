@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from lgkit.debugger._view import Call, Keys, Past, View
 from lgkit.draw import Diagram
-from lgkit.widgets import _tabs, _words
+from lgkit.widgets import _approvals, _tabs, _words
 from lgkit.widgets._json import Json, record
 from lgkit.widgets._middleware import is_idle
 from lgkit.widgets._picture import Picture
@@ -19,7 +19,6 @@ _Part = TypeVar("_Part")
 
 _PAGE = 40
 _MOST_FAILURES = 5
-_MOST_QUESTIONS = 50
 _LONGEST_ROUTE = 30
 _WHAT_IS_DUE = {"failed": "✗ {} failed", "interrupted": "? {} asks", "paused": "next: {}"}
 
@@ -96,10 +95,6 @@ class Scene:
             for row in output
             if row["traceback"] and row["when"] != f"#{view.at}" and view.status == "failed"
         ]
-        questions = {
-            index: {"id": asked.id, "at": view.at, "text": _tabs.question(asked.value)}
-            for index, asked in enumerate(view.interrupts[:_MOST_QUESTIONS])
-        }
         past = view.with_unfinished(past or view.past())
         return {
             "status": _words.status(view),
@@ -119,7 +114,8 @@ class Scene:
             "findings": _tabs.latest(past.findings, listed["findings"], _tabs.finding),
             "output": output,
             "failures": failures[:_MOST_FAILURES],
-            "questions": questions,
+            "questions": _approvals.questions(view),
+            **record(approvals=_approvals.approvals(view)),
         }
 
     def _calls(self, calls: list[Call]) -> Json:
@@ -166,6 +162,8 @@ class Scene:
 def _branch(view: View, name: str, tip: int) -> Json:
     due = view.entries[tip].next
     ahead = _WHAT_IS_DUE.get(view.tip_status(name), "next: {}").format(_words.names(due))
+    if tools := view.tools_asked(name):
+        ahead = f"? {_words.names(tools)}"
     label, full = _words.line(name), _words.unshortened(due, ahead)
     return record(name=name, label=label, tip=tip, ahead=ahead if due else None, full=full)
 

@@ -68,6 +68,8 @@ def status(view: View) -> Json:
     """Return the status line: its kind, headline and details, and any names that were shortened."""
     if view.status == "running":
         details = [names(view.running or view.next)]
+    elif view.status == "interrupted" and view.approvals:
+        details = [f"waiting for approval: {names(each.tool for each in view.approvals)}"]
     elif view.status == "interrupted":
         details = [f"waiting for an answer: {names(view.next)}"]
     elif view.status == "failed":
@@ -102,7 +104,7 @@ def caption(view: View, entry: TreeNode) -> str:
         return "input"
     rows = view.trace_of(entry) if set(entry.nodes) == {"tools"} else []
     tools = [row.span.name for row in rows if row.depth == 0 and row.span.kind == "tool"]
-    label = names(tools or entry.nodes) + (" ?" if entry.asked else "")
+    label = names(tools or view.tools_asked(entry) or entry.nodes) + (" ?" if entry.asked else "")
     if entry.next:
         return label
     return "done" if changed_nothing(view, entry) else f"{label} · done"

@@ -15,6 +15,20 @@ export function field(tag, label, submit) {
   return html(tag, { "aria-label": label, rows: 1, spellcheck: false, onkeydown });
 }
 
+/** Show in `input` the draft under `key`, if there is one, and keep that up to date. */
+export function drafted(input, drafts, key) {
+  const original = input.value;
+  input.value = drafts.get(key) ?? original;
+  const mark = () => input.classList.toggle("lgk-edited", input.value !== original);
+  input.addEventListener("input", () => {
+    if (input.value === original) drafts.delete(key);
+    else drafts.set(key, input.value);
+    mark();
+  });
+  mark();
+  return input;
+}
+
 /** The second click of a double click would act on whatever the first one led to. */
 export function submitButton(classes, label, submit, attributes) {
   return button(
@@ -105,11 +119,13 @@ export function forkForm(act) {
 export function questionForms(act, live) {
   const element = html("div.questions");
   const refusals = new WeakMap();
+  const drafts = new Map();
   const ask = (question) => {
     const answer = (reply) => act({ do: "answer", at: question.at, id: question.id, ...reply });
     const go = submitButton("primary", "Answer", () => answer({ text: input.value }));
     const input = field("textarea.field", "Answer", go);
     input.placeholder = "text, JSON or a Python literal";
+    drafted(input, drafts, `${question.id} ${question.text}`);
     const choice = (label, value, title) =>
       submitButton("", label, () => answer({ value }), { title });
     const yesAndNo = [choice("Yes", true, "Answer True"), choice("No", false, "Answer False")];
@@ -118,7 +134,10 @@ export function questionForms(act, live) {
       "div.question",
       { role: "group", "aria-label": "Question" },
       html("div.payload", html("span.mark", "?"), html("div", question.text)),
-      live && [html("div.row", input, go, yesAndNo), refusals.get(question).element],
+      live && [
+        html("div.row", input, go, question.bool && yesAndNo),
+        refusals.get(question).element,
+      ],
     );
   };
   const show = list(element, ask);

@@ -1,5 +1,6 @@
 // The whole panel, as a function of one JSON view. `send` takes what the user asks for.
 
+import { approvalForm } from "./approvals.js";
 import { chatForm } from "./chat.js";
 import { html } from "./dom.js";
 import { consentForm, forkForm, noticeLine, questionForms } from "./forms.js";
@@ -43,7 +44,9 @@ export function panel(send, live) {
     sheets.element,
     forms.map((part) => part.element),
   );
-  const element = html("div", bar.element, html("div.body", picture.element, side), tree.element, {
+  const approvals = approvalForm(act, live);
+  const body = html("div.body", picture.element, side);
+  const element = html("div", bar.element, body, approvals.element, tree.element, {
     class: "lgk",
     role: "group",
     tabindex: 0,
@@ -70,7 +73,8 @@ export function panel(send, live) {
       const focused = element.contains(document.activeElement);
       view = latest;
       element.setAttribute("aria-busy", waiting);
-      for (const part of [bar, picture, ...forms, sheets, tree]) part.update(view, waiting);
+      for (const part of [bar, picture, ...forms, approvals, sheets, tree])
+        part.update(view, waiting);
       fork.element.hidden = questions.element.hidden = Boolean(view.consent);
       // A control that has just gone must not take the keyboard with it.
       const { activeElement } = document;
