@@ -12,6 +12,7 @@ from lgkit._introspect import is_message
 from lgkit._text import preview
 from lgkit.debugger._view import Call, Change, Finding, Keys, Output, children
 from lgkit.widgets._json import Json, record
+from lgkit.widgets._middleware import short_name
 from lgkit.widgets._places import Places
 from lgkit.widgets._words import block, cost, counted, line, prose
 
@@ -38,11 +39,13 @@ def _change(change: Change) -> Json:
     before, after, skipped = change.before, change.after, ""
     if type(before) is str and type(after) is str and (start := _parting(before, after)):
         before, after, skipped = before[start : start + _CELL], after[start : start + _CELL], "…"
+    writer = line(change.node or "")
     sides = {"before": (before, "added"), "after": (after, "removed")}
     return record(
         path=line(change.path, 120),
         change=change.change,
-        node=line(change.node or ""),
+        node=", ".join(map(short_name, writer.split(", "))),
+        full=writer if short_name(writer) != writer else None,
         **{
             side: skipped + preview(value, _CELL)[len(skipped) :]
             for side, (value, absent_when) in sides.items()

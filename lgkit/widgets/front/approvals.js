@@ -43,7 +43,7 @@ function pendingRow(call, key, drafts, choose) {
 
 export function approvalForm(act, live) {
   const drafts = new Map();
-  const body = html("div.pendings");
+  const body = html("div");
   const refusal = refusalLine("decide", body);
   const element = html("div.approvals", body, refusal.element);
   let rows = [];

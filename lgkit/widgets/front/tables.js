@@ -30,14 +30,14 @@ function checkpointLink(number, act) {
 
 export function diffTab(_act, live) {
   const element = html("div");
-  const row = ({ path, change, before, after, node }) =>
+  const row = ({ path, change, before, after, node, full }) =>
     html(
       "tr",
       html("td.path", path),
       html("td.change", `${SIGNS[change]} ${change}`),
       valueCell(before, `before.${change}`),
       valueCell(after, "after"),
-      html("td.writer", node),
+      html("td.writer", { title: full }, node),
     );
   const failure = ({ node, traceback, hint }) =>
     html("div.callout.bad", html("b", `✗ ${node} failed`), columned(traceback), live && hint);
