@@ -26,7 +26,12 @@ from tests.compat.differential.simplify import simplify
 from tests.compat.runtimes import Api
 
 KINDS = ("lgkit", "langgraph", "mixed", "lgkit entrypoints", "langgraph entrypoints")
-CONFIG = {"configurable": {"thread_id": "t", "lean": 2}, "recursion_limit": 12}
+# With its usual few threads, LangGraph hangs once tasks that wait for tasks have filled them all.
+CONFIG = {
+    "configurable": {"thread_id": "t", "lean": 2},
+    "recursion_limit": 12,
+    "max_concurrency": 64,
+}
 CONTEXT = {"lean": 3}
 MOST_STOPS = 40
 
