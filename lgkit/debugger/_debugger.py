@@ -312,6 +312,8 @@ class Debugger:
         *,
         name: str | None = None,
         as_node: str | None = None,
+        context: Any = None,
+        config: Mapping[str, Any] | None = None,
         call: str | None = None,
         result: Any = _NOT_GIVEN,
     ) -> Move:
@@ -325,6 +327,9 @@ class Debugger:
             name: The new branch's name, by default `fork-1`, `fork-2` and so on. A branch that has
                 the name already becomes `name~1`.
             as_node: Count the update as this node's, so that its edges say what is due.
+            context: A dict of the context's fields to change, for this branch and all that go on
+                from it. The routers are asked again.
+            config: Likewise, a dict of fields of the config's `configurable`.
             call: In place of `at` and an update, the id in `trace` of a model's or a tool's call.
                 The branch goes on from the middle of that call's step.
             result: What that call gives on the new branch: a message or text for a model, and any
@@ -332,7 +337,7 @@ class Debugger:
         """
         session = self._session
         if call is not None or result is not _NOT_GIVEN:
-            others = (at, update, as_node)
+            others = (at, update, as_node, context, config)
             if call is None or result is _NOT_GIVEN or any(each is not None for each in others):
                 raise TypeError(
                     "To fork at a call, give call=id and result=value, and only a name."
@@ -341,8 +346,9 @@ class Debugger:
             return self._move(lambda: fork_at_call(session, row, result, name), forks=True)
         if isinstance(at, dict) and "configurable" not in at:
             raise TypeError(f"{preview(at)} is not a ref. For an edit, write fork(update=...).")
+        start = partial(fork.fork, context=context, config=config)
         return self._move(
-            lambda: fork.fork(session, session.level, self._at(at).entry, update, name, as_node),
+            lambda: start(session, session.level, self._at(at).entry, update, name, as_node),
             forks=True,
         )
 
@@ -545,16 +551,28 @@ class Debugger:
         labels = [e.number if isinstance(ref, dict) else ref for ref, e in ((a, one), (b, other))]
         return _tables.compare(self._session.level, one, other, labels)
 
-    def sweep(self, updates: Mapping[str, Any], at: Ref | None = None) -> "DataFrame":
-        """Fork and run each update, past any breakpoints. The cursor stays where it is.
+    def sweep(
+        self,
+        variants: Mapping[str, Any] | None = None,
+        at: Ref | None = None,
+        *,
+        vary: str = "state",
+        updates: Mapping[str, Any] | None = None,
+    ) -> "DataFrame":
+        """Fork and run each variant, past any breakpoints. The cursor stays where it is.
 
         The DataFrame has a row for each branch, with `status, route, tokens` and the final state.
 
         Args:
-            updates: For each new branch's name, an update as `fork` takes.
+            variants: For each new branch's name, a dict of what to change, as `fork` takes.
             at: Where to fork: a checkpoint's number, a branch's name or a config. By default, the
                 cursor.
+            vary: What they change: the `"state"`, the `"context"` or the `"config"`.
+            updates: The earlier name of `variants`.
         """
+        if (variants is None) == (updates is None):
+            raise TypeError("A sweep takes {branch name: update}, as its first argument.")
+        changes: Any = updates if variants is None else variants
         with self._session.lock.take() as turn, turn.within(self._session.caught_up()):
             session, start = self._outside("sweep"), self._at(at).entry
             session.heeds_tools = False
@@ -565,10 +583,12 @@ class Debugger:
             def report() -> "DataFrame":
                 if not ends:  # It was stopped, so the table has the branches that it had begun.
                     begun = {n: tip_of(b) for n, b in tree.branches.items() if b not in earlier}
-                    ends.append({name: begun[name] for name in updates if name in begun})
+                    ends.append({name: begun[name] for name in changes if name in begun})
                 return _tables.sweep(session.root, start, ends[0])
 
-            return self._make(lambda: ends.append(step.sweep(session, start, updates)), report)
+            return self._make(
+                lambda: ends.append(step.sweep(session, start, changes, vary)), report
+            )
 
     def calls(self) -> "DataFrame":
         """Return the model and tool calls of every branch, as a DataFrame.

@@ -11,6 +11,7 @@ have saved depend on them. Each name begins with `debugger/`:
 - `tools/<hash>`: the tools that a model was offered, as JSON.
 - `diagram/<breadcrumb>` and `keys`: what is needed to browse without the graph.
 - `given`: the config and the context. A saved file has their values, and a thread only their names.
+- `variant/<key>`: the fields of those two that a fork has changed. `_backends/variants` has it.
 - `cursor` and `levels`: where the cursor was in the root graph, and in each subgraph that had been
   entered. Only a saved file has these.
 

@@ -39,6 +39,7 @@ from lgkit.debugger._backends.stored import (
     is_call_at,
     thread_id_in,
 )
+from lgkit.debugger._backends.variants import Variant
 from lgkit.debugger._breakpoints import Breakpoint
 from lgkit.debugger._callees import graphs_within, maker_of
 from lgkit.debugger._capture.pool import MessagePool
@@ -66,7 +67,7 @@ class Session:
         watcher: That of the root's step while it runs or a subgraph is held within it, else None.
         lock: Lets one move through at a time.
         listeners: The views to tell of what happens.
-        _given: The config and the context of every step.
+        _given: The config and the context that the user gave, before any fork.
         rules: Which calls are answered from the record, or by a function.
         heeds_tools: Whether the move under way stops at the breakpoints on tools.
         _pool: The messages of all model calls.
@@ -144,8 +145,15 @@ class Session:
         return self.backend
 
     def secrets(self) -> tuple[str, ...]:
-        """Return the secrets in the config and the context."""
-        return self._given.secrets()
+        """Return the secrets in the config and the context, of every branch."""
+        return self.backend.variants.secrets()
+
+    def variant(self, level: GraphCursor, place: Cursor | TreeNode) -> Variant:
+        """Return the context and the config of an entry, or of the step from a cursor."""
+        if isinstance(place, TreeNode):
+            return self.backend.variants.at(level.namespace, place.id)
+        step = place.attempt
+        return self.backend.variants.at(level.namespace, step.base if step else place.entry.id)
 
     def open(self) -> bool:
         """Read what the thread holds, and go to its head. Tell whether it holds anything."""
@@ -297,7 +305,7 @@ class Session:
         self._write_shape()
         is_as_loaded = not self.backend.has_graph and self.root.cursor == self.notes.saved_cursor
         unopened = self.notes.saved_levels if is_as_loaded else ()
-        notes, secrets = notes_for_a_file(self.levels, self._given, unopened), self._given.secrets()
+        notes, secrets = notes_for_a_file(self.levels, self._given, unopened), self.secrets()
         self.turn.interruptibly(lambda: saving.save(self.reader, path, notes, secrets))
 
     # The cursor and the levels

@@ -21,6 +21,7 @@ from weakref import WeakMethod
 
 from lgkit.debugger import _call
 from lgkit.debugger._approvals import Approval, Decision, approvals_in
+from lgkit.debugger._backends.variants import Setting
 from lgkit.debugger._breakpoints import Breakpoint
 from lgkit.debugger._changes.diff import Change
 from lgkit.debugger._changes.paths import ABSENT, Keys, children, find, format_path
@@ -48,6 +49,7 @@ __all__ = [
     "Past",
     "Ref",
     "Remote",
+    "Setting",
     "Span",
     "TraceRow",
     "TreeNode",
@@ -108,7 +110,7 @@ class View:
     def __init__(self, session: Session, at: Ref | None = None) -> None:
         levels, turn = session.levels, session.turn
         self._backend, self._root, self._level = session.backend, levels[0], levels[-1]
-        level = self._level
+        self._session, level = session, self._level
         self._cursor = cursor = level.cursor if at is None else level.find(at)
         self.tree_id, self.entries, self.entry = level.tree.id, level.tree.entries, cursor.entry
         self.at, self.branch = cursor.entry.number, cursor.branch.name
@@ -171,6 +173,12 @@ class View:
     def values(self) -> Any:
         """Return the state itself, which must not be changed."""
         return self._level.values(self.entry)
+
+    def settings(self) -> list[Setting]:
+        """Return the fields of the context and of `configurable` that a step from here gets."""
+        backend, variant = self._backend, self._session.variant(self._level, self._cursor)
+        graph = backend.graph if backend.has_graph else None
+        return [setting for setting, _ in backend.variants.settings(variant, graph)]
 
     def changes(self) -> list[Change]:
         """Return what the step, edit or input that led here changed."""

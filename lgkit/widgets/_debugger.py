@@ -47,21 +47,30 @@ class NotebookDebugger(Debugger):
             self._panel = Panel(self, shell)
         self._panel.show()
 
-    def sweep(self, updates: Mapping[str, Any], at: Ref | None = None) -> "pandas.DataFrame":
-        """Fork and run each update, with a progress bar. The cursor stays where it is.
+    def sweep(
+        self,
+        variants: Mapping[str, Any] | None = None,
+        at: Ref | None = None,
+        *,
+        vary: str = "state",
+        updates: Mapping[str, Any] | None = None,
+    ) -> "pandas.DataFrame":
+        """Fork and run each variant, with a progress bar. The cursor stays where it is.
 
         Breakpoints are passed. The DataFrame has a row for each branch, with `status, route,
         tokens` and the final state.
 
         Args:
-            updates: For each new branch's name, an update as `fork` takes.
+            variants: For each new branch's name, a dict of what to change, as `fork` takes.
             at: Where to fork: a checkpoint's number, a branch's name or a config. By default, the
                 cursor.
+            vary: What they change: the `"state"`, the `"context"` or the `"config"`.
+            updates: The earlier name of `variants`.
         """
         shell = kernel_shell()
         unsubscribe = self._remote.subscribe(progress_bar(shell)) if shell else lambda: None
         try:
-            return super().sweep(updates, at)
+            return super().sweep(variants, at, vary=vary, updates=updates)
         finally:
             unsubscribe()
 

@@ -25,15 +25,17 @@ from lgkit._engine.configs import DEFAULT_RECURSION_LIMIT, checkpoint_metadata
 from lgkit._engine.interrupts import is_question_id
 from lgkit._engine.writes import own
 from lgkit._langgraph import has_graphs, nesting
-from lgkit.checkpoint._records import Commit, new_id
+from lgkit.checkpoint._records import Checkpoint, Commit, new_id
 from lgkit.checkpoint._thread import Thread
 from lgkit.checkpoint.base import BaseCheckpointSaver
 from lgkit.debugger._backends.edits import Editor, NativeEditor
+from lgkit.debugger._backends.given import Given
 from lgkit.debugger._backends.hooks import EditHook, StepHook, address
 from lgkit.debugger._backends.native_reader import NativeReader
 from lgkit.debugger._backends.native_shape import NativeShape
 from lgkit.debugger._backends.rerouting import Rerouting, has_parallel_routers
-from lgkit.debugger._backends.stored import COPY_OF, marks_of, nodes_in
+from lgkit.debugger._backends.stored import AS_NODE, COPY_OF, VARIANT, marks_of, nodes_in
+from lgkit.debugger._backends.variants import Variant, Variants
 from lgkit.debugger._capture.output import SharedPatch
 from lgkit.debugger._capture.watcher import StepWatcher, current_watcher
 from lgkit.debugger._log import Address
@@ -95,7 +97,7 @@ class Backend(ABC):
         saver: What runs and edits write to.
         note_saver: The saver in which the notes are kept.
         code: Says which function each node runs now.
-        context: The user's context, which every run and edit gets.
+        variants: The user's context and config, as each checkpoint has them.
         has_graph: False for a file that was loaded without its graph, and so can only be browsed.
         is_async: Whether some part of the graph runs only under `astream`.
         shape: What is known of the graph. It is set once `has_graph` is true.
@@ -115,7 +117,8 @@ class Backend(ABC):
         *,
         made_by_langgraph: bool,
     ) -> None:
-        self.reader, self.code, self.context = reader, code, context
+        self.reader, self.code = reader, code
+        self.variants = Variants(reader, Given(config, context))
         self.saver, self.note_saver = _Guarded(reader.saver), reader.saver
         self._untracked: dict[str, dict[str, Any]] = {}
         self.has_graph = self.is_async = False
@@ -191,16 +194,17 @@ class Backend(ABC):
         return address.get()
 
     def config(
-        self, branch: Branch, at: Mapping[str, Any] | None = None, **marks: str
+        self, branch: Branch, variant: Variant, at: Mapping[str, Any] | None = None, **marks: str
     ) -> dict[str, Any]:
         """Return the user's config, for the checkpoint `at` or else for the thread's head."""
-        given = self._config.get("configurable") or {}
+        config = variant.given.config
+        given = config.get("configurable") or {}
         address = at["configurable"] if at else {"thread_id": self.reader.thread_id}
-        marks |= marks_of(branch)
+        marks |= marks_of(branch) | ({VARIANT: variant.key} if variant.key else {})
         return {
-            **{key: value for key, value in self._config.items() if key not in _ADDRESS_KEYS},
+            **{key: value for key, value in config.items() if key not in _ADDRESS_KEYS},
             "configurable": {k: v for k, v in given.items() if k not in _ADDRESS_KEYS} | address,
-            "metadata": {**(self._config.get("metadata") or {}), **marks},
+            "metadata": {**(config.get("metadata") or {}), **marks},
         }
 
     # Copies and edits
@@ -208,8 +212,13 @@ class Backend(ABC):
     def copy(self, branch: Branch, namespace: str, entry: TreeNode) -> str:
         """Store beside a checkpoint a copy from which nothing has run, and return its id."""
         thread, old = self.reader.record(namespace, entry.id)
-        marks = checkpoint_metadata(self.config(branch, None, **{COPY_OF: entry.id}))
-        fresh = old._replace(step=old.step + 1, source="fork", task_seed=None)
+        config = self.config(
+            branch, self.variants.at(namespace, entry.id), None, **{COPY_OF: entry.id}
+        )
+        return self._store_again(thread, old._replace(source="fork"), config)
+
+    def _store_again(self, thread: Thread, old: Checkpoint, config: Mapping[str, Any]) -> str:
+        marks, fresh = checkpoint_metadata(config), old._replace(step=old.step + 1, task_seed=None)
         if old.runtime == "LangGraph":
             return nesting().fresh_copy(self.saver, thread, fresh, marks).id
         origin = old.origin._replace(metadata=marks)
@@ -225,12 +234,20 @@ class Backend(ABC):
         entry: TreeNode,
         update: Any,
         as_node: str | None,
+        variant: Variant,
     ) -> str:
         """Store `entry` with `update` applied as a new checkpoint, and return its id.
 
         With `as_node`, the update counts as that node's, so its edges say what is due. Without, the
-        routers that chose what is due at `entry` are asked again.
+        routers that chose what is due at `entry` are asked again. The new checkpoint has `variant`.
         """
+        if update is None and as_node is None and shape.is_entrypoint:
+            # It has no router, and any edit would count as its result.
+            thread, old = self.reader.record(namespace, entry.id)
+            kept = {k: v for k, v in old.origin.metadata.items() if k not in (COPY_OF, AS_NODE)}
+            origin = old.origin._replace(metadata=kept)
+            old = old._replace(source="update", parent_id=old.id, origin=origin)
+            return self._store_again(thread, old, self.config(branch, variant))
         reader, step, rerouting = self.reader, entry.router, None
         if as_node is None and step.base is not None and has_parallel_routers(shape, step):
             before, tasks = (
@@ -239,10 +256,11 @@ class Backend(ABC):
             )
             rerouting = Rerouting(shape, entry, update, before, tasks)
         held = self._untracked_at(entry.id)
-        hook = EditHook(self.code, shape, held, rerouting, self.context, amends=as_node is None)
+        context = variant.given.context
+        hook = EditHook(self.code, shape, held, rerouting, context, amends=as_node is None)
 
         def config(checkpoint_id: str, **marks: str) -> dict[str, Any]:
-            return self.config(branch, reader.config(namespace, checkpoint_id), **marks)
+            return self.config(branch, variant, reader.config(namespace, checkpoint_id), **marks)
 
         store = shape.graph.store if self.graph.store is None else self.graph.store
         editor = _editor_for(shape)(reader, self.saver, namespace, shape, store, hook, config)

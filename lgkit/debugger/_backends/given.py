@@ -111,6 +111,11 @@ class Given(NamedTuple):
         found = _secrets_in([self._config(), self.context], False, set(), 0)
         return tuple({text for text in found if len(text) >= _SHORTEST_QUOTED})
 
+    def configurable(self) -> dict[str, Any]:
+        """Return the user's own entries of `configurable`."""
+        entries = self._config()["configurable"].items()
+        return {k: v for k, v in entries if type(k) is str and not k.startswith("__")}
+
     def _config(self) -> dict[str, Any]:
         config = {key: value for key, value in self.config.items() if key not in _OF_ONE_RUN}
         given = config.get("configurable") or {}
@@ -124,6 +129,23 @@ def encoded(value: Any) -> Any:
 
 def decoded(stored: Any) -> Any:
     return DiskCodec().decode(stored)
+
+
+def is_storable(name: str, value: Any, secrets: tuple[str, ...]) -> bool:
+    """Tell whether a file may hold the whole of a field's value."""
+    return _Sieve(secrets).sift(value, (name,)) is value
+
+
+def masked(name: str, value: Any, secrets: tuple[str, ...], depth: int = 0) -> Any:
+    """Return a field's value if a file may hold it, or else a stand-in that may be shown."""
+    if is_storable(name, value, secrets):
+        return value
+    if is_secret(name, value, secrets):
+        return "***"
+    parts = None if has_invoke(value) or depth > 2 else fields(value)
+    if not parts or any(is_secret(None, key, secrets) for key in parts):
+        return f"<{type(value).__name__}>"
+    return {key: masked(str(key), part, secrets, depth + 1) for key, part in parts.items()}
 
 
 def _parts_of(value: Any) -> Mapping[Any, Any] | None:

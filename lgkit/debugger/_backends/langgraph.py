@@ -50,11 +50,12 @@ class _Run:
         self._call = stepping.root_run(
             backend.graph, hook, self.saver, hook.steps_left, hook.untracked
         )
-        config = backend.config(branch)
+        variant = backend.variants.at("", start)
+        config, context = backend.config(branch, variant), variant.given.context
         config["configurable"][keys.HOOK] = hook
         self._is_async = bool(loop) or backend.is_async
         begin = self._call.graph.astream if self._is_async else self._call.graph.stream
-        options = {"stream_mode": "checkpoints", "durability": "sync", "context": backend.context}
+        options = {"stream_mode": "checkpoints", "durability": "sync", "context": context}
         self._chunks = begin(input, config, **options)
 
     @property

@@ -38,12 +38,16 @@ class NativeBackend(Backend):
     ) -> None:
         active_hook.set(SwapHook(self.code, self.shape))
         at = self.reader.config("", entry.id) if entry else None
-        self._stream(watcher, input, self.config(branch, at), interrupt_before="*")
+        variant = self.variants.at("", entry.id if entry else None)
+        config = self.config(branch, variant, at)
+        self._stream(watcher, input, config, interrupt_before="*", context=variant.given.context)
 
     def step(
         self, watcher: StepWatcher, branch: Branch, base: str, answers: dict[str, Any]
     ) -> None:
-        config = self.config(branch, self.reader.config("", base))
+        variant = self.variants.at("", base)
+        config = self.config(branch, variant, self.reader.config("", base))
+        options = {"interrupt_after": "*", "context": variant.given.context}
         # An answer starts a new run, for `invoke` too.
         hook = self._step_hook({} if answers else self._untracked_at(branch.tip.id))
         hook.watch(watcher)
@@ -54,14 +58,14 @@ class NativeBackend(Backend):
         command: Command[Any] = Command(resume=self._as_resume(base, answers))
         with self._watching_langgraph():
             try:
-                self._stream(watcher, command, config, interrupt_after="*")
+                self._stream(watcher, command, config, **options)
             except (TypeError, NotImplementedError) as error:  # From a graph of LangGraph's.
                 self._turn_async(watcher, error)
-                self._stream(watcher, Command(resume={}), config, interrupt_after="*")
+                self._stream(watcher, Command(resume={}), config, **options)
 
     def _stream(self, watcher: StepWatcher, input: Any, config: Any, **options: Any) -> None:
         """Run the graph, and hand `watcher` each checkpoint once stored and each task's result."""
-        options |= {"stream_mode": ["checkpoints", "tasks"], "context": self.context}
+        options |= {"stream_mode": ["checkpoints", "tasks"]}
 
         async def consume() -> None:
             async with aclosing(self.graph.astream(input, config, **options)) as chunks:

@@ -37,13 +37,15 @@ from lgkit.debugger._backends.stored import (
     BRANCH_KEY,
     COPY_OF,
     TAKES_OVER,
+    VARIANT,
     ThreadReader,
     marks_of,
+    variant_key,
 )
 from lgkit.debugger._tree import Branch
 
 _Outcomes = Mapping[TaskKey, Outcome]
-_MARKS = (BRANCH, BRANCH_KEY, COPY_OF, TAKES_OVER)
+_MARKS = (BRANCH, BRANCH_KEY, COPY_OF, TAKES_OVER, VARIANT)
 
 
 class Stop(NamedTuple):
@@ -102,9 +104,13 @@ class _Reentry:
     def copy_chain(self, stops: Sequence[Stop], edit: str | None) -> list[str]:
         found = self._thread.checkpoints
         copies: list[Checkpoint] = []
+        # The root graph hands its context down, so it takes on that of the innermost checkpoint.
+        variant = variant_key(self._thread, found[edit or stops[-1].base or stops[-1].entry])
         for stop, below in zip(stops, [*stops[1:], None], strict=True):
             entry, old = found[stop.entry], found[stop.base or stop.entry]
             origin, marks = entry.origin, marks_of(stop.branch) | {COPY_OF: entry.id}
+            if variant:
+                marks[VARIANT] = variant
             if copies:
                 origin = self._under(copies[-1], origin)
                 marks[TAKES_OVER] = stop.caller

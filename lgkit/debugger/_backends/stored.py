@@ -16,6 +16,8 @@ from typing import Any, NamedTuple
 
 from lgkit._engine.retried_calls import unmarked
 from lgkit._engine.settings import lasting
+from lgkit.checkpoint._records import Checkpoint
+from lgkit.checkpoint._thread import Thread
 from lgkit.constants import START
 from lgkit.debugger._log import Log
 from lgkit.debugger._tree import Attempt, Branch, Question, TaskRef, Tree, TreeNode
@@ -28,6 +30,8 @@ COPY_OF = "lgkit_copy_of"
 AS_NODE = "lgkit_as_node"
 TAKES_OVER = "lgkit_takes_over"
 """Marks the start of a subgraph's call that carries on another, and names that one's caller."""
+VARIANT = "lgkit_variant"
+"""Names the context and the config that a checkpoint runs with, if a fork has changed them."""
 
 LANGGRAPH_NOTE = "langgraph"
 """The name of the note that marks a LangGraph thread as the first release saved it."""
@@ -59,6 +63,14 @@ def order_of_label(label: str) -> list[int]:
 def marks_of(branch: Branch) -> dict[str, str]:
     """Return the metadata that says which branch a checkpoint is on."""
     return {BRANCH: branch.name, BRANCH_KEY: branch.key}
+
+
+def variant_key(thread: Thread, checkpoint: Checkpoint) -> str:
+    """Return a checkpoint's `VARIANT`. A subgraph that has lost the marks has the root's."""
+    origin = checkpoint.origin
+    root = thread.checkpoints.get(origin.parents.get("", ""))
+    marks = root.origin.metadata if root and BRANCH_KEY not in origin.metadata else origin.metadata
+    return str(marks.get(VARIANT, ""))
 
 
 class CheckpointInfo(NamedTuple):

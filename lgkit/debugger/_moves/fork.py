@@ -1,7 +1,7 @@
 """The moves that add to the tree and run no node: a fork, an edit and a new input.
 
 Each checks its arguments, has the backend store a checkpoint, and only then adds to the tree. So
-one that fails leaves no branch behind. A fork with no update stores nothing: it is only a name.
+one that fails leaves no branch behind. A fork with no change stores nothing: it is only a name.
 The exception is one in a recorded subgraph, for which `inside` opens the calling step again.
 """
 
@@ -18,7 +18,7 @@ from lgkit.debugger._backends.stored import checkpoint_id_in
 from lgkit.debugger._capture.findings import notice_dropped_input
 from lgkit.debugger._capture.watcher import StepWatcher
 from lgkit.debugger._changes.diff import copied
-from lgkit.debugger._changes.paths import WHOLE, Keys, find, is_overwrite, missing, replaced
+from lgkit.debugger._changes.paths import ABSENT, WHOLE, Keys, find, is_overwrite, missing, replaced
 from lgkit.debugger._cursor import Cursor, GraphCursor, tip_of
 from lgkit.debugger._log import Log
 from lgkit.debugger._moves import inside
@@ -43,22 +43,30 @@ def fork(
     update: Any = None,
     name: str | None = None,
     as_node: str | None = None,
+    *,
+    context: Any = None,
+    config: Any = None,
 ) -> None:
     """Start a branch at `start`, with `update` applied through the reducers, and move to it."""
     branch = level.tree.draft(start, checked_name(name))
-    if update is None and as_node is None:
+    if all(each is None for each in (update, as_node, context, config)):
         if level.recorded:
             require_editable(session, level)
             inside.aim(session, tip_of(branch))
         session.record(level, branch)
         return
     backend, shape = require_editable(session, level)
-    if shape.is_entrypoint and start.next:
+    if shape.is_entrypoint and start.next and (update is not None or as_node is not None):
+        if context is not None or config is not None:
+            raise TypeError("Fork an entrypoint's context or config first, and then its input.")
+        session.variant(level, start).require_whole()
         _start_entrypoint_anew(session, level, branch, update)
         return
     if as_node not in (None, START, END):
         level.require_node(as_node)
     update = checked_update(backend, shape, level.values(start), update)
+    earlier = session.variant(level, start)
+    variant = backend.variants.changed(earlier, backend.graph, context, config)
     session.before_storing(branch)
     made: list[str] = []
     original = start
@@ -66,7 +74,9 @@ def fork(
         original = start.stored_as(detached(session.reader, branch, start.id))
 
     def store(_: StepWatcher) -> None:
-        made.append(backend.edit(branch, level.namespace, shape, original, update, as_node))
+        made.append(
+            backend.edit(branch, level.namespace, shape, original, update, as_node, variant)
+        )
 
     # The routers are asked again, so the replies that they had are theirs once more.
     after = session.root.cursor.entry if level.namespace else start.router.previous
@@ -78,9 +88,12 @@ def fork(
             "routers are asked again."
         )
         raise
+    backend.variants.keep(variant)
     stored = inside.aim(session, tip_of(branch), made[0]) if level.namespace else made[0]
     due = session.reader.checkpoint(level.namespace, stored).next
     edited = tuple(map(str, update)) if isinstance(update, Mapping) else ()
+    changed = (f for f, v in variant.changes.items() if earlier.changes.get(f, ABSENT) is not v)
+    edited += tuple(map(".".join, changed))
     code = _start_code(session, level, shape) if start.router.kind == "input" else {}
     entry = TreeNode(stored, "edit", due, edited=edited, as_node=as_node, log=log, code=code)
     session.record(level, branch, entry)
@@ -223,6 +236,8 @@ def send(session: Session, cursor: Cursor | None, input: Any) -> None:
             "To answer a question call resume(value), and to edit the state fork(update=...)."
         )
     start = cursor.entry if cursor else None
+    if start:
+        session.variant(session.root, start).require_whole()
     at_tip = cursor is not None and cursor.following is None
     branch = cursor.branch if cursor and at_tip else session.root.tree.draft(start, None)
     due = cursor.next if cursor and at_tip else ()

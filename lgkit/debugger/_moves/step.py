@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
-from lgkit._text import listed, preview
+from lgkit._text import listed, preview, suggest
 from lgkit.constants import START
 from lgkit.debugger._breakpoints import holds, is_hit
 from lgkit.debugger._capture.findings import loop_in
@@ -26,6 +26,7 @@ from lgkit.debugger._tree import Attempt, TreeNode
 
 MOST_STEPS = 100
 """How many steps a run takes at most, unless it is told otherwise."""
+_VARIED = ("state", "context", "config")
 
 
 def step(session: Session, level: GraphCursor, wanted: Wanted | None = None) -> bool:
@@ -68,6 +69,7 @@ def run_live(
     if level.recorded:
         fork.require_editable(session, level)
     branch, entry = level.cursor
+    session.variant(level, level.cursor).require_whole()
     session.before_storing((session.root if level.namespace else level).cursor.branch)
     if level.namespace and not inside.is_aimed(session):
         inside.aim(session, level.cursor)
@@ -242,21 +244,30 @@ def _name_loop(session: Session, level: GraphCursor, count: int, cause: str) -> 
         session.notes.write_entry(entry)
 
 
-def sweep(session: Session, start: TreeNode, updates: Mapping[str, Any]) -> dict[str, Cursor]:
+def sweep(
+    session: Session, start: TreeNode, updates: Mapping[str, Any], vary: str
+) -> dict[str, Cursor]:
     """Fork and run each update with a cursor of its own, and return where each ended."""
+    if vary not in _VARIED:
+        raise ValueError(f"A sweep cannot vary {preview(vary)}. {suggest(vary, _VARIED)}")
     backend, shape = fork.require_editable(session, session.root)
     if not isinstance(updates, Mapping):
         raise TypeError(f"A sweep takes {{branch name: update}}, not {preview(updates)}.")
-    for name, update in updates.items():
+    forks = {name: dict.fromkeys(_VARIED) | {vary: update} for name, update in updates.items()}
+    earlier = session.variant(session.root, start)
+    for name, new in forks.items():
         fork.checked_name(name)
-        fork.checked_update(backend, shape, session.root.values(start), update)
+        fork.checked_update(backend, shape, session.root.values(start), new["state"])
+        backend.variants.changed(earlier, backend.graph, new["context"], new["config"])
     ends: dict[str, Cursor] = {}
-    for name, update in updates.items():
+    for name, new in forks.items():
         if _told_to_stop(session):
             break
         session.listeners.tell(Event("progress", text=name, done=len(ends), total=len(updates)))
         level = session.spare_root()
-        fork.fork(session, level, start, update, name)
+        fork.fork(
+            session, level, start, new["state"], name, context=new["context"], config=new["config"]
+        )
         if level.cursor.next:
             run(session, level, None, MOST_STEPS, breakpoints=False)
         ends[name] = level.cursor
