@@ -120,9 +120,10 @@ class ReadingSaver(SubgraphSaver):
         path = call_path(self._task_path, namespace)
         found = thread.by_caller.get((self._caller, path))
         found = found or thread.checkpoints.get(self._stopped_at.get(path, ""))
-        return found or (
-            thread.heads.get(namespace) if outlasts(self._task_path, namespace) else None
-        )
+        root = thread.heads.get("")
+        # Under a root of LangGraph's, a call goes on from the newest checkpoint of its namespace.
+        by_namespace = (root and root.runtime != "lgkit") or outlasts(self._task_path, namespace)
+        return found or (thread.heads.get(namespace) if by_namespace else None)
 
 
 class ChoosingSaver(SubgraphSaver):
@@ -295,8 +296,14 @@ def copy_for_reentry(
     """
     carried: Outcomes | None = None if replay else _when_paused(thread, old)
     if call is not None:
-        outcomes = thread.outcomes_of(old).items()
-        carried = {key: each for key, each in outcomes if str(task_id_of(each)) not in call}
+        # The path to a subgraph that remembers has only the name of the node that called it.
+        part = call.split("|")[checkpoints.depth_of(old.origin.namespace)]
+        named = [key for key, name in old.agenda.tasks() if name == part]
+        carried = {
+            key: each
+            for key, each in thread.outcomes_of(old).items()
+            if key not in named and str(task_id_of(each)) not in call
+        }
     origin = origin._replace(metadata=old.origin.metadata)
     return _commit_copy(saver, thread, old, origin, carried)
 

@@ -160,6 +160,23 @@ def test_a_replay_from_inside_a_subgraph_that_remembers_starts_there(lg, call):
     assert ran == ["work"]
 
 
+def test_a_replay_from_a_subgraph_that_remembers_runs_it_below_langgraphs_graph(lg):
+    ran = []
+    builder = LANGGRAPH.builder("work", work=lambda state: ran.append("work"))
+    graph = root(lg, around(LANGGRAPH, builder.compile(checkpointer=True)))
+    graph.invoke(IN, THREAD)
+    inside = {"configurable": {"thread_id": "t", "checkpoint_ns": "top|s"}}
+    graph.invoke(None, before(graph, "work", config=inside).config)
+    assert ran == ["work", "work"]
+
+
+def test_two_levels_of_langgraphs_graphs_are_shown_below_the_other_runtime(lg):
+    leaf = around(LANGGRAPH, working(LANGGRAPH, []), "c")
+    graph = around(LANGGRAPH, around(lg, leaf), "top", checkpointer=lg.InMemorySaver())
+    graph.invoke(IN, THREAD)
+    assert innermost(graph).next == ("ask",)
+
+
 def test_the_next_call_is_shown_after_a_replay_from_the_innermost_graph(lg):
     graph = root(LANGGRAPH, around(lg, working(LANGGRAPH, []), checkpointer=True))
     graph.invoke(IN, THREAD)
