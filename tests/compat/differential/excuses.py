@@ -73,7 +73,7 @@ def command_would_lose_a_deferred_target(op, player):
 
 def answer_would_be_lost_in_a_child_without_history(op, player):
     """An answer by id, or a second one, to a subgraph with `checkpointer=False`"""
-    by_id = op.kind == "answer_one" or (op.kind == "answer" and not player.sequential)
+    by_id = op.kind == "answer_one" or (op.kind.startswith("answer") and not player.sequential)
     again = op.kind == "answer" and player.position(op) in player.plain_answers
     children = [child for child in due_children(op, player) if child.checkpointer is False]
     # A second answer does arrive if the child is the only one to ask, and is not nested.

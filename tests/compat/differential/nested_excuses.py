@@ -139,7 +139,12 @@ def parallel_tasks_asked_in_a_subgraph(seen, player):
 
     nodes = [node for graph in player.case.graph.family[1:] for node in graph.nodes]
     groups = [group for node in nodes for each in node.with_tasks for group in each.tasks]
-    return any(sum(map(asked, group)) > 1 for group in groups)
+    pairs = [pair for group in groups for pair in permutations(group, 2)]
+    return any(asked(one) and (asked(other) or _has_a_breakpoint(other)) for one, other in pairs)
+
+
+def _has_a_breakpoint(task):
+    return any(graph.before or graph.after for child in task.children for graph in child.family)
 
 
 def failure_raced_below_a_task(player):
@@ -153,13 +158,10 @@ def failure_raced_below_a_task(player):
 def a_task_pauses_beside_one_that_asks(graph):
     """LangGraph then streams no `__interrupt__` for the breakpoint in the first one's subgraph."""
 
-    def pauses(task):
-        below = [g for child in task.children for g in child.family]
-        return any(each.before or each.after for each in below)
-
     def asks(task):
         below = [node for child in task.children for node in _nodes_in(child)]
         return any(node.asks for node in (*task.with_tasks, *below))
 
     groups = [group for node in _nodes_in(graph) for group in node.tasks]
-    return any(pauses(a) and asks(b) for group in groups for a, b in permutations(group, 2))
+    pairs = [pair for group in groups for pair in permutations(group, 2)]
+    return any(_has_a_breakpoint(one) and asks(other) for one, other in pairs)
