@@ -1,7 +1,8 @@
 """Walk through a random graph with the debugger, and compare the end with that of `invoke`.
 
 The graphs are those of the differential test. Their nodes and routers also read the context, the
-config and the store.
+config and the store. Last, it forks at a model call and gives that the same reply, which must change
+nothing either.
 
 python -m tests.debugger.random_graphs 2000
 """
@@ -147,12 +148,26 @@ class Walk:
                 self.dbg.send({"x": number})
             else:
                 self.dbg = Debugger(self.graph, {"x": 0}, CONFIG, context=CONTEXT)
-            while self.is_inside or self.dbg.status != "done":
-                assert len(self.moves) < 600, "The debugger does not come to an end."
-                self.moves.append(self.choose())
-                getattr(self, self.moves[-1])()
+            self.began = self.dbg.at
+            self.finish()
             assert len(self.dbg.branches) == 1, "A move has forked."
             yield self.dbg.state
+
+    def finish(self):
+        while self.is_inside or self.dbg.status != "done":
+            assert len(self.moves) < 600, "The debugger does not come to an end."
+            self.moves.append(self.choose())
+            getattr(self, self.moves[-1])()
+
+    def fork_at_a_call(self):
+        """Give a model call of the last turn the reply that it had. Return the state at the end."""
+        calls = self.dbg.trace().query(f"kind == 'model' and checkpoint > {self.began}")
+        if len(calls):
+            number = self.dice.randrange(len(calls))
+            self.moves += ["fork at a call"]
+            self.dbg.fork(call=calls.index[number], result=calls["output"].iloc[number].content)
+            self.finish()
+        return self.dbg.state
 
     @property
     def is_inside(self):
@@ -228,15 +243,18 @@ def compare(case, seed, tally=None):
             return Mismatch(kind, case, seed, details)
 
         try:
-            walked = list(walk.states())
+            walked, made = list(walk.states()), list(walk.world.calls)
+            restarted, forked = walk.restarted, walk.fork_at_a_call()
         except Exception as error:
             return mismatch(f"{type(error).__name__}: {str(error)[:30]}", "no error", repr(error))
     tally.update(["compared", *walk.moves])
     if _plain(walked) != _plain(states):
         return mismatch("state", states, walked)
-    expected, actual = (Counter((c[0], c[2]) for c in each) for each in (calls, walk.world.calls))
+    if _plain([forked]) != _plain(states[-1:]):
+        return mismatch("state after the fork", states[-1], forked)
+    expected, actual = (Counter((c[0], c[2]) for c in each) for each in (calls, made))
     # A file cannot keep a function that is waiting for its subgraph. It is called again.
-    if (expected.keys() != actual.keys()) if walk.restarted else (expected != actual):
+    if (expected.keys() != actual.keys()) if restarted else (expected != actual):
         return mismatch("calls", expected - actual, actual - expected)
     return None
 
