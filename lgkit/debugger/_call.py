@@ -73,7 +73,7 @@ class Call:
         details = self._span.details
         if not self._is_a_chat() or "keywords" in details:
             return ()
-        return ("system", "tools") if details.get("rebuilt") else ("tools",)
+        return ("system", "tools") if self._span.is_rebuilt else ("tools",)
 
     def retry(
         self,

@@ -101,6 +101,9 @@ class Log:
     def add_span(self, address: Address, span: Span) -> None:
         self.spans.append((address, span))
 
+    def set_spans(self, spans: list[tuple[Address, Span]]) -> None:
+        self.spans[:] = spans
+
     def note_question(self) -> None:
         if self.paused_at is None:
             self.paused_at = max((span.end for _, span in self.spans), default=0.0) + 1e-9

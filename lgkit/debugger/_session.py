@@ -16,6 +16,7 @@ What always holds:
 
 import copy
 import os
+import threading
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from itertools import repeat
@@ -49,6 +50,7 @@ from lgkit.debugger._concurrency import CHANGED, Listeners, MoveLock, Turn
 from lgkit.debugger._cursor import Cursor, GraphCursor, tip_of
 from lgkit.debugger._log import Log
 from lgkit.debugger._notes import Notes, cursor_in, given_in, notes_for_a_file
+from lgkit.debugger._rebuilt import needs_rebuilding, rebuilt
 from lgkit.debugger._shape import Shape
 from lgkit.debugger._tool_names import doubts_about
 from lgkit.debugger._tree import Branch, TreeNode
@@ -75,6 +77,7 @@ class Session:
         _swaps: Sentences about new code, to be announced when the move ends.
         _shapes: By breadcrumb, the subgraphs that nodes were seen to call.
         _own_head: The thread's newest checkpoint when the last move ended.
+        _unrecorded: The root graph's stored steps whose calls are still to be rebuilt.
     """
 
     def __init__(
@@ -97,6 +100,8 @@ class Session:
         self._swaps: list[str] = []
         self._shapes: dict[tuple[str, ...], Shape] = {}
         self._own_head: str | None = None
+        self._unrecorded: set[TreeNode] = set()
+        self._rebuilding = threading.Lock()
         given, thread_id = Given(config, context), thread_id_in(config)
         if file is not None and thread_id is not None:
             given = given.completed_from(given_in(file, thread_id))
@@ -171,6 +176,7 @@ class Session:
             self.reader.order_keys(self.notes.keys)
         root.restore_diagram(self.notes.diagram(()))
         self._complete(root)
+        self._note_unrecorded(0)
         if self._is_copy:
             self._go_to_saved_cursor()
         else:
@@ -201,6 +207,23 @@ class Session:
         for entry in level.tree.entries:
             if entry.kind == "edit" and not entry.edited:
                 entry.note_edited(level.blame.changed_keys(entry))
+
+    def _note_unrecorded(self, first: int) -> None:
+        """Note the steps just read that ran without the debugger. An unfinished one may go on."""
+        tree = self.root.tree
+        self._unrecorded |= set(filter(needs_rebuilding, tree.entries[first:]))
+        for attempt in (branch.attempt for branch in tree.branches.values()):
+            if attempt and not (self.watcher or attempt.settings) and needs_rebuilding(attempt):
+                attempt.log.set_spans(rebuilt(self.reader, attempt))
+
+    def log_of(self, entry: TreeNode) -> Log:
+        """Return an entry's log, after rebuilding its calls if it has no record of them."""
+        if entry in self._unrecorded:
+            with self._rebuilding:
+                if entry in self._unrecorded:
+                    entry.log.set_spans(rebuilt(self.reader, entry))
+                    self._unrecorded.remove(entry)
+        return entry.log
 
     def _go_to_saved_cursor(self) -> None:
         if self.notes.saved_cursor is None:
@@ -252,8 +275,10 @@ class Session:
             if not isinstance(ref, dict) or level.namespace:
                 raise
         with self.lock.take():
+            known = len(level.tree.entries)
             self.reader.refresh()
             self._read_thread()
+            self._note_unrecorded(known)
         return level.find(ref)
 
     @contextmanager
@@ -276,6 +301,7 @@ class Session:
         entries = self.root.tree.entries
         known = len(entries)
         self._read_thread()
+        self._note_unrecorded(known)
         if len(entries) > known:
             self.remark(f"The thread went on outside the debugger, to #{len(entries) - 1}.")
             self.changed()
@@ -373,8 +399,7 @@ class Session:
             saved_diagram=self.notes.diagram(breadcrumb),
         )
         # While the root's step is unfinished, its log holds the records of every level.
-        step = made or outer
-        self.enter(level, call, step.log if step else None)
+        self.enter(level, call, self.log_of(made) if made else outer.log if outer else None)
 
     def shape_of(self, call: Child) -> Shape | None:
         """Return the graph that a node of the level that is shown has called, if it is known."""
@@ -441,7 +466,7 @@ class Session:
     def _logs(self) -> list[Log]:
         tree = self.root.tree
         begun = [branch.attempt for branch in tree.branches.values() if branch.attempt]
-        return [entry.log for entry in tree.entries[:]] + [attempt.log for attempt in begun]
+        return [*map(self.log_of, tree.entries[:])] + [attempt.log for attempt in begun]
 
     def new_watcher(
         self, log: Log, after: TreeNode | None, *, may_be_held: bool = False

@@ -96,15 +96,20 @@ class Span:
         return (self.start or 0.0) + (self.seconds or 0.0)
 
     @property
+    def is_rebuilt(self) -> bool:
+        """Whether it was worked out from the checkpoints, and the debugger has not seen it run."""
+        return "rebuilt" in self.details and self.seconds is None
+
+    @property
     def is_own(self) -> bool:
         """Whether the call took place in the step that has this span, and not only before it."""
         is_only_planned = self.source == "fork" and (self.is_awaited or self.is_left)
-        return not (self.is_inherited or is_only_planned)
+        return not (self.is_inherited or is_only_planned or self.is_rebuilt)
 
     @property
     def tokens(self) -> int:
         """The tokens that were paid for in its own step."""
-        return 0 if self.source or self.is_inherited else self.usage.get("total", 0)
+        return self.usage.get("total", 0) if self.is_own and not self.source else 0
 
 
 def _told(value: Any) -> Any:

@@ -216,7 +216,7 @@ class View:
 
     def trace_of(self, entry: TreeNode | None) -> list[TraceRow]:
         """Return the calls of the step that made an entry, or with None of the unfinished one."""
-        return rows_of(entry, entry.log if entry else self._unfinished(self._cursor))
+        return rows_of(entry, self._session.log_of(entry) if entry else self._unfinished(self._cursor))
 
     def row(self, id: object) -> TraceRow:
         """Return a call of any branch, or raise an error that names the ids."""

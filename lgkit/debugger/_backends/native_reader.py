@@ -128,6 +128,11 @@ class NativeReader(ThreadReader):
             for key in sorted(tasks, key=write_order)
         ]
 
+    def writes_by_id(self, namespace: str, checkpoint_id: str) -> dict[str, Any]:
+        thread, checkpoint = self.record(namespace, checkpoint_id)
+        tasks, outcomes = _tasks(thread, checkpoint), _outcomes(thread, checkpoint).items()
+        return {tasks[key].id: live_writes(o.writes, thread) for key, o in outcomes if key in tasks}
+
     def children(self, namespace: str, checkpoint_id: str) -> list[Child]:
         thread: Thread = self.saver._open(self.thread_id)
         if len(thread.checkpoints) != self._indexed:

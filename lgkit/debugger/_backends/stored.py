@@ -160,6 +160,10 @@ class ThreadReader(ABC):
         """Return (node, update) for the tasks that ran from a checkpoint, in the order applied."""
 
     @abstractmethod
+    def writes_by_id(self, namespace: str, checkpoint_id: str) -> dict[str, Any]:
+        """Return the (key, value) pairs that each of those tasks wrote, by its id."""
+
+    @abstractmethod
     def ids_in_namespaces(self, namespace: str, checkpoint_id: str) -> dict[str, str]:
         """Return, by task id, the other id by which LangGraph names that task's subgraphs."""
 

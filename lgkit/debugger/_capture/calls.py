@@ -30,6 +30,7 @@ from lgkit.debugger._capture.pool import MessagePool
 from lgkit.debugger._capture.record import Answer, Record
 from lgkit.debugger._capture.requests import described, repeatable
 from lgkit.debugger._capture.stand_ins import current_step, wrapped
+from lgkit.debugger._capture.stores import recording_stores
 from lgkit.debugger._concurrency import Event, Listeners
 from lgkit.debugger._log import Address, Log
 from lgkit.debugger._span import Span, usage_of
@@ -245,6 +246,6 @@ def recording_calls(
     current_step.set(step)
     _added.set(_HANDLER)
     token_listener.set(step.token if listeners else None)
-    with wrapped.applied():
+    with wrapped.applied(), recording_stores(step):
         yield step
     step.finish()

@@ -30,6 +30,7 @@ from lgkit._text import listed, preview
 from lgkit.debugger._backends.stored import Child, attempt_at, checkpoint_id_in, extend_tree
 from lgkit.debugger._capture.findings import notice_repeats
 from lgkit.debugger._capture.inheriting import leave_tasks
+from lgkit.debugger._capture.leaks import notice_leaks
 from lgkit.debugger._capture.tracebacks import headline, user_text, user_traceback
 from lgkit.debugger._capture.watcher import Arrival, StepWatcher, Wanted
 from lgkit.debugger._cursor import GraphCursor, tip_of
@@ -278,6 +279,7 @@ class LiveStep:
         if not attempt.tasks:
             attempt.runs_from(attempt.base, session.reader.checkpoint("", attempt.base).tasks)
         attempt.log.order_calls(task.id for task in attempt.tasks)
+        notice_leaks(root.tree, branch, attempt.log)
         if made := _checkpoint_after(attempt.base, watcher):
             self._mention_unused_result(attempt.log.drop_awaited())
             due = _tasks_in(made)

@@ -1,0 +1,143 @@
+"""Record what a step asks of a store.
+
+LangChain reports no call of a store, and a stand-in would not be the user's object. So while any
+step runs, the methods of both libraries' store classes are wrapped. Code outside a step goes
+straight through. A user's own class is left alone, and is seen by the methods that it inherits.
+"""
+
+import inspect
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import wraps
+from typing import Any
+from uuid import uuid4
+
+from langchain_core.runnables.config import var_child_runnable_config
+
+from lgkit.debugger._capture.nesting import Nesting
+from lgkit.debugger._capture.output import SharedPatch
+from lgkit.debugger._changes.diff import copied
+
+_LIBRARIES = ("lgkit", "langgraph")
+_METHODS = ("get", "put", "search", "delete", "batch")
+_ARGUMENTS = ("namespace", "key", "value", "query", "filter", "limit", "offset")
+_Request = tuple[str, dict[str, Any]] | None
+"""A method's name and its arguments, or None for an operation that is not recorded."""
+
+_step: ContextVar[Nesting | None] = ContextVar("lgkit_store_step", default=None)
+_originals: dict[tuple[type, str], Any] = {}
+
+
+def _request(name: str, given: dict[str, Any]) -> _Request:
+    given = {"namespace": given.get("namespace_prefix"), **given}
+    arguments = {key: given[key] for key in _ARGUMENTS if given.get(key) is not None}
+    if "key" in arguments:
+        arguments["key"] = str(arguments["key"])
+    return "delete" if name == "put" and "value" not in arguments else name, arguments
+
+
+def _operation(op: Any) -> _Request:
+    name = type(op).__name__.removesuffix("Op").lower()
+    return _request(name, op._asdict()) if name in _METHODS else None
+
+
+def _plain(result: Any) -> Any:
+    """Return an item's value, or for the items that a search found, their places too."""
+    if not isinstance(result, list):
+        return getattr(result, "value", None)
+    names = ("namespace", "key", "value", "score")
+    return [{n: part for n in names if (part := getattr(i, n, None)) is not None} for i in result]
+
+
+@contextmanager
+def _recorded(step: Nesting, requests: list[_Request]) -> Iterator[list[Any]]:
+    """Give each request a span. The caller puts their results in the list."""
+    manager = (var_child_runnable_config.get() or {}).get("callbacks")
+    told = {"parent_run_id": getattr(manager, "parent_run_id", None)}
+    runs = {place: uuid4() for place, request in enumerate(requests) if request}
+    for place, run_id in runs.items():
+        name, arguments = requests[place] or ("", {})
+        run = step.enter(run_id, name, None, told)
+        step.begin(run, "store", copied(arguments), time=time.time())
+    results: list[Any] = []
+    token = _step.set(None)  # One method calls another.
+    try:
+        yield results
+    except BaseException as error:
+        for run_id in runs.values():
+            step.leave(run_id, error=error)
+        raise
+    finally:
+        _step.reset(token)
+    for place, run_id in runs.items():
+        step.leave(run_id, _plain(results[place]))
+
+
+def _wrapped(method: Callable[..., Any], name: str) -> Callable[..., Any]:
+    def read(args: Any, kwargs: Any) -> tuple[Any, Any, list[_Request]]:
+        try:
+            bound = inspect.signature(method).bind(*args, **kwargs)
+        except TypeError:  # The method will say so itself.
+            return args, kwargs, []
+        if name != "batch":
+            return args, kwargs, [_request(name, bound.arguments)]
+        store, ops = bound.args[0], list(bound.args[1])
+        return (store, ops), {}, list(map(_operation, ops))
+
+    @wraps(method)
+    def plain(*args: Any, **kwargs: Any) -> Any:
+        if (step := _step.get()) is None:
+            return method(*args, **kwargs)
+        args, kwargs, requests = read(args, kwargs)
+        with _recorded(step, requests) as results:
+            result = method(*args, **kwargs)
+            results += result if name == "batch" else [result]
+        return result
+
+    @wraps(method)
+    async def awaited(*args: Any, **kwargs: Any) -> Any:
+        if (step := _step.get()) is None:
+            return await method(*args, **kwargs)
+        args, kwargs, requests = read(args, kwargs)
+        with _recorded(step, requests) as results:
+            result = await method(*args, **kwargs)
+            results += result if name == "batch" else [result]
+        return result
+
+    return awaited if inspect.iscoroutinefunction(method) else plain
+
+
+def _wrap() -> None:
+    modules = (sys.modules.get(f"{library}.store.base") for library in _LIBRARIES)
+    kinds = [kind for module in modules if (kind := getattr(module, "BaseStore", None))]
+    for kind in kinds:
+        if kind.__module__.partition(".")[0] not in _LIBRARIES:
+            continue
+        kinds += kind.__subclasses__()
+        for name in _METHODS:
+            for each in (name, f"a{name}"):
+                method = vars(kind).get(each)
+                is_abstract = getattr(method, "__isabstractmethod__", False)
+                if method and not is_abstract and (kind, each) not in _originals:
+                    _originals[kind, each] = method
+                    setattr(kind, each, _wrapped(method, name))
+
+
+def _unwrap() -> None:
+    while _originals:
+        (kind, name), method = _originals.popitem()
+        setattr(kind, name, method)
+
+
+_wrapping = SharedPatch(_wrap, _unwrap)
+
+
+@contextmanager
+def recording_stores(step: Nesting) -> Iterator[None]:
+    """Record the calls of stores that are made in this context, which is the step's own copy."""
+    _step.set(step)
+    with _wrapping.applied():
+        yield
