@@ -216,13 +216,13 @@ class View:
 
     def trace_of(self, entry: TreeNode | None) -> list[TraceRow]:
         """Return the calls of the step that made an entry, or with None of the unfinished one."""
-        return rows_of(entry, self._session.log_of(entry) if entry else self._unfinished(self._cursor))
+        return rows_of(entry, self._session.log_of(entry) if entry else self._begun(self._cursor))
 
     def row(self, id: object) -> TraceRow:
         """Return a call of any branch, or raise an error that names the ids."""
         tips = map(tip_of, self._level.tree.branches.values())
         finished = (row for entry in self.entries[:] for row in self.trace_of(entry))
-        unfinished = (row for tip in tips for row in rows_of(None, self._unfinished(tip)))
+        unfinished = (row for tip in tips for row in rows_of(None, self._begun(tip)))
         return row_named(id, self.trace(), chain(finished, unfinished))
 
     def findings(self) -> list[Finding]:
@@ -268,6 +268,13 @@ class View:
             *((entry.number, entry.log) for entry in self.entries[:]),
             *((None, self._unfinished(tip)) for tip in tips),
         ]
+
+    def _begun(self, cursor: Cursor) -> Log:
+        """Like `_unfinished`, with the last calls of a subgraph that failed in a finished step."""
+        attempt, made = cursor.attempt, self._level.made
+        if attempt and made:
+            return made.log.within({task.id for task in attempt.tasks})
+        return self._unfinished(cursor)
 
     def _unfinished(self, cursor: Cursor) -> Log:
         """Return the log of the attempt at a cursor. A live subgraph's is within the root's."""
