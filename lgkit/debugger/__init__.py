@@ -23,5 +23,6 @@ from lgkit.debugger._breakpoints import Breakpoint
 from lgkit.debugger._call import Call
 from lgkit.debugger._debugger import Debugger
 from lgkit.debugger._move import Move
+from lgkit.debugger._why import Why
 
-__all__ = ["Breakpoint", "Call", "Debugger", "Move"]
+__all__ = ["Breakpoint", "Call", "Debugger", "Move", "Why"]

@@ -33,7 +33,7 @@ from lgkit.debugger._moves.resume import Choose
 from lgkit.debugger._moves.step import MOST_STEPS, checked_count
 from lgkit.debugger._session import Session
 from lgkit.debugger._tool_names import checked_name, checked_policies
-from lgkit.debugger._view import Ref, Remote, View
+from lgkit.debugger._view import Ref, Remote, View, Why
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -550,6 +550,18 @@ class Debugger:
         one, other = self._at(a).entry, self._at(b).entry
         labels = [e.number if isinstance(ref, dict) else ref for ref, e in ((a, one), (b, other))]
         return _tables.compare(self._session.level, one, other, labels)
+
+    def why(self, a: Ref, b: "Ref | Debugger") -> Why:
+        """Return the first place where two branches part, with its `cause`, `node` and `diff`.
+
+        It looks inside subgraphs and sub-agents. Ids, usage and times never count, nor does the
+        order in which parallel calls came.
+
+        Args:
+            a: One of them: a branch's name, or a checkpoint's number or config for the way there.
+            b: The other, or another debugger, which stands for the branch that its cursor is on.
+        """
+        return self._view().why(a, b._view() if isinstance(b, Debugger) else b)
 
     def sweep(
         self,

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 from functools import cached_property
-from html import escape
 from typing import TYPE_CHECKING
 
-from lgkit._text import html_block, preview, visible
+from lgkit._text import preview, visible
 from lgkit.debugger import _tables
 from lgkit.debugger._changes.diff import Change
 from lgkit.debugger._cursor import Cursor
+from lgkit.debugger._tables import as_html, as_text
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -71,23 +71,10 @@ class Move:
         return [_tables.DIFF_COLUMNS, *rows] if rows else []
 
     def __repr__(self) -> str:
-        widths = [max(map(len, column)) for column in zip(*self._rows, strict=True)]
-        lines = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in self._rows)
-        return "\n".join([self._line, *lines])
+        return as_text(self._line, self._rows)
 
     def _repr_html_(self) -> str:
-        rows = [
-            "<tr>"
-            + "".join(f'<{tag} style="text-align:left">{escape(cell)}</{tag}>' for cell in row)
-            + "</tr>"
-            for index, row in enumerate(self._rows)
-            for tag in ["td" if index else "th"]
-        ]
-        table = rows and (
-            f'<table style="margin:4px 0;table-layout:auto"><thead>{rows[0]}</thead>'
-            f"<tbody>{''.join(rows[1:])}</tbody></table>"
-        )
-        return html_block(f"<div>{escape(self._line)}</div>{table or ''}")
+        return as_html(self._line, self._rows)
 
 
 def summary(

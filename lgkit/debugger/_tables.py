@@ -6,6 +6,7 @@ is asked for. The columns are described on the methods of `Debugger`.
 
 import copy
 from collections.abc import Iterable, Mapping, Sequence
+from html import escape
 from typing import TYPE_CHECKING, Any
 
 from lgkit._introspect import fields, is_message
@@ -65,6 +66,28 @@ def _html(frame: "DataFrame") -> str | None:
     with pandas.option_context("display.max_colwidth", _CELL_WIDTH + 1):
         html: str | None = shown._repr_html_()  # type: ignore[operator]
     return html and html_block(html)
+
+
+def as_text(line: str, rows: Sequence[Sequence[str]]) -> str:
+    """Return a line with a small table of text below it. The first row has the headings."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join([line, *("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)])
+
+
+def as_html(line: str, rows: Sequence[Sequence[str]]) -> str:
+    """Like `as_text`, for a notebook."""
+    lines = [
+        "<tr>"
+        + "".join(f'<{tag} style="text-align:left">{escape(cell)}</{tag}>' for cell in row)
+        + "</tr>"
+        for index, row in enumerate(rows)
+        for tag in ["td" if index else "th"]
+    ]
+    table = lines and (
+        f'<table style="margin:4px 0;table-layout:auto"><thead>{lines[0]}</thead>'
+        f"<tbody>{''.join(lines[1:])}</tbody></table>"
+    )
+    return html_block(f"<div>{escape(line)}</div>{table or ''}")
 
 
 def _shown(value: Any) -> str:

@@ -32,7 +32,9 @@ from lgkit.debugger._prices import cost_of
 from lgkit.debugger._session import Session
 from lgkit.debugger._span import Span
 from lgkit.debugger._trace import TraceRow, row_named, rows_of
-from lgkit.debugger._tree import TreeNode
+from lgkit.debugger._tree import TreeNode, common_ancestor
+from lgkit.debugger._why import Why, first_difference
+from lgkit.debugger._why_steps import steps_to
 from lgkit.draw import Diagram
 
 # With `View` and `Remote` come the types that they return, and the means to follow a path.
@@ -54,6 +56,7 @@ __all__ = [
     "TraceRow",
     "TreeNode",
     "View",
+    "Why",
     "children",
     "cost_of",
     "find",
@@ -199,6 +202,21 @@ class View:
     def compare(self, a: Ref, b: Ref) -> tuple[list[Change], int | None]:
         """Return what differs between two checkpoints, and the last one on the way to both."""
         return self._level.blame.compare(self._level.find(a).entry, self._level.find(b).entry)
+
+    def why(self, a: Ref, b: "Ref | View") -> Why:
+        """Return where two branches first part. A view stands for the whole of its branch."""
+        theirs, ref = (b, b.branch) if isinstance(b, View) else (self, b)
+        one, other = self._level.find(a), theirs._level.find(ref)
+        shared = common_ancestor(one.entry, other.entry)
+        runs = (
+            steps_to(view._backend, view._level, end, view._unfinished(end), shared)
+            for view, end in ((self, one), (theirs, other))
+        )
+        labels = [
+            end.branch.name if given == end.branch.name else f"#{end.entry.number}"
+            for given, end in ((a, one), (ref, other))
+        ]
+        return Why(first_difference(*runs), (labels[0], labels[1] if theirs is self else "other"))
 
     def output(self) -> list[Output]:
         """Return what the step that led here printed, and then what an unfinished one has."""

@@ -70,6 +70,16 @@ def outcomes_of(stored: Mapping[TaskKey, Outcome]) -> dict[TaskKey, Outcome]:
     return outcomes
 
 
+def answers_of(thread: Thread, outcome: Outcome) -> list[Any]:
+    """Return the answers that a task has used. One that no task has taken is under the id 0."""
+    is_a_task = str(outcome.parts.get("id", "")).strip("0-")
+    for slot, channel, _ in thaw(outcome.parts["slots"], thread.codec) if is_a_task else ():
+        if channel == "__resume__":
+            used = thaw(outcome.parts[str(slot)], thread.codec)
+            return used if isinstance(used, list) else [used]
+    return []
+
+
 class _Delta(NamedTuple):
     """A delta key at one checkpoint: its last stored value, or else the step that changed it."""
 

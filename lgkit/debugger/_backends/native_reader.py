@@ -151,6 +151,25 @@ class NativeReader(ThreadReader):
         tasks = _tasks(thread, checkpoint).items()
         return {task.id: str(outcomes[key].parts["id"]) for key, task in tasks if key in outcomes}
 
+    def waiting_input(self, namespace: str, checkpoint_id: str) -> Any:
+        """Return the input that a checkpoint holds beside its state, as an entrypoint's does."""
+        thread, checkpoint = self.record(namespace, checkpoint_id)
+        return thaw(checkpoint.input, thread.codec)
+
+    def answers(self, namespace: str, checkpoint_id: str) -> dict[str, list[Any]]:
+        """Return, by task id, the answers that a step's own tasks have used, in order."""
+        thread, checkpoint = self.record(namespace, checkpoint_id)
+        tasks, found = _tasks(thread, checkpoint), dict[str, list[Any]]()
+        for key, outcome in thread.outcomes_of(checkpoint).items():
+            if checkpoint.runtime == "lgkit":  # A subgraph's answer is noted here as None.
+                used = [thaw(a, thread.codec) for a in outcome.answers.values() if a is not None]
+            else:
+                used = langgraph_records.answers_of(thread, outcome)
+            # A called task is on no agenda, so its answers count as those of the first task.
+            if used and (task := tasks.get(key) or next(iter(tasks.values()), None)):
+                found.setdefault(task.id, []).extend(used)
+        return found
+
     # What LangGraph's own streams and edits do not tell
 
     def as_chunk(self, checkpoint_id: str) -> dict[str, Any]:
