@@ -9,9 +9,8 @@ import time
 from typing import TypedDict
 
 import lgkit
+import lgkit.models  # It loads LangChain.
 from lgkit.graph import END, START, MessagesState, StateGraph
-from lgkit.models import ScriptedChatModel
-from lgkit.widgets._controls import Controls
 
 REPLY = "word " * 40
 
@@ -52,19 +51,10 @@ def diff_across_a_long_run():
     return median_ms(lambda: dbg.diff(0), 5)
 
 
-def click_in_a_chat():
-    """The kernel's part of a click on Back."""
-    model = ScriptedChatModel(REPLY)
-    dbg = chat(lambda state: {"messages": [model.invoke(state["messages"])]}, 150)
-    controls = Controls(dbg, lambda at_once: None)
-    return median_ms(lambda: (dbg.back(), controls.describe()), 30)
-
-
 def main():
     print("| Case | Median, ms |\n|---|--:|")
     print(f"| a loop with LangChain loaded, of 1,000 steps | {loop_with_langchain_loaded():.0f} |")
     print(f"| a diff across a long run, of 500 steps | {diff_across_a_long_run():.0f} |")
-    print(f"| a click in a chat, after 150 model calls | {click_in_a_chat():.0f} |")
 
 
 if __name__ == "__main__":

@@ -16,8 +16,15 @@ from typing import Any, NamedTuple
 
 from lgkit._text import listed, preview, suggest
 from lgkit.constants import END, START
-from lgkit.debugger._backends.stored import Child, ThreadReader, checkpoint_id_in, order_of_label
+from lgkit.debugger._backends.stored import (
+    Child,
+    ThreadReader,
+    checkpoint_id_in,
+    is_call_at,
+    order_of_label,
+)
 from lgkit.debugger._changes.blame import Blame
+from lgkit.debugger._log import Log
 from lgkit.debugger._shape import Shape
 from lgkit.debugger._span import Span
 from lgkit.debugger._tree import Attempt, Branch, Question, TaskRef, Tree, TreeNode
@@ -83,11 +90,13 @@ class GraphCursor:
         namespace: Where the saver keeps its checkpoints. The root graph's is `""`.
         call: For a subgraph, the call that its newest checkpoints are filed under.
         breadcrumb: The nodes through which it was entered, outermost first.
+        agent: The subgraph's name in the trace, if its call was there when it was entered.
         made: If the step that called it is over, the parent's entry that this step made.
         leads_to: Where the parent's cursor goes when this level is left, if it is to move.
     """
 
     cursor: Cursor
+    agent: str | None = None
 
     def __init__(
         self,
@@ -124,6 +133,12 @@ class GraphCursor:
 
     def show(self, call: Child) -> None:
         self.call = call
+
+    def take_name_from(self, log: Log) -> None:
+        """Find its name among the calls of the step that called it."""
+        agents = (span for _, span in log.spans[:] if span.kind == "agent")
+        own = (span for span in agents if is_call_at(self.call, span.details.get("namespace", "")))
+        self.agent = next((span.name for span in own), None)
 
     def revive(self, caller: str) -> None:
         """Note that the call is now part of an unfinished step, which runs from `caller`."""

@@ -19,6 +19,7 @@ import os
 import threading
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from itertools import repeat
 from typing import Any
 
@@ -362,12 +363,18 @@ class Session:
         if newest is None:
             raise ValueError(f"No step of {call.node!r} was recorded.")
         level.show(call)
-        log = log or Log()
+        level.take_name_from(log := log or Log())
+        tasks = [task for entry in level.tree.entries for task in entry.tasks]
+        tasks += newest.attempt.tasks if newest.attempt else ()
+        log = log.within({task.id for task in tasks})  # Once, since the step may be far larger.
         for entry in level.tree.entries:
             entry.take_log_from(log)
             entry.assume_code(self._code_of(level, entry.nodes, log))
         if attempt := newest.attempt:
-            attempt.restore(0.0, self._code_of(level, attempt.due(), log), attempt.log)
+            own = attempt.log
+            if level.recorded:  # The step at which it failed, though its caller went on.
+                own = replace(own, spans=log.within({task.id for task in attempt.tasks}).spans)
+            attempt.restore(0.0, self._code_of(level, attempt.due(), log), own)
         self._complete(level)
         level.point_at(Cursor(newest, newest.line[0] if level.recorded else newest.tip))
         self.levels = (*self.levels, level)
@@ -444,6 +451,12 @@ class Session:
     def spare_root(self) -> GraphCursor:
         """Return a second cursor on the root's tree, which can move without being shown."""
         return copy.copy(self.root)
+
+    def aside(self) -> "Session":
+        """Return a twin for reading, whose cursors can move and enter subgraphs unseen."""
+        twin = copy.copy(self)
+        twin.levels, twin.listeners = tuple(map(copy.copy, self.levels)), Listeners()
+        return twin
 
     # The step that is running
 

@@ -28,6 +28,7 @@ from lgkit.debugger._changes.paths import ABSENT, Keys, children, find, format_p
 from lgkit.debugger._concurrency import Event
 from lgkit.debugger._cursor import Cursor, tip_of
 from lgkit.debugger._log import Call, Finding, Log, Output
+from lgkit.debugger._moves.subgraphs import browse_call
 from lgkit.debugger._prices import cost_of
 from lgkit.debugger._session import Session
 from lgkit.debugger._span import Span
@@ -74,13 +75,11 @@ class Past(NamedTuple):
     """What has happened on the way from `#0` to a checkpoint.
 
     Attributes:
-        calls: The model and tool calls, oldest first.
         findings: Those about the wiring, and then those of the steps.
         visits: How many times each node has run.
         edges: The (source, target) pairs that were taken.
     """
 
-    calls: list[Call]
     findings: list[Finding]
     visits: Counter[str]
     edges: set[tuple[str, str]]
@@ -102,6 +101,7 @@ class View:
         interrupts: The questions that wait here.
         error: What the failed step raised.
         breadcrumb: The nodes through which this subgraph was entered. Empty in the root graph.
+        agents: For each of those, the name of the agent that it called, if that is known.
         notice: What the last move had to say.
         breakpoints: The nodes that a breakpoint names.
         can_run: Whether nodes can run here, and not only be replayed.
@@ -122,7 +122,7 @@ class View:
         self.next = cursor.next
         self.interrupts = tuple(question.interrupt for question in cursor.questions)
         self.error = cursor.attempt.error if cursor.attempt else None
-        self.breadcrumb = level.breadcrumb
+        self.breadcrumb, self.agents = level.breadcrumb, [each.agent for each in levels[1:]]
         self.notice = " ".join([*turn.swaps, *turn.remarks]) if at is None else ""
         points = session.breakpoints(level)
         self.breakpoints = frozenset(p.node for p in points if p.node is not None)
@@ -253,11 +253,10 @@ class View:
         Given the past of the parent checkpoint as `before`, it does not walk back to `#0`.
         """
         entries = [self.entry] if before else self.entry.lineage()
-        start = before or Past([], self._wiring_findings(), Counter(), set())
+        start = before or Past(self._wiring_findings(), Counter(), set())
         logs: _Logs = [(entry.number, entry.log) for entry in entries]
         only_adds = before is not None and self.entry.kind != "edit"
         return Past(
-            start.calls + _calls_in(logs),
             start.findings + _findings_in(logs),
             start.visits + Counter(node for entry in entries for node in entry.nodes),
             start.edges.union(self.entry.edges) if only_adds else self._edges(),
@@ -266,10 +265,7 @@ class View:
     def with_unfinished(self, past: Past) -> Past:
         """Return `past` with the step that is running, asking or failed here."""
         log = self._unfinished(self._cursor)
-        calls = [] if self.status in ("paused", "done") else log.calls_at(None)
-        return past._replace(
-            calls=past.calls + calls, findings=past.findings + log.findings_at(None)
-        )
+        return past._replace(findings=past.findings + log.findings_at(None))
 
     def _edges(self) -> set[tuple[str, str]]:
         """Return the edges taken on the way here. An edit replaces the choice made before it."""
@@ -322,6 +318,22 @@ class Remote:
     def view(self, at: Ref | None = None) -> View:
         """Return a view of the cursor's checkpoint, or of the one that `at` names."""
         return View(self._session, at)
+
+    def inside(self, agent: TraceRow) -> "Remote | None":
+        """Return a remote that only reads the steps of an agent, or None if none was recorded.
+
+        The debugger's own cursor stays where it is.
+        """
+        session = self._session.aside()
+        try:
+            browse_call(session, agent)
+        except ValueError:
+            return None
+        return Remote(session, self.decide)
+
+    def secrets(self) -> tuple[str, ...]:
+        """Return the texts that no page may quote."""
+        return self._session.secrets()
 
     def start(self, move: Callable[[], object]) -> bool:
         """Call `move` on a worker thread. If a move is under way, do nothing and return False."""

@@ -22,17 +22,19 @@ from lgkit.debugger._view import ABSENT, Event, Keys, View, find, format_path
 from lgkit.widgets._approvals import decisions
 from lgkit.widgets._chat import next_turn, takes_a_turn
 from lgkit.widgets._consent import Consent
-from lgkit.widgets._json import Json, difference, record
+from lgkit.widgets._inspection import Inspection
+from lgkit.widgets._json import Json, difference, patched, record
 from lgkit.widgets._literals import read, written
 from lgkit.widgets._middleware import back_over, step_over
 from lgkit.widgets._scene import Scene
+from lgkit.widgets._veil import Veil
 from lgkit.widgets._words import block, failure, line
 
 _TICKETS_KEPT = 4
 _LONGEST_NOTICE = 1_000
 _TOKEN_TEXT = 4_000
 _MOST_WRITERS = 10
-_FORMS = ("fork", "answer", "decide", "send")
+_FORMS = ("fork", "fork_call", "enter", "answer", "decide", "send")
 
 
 class Controls:
@@ -45,7 +47,8 @@ class Controls:
 
     Attributes:
         scene: Describes the debugger's views.
-        close: Call it to stop listening to the debugger.
+        veil: Hides secrets from the browser.
+        _inspection: The call that is open in the Calls tab.
         _edited: The path that is chosen in the fork form.
         _comparing: Whether the Compare tab is open.
         _pair: The two branches that the user chose to compare.
@@ -63,7 +66,8 @@ class Controls:
 
     def __init__(self, debugger: Debugger, repaint: Callable[[bool], object]) -> None:
         self._debugger, self._remote, self._repaint = debugger, debugger._remote, repaint
-        self.scene = Scene()
+        self.scene, self.veil = Scene(), Veil(self._remote.secrets)
+        self._inspection = Inspection(self._remote, lambda: repaint(True))
         self._edited: Keys | None = None
         self._comparing = False
         self._pair: tuple[str, ...] = ()
@@ -77,7 +81,12 @@ class Controls:
         self._heard: deque[str] = deque(maxlen=_TICKETS_KEPT)
         self._ended: deque[str] = deque(maxlen=_TICKETS_KEPT)
         self._moving: dict[object, str] = {}
-        self.close = self._remote.subscribe(self._on_event)
+        self._unsubscribe = self._remote.subscribe(self._on_event)
+
+    def close(self) -> None:
+        """Stop listening to the debugger, and asking its models."""
+        self._unsubscribe()
+        self._inspection.stop()
 
     def describe(self) -> Json:
         """Return all that the panel shows, as JSON."""
@@ -95,6 +104,7 @@ class Controls:
             can=_possible(view, pausing=self._pausing),
             editor=self.scene.editor(view, self._edited),
             compare=self._comparison(view),
+            inspector=self._inspection.describe(view),
             tokens={
                 index: {"node": line(node), "text": block(text, _TOKEN_TEXT, keep_end=True)}
                 for index, ((node, _), text) in enumerate(tokens)
@@ -127,6 +137,7 @@ class Controls:
         """Carry out an action. A failure becomes a refusal, and is not raised."""
         self._heard.append(ticket := action.get("ticket", ""))
         try:
+            action = self.veil.lift(action)
             if action["do"] == "consent":
                 action = self._consent.give(self._remote.view()) | {"ticket": ticket}
             if (move := self._move(action)) is None:
@@ -161,6 +172,10 @@ class Controls:
             "fork": lambda: self._fork(action),
             "answer": lambda: self._answer(action),
             "decide": lambda: self._remote.decide(decisions(self._remote.view(), action)),
+            "enter": lambda: self._enter(action["id"]),
+            "fork_call": lambda: debugger.fork(
+                call=action["id"], result=self._inspection.result(action)
+            ),
             "send": lambda: debugger.send(
                 next_turn(self._remote.view(), action["at"], action["text"])
             ),
@@ -183,6 +198,19 @@ class Controls:
                 self._remote.toggle_breakpoint(self.scene.picture.names[node])
             case {"do": "open", "place": place, "count": count}:
                 self.scene.places.open(place, count)
+            case {"do": "fold", "id": id}:
+                self.scene.waterfall.fold(id)
+            case {"do": "scroll"}:
+                self.scene.waterfall.scroll(action.get("first"))
+            case {"do": "inspect"}:
+                self._inspection.open(action.get("id"))
+            case {"do": "ask_again", "id": id, "edits": edits, "n": n}:
+                self._refusal = None
+                self._inspection.ask(id, edits, n)
+            case {"do": "stop_asking", "id": id}:
+                self._inspection.stop(id)
+            case {"do": "earlier", "part": "prompt"}:
+                self._inspection.list_earlier()
             case {"do": "earlier", "part": part}:
                 self.scene.list_earlier(part)
             case {"do": "edit", "place": place}:
@@ -222,6 +250,11 @@ class Controls:
             return self._debugger.step_into()
         return self._debugger.browse(next(iter(view.recorded_children)))
 
+    def _enter(self, id: str) -> object:
+        """Enter an agent at its end, where the trace has all its calls."""
+        self._debugger.browse(call=id)
+        return self._debugger.goto(self._debugger.branch)
+
     def _out(self, levels: int) -> object:
         """Leave that many subgraphs, or fewer if Pause or a breakpoint holds on the way."""
         depth = len(self._remote.view().breadcrumb)
@@ -257,6 +290,8 @@ class Controls:
         view = self._remote.view()
         shown = {"fork": True, "decide": view.approvals, "send": takes_a_turn(view)}
         form = action["do"] if shown.get(action.get("do", "")) else None
+        if action.get("do") in ("fork_call", "ask_again"):
+            form = f"call {action.get('id')}"
         if action.get("id") in [question.id for question in view.interrupts]:
             form = f"question {action['id']}"
         self._refused_at = view.tree_id, view.at
@@ -290,12 +325,13 @@ class Feed:
     """Numbers the descriptions of a `Controls`, and gives each as a patch to the one before.
 
     A browser that sees a gap in the numbers asks for the `snapshot`. The caller must keep two
-    threads from using a feed at once.
+    threads from using a feed at once. `view` and the patches hold no secret.
     """
 
     def __init__(self, controls: Controls) -> None:
         self._controls, self._revision = controls, 0
-        self.view = controls.describe()
+        self._unveiled = controls.describe()
+        self.view: Json = controls.veil.hide(self._unveiled)
 
     def snapshot(self) -> Json:
         """Return the whole of the latest description, with its number."""
@@ -307,11 +343,12 @@ class Feed:
             view = self._controls.describe()
         except Exception as error:
             logging.getLogger("lgkit").exception("The panel could not describe the run.")
-            view = self._controls.with_failure(self.view, error)
-        changed = difference(self.view, view)
+            view = self._controls.with_failure(self._unveiled, error)
+        changed = self._controls.veil.hide(difference(self._unveiled, view))
         if not changed:
             return None
-        self.view, self._revision = view, self._revision + 1
+        self._unveiled, self.view = view, patched(self.view, changed)
+        self._revision += 1
         return {"revision": self._revision, "view": changed}
 
 

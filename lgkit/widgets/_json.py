@@ -15,6 +15,19 @@ def record(**fields: Any) -> Json:
     return {name: value for name, value in fields.items() if value is not None}
 
 
+def patched(target: Json, patch: Json) -> Json:
+    """Return `target` with a merge patch applied. What that does not touch is shared."""
+    result = dict(target)
+    for key, value in patch.items():
+        if value is None:
+            del result[key]
+        elif isinstance(value, dict) and isinstance(result.get(key), dict):
+            result[key] = patched(result[key], value)
+        else:
+            result[key] = value
+    return result
+
+
 def difference(old: Json, new: Json) -> Json:
     """Return the merge patch that turns `old` into `new`."""
     patch: Json = dict.fromkeys(old.keys() - new.keys())

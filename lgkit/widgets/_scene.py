@@ -7,13 +7,14 @@ The description holds all that is shown, already worded and cut to size, so the 
 from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
 
-from lgkit.debugger._view import Call, Keys, Past, View
+from lgkit.debugger._view import Keys, Past, View
 from lgkit.draw import Diagram
 from lgkit.widgets import _approvals, _tabs, _words
 from lgkit.widgets._json import Json, record
 from lgkit.widgets._middleware import is_idle
 from lgkit.widgets._picture import Picture
 from lgkit.widgets._places import Places
+from lgkit.widgets._waterfall import Waterfall
 
 _Part = TypeVar("_Part")
 
@@ -27,27 +28,27 @@ class Scene:
     """Describes one view after another, and remembers what need not be worked out again.
 
     Args:
-        listed: How many of the latest messages, calls and findings to list at first.
+        listed: How many of the latest messages and findings to list at first.
         unasked_rows: About how many rows of the state to unfold without being asked.
 
     Attributes:
         places: The numbers of the state's paths, and which are unfolded.
         picture: The graph that was described last, laid out.
-        _listed: How many rows each of those three tabs lists now.
-        _call_rows: The rows that the Calls tab showed last, each with its call's input.
+        waterfall: The Calls tab.
+        _listed: How many rows each of those two tabs lists now.
         _cache: By the name of a part: the key for which it was last made, and the part.
     """
 
     def __init__(self, *, listed: int = _PAGE, unasked_rows: int = 0) -> None:
         self.places = Places()
-        self._listed = dict.fromkeys(("messages", "calls", "findings"), listed)
+        self._listed = dict.fromkeys(("messages", "findings"), listed)
         self.picture = Picture(Diagram())
         self._unasked_rows = unasked_rows
-        self._call_rows: dict[Hashable, tuple[Any, Json]] = {}
+        self.waterfall = Waterfall()
         self._cache: dict[str, tuple[Hashable, Any]] = {}
 
     def list_earlier(self, tab: str) -> None:
-        """Show another page of the older rows of `messages`, `calls` or `findings`."""
+        """Show another page of the older rows of `messages` or `findings`."""
         self._listed[tab] += _PAGE
 
     def _cached(self, name: str, key: Hashable, make: Callable[[], _Part]) -> _Part:
@@ -77,13 +78,17 @@ class Scene:
             "picture": self.picture.part,
             "tree": dict(known),
             "branches": [_branch(view, name, tip) for name, tip in view.branches.items()],
-            "crumbs": [_words.line(name) for name in view.breadcrumb],
+            "crumbs": [
+                _words.line(node if agent in (None, node) else f"{node} ({agent})")
+                for node, agent in zip(view.breadcrumb, view.agents, strict=True)
+            ],
         }
 
-    def checkpoint(self, view: View, past: Past | None = None) -> Json:
+    def checkpoint(self, view: View, past: Past | None = None, *, calls: bool = True) -> Json:
         """Return the parts that depend on the cursor. Call `whole_run` first.
 
-        `past` is `view.past()`, for a caller that has a quicker way to it.
+        `past` is `view.past()`, for a caller that has a quicker way to it. `calls` is False for
+        one that takes the rows of the Calls tab from `waterfall` by itself.
         """
         here = view.tree_id, view.at
         changes = self._cached("changes", here, view.changes)
@@ -96,8 +101,9 @@ class Scene:
             if row["traceback"] and row["when"] != f"#{view.at}" and view.status == "failed"
         ]
         past = view.with_unfinished(past or view.past())
+        unfinished = self.waterfall.unfinished(view)
         return {
-            "status": _words.status(view),
+            "status": _words.status(view, unfinished.totals.words()),
             "marks": self.picture.marks(view, past),
             "diff": self._cached("diff", here, lambda: _tabs.changes(changes)),
             "state": self._cached(
@@ -110,31 +116,13 @@ class Scene:
                 (*here, listed["messages"]),
                 lambda: _tabs.messages(values, changed, listed["messages"], self.places),
             ),
-            "calls": self._calls(past.calls),
+            "calls": self.waterfall.window(view, unfinished) if calls else {},
             "findings": _tabs.latest(past.findings, listed["findings"], _tabs.finding),
             "output": output,
             "failures": failures[:_MOST_FAILURES],
             "questions": _approvals.questions(view),
             **record(approvals=_approvals.approvals(view)),
         }
-
-    def _calls(self, calls: list[Call]) -> Json:
-        """Return the Calls tab, with the rows of the last time for the calls that are still shown.
-
-        A row spells out a whole prompt. Without reuse, a click in a chat costs several times as
-        much: see "a click in a chat" in benchmarks/shortcuts.py.
-        """
-        earlier, self._call_rows = self._call_rows, {}
-
-        def describe(call: Call) -> Json:
-            key = call.checkpoint, call.node, call.name, call.seconds, id(call.output)
-            prompt, row = earlier.get(key, (None, None))
-            if row is None or prompt is not call.input:
-                row = _tabs.call(call)
-            self._call_rows[key] = call.input, row
-            return row
-
-        return _tabs.latest(calls, self._listed["calls"], describe)
 
     def editor(self, view: View, chosen: Keys | None) -> Json:
         """Return the fork form, for the path that the user has chosen."""

@@ -1,4 +1,4 @@
-"""The rows of the Diff, Messages, Calls, Findings and Output tabs. `_places` has the State tab.
+"""The rows of the Diff, Messages, Findings and Output tabs. `_places` has the State tab.
 
 Every text is cut to a bound and every list to a count, so that what is sent to the browser stays
 small however large the state is. The functions here keep nothing between calls.
@@ -10,11 +10,11 @@ from typing import Any, TypeVar
 
 from lgkit._introspect import is_message
 from lgkit._text import preview
-from lgkit.debugger._view import Call, Change, Finding, Keys, Output, children
+from lgkit.debugger._view import Change, Finding, Keys, Output, children
 from lgkit.widgets._json import Json, record
 from lgkit.widgets._middleware import short_name
 from lgkit.widgets._places import Places
-from lgkit.widgets._words import block, cost, counted, line, prose
+from lgkit.widgets._words import block, line, prose
 
 _Item = TypeVar("_Item")
 
@@ -76,7 +76,7 @@ def chat_in(values: Any) -> tuple[Any, list[Any]]:
     chats = {
         key: value
         for key, value in islice(children(values) or (), _MOST_ROWS)
-        if isinstance(value, list) and value and (key == "messages" or _speech(value[-1]))
+        if isinstance(value, list) and value and (key == "messages" or speech_of(value[-1]))
     }
     key = "messages" if "messages" in chats else next(iter(chats), None)
     return key, chats.get(key, [])
@@ -90,7 +90,7 @@ def last_request(values: Any) -> Keys | None:
     """Return the path to what the human said last."""
     key, chat = chat_in(values)
     for index in reversed(range(len(chat))[-_MOST_ROWS:]):
-        if (speech := _speech(chat[index])) and speech[0] == "human" and speech[1]:
+        if (speech := speech_of(chat[index])) and speech[0] == "human" and speech[1]:
             return key, index, _content_key(chat[index])
     return None
 
@@ -101,13 +101,13 @@ def messages(values: Any, changed: Collection[Keys], count: int, places: Places)
 
     def describe(index: int) -> Json:
         message = chat[index]
-        role, content = _speech(message) or ("item", message)
+        role, content = speech_of(message) or ("item", message)
         keys = (key, index) if role == "item" else (key, index, _content_key(message))
         return record(
             role=line(role),
             name=line(message.name) if is_message(message) and message.name else None,
-            text=_content(content, _MESSAGE),
-            calls=_requests(message) or None,
+            text=text_of(content, _MESSAGE),
+            calls=requests_of(message) or None,
             fresh=(key, index) in fresh or None,
             place=places.number(keys),
         )
@@ -115,7 +115,7 @@ def messages(values: Any, changed: Collection[Keys], count: int, places: Places)
     return latest(range(len(chat)), count, describe)
 
 
-def _speech(message: Any) -> tuple[str, Any] | None:
+def speech_of(message: Any) -> tuple[str, Any] | None:
     """Return who speaks and what they say, for any of the forms that LangChain takes."""
     if is_message(message):
         role = getattr(message, "role", None) or message.type.removesuffix("MessageChunk").lower()
@@ -131,7 +131,8 @@ def _speech(message: Any) -> tuple[str, Any] | None:
     return _ROLES.get(role, role), content
 
 
-def _content(content: Any, limit: int) -> str:
+def text_of(content: Any, limit: int) -> str:
+    """Return a message's content as text. A part that is no text is named in brackets."""
     if not isinstance(content, list):
         return prose(content, limit)
     texts = [
@@ -141,7 +142,7 @@ def _content(content: Any, limit: int) -> str:
     return block("\n".join(prose(text, limit) for text in texts), limit)
 
 
-def _requests(message: Any) -> list[str]:
+def requests_of(message: Any) -> list[str]:
     """Return a line for each tool call that a message asks for."""
 
     def request(call: Mapping[str, Any]) -> str:
@@ -151,39 +152,6 @@ def _requests(message: Any) -> list[str]:
 
     calls = getattr(message, "tool_calls", ()) if is_message(message) else ()
     return [request(call) for call in calls[:_MOST_PARTS]]
-
-
-def call(made: Call) -> Json:
-    """Return a row of the Calls tab."""
-    return record(
-        checkpoint=made.checkpoint,
-        node=line(made.node),
-        kind=made.kind,
-        name=line(made.name),
-        input=_exchange(made.input),
-        output=_exchange(made.output),
-        cost=["reused"] if made.reused else cost(made.seconds, made.tokens),
-    )
-
-
-def _exchange(value: Any) -> str:
-    """Return the input or the output of a call as text."""
-    if is_message(value):
-        return _said(value, _MESSAGE)
-    if not (isinstance(value, list | tuple) and value and _speech(value[-1])):
-        return prose(value, _MESSAGE)
-    shown = value[-_MOST_PARTS:]
-    earlier = [f"… {counted(len(value) - len(shown), 'earlier message')}"]
-    lines = [_said(message, _MESSAGE // len(shown)) for message in shown]
-    return "\n".join(earlier + lines if len(shown) < len(value) else lines)
-
-
-def _said(message: Any, limit: int) -> str:
-    if (speech := _speech(message)) is None:
-        return preview(message, limit)
-    requests = line(" ".join(f"→ {request}" for request in _requests(message)), limit)
-    parts = f"{line(speech[0])}:", _content(speech[1], limit), requests
-    return " ".join(filter(None, parts))
 
 
 def finding(found: Finding) -> Json:

@@ -49,11 +49,8 @@ def names(nodes: Iterable[object], *, whole: bool = False) -> str:
     return ", ".join(shown) + (f" and {more} more" if more else "")
 
 
-def cost(seconds: float | None, tokens: int) -> list[str]:
-    words = []
-    if seconds is not None:
-        words.append(f"{seconds:.1f} s" if seconds >= 0.1 else f"{max(seconds * 1000, 1):.0f} ms")
-    return [*words, counted(tokens, "token")] if tokens else words
+def duration(seconds: float) -> str:
+    return f"{seconds:,.1f} s" if seconds >= 0.1 else f"{max(seconds * 1000, 1):.0f} ms"
 
 
 def failure(error: BaseException) -> str:
@@ -64,7 +61,7 @@ def failure(error: BaseException) -> str:
     return type(error).__name__ + (f": {message}" if message else "")
 
 
-def status(view: View) -> Json:
+def status(view: View, totals: list[str]) -> Json:
     """Return the status line: its kind, headline and details, and any names that were shortened."""
     if view.status == "running":
         details = [names(view.running or view.next)]
@@ -76,7 +73,7 @@ def status(view: View) -> Json:
         details = [names(view.next), failure(view.error) if view.error else ""]
     else:
         details = [f"next: {names(view.next)}" if view.next else ""]
-        details += cost(view.entry.seconds, view.entry.tokens)
+    details += totals
     headline = f"{view.status.capitalize()} at #{view.at}"
     details = [detail for detail in details if detail]
     return record(kind=view.status, headline=headline, details=details, full=unshortened(view.next))

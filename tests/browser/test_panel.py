@@ -192,8 +192,9 @@ def test_tokens_arrive_live_and_pause_stops_the_run(lab, debug):
     lab.run("gate.set()")
     hands.sees("Paused at #1 · next: more")
     expect(hands.sheet.locator(".lgk-bubble")).to_have_text(["Hello there"])
-    hands.tab("Calls").locator("summary").click()
-    expect(hands.sheet).to_contain_text(re.compile("212 tokens.*Prompthuman: hi"))
+    hands.tab("Calls").get_by_role("treeitem").click()
+    hands.sees("212 tokens")
+    expect(hands.field("Human")).to_have_value("hi")
     assert lab.value("dbg.at, dbg.state['n']") == (1, 0)
 
 

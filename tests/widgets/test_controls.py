@@ -154,8 +154,11 @@ def test_calls_keep_their_lines_and_belong_to_their_branch():
 
     dbg = lgkit.debug(samples.line(ask=ask), {"n": 0})
     dbg.sweep({"one": {"n": 1}, "two": {"n": 2}})
-    [call] = Browser(dbg).move("goto", ref="two")["calls"]["rows"].values()
-    assert (call["input"], call["output"]) == ("system: Be\nbrief\nhuman: 2", "ai: a\nb")
+    browser = Browser(dbg)
+    [row] = browser.move("goto", ref="two")["calls"]["rows"].values()
+    call = browser.choose("inspect", id=row["id"])["inspector"]
+    assert row["gist"] == "a b"
+    assert [part["text"] for part in call["opening"] + call["parts"]] == ["Be\nbrief", "2", "a\nb"]
 
 
 def test_a_tables_columns_line_up_in_chinese():

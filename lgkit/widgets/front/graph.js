@@ -1,5 +1,6 @@
 // The picture is laid out once. A step changes only classes and labels.
 
+import { breadcrumb } from "./breadcrumb.js";
 import { camera } from "./camera.js";
 import { button, fill, html, vector, watch } from "./dom.js";
 
@@ -35,7 +36,7 @@ function markNode(node, mark = {}) {
 export function graph(act, live) {
   const frame = html("div.frame");
   const lens = camera(frame);
-  const crumbs = html("nav.crumbs", { "aria-label": "Subgraph" });
+  const crumbs = breadcrumb(act);
   const tool = (label, sign, onclick) =>
     button("tool", onclick, { "aria-label": label, title: label }, sign);
   const tools = html(
@@ -44,7 +45,13 @@ export function graph(act, live) {
     tool("Zoom in", "+", () => lens.zoom(1 / 0.75)),
     tool("Show the whole graph", "Fit", lens.fit),
   );
-  const element = html("div.graph", { role: "group", "aria-label": "Graph" }, crumbs, frame, tools);
+  const element = html(
+    "div.graph",
+    { role: "group", "aria-label": "Graph" },
+    crumbs.element,
+    frame,
+    tools,
+  );
   let parts = new Map();
   let marked = {};
   let steps = [];
@@ -99,21 +106,11 @@ export function graph(act, live) {
     const first = (kind) => frame.querySelector(`.node[data-marks~=${kind}]`);
     lens.reveal(first("next") ?? first("ran"));
   });
-  const drawCrumbs = watch(["crumbs"], (view) => {
-    const names = ["graph", ...view.crumbs];
-    const crumb = (name, depth) => {
-      const leave = () => act({ do: "out", levels: view.crumbs.length - depth });
-      if (depth === view.crumbs.length) return html("b", name);
-      return [button("link", leave, { title: `Step out to ${name}` }, name), " › "];
-    };
-    crumbs.hidden = !view.crumbs.length;
-    fill(crumbs, names.map(crumb));
-  });
 
   return {
     element,
     update(view) {
-      for (const draw of [drawCrumbs, drawPicture, drawMarks, follow]) draw(view);
+      for (const draw of [crumbs.update, drawPicture, drawMarks, follow]) draw(view);
     },
   };
 }

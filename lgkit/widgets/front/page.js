@@ -2,15 +2,23 @@
 
 import { lineTo, patched } from "./dom.js";
 import { panel } from "./panel.js";
+import { recordedTrace } from "./recorded.js";
 
-const { shared, frames, tips, comparisons, start } = JSON.parse(
-  document.getElementById("run").textContent,
-);
-const { tree, branches } = shared;
+const recording = JSON.parse(document.getElementById("run").textContent);
+const { levels, agents, pool } = recording;
+const trace = recordedTrace(recording);
+/** The graph that is shown: the outermost, or an agent that was entered. */
+let level, shared, frames, tips, comparisons, tree, branches, views, cursor, pair;
 const lineOf = (name) => lineTo(tree, branches.find((branch) => branch.name === name).tip);
-const views = new Map();
-let cursor = start;
-let pair;
+
+function enter(index) {
+  if (level) level.start = cursor;
+  level = levels[index];
+  ({ frames, tips, comparisons, start: cursor } = level);
+  shared = { ...level.shared, picture: pool[level.shared.picture] };
+  ({ tree, branches } = shared);
+  [views, pair] = [new Map(), undefined];
+}
 
 function viewAt(at) {
   let view = {};
@@ -35,11 +43,13 @@ function show() {
   const can = [
     cursor.at !== line[0] && ["start", "back"],
     cursor.at !== line.at(-1) && ["step", "run"],
+    level.parent != null && "out",
   ];
-  const tip =
-    tips[branches.findIndex(({ name, tip }) => name === cursor.branch && tip === cursor.at)];
-  const view = patched(viewAt(cursor.at), tip ?? {});
-  page.update({ ...view, ...shared, cursor, can: can.flat(), compare: comparison() });
+  const tip = branches.findIndex(({ name, tip }) => name === cursor.branch && tip === cursor.at);
+  const view = patched(viewAt(cursor.at), tips[tip] ?? {});
+  const steps = [...lineTo(tree, cursor.at).map((at) => level.steps[at]), level.unfinished[tip]];
+  const calls = trace.describe(steps.flatMap((rows) => rows ?? []));
+  page.update({ ...view, ...shared, ...calls, cursor, can: can.flat(), compare: comparison() });
 }
 
 function replay(action) {
@@ -55,11 +65,16 @@ function replay(action) {
   else if (ref != null)
     cursor = { at: ref, branch: line.includes(ref) ? cursor.branch : tree[ref].lane };
   else if (action.do === "compare") pair = [action.a, action.b];
-  else return;
+  else if (action.do === "enter" && action.id in agents) {
+    enter(agents[action.id]);
+    trace.act({ do: "inspect" });
+  } else if (action.do === "out") for (let n = action.levels ?? 1; n > 0; n--) enter(level.parent);
+  else if (!trace.act(action)) return;
   show();
 }
 
 const page = panel(replay, false);
 document.querySelector("main").append(page.element);
+enter(0);
 show();
 page.element.focus({ preventScroll: true });

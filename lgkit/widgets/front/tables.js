@@ -1,4 +1,4 @@
-// The Diff, Compare, Calls and Findings tabs.
+// The Diff, Compare and Findings tabs.
 
 import { button, columned, counted, fill, html, list, offer, watch } from "./dom.js";
 
@@ -110,26 +110,6 @@ export function recent(name, noun, nothing, drawRow, act, live) {
     earlier.textContent = counted(hidden, `earlier ${noun}`);
   };
   return { element: html("div", earlier, rows, empty), update: watch([name], draw) };
-}
-
-export function callsTab(act, live) {
-  const call = ({ checkpoint, node, kind, name, input, output, cost }) =>
-    html(
-      "details.call",
-      html(
-        "summary",
-        html("span.tag", kind),
-        html("b", name),
-        html("span.gist", output),
-        html("span.cost", [node, ...cost].join(" · ")),
-        checkpointLink(checkpoint, act),
-      ),
-      html("div.label", kind === "model" ? "Prompt" : "Arguments"),
-      html("pre", input),
-      html("div.label", kind === "model" ? "Reply" : "Result"),
-      html("pre", output),
-    );
-  return recent("calls", "call", "No model or tool has been called up to here.", call, act, live);
 }
 
 export function findingsTab(act, live) {

@@ -1,7 +1,8 @@
 import { button, html } from "./dom.js";
 import { stateTab } from "./state.js";
-import { callsTab, compareTab, diffTab, findingsTab } from "./tables.js";
+import { compareTab, diffTab, findingsTab } from "./tables.js";
 import { messagesTab, outputTab } from "./transcript.js";
+import { callsTab } from "./waterfall.js";
 
 const total = ({ rows, hidden }) => Object.keys(rows).length + hidden;
 const capped = (count) => (count > 99 ? "99+" : count);
@@ -14,7 +15,7 @@ const TABS = [
   ["State", stateTab],
   ["Messages", messagesTab, (view) => Object.keys(view.tokens).length && "…"],
   ["Output", outputTab, (view) => (view.failures.length ? "!" : view.output.length)],
-  ["Calls", callsTab, (view) => total(view.calls)],
+  ["Calls", callsTab, (view) => view.calls.count],
   ["Compare", compareTab],
   ["Findings", findingsTab, (view) => total(view.findings)],
 ];
@@ -57,6 +58,7 @@ export function tabs(act, live) {
     sheet.setAttribute("aria-label", chosen.name);
     sheet.replaceChildren(chosen.element);
     if (view) chosen.update(view);
+    chosen.shown?.();
     sheet.scrollTop = chosen.followsEnd ? sheet.scrollHeight : 0;
   }
 
@@ -75,7 +77,7 @@ export function tabs(act, live) {
       const failed = latest.failures.length && !view?.failures.length;
       view = latest;
       for (const { badge, count } of all) badge.dataset.count = capped(count?.(view) || "");
-      if (failed && current.name !== "Output") select(all[0]);
+      if (failed && !["Output", "Calls"].includes(current.name)) select(all[0]);
       const atEnd =
         current.followsEnd && sheet.scrollHeight - sheet.scrollTop - sheet.clientHeight < 24;
       current.update(view);
