@@ -13,6 +13,7 @@ _LONGEST_WARNING = 2_000
 _VERBS = {
     "fork": "Fork",
     "fork_call": "Fork",
+    "vary": "Fork",
     "answer": "Answer",
     "step": "Step",
     "into": "Step in",
@@ -78,7 +79,7 @@ def _leaves_the_head(action: Json, view: View) -> bool:
     at_tip = view.at == view.branches[view.branch]
     elsewhere = view.can_run and view.branch != view.entries[-1].branch
     match action["do"]:
-        case "fork" | "fork_call":
+        case "fork" | "fork_call" | "vary":
             return True
         case "answer" | "decide" | "send":
             return elsewhere or not at_tip

@@ -27,6 +27,7 @@ from lgkit.widgets._json import Json, difference, patched, record
 from lgkit.widgets._literals import read, written
 from lgkit.widgets._middleware import back_over, step_over
 from lgkit.widgets._scene import Scene
+from lgkit.widgets._settings import changed_settings
 from lgkit.widgets._veil import Veil
 from lgkit.widgets._words import block, failure, line
 
@@ -34,7 +35,7 @@ _TICKETS_KEPT = 4
 _LONGEST_NOTICE = 1_000
 _TOKEN_TEXT = 4_000
 _MOST_WRITERS = 10
-_FORMS = ("fork", "fork_call", "enter", "answer", "decide", "send")
+_FORMS = ("fork", "fork_call", "vary", "enter", "answer", "decide", "send")
 
 
 class Controls:
@@ -170,6 +171,7 @@ class Controls:
             "run": debugger.run,
             "goto": lambda: debugger.goto(action["ref"]),
             "fork": lambda: self._fork(action),
+            "vary": lambda: self._vary(action),
             "answer": lambda: self._answer(action),
             "decide": lambda: self._remote.decide(decisions(self._remote.view(), action)),
             "enter": lambda: self._enter(action["id"]),
@@ -277,6 +279,10 @@ class Controls:
             keys, read(text, None if old is ABSENT else old), at=at, name=name
         )
 
+    def _vary(self, action: Json) -> object:
+        changes = changed_settings(self._remote.view(action["at"]), action)
+        return self._debugger.fork(action["at"], name=action["name"].strip() or None, **changes)
+
     def _answer(self, action: Json) -> object:
         view = self._remote.view()
         asked = [question.id for question in view.interrupts]
@@ -288,7 +294,7 @@ class Controls:
     def _refuse(self, action: Json, error: Exception) -> None:
         """Keep the reason why an action failed, to show by the form that it came from."""
         view = self._remote.view()
-        shown = {"fork": True, "decide": view.approvals, "send": takes_a_turn(view)}
+        shown = {"fork": True, "vary": True, "decide": view.approvals, "send": takes_a_turn(view)}
         form = action["do"] if shown.get(action.get("do", "")) else None
         if action.get("do") in ("fork_call", "ask_again"):
             form = f"call {action.get('id')}"

@@ -46,10 +46,10 @@ def typed(name: object, text: str, old: Any) -> Any:
         if type(value) is float and isfinite(value):
             return int(value) if type(old) is int and value.is_integer() else value
         if type(value) is not int:
-            raise ValueError(f"{line(name)} is a number, such as {old}, and not {preview(text)}.")
+            raise ValueError(f"{line(name)} must be a number, such as {old}.")
         return type(old)(value)
     if type(old) in _NOUNS and type(value) is not type(old):
-        raise ValueError(f"{line(name)} is {_NOUNS[type(old)]}, and not {preview(value)}.")
+        raise ValueError(f"{line(name)} must be {_NOUNS[type(old)]}.")
     return value
 
 

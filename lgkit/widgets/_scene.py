@@ -14,6 +14,7 @@ from lgkit.widgets._json import Json, record
 from lgkit.widgets._middleware import is_idle
 from lgkit.widgets._picture import Picture
 from lgkit.widgets._places import Places
+from lgkit.widgets._settings import settings
 from lgkit.widgets._waterfall import Waterfall
 
 _Part = TypeVar("_Part")
@@ -119,6 +120,7 @@ class Scene:
             "calls": self.waterfall.window(view, unfinished) if calls else {},
             "findings": _tabs.latest(past.findings, listed["findings"], _tabs.finding),
             "output": output,
+            "settings": self._cached("settings", (*here, view.branch), lambda: settings(view)),
             "failures": failures[:_MOST_FAILURES],
             "questions": _approvals.questions(view),
             **record(approvals=_approvals.approvals(view)),

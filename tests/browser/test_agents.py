@@ -50,7 +50,7 @@ def test_idle_steps_are_dots_and_an_approval_is_a_form(lab, debug):
     hands.field("amount").fill("ten")
     hands.field("Reason").fill(MARKUP)
     hands.button("Approve").click()
-    expect(hands.panel.get_by_role("alert")).to_contain_text("amount is a number")
+    expect(hands.panel.get_by_role("alert")).to_contain_text("amount must be a number")
     hands.press("Back", "Paused at #5")
     hands.press("Step", "Interrupted at #7")
     expect(hands.field("amount")).to_have_value("ten")
@@ -92,6 +92,25 @@ def test_the_next_turn_waits_for_an_input_method(lab, debug):
     hands.press("Run", "Done at #7")
     expect(field).to_have_value("")
     expect(hands.tab("Messages")).to_contain_text("You said 请退款")
+
+
+def test_settings_fork_with_what_was_typed_at_any_checkpoint(lab, debug):
+    hands = debug("pricing(), {}, CONFIG, context=Plan()")
+    hands.press("Run", "Done at #1")
+    expect(hands.tab("Settings")).to_contain_text("api_key***")
+    hands.field("rate").fill("seven")
+    hands.field("user").fill(MARKUP)
+    hands.press("Start", "Paused at #0")
+    hands.button("Fork with these").click()
+    expect(hands.panel.get_by_role("alert")).to_contain_text("rate must be a number")
+    hands.field("rate").fill("7")
+    hands.press("Fork with these", "Paused at #2")
+    expect(hands.sheet.get_by_text("forked")).to_have_count(2)
+    hands.press("Run", "Done at #3")
+    assert lab.value("dbg.state") == {"total": 14, "user": MARKUP}
+    hands.field("Branch").select_option("main")
+    expect(hands.field("rate")).to_have_value("10")
+    assert agents.SECRET not in hands.panel.inner_html()
 
 
 def test_the_exported_page_passes_over_idle_steps(browser, tmp_path):

@@ -1,11 +1,17 @@
 """Agents for the panel's tests. Browser tests run this file as a notebook's first cell."""
 
+from dataclasses import dataclass
+from typing import TypedDict
+
 from langchain.agents import create_agent
 from langchain.agents.middleware import AgentMiddleware, HumanInTheLoopMiddleware
 
+from lgkit.graph import START, StateGraph
 from lgkit.models import ScriptedChatModel, call
 
 ASK = {"messages": [("user", "Refund A1")]}
+SECRET = "hunter2-hunter2"
+CONFIG = {"configurable": {"user": "ann", "db": {"host": "here", "password": SECRET}}}
 paid = []
 
 
@@ -41,6 +47,20 @@ def clerk(*replies, allowed=True, middleware=()):
         [refund, lookup],
         middleware=[QuietBookkeepingMiddleware(), guard, *middleware],
     )
+
+
+@dataclass
+class Plan:
+    rate: int = 10
+    api_key: str = SECRET
+
+
+def pricing(builder=StateGraph):
+    def price(state, runtime, config):
+        return {"total": 2 * runtime.context.rate, "user": config["configurable"]["user"]}
+
+    graph = builder(TypedDict("Bill", {"total": int, "user": str}), context_schema=Plan)
+    return graph.add_node(price).add_edge(START, "price").compile()
 
 
 def echo():

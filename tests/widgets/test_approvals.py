@@ -56,7 +56,7 @@ def test_an_edit_keeps_its_type():
     browser = asking(agents.clerk())
     refusal = decide(browser, approve((1, "ten")))["refusal"]
     assert refusal["form"] == "decide"
-    assert refusal["text"].startswith("amount is a number, such as 899.0")
+    assert refusal["text"].startswith("amount must be a number, such as 899.0")
     view = decide(browser, approve((0, "007"), (1, "５０"), (2, "False")))
     assert view["tree"][view["cursor"]["at"]]["label"] == "refund ?"
     browser.move("run")

@@ -5,7 +5,9 @@ import { claimKeys } from "./keys.js";
 import { panel } from "./panel.js";
 
 const MOVING =
-  "start back step into out run goto enter fork fork_call answer decide send consent".split(" ");
+  "start back step into out run goto enter fork fork_call vary answer decide send consent".split(
+    " ",
+  );
 const SILENCE_MS = 1500;
 
 /** Send moves one at a time. Of those made meanwhile, as by a held key, only the last is kept. */

@@ -1,4 +1,5 @@
 import { button, html } from "./dom.js";
+import { settingsTab } from "./settings.js";
 import { stateTab } from "./state.js";
 import { compareTab, diffTab, findingsTab } from "./tables.js";
 import { messagesTab, outputTab } from "./transcript.js";
@@ -18,6 +19,7 @@ const TABS = [
   ["Calls", callsTab, (view) => view.calls.count],
   ["Compare", compareTab],
   ["Findings", findingsTab, (view) => total(view.findings)],
+  ["Settings", settingsTab],
 ];
 
 export function tabs(act, live) {
@@ -73,14 +75,14 @@ export function tabs(act, live) {
 
   return {
     element: html("div.tabs", strip, sheet),
-    update(latest) {
+    update(latest, waiting) {
       const failed = latest.failures.length && !view?.failures.length;
       view = latest;
       for (const { badge, count } of all) badge.dataset.count = capped(count?.(view) || "");
       if (failed && !["Output", "Calls"].includes(current.name)) select(all[0]);
       const atEnd =
         current.followsEnd && sheet.scrollHeight - sheet.scrollTop - sheet.clientHeight < 24;
-      current.update(view);
+      current.update(view, waiting);
       if (atEnd) sheet.scrollTop = sheet.scrollHeight;
     },
   };
