@@ -39,7 +39,8 @@ def typed(name: object, text: str, old: Any) -> Any:
         value = read(text, None if old is ABSENT else old)
     except ValueError as error:
         if not is_number:
-            raise ValueError(f"{line(name)}: {error}") from None
+            wanted = f" must be {_NOUNS[type(old)]}." if type(old) in _NOUNS else ":"
+            raise ValueError(f"{line(name)}{wanted} {error}") from None
         value = text
     if is_number:
         # A model writes 899 for a float too, so a whole number may become a fraction.

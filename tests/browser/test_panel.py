@@ -316,7 +316,7 @@ def test_it_fits_a_narrow_window_and_follows_the_theme(lab, debug):
     lab.page.set_viewport_size({"width": 700, "height": 1000})
     lab.page.wait_for_function("document.querySelector('.lgk').clientWidth < 700")
     room = hands.panel.bounding_box()
-    for control in hands.panel.locator("button:visible, select, textarea, input").all():
+    for control in hands.panel.locator(":is(button, select, textarea, input):visible").all():
         box = control.bounding_box()
         assert room["x"] <= box["x"] <= room["x"] + room["width"] - box["width"]
     lab.page.set_viewport_size({"width": 980, "height": 1000})
