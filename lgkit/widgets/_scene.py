@@ -22,6 +22,7 @@ _Part = TypeVar("_Part")
 _PAGE = 40
 _MOST_FAILURES = 5
 _LONGEST_ROUTE = 30
+_LONGEST_SENTENCE = 1_000
 _WHAT_IS_DUE = {"failed": "✗ {} failed", "interrupted": "? {} asks", "paused": "next: {}"}
 
 
@@ -136,7 +137,7 @@ class Scene:
         return self._cached("editor", (view.tree_id, view.at, chosen), describe)
 
     def comparison(self, view: View, a: str, b: str) -> Json:
-        """Return what differs between the tips of two branches, and the route of each."""
+        """Return why two branches part, the route of each, and what differs between their tips."""
         if a == b:
             return {"a": a, "b": b, "problem": "Choose two different branches."}
         tips = view.branches[a], view.branches[b]
@@ -144,9 +145,16 @@ class Scene:
         def compare() -> Json:
             changes, parted = view.compare(*tips)
             routes = [_route(view, tip, parted) for tip in tips]
-            return record(a=a, b=b, parted=parted, routes=routes, **_tabs.changes(changes))
+            found = view.why(a, b)
+            why = record(
+                sentence=_words.line(found.sentence, _LONGEST_SENTENCE),
+                **_tabs.changes(found.changes),
+            )
+            return record(a=a, b=b, why=why, parted=parted, routes=routes, **_tabs.changes(changes))
 
-        return self._cached("compare", (view.tree_id, a, b, tips), compare)
+        # A step that asks or fails moves no tip, and may still be where the two part.
+        ends = view.tip_status(a), view.tip_status(b), view.status == "running"
+        return self._cached("compare", (view.tree_id, a, b, tips, ends), compare)
 
 
 def _branch(view: View, name: str, tip: int) -> Json:

@@ -64,8 +64,8 @@ def test_step_back_a_checkpoint_and_fork(lab, debug):
     hands.press("Run", "Done at #6")
     assert lab.value("dbg.branches, dbg.state['n']") == ({"main": 3, "十": 6}, -20)
 
-    expect(hands.tab("Compare")).to_contain_text("They part after #1")
-    expect(hands.row("n")).to_have_text(["n", "-4", "-20"])
+    expect(hands.tab("Compare")).to_contain_text("an edit left another state")
+    expect(hands.row("n")).to_have_text(["n", "2", "10", "n", "-4", "-20"])
     hands.field("Branch").select_option("main")
     hands.sees("Done at #3")
     lab.run("dbg.goto(5)")

@@ -30,6 +30,16 @@ def test_a_fork_runs_with_the_changed_fields(browser):
     assert browser.move("goto", ref="main")["settings"]["rows"][0]["text"] == "10"
 
 
+def test_compare_leads_with_why(browser):
+    browser.move("run")
+    vary(browser, ("context", "rate", "7"))
+    browser.move("run")
+    compared = browser.choose("comparing", on=True)["compare"]
+    assert compared["why"]["sentence"] == browser.debugger.why("main", "cheap").sentence
+    assert [(row["before"], row["after"]) for row in compared["why"]["rows"]] == [("10", "7")]
+    assert [(row["before"], row["after"]) for row in compared["rows"]] == [("20", "14")]
+
+
 @pytest.mark.parametrize(
     ("edit", "reason"),
     [
@@ -48,6 +58,7 @@ def test_a_bad_edit_makes_no_branch(browser, edit, reason):
 
 def test_no_secret_reaches_a_page(browser, tmp_path):
     browser.debugger.fork(context={"api_key": f"new-{agents.SECRET}"})
+    browser.choose("comparing", on=True)
     view = browser.move("run")
     exported = browser.debugger.to_html(tmp_path / "run.html").read_text(encoding="utf-8")
     assert '"api_key"' in exported

@@ -78,10 +78,22 @@ export function compareTab(act) {
     offer(left, names, compare.a);
     offer(right, names, compare.b);
     if (compare.problem) return fill(result, html("p.empty", compare.problem));
+    const { why } = compare;
     const labels = [left, right].map((select) => select.selectedOptions[0]?.label);
     fill(
       result,
-      html("p.parted", "They part after ", checkpointLink(compare.parted, act), "."),
+      html(
+        "div.why",
+        html("p", why.sentence),
+        why.rows.length > 0 && table(["path", ...labels], why.rows.map(row)),
+        remainder(why.more, "why()"),
+      ),
+      html(
+        "p.parted",
+        "Their steps after ",
+        checkpointLink(compare.parted, act),
+        ", and how they end:",
+      ),
       html(
         "div.routes",
         compare.routes.map((nodes, index) => route(labels[index], nodes)),
