@@ -7,8 +7,9 @@ in the calls, and only then in what the task wrote.
 """
 
 import json
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 
 from lgkit._text import preview, visible
@@ -112,6 +113,8 @@ class _Comparison:
     def __init__(self) -> None:
         self._comparable = Comparable()
         self._requests: dict[Span, Any] = {}
+        self._numbers: dict[Span, int] = {}
+        self._by_hash: dict[int, list[tuple[int, Any]]] = {}
 
     def _rows(self, one: Any, other: Any) -> list[Change]:
         rows = differences(*self._comparable(one, other))
@@ -216,34 +219,22 @@ class _Comparison:
 
     def _without_repeats(self, calls: list[Called]) -> list[Called]:
         """A node starts over after a question, and only its last calls count."""
-        kept: list[Called] = []
-        for call in reversed(calls):
-            if not any(self._is_alike(call, later) for later in kept):
-                kept.append(call)
-        return kept[::-1]
+        last = {self._number(call): place for place, call in enumerate(calls)}
+        return [calls[place] for place in sorted(last.values())]
 
     def _calls(
         self, xs: Sequence[Called], ys: Sequence[Called], a: Step, b: Step, in_order: bool = False
     ) -> Difference | None:
-        """Compare the calls that one caller made, whichever came first unless `in_order`."""
-        left, found = list(ys), list[tuple[Called | None, Called | None, Difference]]()
-        unmatched = []
-        for x in xs:
-            alike = (y for y in left if self._is_alike(x, y))
-            twin = next((y for y in alike if in_order or not self._call(x, y, a, b)), None)
-            if twin is None:
-                unmatched.append(x)
-                continue
-            left = [y for y in left if y is not twin]
-            if in_order and (difference := self._call(x, twin, a, b)):
-                found.append((x, twin, difference))
-        for fits in (self._is_alike, _is_namesake, lambda x, y: x.span.kind == y.span.kind):
-            for x in unmatched[:]:
-                if twin := next((y for y in left if fits(x, y)), None):
-                    left = [y for y in left if y is not twin]
-                    unmatched = [each for each in unmatched if each is not x]
-                    if difference := self._call(x, twin, a, b):
-                        found.append((x, twin, difference))
+        """Compare the calls that one caller made. Equal requests may swap unless `in_order`."""
+        unmatched, left = list(xs), list(ys)
+        if not in_order:
+            _, unmatched, left = _paired(
+                unmatched, left, self._number, lambda x, y: not self._call(x, y, a, b)
+            )
+        found: list[tuple[Called | None, Called | None, Difference]] = []
+        for key in (self._number, attrgetter("span.kind", "span.name"), attrgetter("span.kind")):
+            pairs, unmatched, left = _paired(unmatched, left, key)
+            found += [(x, y, each) for x, y in pairs if (each := self._call(x, y, a, b))]
         # An unfinished step may yet make the calls that it lacks.
         for x in unmatched if b.number is not None else ():
             found.append((x, None, self._lone(x, ys, a, b, is_first=True)))
@@ -258,7 +249,7 @@ class _Comparison:
         span, order = call.span, slice(None, None, 1 if is_first else -1)
         for other in others if span.status == "failed" else ():
             x, y = [call, other][order]
-            if self._is_alike(x, y) and (found := self._call(x, y, a, b)):
+            if self._number(x) == self._number(y) and (found := self._call(x, y, a, b)):
                 return found
         before, after = [*self._comparable(span.input), ABSENT][order]
         what = f"only one called the {span.kind} {span.name!r}"
@@ -284,9 +275,16 @@ class _Comparison:
             return Difference(cause, what.format(one.name), rows, calls=ids)
         return None
 
-    def _is_alike(self, x: Called, y: Called) -> bool:
-        one, other = self._request(x), self._request(y)
-        return x.span.kind == y.span.kind and same(one, other)
+    def _number(self, call: Called) -> int:
+        """Return a number that two calls share only if their requests are equal."""
+        if call.span not in self._numbers:
+            request = call.span.kind, self._request(call)
+            peers = self._by_hash.setdefault(self._comparable.hashed(request), [])
+            number = next((n for n, peer in peers if same(peer, request)), len(self._numbers))
+            if number == len(self._numbers):
+                peers.append((number, request))
+            self._numbers[call.span] = number
+        return self._numbers[call.span]
 
     def _request(self, call: Called) -> Any:
         span = call.span
@@ -342,8 +340,24 @@ def _outcome(span: Span) -> Mapping[str, Any]:
     return {name: span.output}
 
 
-def _is_namesake(x: Called, y: Called) -> bool:
-    return (x.span.kind, x.span.name) == (y.span.kind, y.span.name)
+def _paired(
+    xs: list[Called],
+    ys: list[Called],
+    key: Callable[[Called], Hashable],
+    fits: Callable[[Called, Called], bool] = lambda x, y: True,
+) -> tuple[list[tuple[Called, Called]], list[Called], list[Called]]:
+    """Pair the calls that have one key and fit, in order. Also return those that are left over."""
+    waiting: dict[Hashable, list[Called]] = {}
+    for y in ys:
+        waiting.setdefault(key(y), []).append(y)
+    pairs = []
+    for x in xs:
+        peers = waiting.get(key(x), [])
+        place = next((n for n, y in enumerate(peers) if fits(x, y)), None)
+        if place is not None:
+            pairs.append((x, peers.pop(place)))
+    taken_xs, taken_ys = ({id(pair[side]) for pair in pairs} for side in (0, 1))
+    return pairs, [x for x in xs if id(x) not in taken_xs], [y for y in ys if id(y) not in taken_ys]
 
 
 def _subgraphs(calls: Iterable[Called]) -> Iterator[Called]:

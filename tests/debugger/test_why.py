@@ -10,7 +10,9 @@ from langchain.agents.middleware import HumanInTheLoopMiddleware
 from langchain_core.runnables.config import ContextThreadPoolExecutor
 from langchain_core.tools import tool
 
-from lgkit.debugger import Debugger
+from lgkit.debugger import Debugger, _why
+from lgkit.debugger._span import Span
+from lgkit.debugger._why import Called, Step, Task, first_difference
 from lgkit.models import ScriptedChatModel, call
 from lgkit.prebuilt import create_react_agent
 from tests.debugger.conftest import runtime
@@ -201,6 +203,17 @@ def test_parallel_calls_match_in_any_order(rt):
     assert (why.cause, why.diff.values.tolist()) == ("result", [["result", 4, -1]])
     assert found(between(graph([1, 2, 3]), graph([3, 1, 4]))) == ("request", "node", ["args.n"])
     assert found(between(graph([1, 1]), graph([1]))) == ("request", "node", ["square"])
+
+
+def test_many_calls_are_not_compared_each_with_each(monkeypatch):
+    def run(numbers):
+        calls = [Called(Span("tool", "square", {"n": n}, status="done")) for n in numbers]
+        return [Step("input", 0, {}, ["a"]), Step("step", 1, {}, [], [Task("a", calls)])]
+
+    compared = []
+    monkeypatch.setattr(_why, "same", lambda a, b: compared.append(a) or a == b)
+    assert first_difference(run(range(300)), run(reversed(range(300)))).cause is None
+    assert len(compared) == 300
 
 
 def test_equal_requests_whose_replies_changed_places(rt):

@@ -12,6 +12,7 @@ from lgkit._introspect import fields, is_message
 from lgkit.debugger._changes.diff import SCALARS
 
 _DEEPEST = 30
+_DEEPEST_HASHED = 6
 _WORD = re.compile(r"[\w-]{8,}")
 """A shorter id, such as "1", may be an ordinary word elsewhere."""
 _OF_A_BLOCK = ("id", "call_id", "tool_use_id", "index", "signature", "encrypted_content", "extras")
@@ -31,6 +32,15 @@ class Comparable:
         """Return each value, or a copy without those parts. A record that had any is a dict."""
         self._learn(values, set())
         return [self._plain(value, ()) for value in values]
+
+    def hashed(self, value: Any, depth: int = 0) -> int:
+        """Return a hash that comparable values share if they are the `same`."""
+        if type(value) in SCALARS:
+            return hash(value) if value == value else 0
+        if is_message(value):
+            return self.hashed(value.content, depth + 1)
+        parts = (_parts(value) or {}).items() if depth < _DEEPEST_HASHED else ()
+        return hash(frozenset((key, self.hashed(part, depth + 1)) for key, part in parts))
 
     def _learn(self, value: Any, seen: set[int], depth: int = 0) -> None:
         if type(value) in SCALARS or id(value) in self._seen or id(value) in seen:
