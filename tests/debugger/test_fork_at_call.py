@@ -190,3 +190,14 @@ def test_bad_arguments_change_nothing(rt, world):
         with pytest.raises(error, match=message):
             dbg.fork(**arguments)
     assert (repr(dbg), dbg.branches) == ("<Debugger: Done at #1 on main>", {"main": 1})
+
+
+def test_a_subgraph_that_a_task_calls_can_be_entered_after_the_fork(rt, own, world):
+    func = import_module(f"{rt.name}.func")
+    child = line(own, first=logs("first"), ask=lambda s: {"log": [world.ask()]})
+    delegate = func.task(name="delegate")(lambda: child.invoke({"n": 0}))
+    dbg = finished(func.entrypoint()(lambda _: delegate().result()), 1)
+    dbg.fork(call=ids(dbg, kind="model")[0], result="new")
+    dbg.step_into()
+    assert dbg.next == ("ask",)
+    assert (dbg.step_out().status, dbg.state["log"]) == ("done", ["first", "new"])

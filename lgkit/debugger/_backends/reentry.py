@@ -140,7 +140,10 @@ class _Reentry:
         # Graphs of LangGraph may leave the filing of their calls to a graph further up.
         is_direct = self._thread.checkpoints[filed_under].origin.namespace == above.namespace
         caller = parent.id if is_direct or not above.caller else above.caller[0]
-        parents = {**origin.parents, **above.parents, above.namespace: parent.id}
+        copies = {**above.parents, above.namespace: parent.id}
+        # A called task of LangGraph's has an entry of its own, with the id of its caller's.
+        copy_of = {id: copies[at] for at, id in origin.parents.items() if at in copies}
+        parents = {at: copy_of.get(id, id) for at, id in origin.parents.items()} | copies
         return origin._replace(parents=parents, caller=(caller, path))
 
     def _refile(self, calls: Sequence[Checkpoint], parent: Checkpoint, root: Checkpoint) -> None:
