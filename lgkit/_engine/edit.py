@@ -253,6 +253,7 @@ class _Editor:
         """Ask the routers of the edit's node, which see the state after the edits in `seen`."""
         task = Task(self, self._program.nodes[edit.name], edit.name)
         task.stand_in(update)
+        task.begin()
         values = superstep.preview(self._program, self.at.values, seen)
         task.route((yield from ask_routers(task, Observer(), values)))
         return task.routes

@@ -78,14 +78,15 @@ def test_descendants_keep_a_context_and_other_branches_do_not_get_it(rt, context
     assert (ended(dbg), shown(dbg)["context", "city"]) == ([1, 2, 2], "Oslo")
 
 
+@pytest.mark.parametrize("helpers", ["lgkit", "langgraph"])
 @pytest.mark.parametrize("at", [0, 1])
-def test_routers_are_asked_with_the_new_values(rt, at):
+def test_routers_are_asked_with_the_new_values(rt, at, helpers):
     builder = chain(rt, first=logs("first")) if at else rt.StateGraph(Sum)
     for name in ("1dry", "2dry", "1kind"):
         builder.add_node(name, logs(name)).add_edge(name, END)
 
     def route(state, config):
-        return f"{read(rt)}{config['configurable']['tone']}"
+        return f"{read(runtime(helpers))}{config['configurable']['tone']}"
 
     builder.add_conditional_edges("first" if at else START, route, ["1dry", "2dry", "1kind"])
     dbg = Debugger(builder.compile(), {"n": 0}, {"configurable": {"tone": "dry"}}, context=RATE)
