@@ -80,6 +80,11 @@ class Shape(ABC):
         """Return the keys that have a value before any write, if checkpoints may lack them."""
         return {}
 
+    @property
+    def readers(self) -> Mapping[str, Callable[[Any], Any]]:
+        """For each key whose channel stores something other than its value, what gives that."""
+        return {}
+
     def is_plain(self, key: str) -> bool:
         """Tell whether a key is state that a write replaces, or is reduced into."""
         return key in self.reducers

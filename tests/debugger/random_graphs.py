@@ -1,8 +1,8 @@
 """Walk through a random graph with the debugger, and compare the end with that of `invoke`.
 
 The graphs are those of the differential test. Their nodes and routers also read the context, the
-config and the store. Last, it forks at a model call and gives that the same reply, which must change
-nothing either.
+config and the store. Last, it forks at a model call and gives that the same reply, which must
+change nothing either.
 
 python -m tests.debugger.random_graphs 2000
 """

@@ -18,7 +18,7 @@ from lgkit.checkpoint._records import ENTRYPOINT_MARK, LEDGER, Checkpoint, Outco
 from lgkit.checkpoint._thread import Thread
 from lgkit.checkpoint._values import Stored, thaw
 from lgkit.constants import END, START
-from lgkit.debugger._changes.paths import WHOLE
+from lgkit.debugger._changes.paths import ABSENT, WHOLE
 from lgkit.debugger._shape import Shape
 from lgkit.types import Overwrite
 
@@ -106,6 +106,10 @@ class States:
             if graph and key in graph.untracked:
                 continue  # An older LangGraph stores the writes to such a key.
             values[key] = self._value(thread, key, delta, graph) if delta.writes else delta.value
+        for key in graph.readers.keys() & checkpoint.values.keys() if graph else ():
+            assert graph
+            if (value := graph.readers[key](thaw(values.pop(key), thread.codec))) is not ABSENT:
+                values[key] = thread.freezer.freeze(value)
         for key, value in graph.starting_values().items() if graph else ():
             if key not in values:
                 values[key] = thread.freezer.freeze(value)

@@ -1,8 +1,8 @@
 """The structure of a real LangGraph graph: one from a `StateGraph`, or an entrypoint."""
 
 import inspect
-from collections.abc import Mapping
-from functools import cached_property
+from collections.abc import Callable, Mapping
+from functools import cached_property, partial
 from typing import Any
 
 from langgraph.channels import BinaryOperatorAggregate, LastValue, UntrackedValue
@@ -13,7 +13,7 @@ from lgkit._analysis.routes import Routes
 from lgkit._bridge.blueprints import blueprint_of, reducer_of
 from lgkit._bridge.whole_states import starting_values
 from lgkit.constants import START
-from lgkit.debugger._changes.paths import WHOLE
+from lgkit.debugger._changes.paths import ABSENT, WHOLE
 from lgkit.debugger._log import Finding
 from lgkit.debugger._shape import Shape, Wiring
 from lgkit.draw import Diagram
@@ -74,6 +74,19 @@ class LangGraphShape(Shape):
     def starting_values(self) -> Mapping[str, Any]:
         """Return a new copy of what the state holds before any write."""
         return starting_values(self.graph.channels)
+
+    @cached_property
+    def readers(self) -> Mapping[str, Callable[[Any], Any]]:
+        def read(channel: Any, stored: Any) -> Any:
+            channel = channel.from_checkpoint(stored)
+            return channel.get() if channel.is_available() else ABSENT
+
+        def stores_its_value(kind: type) -> bool:
+            waits = "AfterFinish" in kind.__name__ or "Barrier" in kind.__name__
+            return kind.__module__.startswith(("langgraph.", "lgkit.")) and not waits
+
+        channels = {key: self.graph.channels[key] for key in self.keys or ()}
+        return {k: partial(read, c) for k, c in channels.items() if not stores_its_value(type(c))}
 
     def is_plain(self, key: str) -> bool:
         is_simple = isinstance(self.graph.channels.get(key), LastValue | BinaryOperatorAggregate)
