@@ -19,6 +19,7 @@ from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
+from unittest.mock import patch
 
 from lgkit.debugger import Debugger
 from tests.compat.differential import cases
@@ -228,6 +229,8 @@ class Mismatch(NamedTuple):
         return f"{self.kind}, seed {self.seed}\n{cases.describe(self.case)}\n{self.details}"
 
 
+# Reading these graphs' code for their pictures would take most of the time.
+@patch("lgkit._analysis.bytecode.reader._MOST_BYTECODE", 0)
 def compare(case, seed, tally=None):
     """Return a `Mismatch`, or None."""
     tally = Counter() if tally is None else tally
