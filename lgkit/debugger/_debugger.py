@@ -587,7 +587,7 @@ class Debugger:
         changes: Any = updates if variants is None else variants
         with self._session.lock.take() as turn, turn.within(self._session.caught_up()):
             session, start = self._outside("sweep"), self._at(at).entry
-            session.heeds_tools = False
+            session.heed_tools(False)
             tree = session.root.tree
             earlier = set(tree.branches.values())
             ends: list[dict[str, Cursor]] = []
@@ -680,7 +680,7 @@ class Debugger:
         session = self._session
         writing = session.caught_up() if steps else nullcontext()
         with session.lock.take() as turn, turn.within(writing):
-            session.heeds_tools = breaks
+            session.heed_tools(breaks)
             # By level: where its cursor is, and how many entries its tree has.
             starts = {each: (each.cursor.entry, len(each.tree.entries)) for each in session.levels}
 

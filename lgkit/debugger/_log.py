@@ -104,6 +104,9 @@ class Log:
     def set_spans(self, spans: list[tuple[Address, Span]]) -> None:
         self.spans[:] = spans
 
+    def replace_span(self, old: Span, new: Span) -> None:
+        self.spans[:] = [(address, new if span is old else span) for address, span in self.spans]
+
     def note_question(self) -> None:
         if self.paused_at is None:
             self.paused_at = max((span.end for _, span in self.spans), default=0.0) + 1e-9
@@ -112,7 +115,7 @@ class Log:
         """Set aside the calls that a finished step has not repeated, and return them."""
         unused = [span for _, span in self.spans if span.is_awaited]
         for span in unused:
-            span.is_awaited, span.is_left = False, True
+            span.stand(is_left=True)
         return unused
 
     @property

@@ -172,7 +172,7 @@ class Session:
         if not (self._is_copy or BRANCH_KEY in first.metadata):
             self.head.guard(newest)
         self.notes.read()
-        self.rules.first_replies = self.notes.first_replies
+        self.rules.first_replies.update(self.notes.first_replies)
         if not self.backend.has_graph:
             self.reader.order_keys(self.notes.keys)
         root.restore_diagram(self.notes.diagram(()))
@@ -532,6 +532,9 @@ class Session:
         """A breakpoint on a tool holds in every graph, wherever it was set."""
         points = (point for each in list(self._breakpoints.values()) for point in each)
         return {point.tool for point in points if point.tool} if self.heeds_tools else set()
+
+    def heed_tools(self, heeds: bool) -> None:
+        self.heeds_tools = heeds
 
     def add_breakpoint(self, point: Breakpoint) -> None:
         self._set_breakpoints((*(p for p in self.breakpoints(self.level) if p != point), point))

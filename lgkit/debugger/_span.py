@@ -111,6 +111,34 @@ class Span:
         """The tokens that were paid for in its own step."""
         return self.usage.get("total", 0) if self.is_own and not self.source else 0
 
+    # While the call is made
+
+    def note(self, **details: Any) -> None:
+        self.details |= details
+
+    def note_source(self, source: str | None) -> None:
+        self.source = source
+
+    def note_request(self, model: Any, keywords: dict[str, Any]) -> None:
+        self.request = model, keywords
+
+    def finish(self, status: Status, result: Any, now: float) -> None:
+        self.status, self.result, self.seconds = status, result, now - (self.start or 0.0)
+        self.usage = usage_of(result) if self.kind == "model" else {}
+
+    # When its step goes on from the middle
+
+    def interrupt(self) -> None:
+        """Take the call back to before its end."""
+        self.status, self.result = "interrupted", None
+        self.details.pop("caught", None)
+
+    def resume(self, parent: str | None) -> None:
+        self.status, self.parent, self.is_inherited = "running", parent, False
+
+    def stand(self, *, is_left: bool, is_awaited: bool = False) -> None:
+        self.is_left, self.is_awaited = is_left, is_awaited
+
 
 def _told(value: Any) -> Any:
     """Return a value as JSON data that tells it from every other. An array's text does not."""

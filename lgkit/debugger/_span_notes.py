@@ -89,9 +89,9 @@ def read(
 
     span = Span(**{**data, "input": live(data["input"]), "result": live(data["result"])})
     if "tools" in span.details:
-        span.details["tools"] = tools.get(span.details["tools"], [])
+        span.note(tools=tools.get(span.details["tools"], []))
     if span.status == "running":
-        span.status = "interrupted"
+        span.interrupt()
     return span
 
 
@@ -99,8 +99,14 @@ def read_first_form(data: Mapping[str, Any], looked_up: Callable[[Any], Any], se
     """Read a call as the first release stored it, with no id, parent, start or status."""
     input = looked_up(data["prompt"]) if "prompt" in data else data["input"]
     result = looked_up(data["reply"])[0] if "reply" in data else data["output"]
-    span = Span(data["kind"], data["name"], input, result=result, seconds=data["seconds"])
-    span.id = blake2b(seed.encode(), digest_size=5).hexdigest()
-    span.status, span.source = "done", "record" if data["reused"] else None
-    span.usage = usage_of(result) or ({"total": data["tokens"]} if data["tokens"] else {})
-    return span
+    return Span(
+        data["kind"],
+        data["name"],
+        input,
+        id=blake2b(seed.encode(), digest_size=5).hexdigest(),
+        result=result,
+        status="done",
+        seconds=data["seconds"],
+        usage=usage_of(result) or ({"total": data["tokens"]} if data["tokens"] else {}),
+        source="record" if data["reused"] else None,
+    )

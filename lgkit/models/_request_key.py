@@ -9,6 +9,7 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
+from langchain_core.load import dumps
 from langchain_core.messages import BaseMessage
 
 SAMPLING_SETTINGS = frozenset(
@@ -52,6 +53,11 @@ def cache_key(prompt: str, llm_string: str) -> str:
         if not any(word in name for word in _CONNECTION_WORDS)
     }
     return digest([conversation, model.get("id"), settings, llm_string[end:]])
+
+
+def key_of_call(model: Any, messages: list[BaseMessage], keywords: dict[str, Any]) -> str:
+    """Return the key that a call of a chat model would have in a cache."""
+    return cache_key(dumps(messages), model._get_llm_string(**keywords))
 
 
 def _turn(fields: dict[str, Any]) -> dict[str, Any]:

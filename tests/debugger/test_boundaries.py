@@ -77,7 +77,7 @@ def test_no_module_assigns_to_the_fields_of_another_modules_objects():
     # Fields are known by name alone, and these belong to pandas, LangChain and ElementTree.
     assert found == {
         "debugger/_tables.py: frame.index.name",
-        "debugger/_capture/reuse.py: reply.id",
+        "debugger/_capture/stand_ins.py: reply.id",
         "widgets/_picture.py: text.text",
     }
 

@@ -201,3 +201,11 @@ def test_a_subgraph_that_a_task_calls_can_be_entered_after_the_fork(rt, own, wor
     dbg.step_into()
     assert dbg.next == ("ask",)
     assert (dbg.step_out().status, dbg.state["log"]) == ("done", ["first", "new"])
+
+
+def test_in_the_step_with_which_a_subgraph_hands_over(rt, world):
+    def leave(state):
+        return rt.Command(graph=rt.Command.PARENT, update={"log": [world.ask()]})
+
+    dbg = finished(line(rt, child=line(rt, first=lambda s: None, leave=leave)), {"n": 0})
+    assert forked(dbg, "new", kind="model") == ["new"]

@@ -19,7 +19,6 @@ from typing import Any, NamedTuple, Protocol
 from uuid import UUID
 
 from langchain_core.callbacks import BaseCallbackHandler
-from langchain_core.load import dumps
 from langchain_core.messages import BaseMessage
 from langchain_core.outputs import ChatGeneration, LLMResult
 from langchain_core.tracers.context import register_configure_hook
@@ -33,10 +32,10 @@ from lgkit.debugger._capture.stand_ins import current_step, wrapped
 from lgkit.debugger._capture.stores import recording_stores
 from lgkit.debugger._concurrency import Event, Listeners
 from lgkit.debugger._log import Address, Log
-from lgkit.debugger._span import Span, usage_of
+from lgkit.debugger._span import Span
 from lgkit.models._identity import identity
 from lgkit.models._offline import token_listener
-from lgkit.models._request_key import cache_key, digest
+from lgkit.models._request_key import digest, key_of_call
 
 _ASKING = ("generate", "agenerate", "stream", "astream")
 """The methods of a chat model that report a call."""
@@ -93,7 +92,7 @@ class _Step(Nesting):
         if answer is None or answer.source:
             self.begin(run, "tool", arguments, call_id=call_id, seat=_seat(run.above))
         if answer and run.span:
-            run.span.source = answer.source
+            run.span.note_source(answer.source)
 
     def begin_chat(self, run_id: UUID, run: Run, messages: list[Any], told: dict[str, Any]) -> None:
         prompt, request = list(map(self.pool.kept, messages)), _calling_model()
@@ -101,23 +100,21 @@ class _Step(Nesting):
         # A stream reports its call and then goes straight to the model.
         can_be_answered = request is not None and request.method.endswith("generate")
         if request and can_be_answered and self._record.rules.reuse and request.model.cache is None:
-            call.details |= _keys(request, messages) | {"seat": _seat(run)}
+            call.note(**_keys(request, messages), seat=_seat(run))
         answer = self._record.answer(run.address, call) if can_be_answered and run.address else None
         if answer:
             self.answers[run_id] = answer
         if answer is None or answer.source:
             self.begin(run, "model", prompt, **call.details)
         if run.span:
-            run.span.source = answer and answer.source
+            run.span.note_source(answer.source if answer else None)
         if run.span and request:
-            run.span.request = request.model, request.keywords
-            run.span.details |= repeatable(*run.span.request)
+            run.span.note_request(request.model, request.keywords)
+            run.span.note(**repeatable(request.model, request.keywords))
 
     def leave_with_reply(self, run_id: UUID, reply: BaseMessage, is_alone: bool) -> None:
-        if (run := self.runs.get(run_id)) and run.span:
-            run.span.usage = usage_of(reply)
-            if not is_alone:  # The span has only the first of several, and so cannot answer.
-                run.span.details.pop("request", None)
+        if not is_alone and (run := self.runs.get(run_id)) and run.span:
+            run.span.note(request=None)  # It has only the first of several, and so cannot answer.
         self.leave(run_id, reply)
 
     def token(self, run_id: UUID, text: str, message_id: str) -> None:
@@ -206,7 +203,7 @@ class _Request(NamedTuple):
 
 def _keys(request: _Request, messages: list[Any]) -> dict[str, str]:
     """Return what equal requests share: with the server, and as the first release had it."""
-    key = cache_key(dumps(messages), request.model._get_llm_string(**request.keywords))
+    key = key_of_call(request.model, messages, request.keywords)
     return {"request": digest([key, identity(request.model)])[:24], "first_key": key}
 
 

@@ -21,18 +21,19 @@ def inherited(log: Log) -> Log:
 
 def until_the_question(log: Log) -> Log:
     """Return the log that a step had when it first paused."""
-    then, kept = log.paused_at or 0.0, inherited(log)
-    kept.spans[:] = [record for record in kept.spans if (record[1].start or 0.0) < then]
-    for _, span in kept.spans:
+    then = log.paused_at or 0.0
+    spans = [record for record in inherited(log).spans if (record[1].start or 0.0) < then]
+    for _, span in spans:
         if span.end > then:
-            _reopen(span)
-    return kept
+            span.interrupt()
+    return Log(spans=spans, paused_at=log.paused_at)
 
 
 def leave_tasks(log: Log, task_ids: Collection[str]) -> None:
     """Set aside the calls of tasks that are on other branches of a subgraph."""
     for address, span in log.spans if task_ids else ():
-        span.is_left = span.is_left or any(task_id in task_ids for _, task_id in address)
+        if any(task_id in task_ids for _, task_id in address):
+            span.stand(is_left=True)
 
 
 def go_back_to(
@@ -48,8 +49,8 @@ def go_back_to(
         has_steps: Tells whether an agent stored its steps, and so will not take them again.
     """
     for at, span in log.spans:
-        span.is_awaited = False
-        span.is_left &= not (len(at) > len(address) and at[: len(address)] == address)
+        is_below = len(at) > len(address) and at[: len(address)] == address
+        span.stand(is_left=span.is_left and not is_below)
     leave_tasks(log, left)
     rows = rows_of(None, log)
     way = next((row.way_down() for row in rows if row.span is call), [])
@@ -59,27 +60,28 @@ def go_back_to(
         # Where the row's own way down parts from that to the call.
         own = next((each for each in above if each.span not in on_the_way), None)
         if own is None or (own.parent and own.parent.span is call):
-            span.is_left |= own is not None and call.kind != "agent"
+            span.stand(is_left=own is not None and call.kind != "agent")
             continue
         if not _starts_over(own, address, has_steps):
             continue
         is_later = (own.span.start or 0.0) >= way[own.depth].span.end
         # A model's call of a tool is the same call whatever came of the others that it asked for.
         if is_later and not (own.span.call_id and own.span.status == "done"):
-            span.is_left = True
+            span.stand(is_left=True)
         elif not any(_is_kept(each.span, has_steps) for each in above[own.depth : -1]):
-            span.is_awaited = span.kind in ("model", "tool") and _has_result(span)
-            span.is_left = not _is_kept(span, has_steps) and span.status != "interrupted"
+            span.stand(
+                is_left=not _is_kept(span, has_steps) and span.status != "interrupted",
+                is_awaited=span.kind in ("model", "tool") and _has_result(span),
+            )
     for each in on_the_way:
-        _reopen(each)
+        each.interrupt()
 
 
 def plan_result(log: Log, span_id: str, result: object) -> None:
     """Put in the place of a span one that will answer its repeat with `result`."""
-    place, (address, old) = next(each for each in enumerate(log.spans) if each[1][1].id == span_id)
+    old = next(span for _, span in log.spans if span.id == span_id)
     new = replace(old, id=new_span_id(), result=result, status="done", source="fork", usage={})
-    new.is_awaited, new.is_inherited = True, False
-    log.spans[place] = address, new
+    log.replace_span(old, replace(new, is_awaited=True, is_inherited=False))
 
 
 def _starts_over(row: TraceRow, address: Address, has_steps: Callable[[Span], bool]) -> bool:
@@ -96,8 +98,3 @@ def _is_kept(span: Span, has_steps: Callable[[Span], bool]) -> bool:
 
 def _has_result(span: Span) -> bool:
     return span.status == "done" or is_message(span.result)
-
-
-def _reopen(span: Span) -> None:
-    span.status, span.result = "interrupted", None
-    span.details.pop("caught", None)

@@ -78,7 +78,7 @@ class Nesting:
         self._waiting: dict[tuple[Any, ...], list[Span]] = {}
         for address, span in log.spans:
             if span.status in ("interrupted", "running") and not span.is_left:
-                span.status = "interrupted"
+                span.interrupt()
                 self._waiting.setdefault(_identity(address, span), []).append(span)
 
     def now(self) -> float:
@@ -134,7 +134,7 @@ class Nesting:
         span = Span(kind, run.name, input, parent, start=run.start, details=details)
         if waiting := self._waiting.get(_identity(run.address, span)):
             span = waiting.pop(0)
-            span.status, span.parent, span.is_inherited = "running", parent, False
+            span.resume(parent)
         else:
             self._log.add_span(run.address, span)
         run.span = span
@@ -146,10 +146,8 @@ class Nesting:
             return
         status = _status(result, error)
         if span := run.span:
-            span.result = (
-                headline(error) if error and status == "failed" else self._held(run, result)
-            )
-            span.seconds, span.status = self.now() - (span.start or 0.0), status
+            kept = headline(error) if error and status == "failed" else self._held(run, result)
+            span.finish(status, kept, self.now())
         elif error is None and run.address:
             self._note_unknown_tools(run, result)
         if status != "failed":
@@ -178,12 +176,12 @@ class Nesting:
                 call = Run(run, run.address, {}, str(message.name), {}, self.now())
                 self.begin(call, "tool", {}, call_id=message.tool_call_id)
                 if span := call.span:
-                    span.result, span.status, span.seconds = self._pool.kept(message), "failed", 0.0
+                    span.finish("failed", self._pool.kept(message), call.start)
                     run.failures.append((run.address, span))
 
     def _notice_caught(self, failures: list[tuple[Address, Span]]) -> None:
         for address, span in failures:
-            span.details["caught"] = True
+            span.note(caught=True)
             what = "sub-agent" if span.kind == "agent" else "tool"
             said = span.output if isinstance(span.output, str) else preview(span.output)
             message = (

@@ -115,7 +115,7 @@ class Record:
             return None
         self._repeated.remove(found)
         span = found[1]
-        span.is_awaited, span.is_left = False, span.source == "fork" and not span.is_inherited
+        span.stand(is_left=span.source == "fork" and not span.is_inherited)
         return Answer(span.result, "fork" if span.is_left else None, span.call_id)
 
     def _result(self, call: Span) -> Answer | None:
@@ -136,7 +136,7 @@ class Record:
             is_same = (at, span.details.get("request"), span.details.get("seat")) == wanted
             if is_same and span.status == "done" and not span.details.get("is_repeat"):
                 self._earlier.remove(record)
-                call.details["is_repeat"] = True
+                call.note(is_repeat=True)
                 return Answer(span.result, span.source or span.id)
         if found := self._take(call):
             return Answer(found.result, found.id)

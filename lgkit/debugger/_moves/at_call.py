@@ -12,6 +12,7 @@ from lgkit._text import preview
 from lgkit.debugger._capture.inheriting import plan_result
 from lgkit.debugger._changes.diff import copied
 from lgkit.debugger._cursor import GraphCursor
+from lgkit.debugger._log import Log
 from lgkit.debugger._moves import inside
 from lgkit.debugger._moves.fork import checked_name
 from lgkit.debugger._moves.subgraphs import enter_agent
@@ -32,7 +33,7 @@ def fork_at_call(session: Session, shown: TraceRow, result: Any, name: str | Non
         for each in row.way_down():
             if each.span.kind == "agent" and not enter_agent(session, each.span):
                 break
-        inside.aim_at_call(session, _step_of(session.level, row), row, name)
+        inside.aim_at_call(session, _step_of(session, row), row, name)
     except BaseException:
         session.restore_levels(levels, cursors)
         raise
@@ -86,8 +87,9 @@ def _from_the_root(root: GraphCursor, span: Span) -> TraceRow:
     )
 
 
-def _step_of(level: GraphCursor, row: TraceRow) -> inside.Reopened:
-    """Return the step of this level in which the row's call was made."""
+def _step_of(session: Session, row: TraceRow) -> inside.Reopened:
+    """Return the step of the graph that is shown in which the row's call was made."""
+    level = session.level
     ids = {task_id for _, task_id in row.address}
     for branch in (level.cursor.branch, *level.tree.branches.values()):
         for before, step in branch.steps():
@@ -96,6 +98,10 @@ def _step_of(level: GraphCursor, row: TraceRow) -> inside.Reopened:
             has_it = level.namespace or any(span is row.span for _, span in step.log.spans)
             if before and step.base and task and has_it:
                 return inside.Reopened(before, step.base, task, step.log)
+        # A subgraph that hands over to its parent stores nothing of its last step.
+        last = session.reader.checkpoint(level.namespace, branch.stands_on or branch.tip.id)
+        if level.namespace and (task := next((t.id for t in last.tasks if t.id in ids), None)):
+            return inside.Reopened(branch.tip, last.id, task, Log())
     raise ValueError(
         f"The step that made call {row.span.id!r} has not been stored. Finish it with step() first."
     )

@@ -210,7 +210,7 @@ class LiveStep:
         """Tell whether a subgraph that was started again has only come to where it had been."""
         for level in self._session.levels[1:]:
             if arrival.checkpoint_id in level.tree.by_id:
-                level.shape = level.shape or self._backend.child_shape(arrival.graph)
+                level.use(level.shape or self._backend.child_shape(arrival.graph))
                 return True
         return False
 
