@@ -238,6 +238,10 @@ class View:
 
     def row(self, id: object) -> TraceRow:
         """Return a call of any branch, or raise an error that names the ids."""
+        # Arranging only the call's own step keeps a click short: see benchmarks/waterfall.py.
+        for entry in self.entry.lineage() if isinstance(id, str) else ():
+            if any(span.id == id and not span.is_left for _, span in entry.log.spans):
+                return row_named(id, self.trace_of(entry), ())
         tips = map(tip_of, self._level.tree.branches.values())
         finished = (row for entry in self.entries[:] for row in self.trace_of(entry))
         unfinished = (row for tip in tips for row in rows_of(None, self._begun(tip)))
