@@ -1,7 +1,8 @@
 """Time clicks in the Calls tab of a run with 10,000 calls, in real JupyterLab and Chromium.
 
 Run `python -m benchmarks.waterfall` from the repository's root. It fails if a median reaches
-100 ms.
+100 ms. It also gives the processor time of the kernel and of the page, which a busy machine
+changes far less.
 """
 
 import argparse
@@ -13,8 +14,9 @@ import tempfile
 from benchmarks.panel import BUDGET_MS
 from tests.browser.jupyter import Notebook, Server, chromium
 
-# Each step runs an agent that makes 49 calls of a model and 50 of a tool.
+# Each step runs an agent that makes 5 calls of a model and 4 of a tool.
 RUN = """
+import time
 import lgkit
 from langchain_core.tools import tool
 from lgkit.graph import START, StateGraph
@@ -24,14 +26,14 @@ model = ScriptedChatModel("word " * 20)
 search = tool("search", description="Search.")(lambda q: f"Found {q}")
 
 def research(state):
-    for n in range(49):
+    for n in range(4):
         model.invoke([("system", "Be brief."), ("user", search.invoke({"q": n}))])
-    return {"found": search.invoke({"q": "more"})}
+    return {"found": model.invoke("Sum it up.").content}
 
 agent = StateGraph(dict).add_node(research).add_edge(START, "research").compile(name="researcher")
 builder = StateGraph(dict).add_node("work", agent).add_edge(START, "work").add_edge("work", "work")
-dbg = lgkit.debug(builder, {}, {"recursion_limit": 1000})
-dbg.run(max_steps=100)
+dbg = lgkit.debug(builder, {}, {"recursion_limit": 2000})
+dbg.run(max_steps=1000)
 assert len(dbg.trace()) == 10_000
 """
 
@@ -41,7 +43,7 @@ TIME_A_CLICK = """async (panel, [control, turn]) => {
     const all = selector => [...panel.querySelectorAll(selector)];
     const press = name => all("button").find(b => b.textContent === name).click();
     const status = () => find(".lgk-status").firstChild.textContent;
-    const first = () => find(".lgk-call")?.dataset.id;
+    const first = () => find(".lgk-call")?.dataset.id ?? before;
     const [act, shown] = {
         Back: [() => press("Back"), status],
         Step: [() => press("Step"), status],
@@ -49,7 +51,7 @@ TIME_A_CLICK = """async (panel, [control, turn]) => {
             () => all(".lgk-call").at(-2 - turn % 2).click(),
             () => find(".lgk-call[aria-selected=true]")?.dataset.id,
         ],
-        Enter: [() => find("[data-kind=agent]").click(), () => find(".lgk-crumbs").hidden],
+        Enter: [() => all("[data-kind=agent]").at(-1).click(), () => find(".lgk-crumbs").hidden],
         Out: [() => press("Out"), () => find(".lgk-crumbs").hidden],
         Fold: [
             () => all(".lgk-fold").at(-1).click(),
@@ -69,6 +71,21 @@ TIME_A_CLICK = """async (panel, [control, turn]) => {
 ROUNDS = [("Back", "Step"), ("Open",), ("Enter", "Out"), ("Fold",), ("Scroll",)]
 
 
+def measure(notebook, devtools, control, turn):
+    """Return the milliseconds that a click took: by the clock, in the kernel and in the page."""
+
+    def in_page():
+        metrics = devtools.send("Performance.getMetrics")["metrics"]
+        return next(each["value"] for each in metrics if each["name"] == "TaskDuration")
+
+    panel, kernel = notebook.panel(), notebook.value("time.process_time()")
+    notebook.page.wait_for_timeout(100)
+    page = in_page()
+    taken = panel.evaluate(TIME_A_CLICK, [control, turn])
+    page = in_page() - page
+    return taken, 1000 * (notebook.value("time.process_time()") - kernel), 1000 * page
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--clicks", type=int, default=20)
@@ -77,19 +94,23 @@ def main():
         name = server.write(f"exec({RUN!r})", "dbg")
         with contextlib.closing(Notebook(browser, server, name)) as notebook:
             notebook.run_all()
-            panel = notebook.panel()
-            panel.get_by_role("tab", name="Calls").click()
+            devtools = notebook.page.context.new_cdp_session(notebook.page)
+            devtools.send("Performance.enable", {"timeDomain": "threadTicks"})
+            notebook.panel().get_by_role("tab", name="Calls").click()
             for controls in ROUNDS:
                 for turn in range(clicks):
                     for control in controls:
-                        taken = panel.evaluate(TIME_A_CLICK, [control, turn])
+                        taken = measure(notebook, devtools, control, turn)
                         times.setdefault(control, []).append(taken)
-                        notebook.page.wait_for_timeout(100)
-    print(f"{os.cpu_count()} cores; {clicks} clicks each\n")
-    print("| Click | Median, ms | Slowest, ms |\n|---|--:|--:|")
-    for control, taken in times.items():
-        print(f"| {control} | {statistics.median(taken):.0f} | {max(taken):.0f} |")
-    return max(map(statistics.median, times.values())) >= BUDGET_MS
+    print(f"{os.cpu_count()} cores; medians of {clicks} clicks each\n")
+    print("| Click | Clock, ms | Kernel, ms | Page, ms |\n|---|--:|--:|--:|")
+    medians = {
+        control: [statistics.median(column) for column in zip(*taken, strict=True)]
+        for control, taken in times.items()
+    }
+    for control, figures in medians.items():
+        print(f"| {control} |", *(f"{figure:.0f} |" for figure in figures))
+    return max(figures[0] for figures in medians.values()) >= BUDGET_MS
 
 
 if __name__ == "__main__":

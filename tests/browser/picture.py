@@ -15,7 +15,7 @@ def main():
     example = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text("utf-8"), re.S)[1]
     with tempfile.TemporaryDirectory() as home, chromium() as browser, Server(home) as server:
         name = server.write(f"exec({example!r})", 'dbg.goto("main")\ndbg')
-        with contextlib.closing(Notebook(browser, server, name, height=760, scale=2)) as lab:
+        with contextlib.closing(Notebook(browser, server, name, height=824, scale=2)) as lab:
             lab.run_all()
             hands = Hands(lab.panel())
             hands.tab("Calls").get_by_role("treeitem").filter(has_text='q="cofee"').click()

@@ -58,6 +58,7 @@ export function tabs(act, live) {
       tab.handle.tabIndex = tab === chosen ? 0 : -1;
     }
     sheet.setAttribute("aria-label", chosen.name);
+    sheet.closest(".lgk")?.setAttribute("data-tab", chosen.name);
     sheet.replaceChildren(chosen.element);
     if (view) chosen.update(view);
     chosen.shown?.();

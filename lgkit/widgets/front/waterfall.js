@@ -5,7 +5,8 @@ import { button, counted, html, list, watch } from "./dom.js";
 import { inspector } from "./inspector.js";
 
 const ROW_HEIGHT = 24;
-const ROWS_ABOVE = 30;
+const ROWS_ABOVE = 20;
+const SPARE_ELEMENTS = 5;
 const SPARE_ROWS = 10;
 const DEEPEST_INDENT = 12;
 
@@ -33,7 +34,7 @@ function callRow(call, act) {
       reused && html("span.tag.reused", reused),
       html("span.gist", { title: gist }, gist),
     ),
-    html("span.stretch", start != null && html("span.bar")),
+    html("span.stretch", start != null && html(reused ? "span.bar.faint" : "span.bar")),
     html("span.figure", call.time),
     html("span.figure", call.tokens?.toLocaleString("en")),
   );
@@ -53,20 +54,43 @@ export function callsTab(act, live) {
   const scrolled = [];
   let view, asked;
 
-  /** Ask for other rows, if some that are in sight or near it are missing. */
+  /** The indexes of the first and last rows in sight, with `spare` more on each side. */
+  function sight(spare) {
+    const count = Math.ceil(scroller.clientHeight / ROW_HEIGHT);
+    const wanted = Math.floor((scrolled[view.crumbs.length] ?? Infinity) / ROW_HEIGHT);
+    const top = Math.min(wanted, view.calls.length - count);
+    return [Math.max(top - spare, 0), Math.min(top + count + spare, view.calls.length - 1)];
+  }
+
+  /** Only what is in sight gets elements. A hundred rows take the browser several frames. */
+  function paint(edges = sight(SPARE_ELEMENTS)) {
+    const focused = rows.contains(document.activeElement) && document.activeElement;
+    const indexes = Object.keys(view.calls.rows)
+      .map(Number)
+      .filter((index) => index >= edges[0] && index <= edges[1]);
+    show(indexes.map((index) => view.calls.rows[index]));
+    rows.style.paddingTop = `${(indexes[0] ?? 0) * ROW_HEIGHT}px`;
+    for (const row of rows.children)
+      row.setAttribute("aria-selected", row.dataset.id === view.inspector?.id);
+    if (focused && !focused.isConnected) {
+      const id = focused.closest(".lgk-call").getAttribute("data-id");
+      const again = [...rows.children].find((row) => row.dataset.id === id);
+      (again ?? rows).focus({ preventScroll: true });
+    }
+  }
+
+  /** Show what has been scrolled to, and ask for other rows if some near it are missing. */
   function follow() {
     const { scrollTop, scrollHeight, clientHeight } = scroller;
     if (!clientHeight) return;
     const atEnd = scrollHeight - scrollTop - clientHeight < ROW_HEIGHT / 2;
     scrolled[view.crumbs.length] = atEnd ? Infinity : scrollTop;
-    const top = Math.floor(scrollTop / ROW_HEIGHT);
-    const bottom = top + Math.ceil(clientHeight / ROW_HEIGHT) + SPARE_ROWS;
-    const edges = [Math.max(top - SPARE_ROWS, 0), Math.min(bottom, view.calls.length - 1)];
+    paint();
+    const edges = sight(SPARE_ROWS);
     const missing = view.calls.length && edges.some((index) => !view.calls.rows[index]);
-    const first = atEnd ? null : Math.max(top - ROWS_ABOVE, 0);
     if (!missing && atEnd === (asked == null)) return;
-    asked = first;
-    act({ do: "scroll", first });
+    asked = atEnd ? null : Math.max(edges[0] - ROWS_ABOVE, 0);
+    act({ do: "scroll", first: asked });
   }
 
   function restore() {
@@ -74,32 +98,26 @@ export function callsTab(act, live) {
   }
 
   const draw = watch(["calls", "crumbs"], ({ calls }) => {
-    const focused = rows.contains(document.activeElement) && document.activeElement;
-    const items = Object.values(calls.rows);
-    const timed = items.filter((call) => call.start != null);
+    scrolled.length = view.crumbs.length + 1;
+    const edges = sight(SPARE_ELEMENTS);
+    const timed = Object.values(calls.rows).filter((call) => call.start != null);
     const from = Math.min(...timed.map((call) => call.start));
     const to = Math.max(...timed.map((call) => call.start + (call.seconds ?? 0)));
-    show(items);
     empty.hidden = calls.length > 0;
     rows.style.height = `${calls.length * ROW_HEIGHT}px`;
-    rows.style.paddingTop = `${Number(Object.keys(calls.rows)[0] ?? 0) * ROW_HEIGHT}px`;
     rows.style.setProperty("--from", from);
     rows.style.setProperty("--range", Math.max(to - from, 1e-6));
-    scrolled.length = view.crumbs.length + 1;
+    paint(edges);
     restore();
-    if (focused && !focused.isConnected) {
-      const id = focused.closest(".lgk-call").getAttribute("data-id");
-      ([...rows.children].find((row) => row.dataset.id === id) ?? rows).focus({
-        preventScroll: true,
-      });
-    }
   });
-  const mark = watch(["calls", "inspector"], (view) => {
-    for (const row of rows.children)
-      row.setAttribute("aria-selected", row.dataset.id === view.inspector?.id);
-  });
+  const mark = watch(["inspector"], () => paint());
 
   scroller.addEventListener("scroll", follow);
+  new ResizeObserver(() => {
+    if (!scroller.clientHeight) return;
+    restore();
+    follow();
+  }).observe(scroller);
   rows.addEventListener("keydown", (event) => {
     const row = event.target.closest(".lgk-call");
     const start = rows.querySelector("[aria-selected=true]") ?? rows.lastChild;
@@ -115,12 +133,12 @@ export function callsTab(act, live) {
     element: html("div.trace", html("div.waterfall", crumbs.element, scroller), side.element),
     /** An element forgets its scrolling while another tab takes its place. */
     shown() {
+      paint();
       restore();
-      queueMicrotask(follow);
     },
     update(latest) {
       view = latest;
-      for (const update of [crumbs.update, side.update, draw, mark]) update(view);
+      for (const update of [crumbs.update, draw, mark, side.update]) update(view);
     },
   };
 }
