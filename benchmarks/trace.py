@@ -67,12 +67,12 @@ def delegate(topic: str) -> str:
 
 
 def report(case, dbg):
-    """Print the time of the first call and the median of the next ones, and return that median."""
+    """Print the CPU time of the first call and the median of the next ones. Return the median."""
     times = []
     for _ in range(1 + ROUNDS):
-        start = time.perf_counter()
+        start = time.process_time()
         trace = dbg.trace()
-        times.append(time.perf_counter() - start)
+        times.append(time.process_time() - start)
     assert len(trace) >= 10_000 and trace["cost"].count() == (trace["kind"] == "model").sum()
     median = statistics.median(times[1:])
     print(f"| {case} | {len(trace):,} | {times[0]:.2f} | {median:.2f} |", flush=True)

@@ -6,7 +6,7 @@ marked `rebuilt`, and has no times. Its id comes from its place, so it is the sa
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from hashlib import blake2b
 from typing import Any, NamedTuple
@@ -117,12 +117,15 @@ class _Rebuilder:
         """Return the span of a subgraph's call, and then those within it."""
         reader, namespace = self._reader, call.namespace
         branch = extend_tree(Tree(), checkpoints_of(reader, call), root=False)
-        span = _span("agent", "", None, at, namespace, namespace=namespace)
+        span = _span("agent", "", None, (), call, namespace=namespace)
         if branch is None:
             return [(at, replace(span, status="interrupted"))]
 
         def state(entry: TreeNode) -> Any:
-            return self._pool.held(reader.shared_values(namespace, entry.id), whole=False)
+            values, held = reader.shared_values(namespace, entry.id), self._pool.held
+            if not isinstance(values, dict):
+                return held(values, whole=False)
+            return {k: v if _messages(v) else held(v, whole=False) for k, v in values.items()}
 
         place, input = _Place(namespace, at, span.id), state(branch.line[0])
         below = [each for e in branch.line if e.base for each in self.step(place, e.base, True)]
@@ -187,7 +190,10 @@ def _caller_among(tools: list[Span], agent: Span) -> Span | None:
 def _messages(value: Any) -> list[Any]:
     value = getattr(value, "value", value) if type(value).__name__ == "Overwrite" else value
     if type(value) in (list, tuple):
-        return list(filter(is_message, value)) if value and is_message(value[-1]) else []
+        if not (value and is_message(value[-1])):
+            return []
+        samples = dict(zip(map(type, value), value, strict=True)).values()
+        return list(value if all(map(is_message, samples)) else filter(is_message, value))
     return [value] if is_message(value) else []
 
 
@@ -218,30 +224,58 @@ def _last_calls(chat: Sequence[Any]) -> list[dict[str, Any]]:
 
 
 def _nested(log: Log, found: _Records) -> _Records:
-    """Return the flat calls of the first release, in their order, within the rebuilt agents."""
-    parents = {at: span.parent for at, span in reversed(found)}
-    tools = [record for record in found if record[1].kind == "tool"]
+    """Return the flat calls of the first release, in their order, within the rebuilt agents.
+
+    On LangGraph's graphs that release knew a task by the id that is in its subgraphs' namespaces.
+    """
+    agents = [(at, span) for at, span in found if span.kind == "agent"]
+    unmatched: dict[object, _Records] = {}
+    for at, span in found:
+        unmatched.setdefault(_likeness(span), []).append((at, span))
     records, ids = [], {}
     for at, span in log.spans:
-        changes: dict[str, Any] = {"parent": parents.get(at) or _only_agent(found, at[:-1])}
-        if twin := next(_twins(tools, at, span), None):
-            tools.remove((at, twin))
+        around = [agent.id for there, agent in agents if _has_called(at[:-1], there, agent)]
+        alike = unmatched.get(_likeness(span), [])
+        alike.sort(key=lambda record: (record[0] != at, record[1].parent not in around))
+        is_error = _is_an_error(span)
+        parent = around[0] if len(around) == 1 else None
+        if alike and len(alike[0][0]) == len(at):
+            there, twin = alike.pop(0)
+            at, parent, is_error = (at[0], *there[1:]), twin.parent, twin.status == "failed"
             ids[twin.id] = span.id
-            changes["status"] = "failed" if twin.status == "failed" else span.status
-        elif span.kind == "model" and isinstance(span.input, list) and isinstance(span.result, str):
-            changes["status"] = "failed"
-        records.append((at, replace(span, **changes)))
-    for at, span in found:
-        if span.kind == "agent" or ((at, span) in tools and span.status == "interrupted"):
-            records.append((at, replace(span, parent=ids.get(span.parent or "", span.parent))))
+        records.append((at, replace(span, parent=parent, status="failed" if is_error else "done")))
+    tools = [(at, span) for at, span in log.spans if span.kind == "tool"]
+    for there, span in found:
+        if span.kind == "agent":
+            callers = [tool.id for at, tool in tools if _has_called(at, there, span)]
+            parent = callers[0] if len(callers) == 1 else ids.get(span.parent or "", span.parent)
+            # Without the graph, such a file may not show that a subgraph has failed.
+            last = [call for _, call in records if call.parent == span.id][-1:]
+            if last and last[0].status == "failed" and span.status == "interrupted":
+                span = replace(span, status="failed", result=last[0].output)
+            records.append((there, replace(span, parent=parent)))
+        elif span.status == "interrupted" and span.id not in ids:
+            records.append((there, span))
     return records
 
 
-def _twins(tools: _Records, at: Address, call: Span) -> Iterator[Span]:
-    alike = [span for there, span in tools if there == at and span.name == call.name]
-    return (span for span in alike if call.kind == "tool" and span.key == call.key)
+def _is_an_error(call: Span) -> bool:
+    """That release kept an error's text in place of the result, and no status."""
+    if not isinstance(call.result, str):
+        return False
+    if call.kind == "model":
+        return isinstance(call.input, list)
+    return bool(re.match(r"\w*(Error|Exception)(:|$)", call.result))
 
 
-def _only_agent(found: _Records, at: Address) -> str | None:
-    agents = [span.id for there, span in found if there == at and span.kind == "agent"]
-    return agents[0] if len(agents) == 1 else None
+def _likeness(span: Span) -> object:
+    """Return what a recorded call has in common with its rebuilt twin."""
+    if span.kind == "tool":
+        return span.key
+    return span.result.id if is_message(span.result) else span.id
+
+
+def _has_called(task: Address, agent_at: Address, agent: Span) -> bool:
+    if len(task) != len(agent_at):
+        return False
+    return task == agent_at or task[-1][1] in agent.details["namespace"].rpartition(":")[2]

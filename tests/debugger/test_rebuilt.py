@@ -79,6 +79,7 @@ def test_ids_last_and_each_agent_can_be_entered(real, tmp_path):
     first, second = lgkit.load(tmp_path / "app.db"), lgkit.load(tmp_path / "app.db")
     first.save(tmp_path / "copy.lgkit")
     trace = first.trace()
+    assert outline(first) == outline(lgkit.load(ran(team(real, real.InMemorySaver()))))
     assert list(trace.index) == list(lgkit.load(tmp_path / "copy.lgkit").trace().index)
     ends = {}
     for id in trace.index[trace["kind"] == "agent"]:
@@ -172,3 +173,25 @@ def test_a_file_of_the_first_release_keeps_its_calls(name):
             dbg.browse(call=id)
             dbg.step_out()
     assert dbg.calls().equals(before)
+
+
+@pytest.mark.parametrize("has_graph", [False, True])
+def test_the_flat_calls_of_the_first_release_are_nested(rt, has_graph):
+    """The files hold a run of `team`."""
+    live = lgkit.debug(team(rt), ASK)
+    live.run()
+    path = Path(__file__).with_name(f"saved-team-{rt.name}-v1.lgkit")
+    dbg = lgkit.load(path, team(rt) if has_graph else None)
+    assert outline(dbg) == outline(live)
+    trace = dbg.trace()
+    assert list(trace.index) == list(lgkit.load(path).trace().index)
+    for id in trace.index[trace["kind"] == "agent"]:
+        dbg.browse(call=id)
+        dbg.goto(dbg.branch)
+        inside = trace[trace["parent"] == id]
+        if rt.name == "langgraph" and not has_graph:  # Only the graph can read its failed step.
+            inside = inside[inside["status"] == "done"]
+        assert list(dbg.trace().index) == list(inside.index)
+        dbg.step_out()
+    with pytest.raises(ValueError, match="Pass tools=,"):
+        dbg.call(trace.index[0]).retry()

@@ -42,7 +42,8 @@ class NativeReader(ThreadReader):
     def __init__(self, saver: Any, thread_id: str) -> None:
         self.saver, self.thread_id = saver, thread_id
         self._key_order: list[str] = []
-        self._recent: deque[dict[str, _Decoded]] = deque(maxlen=_RECENT_READS)
+        self._recent: dict[int, deque[dict[str, _Decoded]]] = {}
+        """By depth, so that reading a subgraph does not push out the states of its caller."""
         self._states = langgraph_records.States(lambda namespace: None)
         self._calls: dict[str, dict[Child, None]] = {}
         """The calls of subgraphs, by the checkpoint that made them."""
@@ -100,12 +101,13 @@ class NativeReader(ThreadReader):
         So a diff can skip it by identity, and a long list has only its new items decoded.
         """
         thread, checkpoint = self.record(namespace, checkpoint_id)
-        recent = list(self._recent)
+        reads = self._recent.setdefault(namespace.count(":"), deque(maxlen=_RECENT_READS))
+        recent = list(reads)
         read = {
             key: _decoded(stored, [each[key] for each in recent if key in each], thread)
             for key, stored in self._stored(thread, checkpoint).items()
         }
-        self._recent.append(read)
+        reads.append(read)
         return self._state({key: decoded.value for key, decoded in read.items()})
 
     def _state(self, values: dict[str, Any]) -> Any:
