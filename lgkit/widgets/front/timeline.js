@@ -120,12 +120,18 @@ export function timeline(act) {
     const length = offsets[line.length - 1];
     slider.style.marginLeft = `${names.offsetWidth + INSET - 8}px`;
     slider.style.width = `${Math.min(length + 16, room() - INSET - 8)}px`;
+    placeThumb();
     paint();
   }
 
   function placeThumb() {
     if (!scrubbing) slider.value = view.tree[view.cursor.at].depth;
-    slider.style.setProperty("--lgk-filled", `${(100 * slider.value) / (slider.max || 1)}%`);
+    // A slider's stops are evenly spaced, and columns are not.
+    const even = slider.value / (line.length - 1 || 1);
+    const share = pitch ? offsets[slider.value] / (offsets[line.length - 1] || 1) : even;
+    const length = Number.parseFloat(slider.style.width) - 16 || 0;
+    slider.style.setProperty("--lgk-filled", `${100 * share}%`);
+    slider.style.setProperty("--lgk-shift", `${(share - even) * length}px`);
     slider.setAttribute("aria-valuetext", `#${line[slider.value]}`);
   }
 
