@@ -72,7 +72,7 @@ def test_the_exported_page_is_scrubbed_with_the_network_off(export):
     expect(hands.tab("Calls")).to_contain_text("pay_back")
     expect(hands.tab("Findings")).to_contain_text("aproved")
     hands.tab("Compare")
-    expect(hands.row("amount")).to_have_text(["amount", "480", "99"])
+    expect(hands.row("amount")).to_have_text(["amount", "480", "99"] * 2)  # Why, and the ends.
     hands.tab("State").get_by_role("button", name="order").click()
     expect(hands.sheet.locator(".lgk-inside")).to_contain_text("refunded")
     hands.field("Checkpoint").fill("0")
