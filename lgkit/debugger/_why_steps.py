@@ -30,7 +30,8 @@ def steps_to(
             is_timed = work.seconds is not None and all(
                 s.start is not None for _, s in log.spans[:]
             )
-            step = _step(backend, level, work, log, is_timed or bool(level.namespace and log.spans))
+            is_seen = bool(log.spans) and not any(s.is_rebuilt for _, s in log.spans[:])
+            step = _step(backend, level, work, log, is_timed or bool(level.namespace and is_seen))
         at = work.id if isinstance(work, TreeNode) else work.base
         variant = backend.variants.at(level.namespace, at)
         if variant.key not in settings:
