@@ -62,9 +62,10 @@ class Scene:
 
     def whole_run(self, view: View) -> Json:
         """Return the parts that are the same wherever the cursor is."""
-        if (diagram := view.diagram()) is not self.picture.diagram:
-            self.picture = Picture(diagram)
-        known: Json = self._cached("tree", (view.tree_id, *view.branches), dict)
+        # Each depth keeps its own, for a quick way out of an agent: see benchmarks/waterfall.py.
+        depth, diagram = len(view.breadcrumb), view.diagram()
+        self.picture = self._cached(f"picture {depth}", id(diagram), lambda: Picture(diagram))
+        known: Json = self._cached(f"tree {depth}", (view.tree_id, *view.branches), dict)
         for entry in view.entries[len(known) :]:
             known[entry.number] = record(
                 parent=entry.parent,
