@@ -5,8 +5,10 @@ a new `ToolMessage` shows a tool's. A call that left none of these is not seen. 
 marked `rebuilt`, and has no times. Its id comes from its place, so it is the same at every load.
 """
 
+import json
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from hashlib import blake2b
 from typing import Any, NamedTuple
@@ -22,6 +24,7 @@ from lgkit.debugger._tree import Attempt, TaskRef, Tree, TreeNode
 _Records = list[tuple[Address, Span]]
 _MIDDLEWARE = re.compile(r"\.(before|after)_(agent|model)$")
 """Such a node answers for a tool that has not run, as when a call is rejected."""
+_EDITED = re.compile(r"Executed instead: (\S+) with arguments (.*)", re.DOTALL)
 
 
 def needs_rebuilding(step: TreeNode | Attempt) -> bool:
@@ -67,7 +70,8 @@ class _Rebuilder:
             )
         if not (calls or stopped or any(written.values())):
             return []
-        lists = _lists_in(reader.shared_values(namespace, base))
+        values = reader.shared_values(namespace, base)
+        lists = _lists_in(values)
         chat = [message for messages in lists.values() for message in messages]
         old, asked = set(map(_identity, chat)), _tool_calls(chat)
         answered = old | {_identity(m) for each in written.values() for _, m in each}
@@ -87,7 +91,8 @@ class _Rebuilder:
                     asked |= _tool_calls([message])
                     own.append(_model(at, len(own), lists.get(key, []), message))
                 elif not _MIDDLEWARE.search(task.node):
-                    own.append(_answered_tool(at, asked.get(message.tool_call_id, {}), message))
+                    call = _as_edited(message, values) or asked.get(message.tool_call_id, {})
+                    own.append(_answered_tool(at, call, message))
             waiting = open_calls.get(task, [])
             own += [_stopped_tool(at, call, stopped[task], len(waiting)) for call in waiting]
             records += [(at, replace(span, parent=place.agent)) for span in own]
@@ -156,6 +161,17 @@ def _answered_tool(at: Address, call: dict[str, Any], result: Any) -> Span:
     name, id = call.get("name") or result.name or "tool", result.tool_call_id
     span = _span("tool", name, call.get("args", {}), at, id, call_id=id)
     return replace(span, result=result, status="failed" if result.status == "error" else "done")
+
+
+def _as_edited(result: Any, state: Any) -> Any:
+    """Return the call that ran, if a reviewer edited it. The model's message has the old one."""
+    edits = state.get("hitl_edited_tool_calls") if isinstance(state, dict) else None
+    if edits and result.tool_call_id in edits:
+        return edits[result.tool_call_id]
+    if told := _EDITED.search(result.text):
+        with suppress(ValueError):
+            return {"name": told[1], "args": json.JSONDecoder().raw_decode(told[2])[0]}
+    return None
 
 
 def _stopped_tool(at: Address, call: dict[str, Any], error: str | None, among: int) -> Span:

@@ -7,7 +7,7 @@ Importing LangChain is slow, so this module is imported only when a request is t
 """
 
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from langchain_core.globals import get_llm_cache
@@ -21,7 +21,7 @@ from lgkit.debugger._backends.head import warn_the_user
 from lgkit.debugger._capture.tracebacks import headline
 from lgkit.debugger._changes.diff import copied
 from lgkit.debugger._marks import model_mark, models_in
-from lgkit.debugger._secrets import is_secret
+from lgkit.debugger._secrets import keys_in
 from lgkit.debugger._span import Span, usage_of
 from lgkit.models._identity import reported
 from lgkit.models._request_key import SAMPLING_SETTINGS
@@ -87,7 +87,7 @@ def ask(request: Request, messages: Sequence[BaseMessage], secrets: tuple[str, .
     try:
         result = model.invoke(list(map(copied, messages)), **keywords)
     except Exception as error:
-        result = headline(error, (*secrets, *_secrets_in({**vars(model), **keywords})))
+        result = headline(error, (*secrets, *keys_in({**vars(model), **keywords})))
     seconds, told = time.perf_counter() - start, reported(model, keywords)
     return Span(
         "model",
@@ -188,16 +188,3 @@ def _offered(model: Any, offer: Mapping[str, Any]) -> dict[str, Any]:
 
 def _no_tool(model: Any) -> Any:
     return {"type": "none"} if reported(model).get("ls_provider") == "anthropic" else "none"
-
-
-def _secrets_in(fields: Mapping[Any, Any]) -> Iterator[str]:
-    """Yield the keys among a model's fields, its headers and its clients."""
-    for name, value in fields.items():
-        if hasattr(value, "get_secret_value"):
-            yield str(value.get_secret_value())
-        elif isinstance(value, str) and is_secret(name, value, ()):
-            yield from (value, value.removeprefix("Bearer "))
-        elif isinstance(value, Mapping):
-            yield from _secrets_in(value)
-        elif str(name).endswith("client"):
-            yield from _secrets_in({"api_key": getattr(value, "api_key", None)})

@@ -111,6 +111,7 @@ class Session:
             graph, file, given.config, given.context, reload=reload, announce=self._swaps.append
         )
         self.reader, self.code = backend.reader, backend.code
+        rules.hide(backend.variants.secrets)
         self.notes = Notes(backend.note_saver, self.reader.thread_id, self._pool)
         self.head, self._is_copy = HeadGuard(self.reader), file is not None
         self.levels: tuple[GraphCursor, ...] = (GraphCursor(self.reader, None),)
@@ -151,8 +152,8 @@ class Session:
         return self.backend
 
     def secrets(self) -> tuple[str, ...]:
-        """Return the secrets in the config and the context, of every branch."""
-        return self.backend.variants.secrets()
+        """Return the secrets of every branch's config and context, and of models that failed."""
+        return self.rules.secrets()
 
     def variant(self, level: GraphCursor, place: Cursor | TreeNode) -> Variant:
         """Return the context and the config of an entry, or of the step from a cursor."""
@@ -569,9 +570,11 @@ class Session:
         """Say which tools have acted again since this was last called."""
         if repeats := self.rules.repeats:
             names = [name if n == 1 else f"{name} ({n} times)" for name, n in repeats.items()]
+            policy = f'tools={{{next(iter(repeats))!r}: "once"}}'
+            advice = f" To answer from the record, start the debugger with {policy}."
+            has_policy = {"*", *repeats} & self.rules.tools.keys()
             say(
-                f"Ran again as on another branch: {', '.join(names)}. To answer from the record, "
-                f'start the debugger with tools={{{next(iter(repeats))!r}: "once"}}.'
+                f"Ran again as on another branch: {', '.join(names)}.{'' if has_policy else advice}"
             )
             repeats.clear()
 

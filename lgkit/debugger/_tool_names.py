@@ -18,12 +18,18 @@ def checked_policies(tools: Any) -> dict[str, Any]:
     """Return the policies by name, or raise if `tools` is not a dict of them."""
     if not isinstance(tools, Mapping | None):
         raise TypeError(f'tools is a dict such as {{"refund": "once"}}, not {preview(tools)}.')
-    for name, policy in (tools or {}).items():
+    tools = {name: _function_of(policy) for name, policy in (tools or {}).items()}
+    for name, policy in tools.items():
         if not (callable(policy) or (isinstance(policy, str) and policy.strip() == "once")):
             raise ValueError(
                 f'The policy of tool {name!r} is "once" or a function, not {preview(policy)}.'
             )
-    return {checked_name(name): p if callable(p) else "once" for name, p in (tools or {}).items()}
+    return {checked_name(name): p if callable(p) else "once" for name, p in tools.items()}
+
+
+def _function_of(policy: Any) -> Any:
+    parts = (getattr(policy, form, None) for form in ("func", "coroutine"))
+    return next(filter(None, parts), policy) if is_tool(policy) else policy
 
 
 def checked_name(tool: Any) -> str:

@@ -82,6 +82,9 @@ def _draw(dice, kind):
     graph = replace(case.graph, before=(), after=())
     if kind.startswith("langgraph"):
         graph = cases.changed(graph, cases.Graph, lambda each: replace(each, langgraph=True))
+    # After a breakpoint, LangGraph's `invoke` skips a remembering subgraph. The debugger runs it.
+    if "checkpointer=True" in cases.describe(replace(case, graph=graph)):
+        graph = cases.changed(graph, cases.Graph, lambda each: replace(each, before=(), after=()))
     # How far the others get after a task has raised is a race.
     outage = graph.sequential and not case.asynchronous and dice.random() < 0.5
     script = (cases.Op("turn", outage=outage), cases.Op("turn"))

@@ -209,3 +209,12 @@ def test_in_the_step_with_which_a_subgraph_hands_over(rt, world):
 
     dbg = finished(line(rt, child=line(rt, first=lambda s: None, leave=leave)), {"n": 0})
     assert forked(dbg, "new", kind="model") == ["new"]
+
+
+def test_two_calls_are_given_results_before_the_step_is_taken(rt, world):
+    nodes = {x: lambda s, x=x: {"log": [world.act.invoke({"x": x})]} for x in "ab"}
+    dbg = finished(side_by_side(rt, **nodes), {"n": 0})
+    for node in "ab":
+        dbg.fork(call=ids(dbg, node=node)[0], result=node.upper())
+    dbg.run()
+    assert (dbg.state["log"], len(world.acted)) == (["A", "B"], 2)

@@ -3,13 +3,18 @@
 from typing import Annotated
 
 import pytest
+from langchain.agents import create_agent
+from langchain.agents.middleware import HumanInTheLoopMiddleware
+from langchain_core.language_models import GenericFakeChatModel
 from langchain_core.messages import ToolMessage
+from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import InjectedToolCallId, tool
 
+from lgkit.config import get_config
 from lgkit.debugger import Debugger
-from lgkit.models import call
+from lgkit.models import ScriptedChatModel, call
 from lgkit.types import Command
-from tests.debugger.graphs import line
+from tests.debugger.graphs import THREAD, asks, line, side_by_side
 from tests.debugger.teams import (
     ASK,
     REFUNDER,
@@ -194,3 +199,120 @@ def test_the_agent_that_waits_before_a_tool_can_be_entered(agent):
     assert (dbg.next, paid) == (("tools",), [])
     dbg.step_out()
     assert (dbg.run().status, paid) == ("done", [80])
+
+
+def test_once_compares_the_values_that_the_tool_gets(rt):
+    refund, paid = refunds()
+    pay, amounts = tool(refund), [5, "5", 5.0, 6]
+    graph = line(rt, a=lambda s: {"log": [pay.invoke({"amount": amounts[s["n"]]})]})
+    dbg = finished(graph, {"n": 0}, tools={"refund": "once"})
+    dbg.sweep({str(n): {"n": n} for n in (1, 2, 3)}, at=0)
+    assert paid == [5, 6]
+
+
+def test_once_holds_when_the_task_fails_after_the_call_and_runs_again(rt, reopen):
+    (refund, paid), divisors, tools = refunds(), iter([0, 0, 1]), {"refund": "once"}
+    pay = tool(refund)
+
+    def node(state):
+        return {"log": [pay.invoke({"amount": 5}), pay.invoke({"amount": 5}), 1 / next(divisors)]}
+
+    graph = line(rt, node=node)
+    dbg = Debugger(graph, {"n": 0}, tools=tools)
+    for status in ("failed", "failed", "done"):
+        dbg = reopen(dbg, graph, tools=tools)
+        assert (dbg.run().status, paid) == (status, [5, 5])
+
+
+def test_once_for_all_tools_lets_a_tools_agent_see_the_branchs_context(agent):
+    def who(config: RunnableConfig) -> str:
+        """Names the user."""
+        return config["configurable"]["user"]
+
+    inner = agent(lambda chat: get_config()["configurable"]["user"], [who])
+
+    def delegate() -> str:
+        """Asks."""
+        return answer(inner.invoke(ASK))
+
+    graph = agent([call("delegate"), "{result}"], [delegate])
+    dbg = finished(graph, config={"configurable": {"user": "安"}}, tools={"*": "once"})
+    dbg.fork(0, config={"user": "白"})
+    assert "again" not in repr(dbg.run()) and answer(dbg) == "白"
+
+
+def test_another_answer_does_not_repeat_a_call_that_finished_beside_the_question(rt, reopen):
+    refund, paid = refunds()
+    pay = tool(refund)
+    graph = side_by_side(rt, a=lambda s: {"log": [pay.invoke({"amount": 5})]}, b=asks(rt, "ok?"))
+    dbg = Debugger(graph, {"n": 0})
+    dbg.run()
+    dbg.resume("yes")
+    dbg = reopen(dbg, graph)
+    dbg.goto(0)
+    dbg.resume("no")
+    assert (dbg.state["log"], paid, len(dbg.trace())) == (["paid 5", "no"], [5], 1)
+
+
+def test_a_second_fork_does_not_drop_the_result_that_the_first_was_given(agent):
+    refund, paid = refunds()
+    dbg = finished(agent(REFUNDER, [refund]))
+    dbg.fork(call=ids(dbg, kind="tool")[0], result="declined")
+    with pytest.raises(ValueError, match="would call it"):
+        dbg.sweep({"again": None})
+    assert (dbg.run().status, answer(dbg), paid) == ("done", "Done: declined.", [80])
+
+
+@pytest.mark.parametrize("notice", [{}, {"edit_notice": None}])
+def test_once_knows_the_arguments_that_a_reviewer_gave_in_an_applications_thread(real, notice):
+    refund, paid = refunds()
+    guard = HumanInTheLoopMiddleware({"refund": True}, **notice)
+    saver, model = real.InMemorySaver(), ScriptedChatModel(REFUNDER)
+    app = create_agent(model, [refund], middleware=[guard], checkpointer=saver)
+    app.invoke(ASK, THREAD)
+    edit = {"type": "edit", "edited_action": {"name": "refund", "args": {"amount": 5}}}
+    app.invoke(Command(resume={"decisions": [edit]}), THREAD)
+    dbg = Debugger.load(saver, app, tools={"refund": "once"})
+    for amount in (5, 80):
+        dbg.goto(1)
+        with pytest.raises(TypeError, match="approve"):
+            dbg.resume(True)
+        dbg.approve(amount=amount)
+        dbg.run()
+    assert paid == [5, 80]
+
+
+def test_a_key_that_an_error_quotes_is_neither_shown_nor_saved(rt, tmp_path):
+    key = "correct horse battery"
+
+    @tool
+    def fetch():
+        """Fails."""
+        raise PermissionError(f"{key} and {'ghp_' + 'a' * 20} were refused")
+
+    dbg = Debugger(line(rt, a=lambda s: fetch.invoke({})), {"n": 0}, context={"api_key": key})
+    shown = repr([dbg.run(), dbg.trace()["output"].iloc[0], dbg._view().output()])
+    dbg.save(tmp_path / "run.lgkit")
+    assert "were refused" in shown
+    for text in (shown, (tmp_path / "run.lgkit").read_bytes().decode("latin-1")):
+        assert key not in text and "ghp_aaa" not in text
+
+
+def test_a_models_key_that_its_server_quotes_is_hidden(rt):
+    class Refused(GenericFakeChatModel):
+        api_key: str
+
+        def _generate(self, *_, **__):
+            raise PermissionError(f"401: {self.api_key} is wrong")
+
+    model = Refused(messages=iter([]), api_key="open sesame")
+    dbg = Debugger(line(rt, a=lambda s: model.invoke("?")), {"n": 0})
+    shown = repr([dbg.run(), dbg.trace()["output"].iloc[0], dbg._view().output()])
+    assert "401: *** is wrong" in shown and "sesame" not in shown
+
+
+def test_a_call_that_raised_runs_again_under_once_and_the_move_says_so(rt):
+    broken = tool("broken", description="Fails.")(lambda: 1 / 0)
+    dbg = Debugger(line(rt, a=lambda s: broken.invoke({})), {"n": 0}, tools={"broken": "once"})
+    assert "again" not in repr(dbg.run())
+    assert "Ran again as on another branch: broken" in repr(again(dbg))

@@ -1,4 +1,4 @@
-"""Write a thread to a file, with notes that only the file gets, and with no secret in its metadata.
+"""Write a thread to a file, with notes that only the file gets, and with no secret in its records.
 
 Both runtimes copy a config's plain values into each checkpoint's metadata.
 """
@@ -13,7 +13,7 @@ from lgkit.checkpoint._log.saver import DurableSaver
 from lgkit.checkpoint._records import Commit, Note
 from lgkit.checkpoint._thread import Thread
 from lgkit.debugger._backends.stored import ThreadReader
-from lgkit.debugger._secrets import is_secret
+from lgkit.debugger._secrets import is_secret, without_secrets
 
 
 class _DiscreetSaver(DurableSaver):
@@ -30,6 +30,13 @@ class _DiscreetSaver(DurableSaver):
             if len(kept) < len(origin.metadata):
                 checkpoint = checkpoint._replace(origin=origin._replace(metadata=kept))
                 entry = entry._replace(checkpoint=checkpoint)
+        if isinstance(entry, Commit):
+            quiet = {
+                key: each._replace(error=without_secrets(each.error, self.secrets))
+                for key, each in entry.outcomes.items()
+                if each.error
+            }
+            entry = entry._replace(outcomes={**entry.outcomes, **quiet}) if quiet else entry
         super()._commit(thread, entry, version)
 
 

@@ -26,12 +26,13 @@ from langchain_core.tracers.context import register_configure_hook
 from lgkit._introspect import is_chat_model
 from lgkit.debugger._capture.nesting import Nesting, Run
 from lgkit.debugger._capture.pool import MessagePool
-from lgkit.debugger._capture.record import Answer, Record
+from lgkit.debugger._capture.record import Answer, Parse, Record
 from lgkit.debugger._capture.requests import described, repeatable
 from lgkit.debugger._capture.stand_ins import current_step, wrapped
 from lgkit.debugger._capture.stores import recording_stores
 from lgkit.debugger._concurrency import Event, Listeners
 from lgkit.debugger._log import Address, Log
+from lgkit.debugger._secrets import keys_in
 from lgkit.debugger._span import Span
 from lgkit.models._identity import identity
 from lgkit.models._offline import token_listener
@@ -60,9 +61,10 @@ class _Step(Nesting):
         listeners: Listeners,
         stops: Stops | None,
     ) -> None:
-        super().__init__(log, pool, locate)
+        super().__init__(log, pool, locate, record.rules.secrets)
         self.pool, self._record, self._listeners, self._stops = pool, record, listeners, stops
         self.answers: dict[UUID, Answer] = {}
+        self._repeats: dict[UUID, bool] = {}
 
     @property
     def awaits_a_model(self) -> bool:
@@ -71,7 +73,9 @@ class _Step(Nesting):
     def stops_before(self, tool: str) -> bool:
         return self._stops is not None and self._stops.stops_before(tool)
 
-    def before_tool(self, name: str, arguments: Any, options: dict[str, Any]) -> Answer | None:
+    def before_tool(
+        self, name: str, arguments: Any, parse: Parse, options: dict[str, Any]
+    ) -> Answer | None:
         """Wait at a breakpoint if there is one, and return the call's answer if it has one."""
         told = {"parent_run_id": getattr(options.get("callbacks"), "parent_run_id", None)}
         run = self.placed(name, None, told)
@@ -80,11 +84,12 @@ class _Step(Nesting):
         # A tool that goes on after a question has begun to act, and may have an agent to finish.
         if not run.address or self.is_waiting(run.address, call):
             return None
-        answer = self._record.answer(run.address, call)
+        answer = self._record.answer(run.address, call, parse)
         if self._stops and self.stops_before(name) and (answer is None or answer.source):
             self._stops.hold_before(run.address, call)
         if answer:
             self.answers[options["run_id"]] = answer
+            self._repeats[options["run_id"]] = "is_repeat" in call.details
         return answer
 
     def begin_tool(self, run_id: UUID, run: Run, arguments: Any, call_id: str | None) -> None:
@@ -93,6 +98,7 @@ class _Step(Nesting):
             self.begin(run, "tool", arguments, call_id=call_id, seat=_seat(run.above))
         if answer and run.span:
             run.span.note_source(answer.source)
+            run.span.note(**({"is_repeat": True} if self._repeats.pop(run_id) else {}))
 
     def begin_chat(self, run_id: UUID, run: Run, messages: list[Any], told: dict[str, Any]) -> None:
         prompt, request = list(map(self.pool.kept, messages)), _calling_model()
@@ -116,6 +122,13 @@ class _Step(Nesting):
         if not is_alone and (run := self.runs.get(run_id)) and run.span:
             run.span.note(request=None)  # It has only the first of several, and so cannot answer.
         self.leave(run_id, reply)
+
+    def leave_with_refusal(self, run_id: UUID, error: BaseException) -> None:
+        if (run := self.runs.get(run_id)) and run.span and run.span.request:
+            model, keywords = run.span.request
+            keys = keys_in({**vars(model), **keywords})
+            self._record.rules.keys.update(key for key in keys if key and key in str(error))
+        self.leave(run_id, error=error)
 
     def token(self, run_id: UUID, text: str, message_id: str) -> None:
         if text and (run := self.runs.get(run_id)) and run.address:
@@ -154,7 +167,11 @@ class _Handler(BaseCallbackHandler):
 
     on_retriever_start = on_chain_start  # type: ignore[assignment]
     on_retriever_end = on_tool_end = on_chain_end  # type: ignore[assignment]
-    on_retriever_error = on_tool_error = on_llm_error = on_chain_error
+    on_retriever_error = on_tool_error = on_chain_error
+
+    def on_llm_error(self, error: BaseException, *, run_id: UUID, **_: Any) -> None:
+        if step := current_step.get():
+            step.leave_with_refusal(run_id, error)
 
     def on_chat_model_start(
         self, serialized: Any, messages: list[list[BaseMessage]], *, run_id: UUID, **told: Any

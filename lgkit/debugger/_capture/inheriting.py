@@ -29,6 +29,18 @@ def until_the_question(log: Log) -> Log:
     return Log(spans=spans, paused_at=log.paused_at)
 
 
+def awaiting_the_same(log: Log) -> Log:
+    """Return a log for a new run of a step, which answers the calls made before its question."""
+    spans = []
+    for row in rows_of(None, until_the_question(log)):
+        *above, span = (each.span for each in row.way_down())
+        is_covered = any(each.kind == "tool" and _has_result(each) for each in above)
+        if span.kind in ("model", "tool") and _has_result(span) and not is_covered:
+            span.stand(is_left=True, is_awaited=True)
+            spans.append((row.address, span))
+    return Log(spans=spans)
+
+
 def leave_tasks(log: Log, task_ids: Collection[str]) -> None:
     """Set aside the calls of tasks that are on other branches of a subgraph."""
     for address, span in log.spans if task_ids else ():
@@ -50,7 +62,7 @@ def go_back_to(
     """
     for at, span in log.spans:
         is_below = len(at) > len(address) and at[: len(address)] == address
-        span.stand(is_left=span.is_left and not is_below)
+        span.stand(is_left=span.is_left and not is_below, is_awaited=span.is_awaited)
     leave_tasks(log, left)
     rows = rows_of(None, log)
     way = next((row.way_down() for row in rows if row.span is call), [])

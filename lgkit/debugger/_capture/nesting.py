@@ -16,6 +16,7 @@ from lgkit._text import preview
 from lgkit.debugger._capture.pool import MessagePool
 from lgkit.debugger._capture.tracebacks import headline, is_signal
 from lgkit.debugger._log import Address, Log
+from lgkit.debugger._secrets import without_secrets
 from lgkit.debugger._span import Kind, Span, Status
 
 _UNNAMED = ("LangGraph", "lgkit", "")
@@ -66,10 +67,17 @@ class Nesting:
         log: The step's log, which has the spans of its earlier tries.
         pool: Keeps messages.
         locate: Returns the address of the task that is calling.
+        secrets: Returns the texts that an error must not quote.
     """
 
-    def __init__(self, log: Log, pool: MessagePool, locate: Callable[[], Address]) -> None:
-        self._log, self._pool, self._locate = log, pool, locate
+    def __init__(
+        self,
+        log: Log,
+        pool: MessagePool,
+        locate: Callable[[], Address],
+        secrets: Callable[[], tuple[str, ...]],
+    ) -> None:
+        self._log, self._pool, self._locate, self._secrets = log, pool, locate, secrets
         self.runs: dict[UUID | None, Run] = {}
         self._origin = time.perf_counter() - max(
             [log.paused_at or 0.0, *(s.end for _, s in log.spans)]
@@ -146,7 +154,8 @@ class Nesting:
             return
         status = _status(result, error)
         if span := run.span:
-            kept = headline(error) if error and status == "failed" else self._held(run, result)
+            fault = error and status == "failed" and headline(error, self._secrets())
+            kept = fault or self._held(run, result)
             span.finish(status, kept, self.now())
         elif error is None and run.address:
             self._note_unknown_tools(run, result)
@@ -184,6 +193,7 @@ class Nesting:
             span.note(caught=True)
             what = "sub-agent" if span.kind == "agent" else "tool"
             said = span.output if isinstance(span.output, str) else preview(span.output)
+            said = without_secrets(said, self._secrets())
             message = (
                 f"The {what} {span.name!r} failed, and the program went on: {said[:300]} "
                 f"See call {span.id!r} in trace()."

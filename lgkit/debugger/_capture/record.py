@@ -13,13 +13,13 @@ What always holds for the third kind:
 - A branch gets each result once. So its n-th equal call gets the n-th result, and a call for which
   none is left is made.
 - Tasks that ran side by side get their own results back, whichever of them asks first.
-- A task that runs again, after a failure or a question, gets the model replies that it had.
+- A task that runs again, after a failure or a question, gets the results that it had.
 """
 
 import threading
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, NamedTuple, TypeAlias
 
@@ -28,6 +28,8 @@ from lgkit.debugger._log import Address, Log
 from lgkit.debugger._span import Span
 
 Policy: TypeAlias = Literal["once"] | Callable[..., Any]
+Parse: TypeAlias = Callable[[Any], Any]
+"""Turns a tool's arguments into the values that its function gets."""
 
 
 @dataclass
@@ -38,13 +40,24 @@ class Rules:
         reuse: Whether chat models are answered from the record.
         tools: The policy of each tool, by its name. `"*"` stands for all others.
         first_replies: The replies in a file of the first release, by a key that names no server.
+        given_secrets: Returns the secrets in the config and the context.
+        keys: Those of the models whose calls have failed, and so may have quoted them.
         repeats: By name, how many calls of tools were made in this move and on another branch too.
     """
 
     reuse: bool = False
     tools: Mapping[str, Policy] = field(default_factory=dict)
     first_replies: dict[str, Any] = field(default_factory=dict)
+    given_secrets: Callable[[], tuple[str, ...]] = tuple
+    keys: set[str] = field(default_factory=set)
     repeats: Counter[str] = field(default_factory=Counter)
+
+    def hide(self, secrets: Callable[[], tuple[str, ...]]) -> None:
+        self.given_secrets = secrets
+
+    def secrets(self) -> tuple[str, ...]:
+        """Return the texts that nothing may quote."""
+        return (*self.given_secrets(), *self.keys)
 
 
 class Answer(NamedTuple):
@@ -82,19 +95,20 @@ class Record:
     ) -> None:
         self.rules, self._log, self._before, self._everywhere = rules, log, before, everywhere
         self._earlier = [record for record in log.spans if not record[1].is_left]
-        self._repeated = [record for record in self._earlier if record[1].is_awaited]
+        self._repeated = [record for record in log.spans if record[1].is_awaited]
         self._lock = threading.Lock()
 
     @property
     def awaits_a_model(self) -> bool:
         return any(span.kind == "model" for _, span in self._repeated)
 
-    def answer(self, address: Address, call: Span) -> Answer | None:
+    def answer(self, address: Address, call: Span, parse: Parse | None = None) -> Answer | None:
         """Return what a call that is about to be made is to get, or None if it is to be made."""
         with self._lock:
             if answer := self._repeat(address, call):
                 return answer
-            return self._reply(address, call) if call.kind == "model" else self._result(call)
+            is_model = call.kind == "model"
+            return self._reply(address, call) if is_model else self._result(address, call, parse)
 
     def _repeat(self, address: Address, call: Span) -> Answer | None:
         """A prompt may vary from run to run, as with the time in it. It is then known by turn."""
@@ -115,31 +129,57 @@ class Record:
             return None
         self._repeated.remove(found)
         span = found[1]
-        span.stand(is_left=span.source == "fork" and not span.is_inherited)
-        return Answer(span.result, "fork" if span.is_left else None, span.call_id)
+        if span.source == "fork" and not span.is_inherited:
+            source: str | None = "fork"
+        else:  # One that is set aside belongs to another run of the step, and cannot be kept.
+            source = span.source or span.id if span.is_left else None
+        span.stand(is_left=source is not None)
+        return Answer(span.result, source, span.call_id)
 
-    def _result(self, call: Span) -> Answer | None:
-        policy = self.rules.tools.get(call.name, self.rules.tools.get("*"))
+    def _result(self, address: Address, call: Span, parse: Parse | None) -> Answer | None:
+        is_named = call.name in self.rules.tools
+        policy = self.rules.tools.get(call.name if is_named else "*")
         if callable(policy):
             return Answer(None, "stub", function=policy)
-        found = self._take(call)
-        if found and policy is None:
+        keys = self._keys_like(call, parse) if policy and parse else {call.key}
+        earlier = self._again(address, call, lambda span: span.key in keys) if policy else None
+        found = earlier or self._take(call, keys)
+        if found is None and call.key in self._failed_elsewhere:
+            self.rules.repeats[call.name] += 1  # It may have acted before it failed.
+        # A tool that runs an agent is no more than that agent's calls, which have their policies.
+        if found is None or (found.id in self._with_agents and not is_named):
+            return None
+        if policy is None:
             self.rules.repeats[call.name] += 1
-        return Answer(found.result, found.id, found.call_id) if found and policy else None
+            return None
+        return Answer(found.result, _origin(found), found.call_id)
+
+    def _keys_like(self, call: Span, parse: Parse) -> set[str]:
+        """Return the keys of the calls that gave the tool the same values, such as 5 and "5"."""
+        made = (span for each in self._made.values() for _, span in each)
+        others = {s.key: s for s in (*made, *(s for _, s in self._earlier)) if s.name == call.name}
+        own = replace(call, input=parse(call.input)).key
+        return {k for k, s in others.items() if replace(s, input=parse(s.input)).key == own}
+
+    def _again(self, address: Address, call: Span, fits: Callable[[Span], bool]) -> Span | None:
+        """Return the call that this one repeats, if its task has since failed or asked."""
+        for at, span in self._earlier:
+            is_same = (at, span.kind, span.call_id) == (address, call.kind, call.call_id)
+            if is_same and span.status == "done" and "is_repeat" not in span.details and fits(span):
+                self._earlier.remove((at, span))
+                call.note(is_repeat=True)
+                return span
+        return None
 
     def _reply(self, address: Address, call: Span) -> Answer | None:
         if (request := call.details.get("request")) is None:
             return None
-        wanted = address, request, call.details["seat"]
-        for record in self._earlier:
-            at, span = record
-            is_same = (at, span.details.get("request"), span.details.get("seat")) == wanted
-            if is_same and span.status == "done" and not span.details.get("is_repeat"):
-                self._earlier.remove(record)
-                call.note(is_repeat=True)
-                return Answer(span.result, span.source or span.id)
-        if found := self._take(call):
-            return Answer(found.result, found.id)
+
+        def is_equal(span: Span) -> bool:
+            return all(span.details.get(each) == call.details[each] for each in ("request", "seat"))
+
+        if found := self._again(address, call, is_equal) or self._take(call, {request}):
+            return Answer(found.result, _origin(found))
         # That key names no server, so the reply goes to the first server that is asked.
         first = call.details["first_key"]
         if first in self.rules.first_replies and first not in self._first_keys:
@@ -147,9 +187,9 @@ class Record:
             return Answer(self.rules.first_replies[first], "record")
         return None
 
-    def _take(self, call: Span) -> Span | None:
+    def _take(self, call: Span, keys: Collection[str]) -> Span | None:
         """Return the next equal call whose result this branch has not had, and count it as had."""
-        made = self._made.get(call.details.get("request") or call.key, ())
+        made = (each for key in sorted(keys) for each in self._made.get(key, ()))
         free = [(log, span) for log, span in made if span.id not in self._had]
         seat = call.details.get("seat")
         own = (s for log, s in free if log is free[0][0] and s.details.get("seat") == seat)
@@ -171,6 +211,17 @@ class Record:
         return made
 
     @cached_property
+    def _failed_elsewhere(self) -> set[str]:
+        spans = [span for log in self._everywhere() for _, span in log.spans[:]]
+        failed = (s for s in spans if (s.kind, s.status, s.source) == ("tool", "failed", None))
+        return {s.key for s in failed if s.id not in self._had and s.id not in self._with_agents}
+
+    @cached_property
+    def _with_agents(self) -> set[str | None]:
+        logs = (*self._everywhere(), self._log)
+        return {span.parent for log in logs for _, span in log.spans[:] if span.kind == "agent"}
+
+    @cached_property
     def _had(self) -> set[str | None]:
         spans = [
             s for log in (*self._before(), self._log) for _, s in log.spans[:] if not s.is_left
@@ -181,3 +232,8 @@ class Record:
     def _first_keys(self) -> set[str | None]:
         made = (span for each in self._made.values() for _, span in each)
         return {span.details.get("first_key") for span in made if span.source}
+
+
+def _origin(span: Span) -> str:
+    """Return the id of the call that a result first came from."""
+    return span.id if span.source in (None, "record") else str(span.source)

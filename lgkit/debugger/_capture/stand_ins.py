@@ -12,7 +12,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar, copy_context
 from dataclasses import replace
-from functools import wraps
+from functools import partial, wraps
 from typing import Any, Protocol
 from uuid import UUID, uuid4
 
@@ -22,7 +22,7 @@ from langchain_core.outputs import ChatGeneration, ChatResult
 from langchain_core.tools import BaseTool
 
 from lgkit.debugger._capture.output import SharedPatch
-from lgkit.debugger._capture.record import Answer
+from lgkit.debugger._capture.record import Answer, Parse
 from lgkit.debugger._changes.diff import copied
 from lgkit.debugger._span import Unstored
 from lgkit.types import Command
@@ -37,7 +37,9 @@ class Step(Protocol):
     @property
     def awaits_a_model(self) -> bool: ...
     def stops_before(self, tool: str) -> bool: ...
-    def before_tool(self, name: str, arguments: Any, options: dict[str, Any]) -> Answer | None: ...
+    def before_tool(
+        self, name: str, arguments: Any, parse: Parse, options: dict[str, Any]
+    ) -> Answer | None: ...
 
 
 current_step: ContextVar[Any] = ContextVar("lgkit_recorded_step", default=None)
@@ -55,11 +57,19 @@ def _arguments(tool: BaseTool, given: Any) -> Any:
     return sieve(given) if isinstance(given, dict) else given
 
 
+def _parsed(tool: Any, arguments: Any) -> Any:
+    """Return arguments as the tool's schema converts and completes them, if it takes them."""
+    try:
+        return tool.tool_call_schema.model_validate(arguments).model_dump()
+    except Exception:
+        return arguments
+
+
 def _to_run(step: Step, tool: BaseTool, given: Any, options: dict[str, Any]) -> BaseTool:
     """Return the tool, or a copy of it that only gives the answer."""
     options["run_id"] = options.get("run_id") or uuid4()
     shown = _arguments(tool, given)
-    if (answer := step.before_tool(tool.name, shown, options)) is None:
+    if (answer := step.before_tool(tool.name, shown, partial(_parsed, tool), options)) is None:
         return tool
     function, is_awaited = answer.function, False
 

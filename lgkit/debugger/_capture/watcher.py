@@ -40,6 +40,7 @@ from lgkit.debugger._concurrency import (
     in_thread,
 )
 from lgkit.debugger._log import Address, Log
+from lgkit.debugger._secrets import without_secrets
 from lgkit.debugger._span import Span
 from lgkit.debugger._tree import TaskRef
 
@@ -309,11 +310,14 @@ class StepWatcher:
         self.running.pop(address, None)
         if isinstance(error, Exception) and not is_signal(error):
             self.failures[address] = error
-            self.log.set_traceback(address, user_text(error))
+            self.log.set_traceback(address, self.traceback_of(error))
         else:
             self.failures.pop(address, None)
             self.log.set_traceback(address, None)
         self._tell(address)
+
+    def traceback_of(self, error: BaseException) -> str:
+        return without_secrets(user_text(error), self._record.rules.secrets(), by_form=False)
 
     def take(self, mode: str, data: dict[str, Any]) -> None:
         """Take a chunk of the root graph's stream."""

@@ -49,6 +49,7 @@ def fork(
 ) -> None:
     """Start a branch at `start`, with `update` applied through the reducers, and move to it."""
     branch = level.tree.draft(start, checked_name(name))
+    _refuse_to_drop_a_result(level, start)
     if all(each is None for each in (update, as_node, context, config)):
         if level.recorded:
             require_editable(session, level)
@@ -97,6 +98,17 @@ def fork(
     code = _start_code(session, level, shape) if start.router.kind == "input" else {}
     entry = TreeNode(stored, "edit", due, edited=edited, as_node=as_node, log=log, code=code)
     session.record(level, branch, entry)
+
+
+def _refuse_to_drop_a_result(level: GraphCursor, start: TreeNode) -> None:
+    """A fork starts its step afresh, so the call that was to be given a result would be made."""
+    begun = level.cursor.attempt if level.cursor.entry is start else None
+    for _, span in begun.log.spans if begun else ():
+        if span.is_awaited and span.source == "fork":
+            raise ValueError(
+                f"This branch is to give {span.name!r} a result, and a fork from here would call "
+                "it instead. Take that step() first, or goto() another branch."
+            )
 
 
 def _start_entrypoint_anew(

@@ -31,7 +31,7 @@ from lgkit.debugger._backends.stored import Child, attempt_at, checkpoint_id_in,
 from lgkit.debugger._capture.findings import notice_repeats
 from lgkit.debugger._capture.inheriting import leave_tasks
 from lgkit.debugger._capture.leaks import notice_leaks
-from lgkit.debugger._capture.tracebacks import headline, user_text, user_traceback
+from lgkit.debugger._capture.tracebacks import headline, user_traceback
 from lgkit.debugger._capture.watcher import Arrival, StepWatcher, Wanted
 from lgkit.debugger._cursor import GraphCursor, tip_of
 from lgkit.debugger._fingerprints import differ
@@ -49,11 +49,17 @@ class LiveStep:
         session: The debugger's state.
         level: The root graph's level or a subgraph's, with its cursor at a tip.
         answers: The answers to pending questions, by id.
+        awaited: For a new attempt, the calls that another run of the step has made already.
     """
 
     def __init__(
-        self, session: Session, level: GraphCursor, answers: dict[str, Any] | None = None
+        self,
+        session: Session,
+        level: GraphCursor,
+        answers: dict[str, Any] | None = None,
+        awaited: Log | None = None,
     ) -> None:
+        self._awaited = awaited
         self._session, self._backend = session, session.require_graph()
         self._level, self._answers = level, answers or {}
         # A sweep runs with a root level of its own, which is not the session's.
@@ -125,7 +131,7 @@ class LiveStep:
             level.tree.alias(base, entry)
         entry.mark_used()
         # The calls of an earlier try were made and paid for, so they stay in the log.
-        log = Log(spans=branch.attempt.log.spans if branch.attempt else [])
+        log = Log(spans=branch.attempt.log.spans) if branch.attempt else self._awaited or Log()
         tasks = self._session.reader.checkpoint(namespace, base).tasks if namespace else ()
         attempt = Attempt(base, tasks, log=log)
         branch.set_attempt(attempt)
@@ -323,7 +329,7 @@ class LiveStep:
             )
         )
         error = None if isinstance(watcher.error, Abandoned) else watcher.error
-        _note_error(attempt, error)
+        self._note_error(attempt, error)
         if attempt.questions:
             attempt.log.note_question()
         if error is not None:
@@ -337,6 +343,9 @@ class LiveStep:
                 break
         session.changed()
 
+    def _note_error(self, attempt: Attempt, error: BaseException | None) -> None:
+        attempt.note_error(error, "" if error is None else headline(error, self._session.secrets()))
+
     def _suspend_inside(self, level: GraphCursor, watcher: StepWatcher) -> bool:
         """Suspend a subgraph's step too. Tell whether that is where the root's step stopped."""
         branch = level.cursor.branch
@@ -347,7 +356,7 @@ class LiveStep:
         attempt.restore(earlier.seconds, earlier.code, attempt.log)
         ids = {task.id for task in attempt.tasks}
         errors = (error for at, error in watcher.failures.items() if at[-1][1] in ids)
-        _note_error(attempt, next(errors, None))
+        self._note_error(attempt, next(errors, None))
         branch.set_attempt(attempt)
         return attempt.failed or bool(attempt.questions)
 
@@ -372,15 +381,11 @@ def _tasks_in(chunk: dict[str, Any]) -> tuple[TaskRef, ...]:
     return tuple(TaskRef(task["id"], task["name"]) for task in chunk["tasks"])
 
 
-def _note_error(attempt: Attempt, error: BaseException | None) -> None:
-    attempt.note_error(error, "" if error is None else headline(error))
-
-
 def _show_traceback(attempt: Attempt, watcher: StepWatcher, error: BaseException) -> None:
     """See that some task's output has the error, and cut its traceback to the user's frames."""
     if not any(len(at) == 1 and failure is error for at, failure in watcher.failures.items()):
         # It belongs to no one task, as when two of them wrote the same key.
         due = [task for task in attempt.tasks if task.id not in attempt.finished]
         blamed = (due or attempt.tasks)[0]
-        attempt.log.set_traceback(((blamed.node, blamed.id),), user_text(error))
+        attempt.log.set_traceback(((blamed.node, blamed.id),), watcher.traceback_of(error))
     error.__traceback__ = user_traceback(error)

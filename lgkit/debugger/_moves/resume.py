@@ -6,15 +6,16 @@ questions then have new ids, and the answers are matched to them by the position
 A decision about a tool call is matched only to a question about an equal call.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from lgkit._text import preview, suggest
 from lgkit.debugger._approvals import Approval, Decision, answers_for, approvals_in, ask_the_same
 from lgkit.debugger._backends.base import Backend
-from lgkit.debugger._capture.inheriting import until_the_question
+from lgkit.debugger._capture.inheriting import awaiting_the_same, until_the_question
 from lgkit.debugger._changes.diff import same
 from lgkit.debugger._cursor import Cursor, GraphCursor
+from lgkit.debugger._log import Log
 from lgkit.debugger._moves import fork
 from lgkit.debugger._moves.step import renewed_nodes, run_live
 from lgkit.debugger._session import Session
@@ -68,7 +69,10 @@ def resume(session: Session, level: GraphCursor, value: Any, fits: _Fits | None 
             f"{cursor.status!r}. Call step() or run(), or go back to a question."
         )
     answers = _answers(session.backend, questions, value)
+    _refuse_slips(questions, answers)
+    awaited = None
     if old := cursor.following:
+        awaited = _calls_before_the_question(session, level, old)
         fork.fork(session, level, cursor.entry)
         session.remark(f"Forked {level.cursor.branch.name!r} for the new answer.")
         reopens = backend.reopens_questions and not level.namespace
@@ -83,7 +87,7 @@ def resume(session: Session, level: GraphCursor, value: Any, fits: _Fits | None 
                 )
             )
     if not level.cursor.questions:
-        return _ask_and_answer(session, level, [(questions, answers)], fits)
+        return _ask_and_answer(session, level, [(questions, answers)], fits, awaited)
     return _answer(session, level, answers)
 
 
@@ -104,16 +108,40 @@ def _answer_again(
     """Fork, and give `value` in place of the last answer, over which the node may have failed."""
     *earlier, (questions, _) = failed.answered
     answers = _answers(session.backend, questions, value)
+    awaited = _calls_before_the_question(session, level, failed)
     fork.fork(session, level, level.cursor.entry)
     session.remark(f"Forked {level.cursor.branch.name!r} for the new answer.")
-    return _ask_and_answer(session, level, [*earlier, (questions, answers)], fits)
+    return _ask_and_answer(session, level, [*earlier, (questions, answers)], fits, awaited)
+
+
+def _calls_before_the_question(
+    session: Session, level: GraphCursor, step: TreeNode | Attempt
+) -> Log | None:
+    """A step that is run again only to be asked afresh need not make its calls again."""
+    is_the_same = not (level.namespace or renewed_nodes(session, level, step))
+    return awaiting_the_same(step.log) if is_the_same else None
+
+
+def _refuse_slips(questions: tuple[Question, ...], answers: dict[str, Any]) -> None:
+    """LangChain's middleware would fail on an answer such as True, with no word of why."""
+    for asked in (question.interrupt for question in questions):
+        is_a_batch = isinstance(asked.value, dict) and "review_configs" in asked.value
+        if is_a_batch and not isinstance(answer := answers.get(asked.id, {}), Mapping):
+            raise TypeError(
+                f"This question takes decisions about tool calls, and not {preview(answer)}. "
+                "Call approve() or reject(reason)."
+            )
 
 
 def _ask_and_answer(
-    session: Session, level: GraphCursor, rounds: list[Round], fits: _Fits | None
+    session: Session,
+    level: GraphCursor,
+    rounds: list[Round],
+    fits: _Fits | None,
+    awaited: Log | None,
 ) -> bool:
     """Run a step that has not yet asked on this branch, and give it each round of answers."""
-    moved = run_live(session, level)
+    moved = run_live(session, level, awaited=awaited)
     for questions, answers in rounds:
         if moved or not level.cursor.questions:
             session.remark("The question was not asked this time, so the answer was not used.")

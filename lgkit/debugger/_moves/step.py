@@ -19,6 +19,7 @@ from lgkit.debugger._changes.diff import same
 from lgkit.debugger._concurrency import Event
 from lgkit.debugger._cursor import Cursor, GraphCursor
 from lgkit.debugger._fingerprints import differ
+from lgkit.debugger._log import Log
 from lgkit.debugger._moves import fork, inside
 from lgkit.debugger._moves.live_step import LiveStep
 from lgkit.debugger._session import Session
@@ -63,6 +64,7 @@ def run_live(
     *,
     wanted: Wanted | None = None,
     leave: bool = False,
+    awaited: Log | None = None,
 ) -> bool:
     """Run the nodes that are due at a tip, and tell whether the level has a new entry."""
     session.require_graph()
@@ -78,7 +80,7 @@ def run_live(
         entry.mark_used()
     if answers:
         session.abandon_step()  # A step that is held has been started without them.
-    moved = LiveStep(session, level, answers).run(wanted, leave=leave)
+    moved = LiveStep(session, level, answers, awaited).run(wanted, leave=leave)
     for each in session.levels:
         if (attempt := each.cursor.attempt) and session.watcher is not None:
             attempt.drop_questions(answers or ())
