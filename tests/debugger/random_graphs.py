@@ -83,7 +83,7 @@ def _draw(dice, kind):
     if kind.startswith("langgraph"):
         graph = cases.changed(graph, cases.Graph, lambda each: replace(each, langgraph=True))
     # After a breakpoint, LangGraph's `invoke` skips a remembering subgraph. The debugger runs it.
-    if "checkpointer=True" in cases.describe(replace(case, graph=graph)):
+    if graph.remembers:
         graph = cases.changed(graph, cases.Graph, lambda each: replace(each, before=(), after=()))
     # How far the others get after a task has raised is a race.
     outage = graph.sequential and not case.asynchronous and dice.random() < 0.5
