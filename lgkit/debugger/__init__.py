@@ -13,6 +13,7 @@ Words:
 - A *move* is a call that changes the tree or the cursor, such as `step`, `fork` or `goto`.
 - A *backend* runs graphs of one runtime, lgkit's or LangGraph's.
 - A *note* is what the debugger stores beside a thread, such as a step's prints.
+- A *span* is the record of one call, such as a model's. A branch's spans are its *trace*.
 - A *fingerprint* is a hash of a node's code, which tells whether a recorded step is out of date.
 
 Read `_debugger`, `_tree` and `_session`, and then `_moves/step` and `_moves/live_step`. There are

@@ -1,6 +1,7 @@
 """What is heard while a step runs.
 
 `watcher` runs the step and gathers it all into the step's log: prints (`output`), errors
-(`tracebacks`), model and tool calls (`calls`, `pool`) and slips (`findings`, `assignments`).
-`reuse` and `ledger` answer a model's request from the record.
+(`tracebacks`), calls (`calls`, `nesting`, `pool`) and slips (`findings`, `assignments`).
+`record` and `stand_ins` answer a call that is not to be made again. `inheriting` passes calls on to
+a branch that starts in the middle of a step.
 """
