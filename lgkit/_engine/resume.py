@@ -263,7 +263,9 @@ def recalled(thread: Thread, namespace: str, parent: Task) -> tuple[Checkpoint |
     """Return where a subgraph with `checkpointer=True` was left, and whether it goes on there."""
     found, replays = parent.remembered(thread, namespace)
     paused = found is not None and bool(found.agenda.tasks()) and found.id not in thread.finished
-    return found, paused and parent.at.resuming and not replays
+    # The debugger resumes at every step, where `invoke` would only have gone on.
+    only_steps = parent.settings.hook and parent.start and parent.start.source == "loop"
+    return found, paused and parent.at.resuming and not (replays or only_steps)
 
 
 def _check_nodes(program: Program, agenda: Agenda) -> None:

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from lgkit._introspect import is_graph
 from lgkit.debugger._changes.diff import copied
 from lgkit.debugger._changes.paths import ABSENT, WHOLE, is_overwrite
 from lgkit.debugger._log import Finding
@@ -92,9 +93,11 @@ class Shape(ABC):
     def is_async(self, within: tuple[Any, ...] = ()) -> bool:
         """Tell whether some part runs only under `astream`. `within` has the graphs around it."""
         within = (*within, self.graph.nodes)
+        # LangGraph does not list a subgraph that has no history.
+        unlisted = (each.action for node, each in self.wiring.items() if node not in self.subgraphs)
         return any(
             child.is_async(within)
-            for child in self.subgraphs.values()
+            for child in (*self.subgraphs.values(), *map(self.shape_of, filter(is_graph, unlisted)))
             if not any(child.graph.nodes is nodes for nodes in within)
         )
 

@@ -592,3 +592,37 @@ def test_each_of_the_graphs_that_one_node_calls_is_forked_with_its_own_code(nest
     assert dbg._session.level.shape.graph.name == "甲"
     dbg.step_out()
     assert dbg.state["log"] == ["甲 5", "乙 1"]
+
+
+def test_a_second_question_is_gone_once_its_subgraph_has_ended(nest, again):
+    out, inn = nest
+    graph = line(out, inner=line(inn, ask=asks(inn, "one?", "two?")), last=asks(out, "three?"))
+    dbg = ran_through(graph)
+    dbg.step_into()
+    dbg.resume(1)
+    dbg.resume(2)
+    dbg = again(dbg, graph)
+    assert dbg.step_out().status == "paused"
+    assert (dbg.run().status, questions(dbg)) == ("interrupted", ["three?"])
+
+
+def test_an_async_subgraph_without_history_makes_no_sibling_run_twice(nest):
+    (out, inn), ran = nest, []
+
+    async def fetch(state):
+        return {"log": ["fetched"]}
+
+    inner = chain(inn, fetch=fetch).compile(checkpointer=False)
+    dbg = ran_through(
+        side_by_side(out, inner=inner, ask=lambda s: ran.append(1) or out.interrupt(1))
+    )
+    assert (dbg.status, ran) == ("interrupted", [1])
+
+
+def test_a_subgraph_that_remembers_and_handed_over_takes_the_next_turns_input(nest):
+    (out, inn), ran = nest, []
+    leave = inn.Command(graph=inn.Command.PARENT, update={"n": 1})
+    inner = chain(inn, first=logs("first", ran), leave=lambda s: leave).compile(checkpointer=True)
+    dbg = ran_through(line(out, before=logs("before"), inner=inner))
+    dbg.send({"n": 2})
+    assert (dbg.run().status, ran) == ("done", ["first", "first"])

@@ -315,4 +315,5 @@ def _info(thread: Thread, checkpoint: Checkpoint) -> CheckpointInfo:
         tuple((tasks[key], outcome.error) for key, outcome in unfinished.items() if outcome.error),
         asked(unfinished),
         asked(first),
+        frozenset(q.id for each in outcomes.values() for q in each.questions),
     )

@@ -85,6 +85,7 @@ class CheckpointInfo(NamedTuple):
         errors: Each task that failed, with its error as text.
         questions: What the unfinished tasks are asking now.
         first_questions: What the tasks asked when the step first paused.
+        last_asked: The ids of what they asked last, whether or not that has been answered.
     """
 
     id: str
@@ -95,6 +96,7 @@ class CheckpointInfo(NamedTuple):
     errors: tuple[tuple[TaskRef, str], ...] = ()
     questions: tuple[Question, ...] = ()
     first_questions: tuple[Question, ...] = ()
+    last_asked: frozenset[str] = frozenset()
 
     @property
     def next(self) -> tuple[str, ...]:
@@ -209,7 +211,8 @@ def answered_inside(reader: ThreadReader, namespace: str, checkpoint_id: str) ->
         asked = [each for info in earlier for each in info.first_questions]
         if newest.tasks and not pending:
             asked += [q for q in listed.questions if listed.tasks[q.position].id in call.namespace]
-        answered |= below | ({each.interrupt.id for each in asked} - pending)
+        ids = {each.interrupt.id for each in asked}.union(*(info.last_asked for info in earlier))
+        answered |= below | (ids - pending)
     return answered
 
 
