@@ -282,7 +282,7 @@ def main():
     for seed in range(options.seed, options.seed + options.count):
         kind = options.kind or KINDS[seed % len(KINDS)]
         if found := compare(make_case(seed, kind), seed, tally):
-            tally[f"MISMATCH {kind}: {found.kind}"] += 1
+            tally[f"MISMATCH at seed {seed}, {kind}: {found.kind}"] += 1
             if (kind, found.kind) not in shown:
                 shown.add((kind, found.kind))
                 found = simplify(found, lambda case, seed=seed: compare(case, seed))
