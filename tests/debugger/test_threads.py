@@ -1,6 +1,7 @@
 """Clicks, cells, coroutines and kernel interrupts."""
 
 import asyncio
+import gc
 import itertools
 import signal
 import sys
@@ -8,7 +9,6 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from inspect import CO_GENERATOR
-from traceback import walk_stack
 
 import pytest
 
@@ -222,10 +222,6 @@ def test_an_interrupted_step_keeps_what_had_finished_and_nothing_later(rt):
     assert rt.name == "langgraph" or (due, ran) == (("slow",), ["slow"])
 
 
-def finalizes(frame):
-    return any(each.f_globals.get("__name__") == "weakref" for each, _ in walk_stack(frame))
-
-
 def test_an_interrupt_at_any_point_of_the_bookkeeping_leaves_the_debugger_usable(own):
     graph, usual = maths(own), sys.stdout
 
@@ -235,16 +231,18 @@ def test_an_interrupt_at_any_point_of_the_bookkeeping_leaves_the_debugger_usable
 
         def profile(frame, event, _):
             ours = frame.f_globals.get("__name__", "").startswith("lgkit.debugger")
-            # An interrupt would only be reported in a generator or a debugger that is collected.
+            # An interrupt would only be reported in a generator that is collected.
             plain = not frame.f_code.co_flags & CO_GENERATOR
-            if event == "call" and ours and plain and next(calls) == at and not finalizes(frame):
+            if event == "call" and ours and plain and next(calls) == at:
                 signal.raise_signal(signal.SIGINT)
 
+        gc.disable()  # The end of an earlier test's debugger would count among the calls.
         sys.setprofile(profile)
         try:
             dbg.step(2)
         finally:
             sys.setprofile(None)
+            gc.enable()
         return next(calls)
 
     with kernel_interrupts():
