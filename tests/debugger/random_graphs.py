@@ -275,6 +275,7 @@ def main():
     parser.add_argument("count", type=int)
     parser.add_argument("--seed", type=int, default=0, help="of the first case")
     parser.add_argument("--kind", choices=KINDS, help="by default, each in turn")
+    parser.add_argument("--simplify", action="store_true", help="shrink each, which may be slow")
     options = parser.parse_args()
     logging.disable(logging.ERROR)
     warnings.simplefilter("ignore")
@@ -285,7 +286,8 @@ def main():
             tally[f"MISMATCH at seed {seed}, {kind}: {found.kind}"] += 1
             if (kind, found.kind) not in shown:
                 shown.add((kind, found.kind))
-                found = simplify(found, lambda case, seed=seed: compare(case, seed))
+                if options.simplify:
+                    found = simplify(found, lambda case, seed=seed: compare(case, seed))
                 print(f"=== {kind}: {found}\n", flush=True)
     print(*(f"{count:6} {name}" for name, count in sorted(tally.items())), sep="\n")
     return bool(shown)
