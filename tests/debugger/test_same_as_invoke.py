@@ -117,3 +117,31 @@ def test_the_targets_of_either_librarys_command_and_send_are_drawn(rt):
         drawn = {(edge.source, edge.target) for edge in dbg._view().diagram().edges}
         assert drawn == {(START, "jump"), ("jump", "fan"), ("fan", "work"), ("work", "__end__")}
         assert dbg.findings().empty
+
+
+@pytest.mark.recent
+def test_a_question_from_deep_among_called_tasks_is_listed_once(real):
+    from langgraph.func import entrypoint, task
+
+    child = chain(real, ask=asks(real, "ok?")).compile(checkpointer=False)
+
+    @task
+    async def inner():
+        return (await child.ainvoke({"n": 0}))["log"]
+
+    @entrypoint()
+    async def middle(_):
+        return await inner()
+
+    @task
+    async def outer():
+        return await middle.ainvoke(1)
+
+    @entrypoint()
+    async def flow(_):
+        return await outer()
+
+    dbg = Debugger(flow, 1)
+    dbg.run()
+    assert [each.value for each in dbg.interrupts] == ["ok?"]
+    assert (dbg.resume("yes").status, dbg.state) == ("done", ["yes"])

@@ -302,7 +302,8 @@ def _info(thread: Thread, checkpoint: Checkpoint) -> CheckpointInfo:
             )
             for position, key in enumerate(tasks)
             if (outcome := among.get(key)) and outcome.routes is None
-            for q in outcome.questions
+            # LangGraph lists a question again for each called task that it comes up through.
+            for q in {each.id: each for each in outcome.questions}.values()
             if q.id not in outcome.answers
         )
 
