@@ -92,6 +92,11 @@ class Span:
         return result.content if is_message(result) and result.type == "tool" else result
 
     @property
+    def has_result(self) -> bool:
+        """Whether it returned something. A tool's report of an error is a result too."""
+        return self.status == "done" or is_message(self.result)
+
+    @property
     def end(self) -> float:
         return (self.start or 0.0) + (self.seconds or 0.0)
 

@@ -64,7 +64,6 @@ class _Step(Nesting):
         super().__init__(log, pool, locate, record.rules.secrets)
         self.pool, self._record, self._listeners, self._stops = pool, record, listeners, stops
         self.answers: dict[UUID, Answer] = {}
-        self._repeats: dict[UUID, bool] = {}
 
     @property
     def awaits_a_model(self) -> bool:
@@ -89,7 +88,6 @@ class _Step(Nesting):
             self._stops.hold_before(run.address, call)
         if answer:
             self.answers[options["run_id"]] = answer
-            self._repeats[options["run_id"]] = "is_repeat" in call.details
         return answer
 
     def begin_tool(self, run_id: UUID, run: Run, arguments: Any, call_id: str | None) -> None:
@@ -98,7 +96,8 @@ class _Step(Nesting):
             self.begin(run, "tool", arguments, call_id=call_id, seat=_seat(run.above))
         if answer and run.span:
             run.span.note_source(answer.source)
-            run.span.note(**({"is_repeat": True} if self._repeats.pop(run_id) else {}))
+            if answer.is_repeat:
+                run.span.note(is_repeat=True)
 
     def begin_chat(self, run_id: UUID, run: Run, messages: list[Any], told: dict[str, Any]) -> None:
         prompt, request = list(map(self.pool.kept, messages)), _calling_model()

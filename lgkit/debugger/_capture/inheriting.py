@@ -7,7 +7,6 @@ The step then has the calls that came before that place, and not those that came
 from collections.abc import Callable, Collection
 from dataclasses import replace
 
-from lgkit._introspect import is_message
 from lgkit.debugger._log import Address, Log
 from lgkit.debugger._span import Span, new_span_id
 from lgkit.debugger._trace import TraceRow, rows_of
@@ -34,8 +33,8 @@ def awaiting_the_same(log: Log) -> Log:
     spans = []
     for row in rows_of(None, until_the_question(log)):
         *above, span = (each.span for each in row.way_down())
-        is_covered = any(each.kind == "tool" and _has_result(each) for each in above)
-        if span.kind in ("model", "tool") and _has_result(span) and not is_covered:
+        is_covered = any(each.kind == "tool" and each.has_result for each in above)
+        if span.kind in ("model", "tool") and span.has_result and not is_covered:
             span.stand(is_left=True, is_awaited=True)
             spans.append((row.address, span))
     return Log(spans=spans)
@@ -83,7 +82,7 @@ def go_back_to(
         elif not any(_is_kept(each.span, has_steps) for each in above[own.depth : -1]):
             span.stand(
                 is_left=not _is_kept(span, has_steps) and span.status != "interrupted",
-                is_awaited=span.kind in ("model", "tool") and _has_result(span),
+                is_awaited=span.kind in ("model", "tool") and span.has_result,
             )
     for each in on_the_way:
         each.interrupt()
@@ -105,8 +104,4 @@ def _starts_over(row: TraceRow, address: Address, has_steps: Callable[[Span], bo
 
 def _is_kept(span: Span, has_steps: Callable[[Span], bool]) -> bool:
     """Tell whether a call that is made again gets its result without doing its work again."""
-    return has_steps(span) if span.kind == "agent" else span.kind != "store" and _has_result(span)
-
-
-def _has_result(span: Span) -> bool:
-    return span.status == "done" or is_message(span.result)
+    return has_steps(span) if span.kind == "agent" else span.kind != "store" and span.has_result

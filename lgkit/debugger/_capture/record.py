@@ -23,7 +23,6 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, NamedTuple, TypeAlias
 
-from lgkit._introspect import is_message
 from lgkit.debugger._log import Address, Log
 from lgkit.debugger._span import Span
 
@@ -68,12 +67,14 @@ class Answer(NamedTuple):
         source: For `Span.source`. None if the call only repeats a span that the step has.
         call_id: The model's id for the tool call that `result` was first the answer to.
         function: What to call for the result, if it is not known yet.
+        is_repeat: Whether its own task made the same call in an earlier try.
     """
 
     result: Any
     source: str | None
     call_id: str | None = None
     function: Callable[..., Any] | None = None
+    is_repeat: bool = False
 
 
 class Record:
@@ -152,7 +153,7 @@ class Record:
         if policy is None:
             self.rules.repeats[call.name] += 1
             return None
-        return Answer(found.result, _origin(found), found.call_id)
+        return Answer(found.result, _origin(found), found.call_id, is_repeat=found is earlier)
 
     def _keys_like(self, call: Span, parse: Parse) -> set[str]:
         """Return the keys of the calls that gave the tool the same values, such as 5 and "5"."""
@@ -204,8 +205,7 @@ class Record:
         made: dict[str, list[tuple[Log, Span]]] = {}
         for log in self._everywhere():
             for _, span in log.spans[:]:
-                has_result = span.status == "done" or is_message(span.result)
-                if has_result and span.source in (None, "record") and not span.is_inherited:
+                if span.has_result and span.source in (None, "record") and not span.is_inherited:
                     key = span.key if span.kind == "tool" else span.details.get("request")
                     made.setdefault(key or "", []).append((log, span))
         return made
