@@ -1,0 +1,1 @@
+"""Tests for graphs, made of debugged runs. A run that fails a test opens in the debugger."""
