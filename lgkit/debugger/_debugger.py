@@ -11,7 +11,7 @@ import weakref
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, nullcontext
 from functools import partial
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
 
 from lgkit._text import preview, visible
 from lgkit.debugger import _tables
@@ -78,7 +78,10 @@ class Debugger:
     ) -> None:
         if not isinstance(config, Mapping | None):
             raise TypeError(f"A config is a dict, not {preview(config)}.")
-        file, rules = None, Rules(reuse_calls, checked_policies(tools))
+        # `lgkit.evaluate` gives whole rules, with names that it has checked against all its graphs.
+        given: Any = tools if isinstance(cast(object, tools), Rules) else None
+        file = None
+        rules = given or Rules(reuse_calls, checked_policies(tools))
         if isinstance(graph, Loaded):
             graph, file = graph
         if graph is not None or file is None:
@@ -91,7 +94,7 @@ class Debugger:
         self._remote = Remote(session, self._decide)
         weakref.finalize(self, session.close)
         opened = thread_id_in(config) is not None and session.open()
-        session.check_tools(rules.tools)
+        session.check_tools(() if given else rules.tools)
         if opened and checkpoint_id_in(config):
             session.keep_levels(1)
             session.move_to(session.root, session.root.find(config))

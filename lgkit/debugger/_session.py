@@ -325,6 +325,11 @@ class Session:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the thread to a file, with all that is needed to browse it without the graph."""
+        thread = self.for_a_file()
+        self.turn.interruptibly(lambda: saving.save(path, [thread]))
+
+    def for_a_file(self) -> saving.Saved:
+        """Bring the thread's notes up to date, and return what a file is to hold of it."""
         for level in self.levels:
             self.notes.write_branches(level)
             for branch in level.tree.branches.values():
@@ -334,7 +339,7 @@ class Session:
         is_as_loaded = not self.backend.has_graph and self.root.cursor == self.notes.saved_cursor
         unopened = self.notes.saved_levels if is_as_loaded else ()
         notes, secrets = notes_for_a_file(self.levels, self._given, unopened), self.secrets()
-        self.turn.interruptibly(lambda: saving.save(self.reader, path, notes, secrets))
+        return saving.Saved(self.reader, self.reader.thread_id, notes, secrets)
 
     # The cursor and the levels
 
@@ -491,7 +496,11 @@ class Session:
             return [entry.log for entry in (after.lineage() if after else ())]
 
         has_repeats = self.rules.reuse or len(self.root.tree.branches) > 1 or len(self.levels) > 1
-        record = Record(self.rules, log, before, self._logs if has_repeats else tuple)
+
+        def everywhere() -> list[Log]:
+            return [*self.rules.elsewhere, *(self._logs() if has_repeats else ())]
+
+        record = Record(self.rules, log, before, everywhere)
         # A step that is held outlives this move, and the next move may block the event loop. So
         # such a step never runs on that loop.
         loop = None if may_be_held else self.turn.loop

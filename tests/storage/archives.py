@@ -5,7 +5,7 @@ from lgkit.debugger._backends.native_reader import NativeReader
 
 
 def save_thread(saver, thread_id, path):
-    saving.save(NativeReader(saver, thread_id), path, {}, ())
+    saving.save(path, [saving.Saved(NativeReader(saver, thread_id), thread_id, {}, ())])
 
 
 def load_thread(path, thread_id=None):

@@ -1,7 +1,8 @@
-"""Write a SQLite file of one thread, whole or not at all.
+"""Write a SQLite file, whole or not at all.
 
-The thread is written to a *draft* in a temporary folder beside the target, and the draft is renamed
-once it is complete. A database that holds more than one thread, or other tables, is never replaced.
+It is written to a *draft* in a temporary folder beside the target, and the draft is renamed
+once it is complete. A database with other tables, or with more threads than the caller `replaces`,
+is never replaced.
 """
 
 import os
@@ -16,12 +17,12 @@ from lgkit.errors import StorageError
 
 
 @contextmanager
-def new_file(path: str | os.PathLike[str]) -> Iterator[SqliteDatabase]:
+def new_file(path: str | os.PathLike[str], replaces: int = 1) -> Iterator[SqliteDatabase]:
     """Lend an empty database, which replaces `path` if the block ends without an exception."""
     file = Path(path).expanduser().resolve()
     if file.is_file():
         with closing(SqliteDatabase.for_reading(file)) as existing:
-            if cause := existing.why_not_replace():
+            if cause := existing.why_not_replace(replaces):
                 raise StorageError(
                     f"{str(file)!r} {cause}, and saving would replace it. Choose a new name."
                 )

@@ -123,8 +123,8 @@ class SqliteDatabase(SqlDatabase):
             raise StorageError(f"Could not use this SQLite connection: {error}") from error
         return cls(connection, os.fsdecode(path), owned=False)
 
-    def why_not_replace(self) -> str | None:
-        """Say what would be lost with the file, if that is more than one saved thread."""
+    def why_not_replace(self, most: int) -> str | None:
+        """Say what would be lost with the file, if that is more than `most` saved threads."""
         if any(os.path.exists(self.path + suffix) for suffix in _JOURNALS):
             return "is a database in use"
         try:
@@ -133,7 +133,7 @@ class SqliteDatabase(SqlDatabase):
             (count,) = self.connection.execute(f"SELECT count(*) FROM {THREADS}").fetchone()
         except sqlite3.DatabaseError:
             return None
-        return f"is a database of {count} threads" if count > 1 else None
+        return f"is a database of {count} threads" if count > most else None
 
     def _lend_cursor(self, use: Callable[[Any], _Result], writing: bool) -> _Result:
         with self._lock:

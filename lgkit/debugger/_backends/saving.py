@@ -1,11 +1,12 @@
-"""Write a thread to a file, with notes that only the file gets, and with no secret in its records.
+"""Write threads to a file, with notes that only the file gets, and with no secret in its records.
 
 Both runtimes copy a config's plain values into each checkpoint's metadata.
 """
 
 import os
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 from lgkit.checkpoint import _archive
 from lgkit.checkpoint._log.files import new_file
@@ -14,6 +15,7 @@ from lgkit.checkpoint._records import Commit, Note
 from lgkit.checkpoint._thread import Thread
 from lgkit.debugger._backends.stored import ThreadReader
 from lgkit.debugger._secrets import is_secret, without_secrets
+from lgkit.errors import StorageError
 
 
 class _DiscreetSaver(DurableSaver):
@@ -40,20 +42,35 @@ class _DiscreetSaver(DurableSaver):
         super()._commit(thread, entry, version)
 
 
-def save(
-    reader: ThreadReader,
-    path: str | os.PathLike[str],
-    notes: Mapping[str, Any],
-    secrets: tuple[str, ...],
-) -> None:
-    """Write the thread with all its branches and notes. On failure, `path` stays as it was."""
-    thread_id = reader.thread_id
-    source = reader.saver._open(thread_id)
-    if "" not in source.heads:
-        raise ValueError(f"Thread {thread_id!r} has no checkpoint to save. Run it first.")
-    with new_file(path) as draft:
+class Saved(NamedTuple):
+    """A thread, the id and the further notes that it has in a file, and the secrets to keep out."""
+
+    reader: ThreadReader
+    thread_id: str
+    notes: Mapping[str, Any]
+    secrets: tuple[str, ...]
+
+
+def save(path: str | os.PathLike[str], threads: Iterable[Saved], replaces: int = 1) -> None:
+    """Write threads with all their branches and notes. On failure, `path` stays as it was.
+
+    A file with more threads than `replaces` is refused.
+    """
+    with new_file(path, replaces) as draft:
         file = _DiscreetSaver(draft)
-        file.secrets = secrets
-        _archive._write(source, file, thread_id)
-        for name, value in notes.items():
-            file._write_note(thread_id, name, value)
+        for reader, thread_id, notes, secrets in threads:
+            source = reader.saver._open(reader.thread_id)
+            if "" not in source.heads:
+                raise ValueError(f"Thread {thread_id!r} has no checkpoint to save. Run it first.")
+            file.secrets = secrets
+            _archive._write(source, file, thread_id)
+            for name, value in notes.items():
+                file._write_note(thread_id, name, value)
+
+
+def threads_noted(path: str | os.PathLike[str], note: str) -> int:
+    """Return how many threads a file has, if each of them has this note. Otherwise, return 0."""
+    with suppress(OSError, StorageError), _archive.open_file(path) as file:
+        ids = file.list_threads()
+        return len(ids) if all(file._read_note(id, note) for id in ids) else 0
+    return 0

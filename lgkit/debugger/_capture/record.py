@@ -42,6 +42,7 @@ class Rules:
         given_secrets: Returns the secrets in the config and the context.
         keys: Those of the models whose calls have failed, and so may have quoted them.
         repeats: By name, how many calls of tools were made in this move and on another branch too.
+        elsewhere: The logs of other debuggers' steps, which count as those of other branches.
     """
 
     reuse: bool = False
@@ -50,6 +51,7 @@ class Rules:
     given_secrets: Callable[[], tuple[str, ...]] = tuple
     keys: set[str] = field(default_factory=set)
     repeats: Counter[str] = field(default_factory=Counter)
+    elsewhere: tuple[Log, ...] = ()
 
     def hide(self, secrets: Callable[[], tuple[str, ...]]) -> None:
         self.given_secrets = secrets
