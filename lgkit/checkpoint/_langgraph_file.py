@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
+from lgkit._files import sqlite_uri
+
 _COLUMNS = """
     SELECT count(*) FROM pragma_table_info('checkpoints')
     WHERE name IN ('thread_id', 'checkpoint_ns', 'checkpoint_id', 'checkpoint')
@@ -35,7 +37,7 @@ def connect(path: str | os.PathLike[str]) -> Iterator[sqlite3.Connection | None]
         else:
             options = "mode=ro" if Path(f"{file}-journal").exists() else "mode=ro&immutable=1"
         try:
-            connection = sqlite3.connect(f"{file.as_uri()}?{options}", uri=True)
+            connection = sqlite3.connect(sqlite_uri(file, options), uri=True)
             stack.enter_context(closing(connection))
             is_theirs = connection.execute(_COLUMNS).fetchone() == (4,)
         except sqlite3.Error:

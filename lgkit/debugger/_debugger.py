@@ -640,7 +640,7 @@ class Debugger:
         """Write every branch, with its prints and calls, to one file that `lgkit.load` opens.
 
         Args:
-            path: The file. One that is there already is replaced.
+            path: The file. A saved run that is there already is replaced, and nothing else is.
         """
         with self._session.lock.take():
             self._session.save(path)

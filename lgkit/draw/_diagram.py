@@ -13,9 +13,9 @@ from base64 import b64encode
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from html import escape
-from pathlib import Path
 from typing import Any, Literal
 
+from lgkit import _files
 from lgkit._introspect import kernel_shell
 from lgkit._text import preview, suggest
 from lgkit.constants import END, START
@@ -248,7 +248,7 @@ class Diagram:
     def _png(self, look: Look, path: str | os.PathLike[str] | None) -> bytes:
         png = render(to_dot(self.nodes, self.edges, look), "png")
         if path is not None:
-            Path(path).write_bytes(png)
+            _files.write(path, png)
         return png
 
     def draw_ascii(self) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from lgkit import _files
 from lgkit._introspect import kernel_shell
 from lgkit.debugger import Debugger
 from lgkit.debugger._view import Ref
@@ -80,12 +81,12 @@ class NotebookDebugger(Debugger):
         Return the file's path.
 
         Args:
-            path: The HTML file. One that is there already is replaced.
+            path: The HTML file. One that is there already is replaced, unless it is a database.
         """
         from lgkit.widgets._export import page
 
         file = Path(path).expanduser()
-        file.write_bytes(page(self).encode(errors="backslashreplace"))
+        _files.write(file, page(self).encode(errors="backslashreplace"))
         return file
 
 

@@ -5,10 +5,13 @@ SOLUTION`. A learner's copy has `...` in place of each.
 """
 
 import json
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+
+from lgkit import _files
 
 _SOLUTION = re.compile(r"^( *)### BEGIN SOLUTION\n(.*?)^ *### END SOLUTION$", re.M | re.S)
 _MARKER = re.compile(r"^ *### (BEGIN|END) SOLUTION\n", re.M)
@@ -56,22 +59,10 @@ def copy_missing(folder: Path, *, solutions: bool) -> list[Path]:
     written = []
     for path in bundled():
         target = folder / path.name
-        if _create(target, path.read_bytes() if solutions else learners_copy(path)):
+        if not os.path.lexists(target):
+            _files.write(target, path.read_bytes() if solutions else learners_copy(path))
             written.append(target)
     return written
-
-
-def _create(target: Path, content: bytes) -> bool:
-    try:
-        with target.open("xb") as file:
-            file.write(content)
-    except FileExistsError:
-        return False
-    except OSError:
-        # Existing files are never replaced, so a half-written one would stay broken for good.
-        target.unlink(missing_ok=True)
-        raise
-    return True
 
 
 def _code_cells(notebook: dict[str, Any]) -> Iterator[dict[str, Any]]:

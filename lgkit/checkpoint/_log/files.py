@@ -1,42 +1,36 @@
-"""Write a SQLite file, whole or not at all.
-
-It is written to a *draft* in a temporary folder beside the target, and the draft is renamed
-once it is complete. A database with other tables, or with more threads than the caller `replaces`,
-is never replaced.
-"""
+"""Write a SQLite file of saved threads, whole or not at all. It replaces only such a file."""
 
 import os
-import shutil
-import tempfile
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
-from pathlib import Path
+from contextlib import closing, contextmanager
 
+from lgkit import _files
 from lgkit.checkpoint._log.sqlite import SqliteDatabase
 from lgkit.errors import StorageError
 
 
 @contextmanager
 def new_file(path: str | os.PathLike[str], replaces: int = 1) -> Iterator[SqliteDatabase]:
-    """Lend an empty database, which replaces `path` if the block ends without an exception."""
-    file = Path(path).expanduser().resolve()
-    if file.is_file():
-        with closing(SqliteDatabase.for_reading(file)) as existing:
-            if cause := existing.why_not_replace(replaces):
-                raise StorageError(
-                    f"{str(file)!r} {cause}, and saving would replace it. Choose a new name."
-                )
+    """Lend an empty database, which replaces `path` if the block ends without an exception.
+
+    A file with more threads than `replaces` is refused.
+    """
+    file = os.path.realpath(os.path.expanduser(path))
     try:
-        with tempfile.TemporaryDirectory(prefix=".lgkit-", dir=file.parent) as folder:
-            draft = Path(folder, file.name)
+        with _files.replacing(file) as draft:
+            if os.path.exists(file) and (cause := _why_not_replace(file, replaces)):
+                raise _files.refusal(file, cause)
             with closing(SqliteDatabase.for_a_draft(draft)) as database:
-                database.place = f"SQLite file {str(file)!r}"
+                database.place = f"SQLite file {file!r}"
                 yield database
-            with draft.open("rb+") as written:
-                os.fsync(written.fileno())
-            with suppress(FileNotFoundError):
-                shutil.copymode(file, draft)
-            draft.replace(file)
     except OSError as error:
-        message = f"Could not save to {str(file)!r}: {error.strerror}. Choose another place."
+        message = f"Could not save to {file!r}: {error.strerror}. Choose another place."
         raise StorageError(message) from error
+
+
+def _why_not_replace(file: str, most: int) -> str | None:
+    start = _files.start_of(file)
+    if not start.startswith(_files.SQLITE_MARK):
+        return "holds something other than a saved run" if start else None
+    with closing(SqliteDatabase.for_reading(file)) as existing:
+        return existing.why_not_replace(most)

@@ -6,13 +6,17 @@ itself. Files are written in WAL mode, in which readers do not wait for a writer
 """
 
 import os
+import shutil
 import sqlite3
+import tempfile
 import time
+from codecs import BOM_UTF8
 from collections.abc import Callable
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
+from lgkit._files import SQLITE_MARK, sqlite_uri, start_of
 from lgkit.checkpoint._log.database import SALVAGE, Rows
 from lgkit.checkpoint._log.sql import LOG, THREADS, SqlDatabase
 from lgkit.errors import StorageError
@@ -25,11 +29,20 @@ _SECONDS_PER_TRY = 0.25
 
 _JOURNALS = ("-wal", "-journal")
 _SMALLEST_PAGE = 512
+_WAL_MARK = slice(18, 20), b"\2\2"
+"""Where a file's header says that it is in WAL mode, and how."""
+_ROOM_TO_START = 1024 * 1024
+"""With fewer free bytes than this, a disk counts as full."""
 
 _NO_ROOM = "The disk is full, or failing. Free some space; what was stored before is intact."
 _READ_ONLY = (
     "The file or its folder is read-only. SQLite must be able to write to both, "
     "so change their permissions or copy the file elsewhere."
+)
+_NO_WAL = (
+    "SQLite cannot create, lock or share the files that it keeps beside the database (-wal and "
+    "-shm). Network drives and folders shared with a virtual machine often do not allow that. "
+    "Keep the database on a local disk."
 )
 _REMEDIES = {
     sqlite3.SQLITE_BUSY: (
@@ -40,9 +53,17 @@ _REMEDIES = {
     sqlite3.SQLITE_NOTADB: "It is a file of another kind, or its start is damaged. Check the path.",
     sqlite3.SQLITE_ERROR: "The file's tables are damaged, or not lgkit's. Restore a backup.",
     sqlite3.SQLITE_FULL: _NO_ROOM,
-    sqlite3.SQLITE_IOERR: _NO_ROOM,
     sqlite3.SQLITE_READONLY: _READ_ONLY,
+    sqlite3.SQLITE_PROTOCOL: _NO_WAL,
 }
+_FAILED_WRITES = {
+    sqlite3.SQLITE_IOERR_WRITE,
+    sqlite3.SQLITE_IOERR_FSYNC,
+    sqlite3.SQLITE_IOERR_TRUNCATE,
+    sqlite3.SQLITE_IOERR_SHMSIZE,
+}
+"""These may come of a quota, on a disk that has room."""
+_FAILED_READS = {sqlite3.SQLITE_IOERR_READ, sqlite3.SQLITE_IOERR_SHORT_READ}
 _CANNOT_SHARE = {sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_IOERR}
 
 
@@ -131,9 +152,15 @@ class SqliteDatabase(SqlDatabase):
             if self._table_names(self.connection.cursor()) - {THREADS, LOG}:
                 return "is a database with other tables"
             (count,) = self.connection.execute(f"SELECT count(*) FROM {THREADS}").fetchone()
-        except sqlite3.DatabaseError:
-            return None
-        return f"is a database of {count} threads" if count > most else None
+        except (sqlite3.DatabaseError, *self.other_errors):
+            return "is a database that cannot be read as a saved run"
+        if count > most:
+            return f"is a database of {count} threads"
+        # A saver writes in WAL mode, and a draft does not. With no journal there, no saver has
+        # the file locked, so it is safe to open and close.
+        where, mark = _WAL_MARK
+        with open(self.path, "rb") as file:
+            return "is a saver's database" if file.read(where.stop)[where] == mark else None
 
     def _lend_cursor(self, use: Callable[[Any], _Result], writing: bool) -> _Result:
         with self._lock:
@@ -166,6 +193,8 @@ class SqliteDatabase(SqlDatabase):
     def _look_at_tables(self, cursor: Any) -> None:
         # SQLite itself pads a last page that is cut short, and overwrites a file of one byte.
         if os.path.isfile(self.path) and os.path.getsize(self.path) % _SMALLEST_PAGE:
+            if other := _other_kind(self.path):
+                raise StorageError(f"Could not read {self.path!r}: {other}")
             raise StorageError(
                 f"{self.place} ends in the middle of a page: it is a file of another kind, or it "
                 f"is truncated and damaged. {SALVAGE}"
@@ -259,8 +288,8 @@ def _read_only_uri(path: str) -> str:
     for suffix in _JOURNALS:
         with suppress(OSError):
             if os.path.getsize(path + suffix):
-                return f"{Path(path).as_uri()}?mode=ro"
-    return f"{Path(path).as_uri()}?mode=ro&immutable=1"
+                return sqlite_uri(Path(path), "mode=ro")
+    return sqlite_uri(Path(path), "mode=ro&immutable=1")
 
 
 def _code(error: Exception) -> int:
@@ -270,11 +299,46 @@ def _code(error: Exception) -> int:
 def _explain(error: Exception, path: str) -> str:
     if os.path.isdir(path):
         return "it is a folder. Name a file in it."
-    if _code(error) != sqlite3.SQLITE_CANTOPEN:
+    if _code(error) == sqlite3.SQLITE_NOTADB and (other := _other_kind(path)):
+        return other
+    if _code(error) not in (sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_IOERR):
         return f"{error}. {_REMEDIES.get(_code(error), '')}".rstrip()
     folder = os.path.dirname(path)
     if not os.path.isdir(folder):
         return f"the folder {folder!r} does not exist. Create it, or correct the path."
     if os.path.exists(path) and not os.access(path, os.R_OK):
         return "you have no permission to read it."
-    return f"{error}. {_NO_ROOM if os.access(folder, os.W_OK) else _READ_ONLY}"
+    return f"{error}. {_fault_of_folder(getattr(error, 'sqlite_errorcode', 0), path)}"
+
+
+def _fault_of_folder(code: int, path: str) -> str:
+    """Say why SQLite could not open or use a file. Its own message is the same for many causes."""
+    folder = os.path.dirname(path)
+    if code in _FAILED_READS:
+        return "The disk is failing, or no longer connected."
+    if not os.access(folder, os.W_OK):
+        return _READ_ONLY
+    if code in _FAILED_WRITES or shutil.disk_usage(folder).free < _ROOM_TO_START:
+        return _NO_ROOM
+    try:
+        with tempfile.TemporaryFile(dir=folder), suppress(FileNotFoundError):
+            os.stat(f"{path}-journal")  # The longest of the names that SQLite needs.
+    except OSError as error:
+        return f"The system says: {error.strerror}."
+    return _NO_WAL if os.path.exists(path) else "The file is gone, or cannot be created there."
+
+
+def _other_kind(path: str) -> str | None:
+    """Say what the file is, if it is plainly no database, whether whole or damaged."""
+    try:
+        start = start_of(path)
+    except OSError:
+        return None
+    if SQLITE_MARK.startswith(start) or b"\0" in start:
+        return None
+    if start.removeprefix(BOM_UTF8).lstrip().lower().startswith((b"<!doctype html", b"<html")):
+        return (
+            "it is a file of another kind, an HTML page. Open it in a browser. "
+            "lgkit.load takes the file that save() writes, and not the page from to_html()."
+        )
+    return "it is a file of another kind, and neither a saved run nor a database. Check the path."
