@@ -41,7 +41,9 @@ def kernel_shell() -> Any:
 def current_cell() -> object | None:
     """Return an object that stands for this one run of a cell, or None in a script."""
     shell = ipython_shell()
-    return shell.displayhook.exec_result if shell else None
+    execution = shell.displayhook.exec_result if shell else None
+    # Not the execution itself: it holds the cell's result, which a builder would then keep alive.
+    return execution and execution.info
 
 
 # Kinds of value

@@ -12,7 +12,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextvars import copy_context
-from typing import Any, ClassVar
+from typing import Any
 from uuid import uuid4
 
 import anywidget
@@ -23,7 +23,7 @@ from lgkit.widgets._assets import script, styles
 from lgkit.widgets._controls import Controls, Feed
 from lgkit.widgets._interrupts import on_idle_interrupt
 from lgkit.widgets._json import Json
-from lgkit.widgets._notebook import publish
+from lgkit.widgets._notebook import forget_result, publish, running_cell
 from lgkit.widgets._saved_view import saved_view
 
 _FRAME_SECONDS = 0.06
@@ -82,8 +82,7 @@ class Panel:
 
     Attributes:
         closed: Whether every output that showed it has been cleared.
-        _by_cell: For each cell's id, its latest execution and the panels which that showed.
-        _showings: How many outputs show this panel.
+        _shown_by: For the id of each cell whose output shows this panel, the execution that did.
         _controls: Takes the browser's actions.
         _feed: Gives the patches to send.
         _stale: Whether something may have changed since the last frame.
@@ -93,15 +92,14 @@ class Panel:
         _lock: Keeps cells, timers and the debugger's threads from sending at the same time.
     """
 
-    _by_cell: ClassVar[dict[str, tuple[str, list["Panel"]]]] = {}
-
     def __init__(self, debugger: Debugger, shell: Any) -> None:
-        self._shell = shell
+        self._debugger, self._shell = debugger, shell
         self._lock = threading.RLock()
         self._next_frame, self._next_save = _Later(self._send), _Later(self._save)
         self._frame_seconds = _FRAME_SECONDS
         self._controls = Controls(debugger, self._repaint)
-        self._stale, self._saved, self._showings, self.closed = False, "", 0, False
+        self._stale, self._saved, self.closed = False, "", False
+        self._shown_by: dict[str | None, str | None] = {}
         with self._lock:
             self._feed = Feed(self._controls)
             self._widget = _Widget(
@@ -121,20 +119,17 @@ class Panel:
             bundle, metadata = self._widget._repr_mimebundle_() or ({}, {})
             self._shell.display_pub.publish(bundle, metadata)
             publish(self._shell, self._saved, "<Debugger>", self._widget.saved_view)
-        self._replace_earlier_run()
+        cell, execution = running_cell(self._shell)
+        self._shown_by[cell] = execution
 
-    def _replace_earlier_run(self) -> None:
-        """Running a cell again clears its output, so let go of the debuggers that it showed."""
-        self._showings += 1
-        request = self._shell.get_parent()
-        if cell := request.get("metadata", {}).get("cellId"):
-            run = request["header"]["msg_id"]
-            earlier_run, panels = self._by_cell.get(cell, (run, []))
-            self._by_cell[cell] = run, [*panels, self] if earlier_run == run else [self]
-            for panel in panels if earlier_run != run else ():
-                panel._showings -= 1
-                if not panel._showings:
-                    panel._close()
+    def _close_if_cleared(self) -> None:
+        """Running a cell again clears its output, which may be the last that showed this panel."""
+        cell, execution = running_cell(self._shell)
+        if cell and self._shown_by.get(cell, execution) != execution:
+            del self._shown_by[cell]
+            if not self._shown_by:
+                self._close()
+                forget_result(self._shell, self._debugger)
 
     def _close(self) -> None:
         with self._lock:
@@ -191,5 +186,6 @@ class Panel:
     def _after_cell(self, result: object) -> None:
         if isinstance(getattr(result, "error_in_exec", None), KeyboardInterrupt):
             self._controls.stop_own_move()
+        self._close_if_cleared()
         self._send()
         self._save()

@@ -1,5 +1,8 @@
-"""Output for a notebook that needs no widget."""
+"""What lgkit asks of a notebook's kernel, other than widgets."""
 
+import asyncio
+import gc
+import threading
 from collections.abc import Callable
 from html import escape
 from typing import Any
@@ -8,6 +11,8 @@ from uuid import uuid4
 from lgkit._text import html_block
 from lgkit.debugger._view import Event
 from lgkit.widgets._words import line
+
+_collection_due = threading.Event()
 
 
 def publish(shell: Any, html: str, text: str, display_id: str, *, update: bool = False) -> None:
@@ -18,6 +23,40 @@ def publish(shell: Any, html: str, text: str, display_id: str, *, update: bool =
     """
     bundle = {"text/html": html, "text/plain": text}
     shell.display_pub.publish(bundle, {}, transient={"display_id": display_id}, update=update)
+
+
+def running_cell(shell: Any) -> tuple[str | None, str | None]:
+    """Return the id of the cell being run, if the front end sends one, and of this execution."""
+    request = shell.get_parent()
+    return request.get("metadata", {}).get("cellId"), request.get("header", {}).get("msg_id")
+
+
+def forget_result(shell: Any, value: object) -> None:
+    """Take a value out of IPython's record of results: `Out`, `_7`, `_` and the like.
+
+    The user's own variables stay. If none holds the value, it is freed once the cell has ended.
+    """
+    results, automatic = shell.history_manager.output_hist, shell.user_ns_hidden
+    for number in [number for number, result in results.items() if result is value]:
+        del results[number]
+    for name in [name for name, held in automatic.items() if held is value and name[0] == "_"]:
+        del automatic[name]
+        if shell.user_ns.get(name) is value:
+            del shell.user_ns[name]
+    for name in ("_", "__", "___"):
+        if getattr(shell.displayhook, name) is value:
+            setattr(shell.displayhook, name, "")
+            shell.user_ns.setdefault(name, "")
+    # A debugger's parts refer to each other, and Python's collector counts objects, not bytes.
+    if loop := asyncio._get_running_loop():
+        _collection_due.set()
+        loop.call_soon(_collect)
+
+
+def _collect() -> None:
+    if _collection_due.is_set():  # Once, however many debuggers the cell had shown.
+        _collection_due.clear()
+        gc.collect()
 
 
 def progress_bar(shell: Any) -> Callable[[Event], None]:

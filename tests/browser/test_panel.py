@@ -241,13 +241,27 @@ def test_two_panels_keep_apart_and_a_second_view_keeps_up(lab, debug):
 
 
 def test_running_the_cell_again_lets_go_of_the_old_debugger(lab, debug):
-    # As a cell's result, IPython itself would keep it in `Out`.
-    lab.run('dbg = lgkit.debug(maths(), {"n": 1})\ndisplay(dbg)')
-    lab.run("import gc, weakref\nold = weakref.ref(dbg)")
-    lab.run_cell(-2)
+    lab.run("import weakref\nmade = []")
+    # The graph is built in the same cell, since a builder notes which cell built it.
+    lab.run('dbg = lgkit.debug(maths(), {"n": 1})\nmade.append(weakref.ref(dbg._session))\ndbg')
+    for _ in range(4):
+        lab.run_cell(-1)
     Hands(lab.panel()).press("Step", "Paused at #1")
-    lab.run("gc.collect();")
-    assert lab.value("old() is None") is True
+    assert lab.value("[each() is not None for each in made]") == [False] * 4 + [True]
+    lab.run("7")
+    assert lab.value("_, __ is dbg") == (7, True)
+
+
+def test_a_debugger_outlives_its_cell_in_a_variable_or_in_another_output(lab, debug):
+    lab.run('dbg = lgkit.debug(maths(), {"n": 1})\ndbg')
+    lab.run("kept = dbg")
+    lab.run_cell(-2)
+    lab.run("dbg")
+    lab.run_cell(-3)
+    Hands(lab.panel(1)).press("Step", "Paused at #1")
+    lab.run("kept")
+    Hands(lab.panel(2)).press("Step", "Paused at #1")
+    assert lab.value("len(kept.history()), len(dbg.history())") == (2, 1)
 
 
 def test_markup_stays_text(lab, debug):
