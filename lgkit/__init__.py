@@ -1,8 +1,8 @@
 """A lightweight graph runtime with LangGraph's API, and a time-travel debugger for Jupyter.
 
 Build a graph with `StateGraph`, and step through a run of it with `debug`. The names that most
-programs need are here. Each is also in a module of its own, and all but `debug` and `load` have
-LangGraph's path there: `lgkit.graph` stands for `langgraph.graph`, and so on.
+programs need are here. Each is also in a module of its own, and those that LangGraph has too have
+its path there: `lgkit.graph` stands for `langgraph.graph`, and so on.
 
 A name's module is imported when the name is first used, so `import lgkit` costs almost nothing.
 """
@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from lgkit.constants import END, START
+    from lgkit.evaluation import evaluate
     from lgkit.graph import MessagesState, StateGraph, add_messages
     from lgkit.types import Command, Overwrite, Send, interrupt
     from lgkit.widgets import debug, load
@@ -27,12 +28,14 @@ __all__ = [
     "StateGraph",
     "add_messages",
     "debug",
+    "evaluate",
     "interrupt",
     "load",
 ]
 
 _HOMES = {
     "constants": ("END", "START"),
+    "evaluation": ("evaluate",),
     "graph": ("MessagesState", "StateGraph", "add_messages"),
     "types": ("Command", "Overwrite", "Send", "interrupt"),
     "widgets": ("debug", "load"),

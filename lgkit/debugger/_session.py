@@ -479,7 +479,7 @@ class Session:
         if names and self.backend.has_graph:
             spans = (span for log in self._logs() for _, span in log.spans)
             called = (span.name for span in spans if span.kind == "tool" and span.status == "done")
-            for doubt in doubts_about(names, self.backend.graph, called):
+            for doubt in doubts_about(names, [self.backend.graph], called):
                 warn_the_user(doubt)
 
     def _logs(self) -> list[Log]:

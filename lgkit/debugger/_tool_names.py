@@ -40,9 +40,9 @@ def checked_name(tool: Any) -> str:
     return name.strip()
 
 
-def doubts_about(names: Iterable[str], graph: Any, called: Iterable[str]) -> list[str]:
-    """Raise for a name that the graph is known not to have. Return a warning for any in doubt."""
-    parts = list(reachable([graph]))
+def doubts_about(names: Iterable[str], graphs: Iterable[Any], called: Iterable[str]) -> list[str]:
+    """Raise for a name that the graphs are known not to have. Return a warning for any in doubt."""
+    parts = [part for graph in graphs for part in reachable([graph])]
     known = dict.fromkeys([*(each.name for each in parts if is_tool(each)), *called])
     functions = (each for each in parts if isinstance(each, FunctionType) and is_users(each))
     may_have_more = any(_may_bring_tools(each.__code__) for each in functions)

@@ -76,3 +76,19 @@ def progress_bar(shell: Any) -> Callable[[Event], None]:
             shown = True
 
     return listen
+
+
+class LineUnderCell:
+    """A file for a progress bar to write to. Each write replaces one line under the cell."""
+
+    def __init__(self, shell: Any) -> None:
+        self._shell, self._display_id, self._shown = shell, uuid4().hex, False
+
+    def write(self, text: str) -> None:
+        html = f"<pre>{escape(text.strip())}</pre>" if text.strip() else "<div></div>"
+        if text:
+            publish(self._shell, html, "<Progress>", self._display_id, update=self._shown)
+            self._shown = True
+
+    def flush(self) -> None:
+        """Nothing is held back."""

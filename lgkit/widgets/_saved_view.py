@@ -20,6 +20,11 @@ _RULE = "1px solid rgba(127,139,163,0.4)"
 _SIGNS = {"added": "+", "removed": "−", "changed": "~"}
 _TINTS = {"before": "rgba(255,77,66,0.17)", "after": "rgba(34,180,85,0.19)"}
 _AMBER = "rgba(255,176,31,0.15)"
+HIDE_DEAD_WIDGET = (
+    "<style>.jp-OutputArea-child:has(+ .jp-OutputArea-child .lgk-still)"
+    ":not(:has(.lgk)){display:none}</style>"
+)
+"""JupyterLab puts an error in the place of a widget whose kernel has gone."""
 
 
 def saved_view(view: Json, picture: Picture, css_class: str) -> str:
@@ -41,9 +46,7 @@ def saved_view(view: Json, picture: Picture, css_class: str) -> str:
     return (
         f'<div class="{css_class} lgk-still {NO_MATH}" '
         f'style="border:{_RULE};border-radius:8px;font-size:13px;line-height:1.5">'
-        # JupyterLab puts an error in the place of a widget whose kernel has gone.
-        "<style>.jp-OutputArea-child:has(+ .jp-OutputArea-child .lgk-still)"
-        ":not(:has(.lgk)){display:none}</style>"
+        f"{HIDE_DEAD_WIDGET}"
         f'<div style="padding:8px 14px;border-bottom:{_RULE};'
         f'background-color:rgba(127,139,163,0.09)">{heading}</div>'
         f'<div style="padding:10px 14px">{_image(view, picture)}'

@@ -1,0 +1,92 @@
+"""Carry a report's grid to a notebook, and open the run that is clicked in a panel below it."""
+
+from collections.abc import Callable
+from typing import Any
+from uuid import uuid4
+
+import anywidget
+import ipywidgets
+import traitlets
+
+from lgkit._text import NO_MATH
+from lgkit.debugger import Debugger
+from lgkit.widgets._anywidget import Panel
+from lgkit.widgets._assets import script, styles
+from lgkit.widgets._grid import Grid, live_grid, opened_run, saved_grid
+from lgkit.widgets._notebook import publish
+from lgkit.widgets._words import failure
+
+
+class _GridWidget(anywidget.AnyWidget):
+    """`page` and `opened` are HTML. `saved_view` is the CSS class of the saved view to hide."""
+
+    _esm = script("grid.js")
+    _css = styles()
+    page = traitlets.Unicode().tag(sync=True)
+    opened = traitlets.Unicode().tag(sync=True)
+    saved_view = traitlets.Unicode().tag(sync=True)
+    classes = traitlets.Unicode(f"lgk lgk-report {NO_MATH}").tag(sync=True)
+
+
+class _PanelBelow(Panel):
+    """A panel that has no output of its own, since it is shown in the grid's."""
+
+    @property
+    def widget(self) -> Any:
+        return self._widget
+
+    def close(self) -> None:
+        self._close()
+
+    def _save(self) -> None:
+        """It has no saved view."""
+
+
+class LiveGrid:
+    """The grid in one output.
+
+    Attributes:
+        _open: Makes a debugger on a run, given its row, column and repeat.
+        _debuggers: Those that were opened, so that a run keeps its forks when it is opened again.
+    """
+
+    def __init__(self, grid: Grid, shell: Any, open: Callable[[int, int, int], Debugger]) -> None:
+        self._grid, self._shell, self._open = grid, shell, open
+        self._debuggers: dict[tuple[int, int, int], Debugger] = {}
+        self._panel: _PanelBelow | None = None
+        self._widget = _GridWidget(page=live_grid(grid, 0), saved_view=f"lgk-{uuid4().hex}")
+        self._widget.on_msg(self._on_message)
+        self._box = ipywidgets.VBox([self._widget])
+
+    def show(self) -> None:
+        """Display the grid and its saved view under the running cell."""
+        bundle = self._box._repr_mimebundle_() | {"text/plain": "<Report grid>"}
+        self._shell.display_pub.publish(bundle, {})
+        name = self._widget.saved_view
+        publish(self._shell, saved_grid(self._grid, name), "<Report>", name)
+
+    def _on_message(self, _widget: object, message: str, _buffers: object) -> None:
+        action, *numbers = message.split()
+        try:
+            if action == "page":
+                self._widget.set_trait("page", live_grid(self._grid, int(numbers[0])))
+            else:
+                row, column, repeat = map(int, numbers)
+                self._show_run((row, column, repeat))
+        finally:
+            self._widget.send("done")
+
+    def _show_run(self, place: tuple[int, int, int]) -> None:
+        earlier, self._panel, trouble = self._panel, None, ""
+        try:
+            if place not in self._debuggers:
+                self._debuggers[place] = self._open(*place)
+            self._panel = _PanelBelow(self._debuggers[place], self._shell)
+        except Exception as error:  # A click has no cell in which to raise.
+            trouble = failure(error)
+        self._widget.set_trait("opened", opened_run(self._grid, place, trouble))
+        self._box.set_trait(
+            "children", [self._widget, *([self._panel.widget] if self._panel else [])]
+        )
+        if earlier:
+            earlier.close()

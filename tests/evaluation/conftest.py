@@ -1,0 +1,3 @@
+from tests.debugger.conftest import agent, own, rt
+
+__all__ = ["agent", "own", "rt"]
