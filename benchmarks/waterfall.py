@@ -14,7 +14,7 @@ import tempfile
 from benchmarks.panel import BUDGET_MS
 from tests.browser.jupyter import Notebook, Server, chromium
 
-# Each step runs an agent that makes 5 calls of a model and 4 of a tool.
+# An agent that makes 5 calls of a model and 4 of a tool runs 1,000 times.
 RUN = """
 import time
 import lgkit
@@ -31,11 +31,21 @@ def research(state):
     return {"found": model.invoke("Sum it up.").content}
 
 agent = StateGraph(dict).add_node(research).add_edge(START, "research").compile(name="researcher")
-builder = StateGraph(dict).add_node("work", agent).add_edge(START, "work").add_edge("work", "work")
+
+def delegate(state):
+    for _ in range(1000):
+        agent.invoke({})
+    return {"approved": lgkit.interrupt("Go on?")}
+
+builder = StateGraph(dict).add_node("work", agent if shape == "steps" else delegate)
+builder.add_edge(START, "work").add_edge("work", "work")
 dbg = lgkit.debug(builder, {}, {"recursion_limit": 2000})
 dbg.run(max_steps=1000)
+if shape == "step":
+    dbg.resume(True)
 assert len(dbg.trace()) == 10_000
 """
+SHAPES = {"steps": "1,000 steps", "step": "One step", "question": "One step that waits"}
 
 # The clock stops in the first task after the frame that shows the click's result.
 TIME_A_CLICK = """async (panel, [control, turn]) => {
@@ -68,6 +78,7 @@ TIME_A_CLICK = """async (panel, [control, turn]) => {
     }).observe(panel, {subtree: true, childList: true, attributes: true}));
     return performance.now() - start;
 }"""
+CELL = "{:.0f} ({:.0f} + {:.0f})"
 ROUNDS = [("Back", "Step"), ("Open",), ("Enter", "Out"), ("Fold",), ("Scroll",)]
 
 
@@ -86,31 +97,38 @@ def measure(notebook, devtools, control, turn):
     return taken, 1000 * (notebook.value("time.process_time()") - kernel), 1000 * page
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--clicks", type=int, default=20)
-    clicks, times = parser.parse_args().clicks, {}
-    with tempfile.TemporaryDirectory() as home, chromium() as browser, Server(home) as server:
-        name = server.write(f"exec({RUN!r})", "dbg")
-        with contextlib.closing(Notebook(browser, server, name)) as notebook:
-            notebook.run_all()
-            devtools = notebook.page.context.new_cdp_session(notebook.page)
-            devtools.send("Performance.enable", {"timeDomain": "threadTicks"})
-            notebook.panel().get_by_role("tab", name="Calls").click()
-            for controls in ROUNDS:
-                for turn in range(clicks):
-                    for control in controls:
-                        taken = measure(notebook, devtools, control, turn)
-                        times.setdefault(control, []).append(taken)
-    print(f"{os.cpu_count()} cores; medians of {clicks} clicks each\n")
-    print("| Click | Clock, ms | Kernel, ms | Page, ms |\n|---|--:|--:|--:|")
-    medians = {
+def medians_of(browser, server, shape, clicks):
+    """Return the medians of `measure` for each control that a run of this shape has."""
+    times, name = {}, server.write(f"shape = {shape!r}", f"exec({RUN!r})", "dbg")
+    with contextlib.closing(Notebook(browser, server, name)) as notebook:
+        notebook.run_all()
+        devtools = notebook.page.context.new_cdp_session(notebook.page)
+        devtools.send("Performance.enable", {"timeDomain": "threadTicks"})
+        notebook.panel().get_by_role("tab", name="Calls").click()
+        for controls in ROUNDS[shape == "question" :]:
+            for turn in range(clicks):
+                for control in controls:
+                    taken = measure(notebook, devtools, control, turn)
+                    times.setdefault(control, []).append(taken)
+    return {
         control: [statistics.median(column) for column in zip(*taken, strict=True)]
         for control, taken in times.items()
     }
-    for control, figures in medians.items():
-        print(f"| {control} |", *(f"{figure:.0f} |" for figure in figures))
-    return max(figures[0] for figures in medians.values()) >= BUDGET_MS
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--clicks", type=int, default=20)
+    clicks = parser.parse_args().clicks
+    with tempfile.TemporaryDirectory() as home, chromium() as browser, Server(home) as server:
+        found = [medians_of(browser, server, shape, clicks) for shape in SHAPES]
+    print(f"{os.cpu_count()} cores; medians of {clicks} clicks each: clock (kernel + page), ms\n")
+    print("| Click |", *(f"{title} |" for title in SHAPES.values()))
+    print("|---|" + "--:|" * len(SHAPES))
+    for control in found[0]:
+        cells = (CELL.format(*each[control]) if control in each else "none" for each in found)
+        print(f"| {control} |", *(f"{cell} |" for cell in cells))
+    return max(figures[0] for each in found for figures in each.values()) >= BUDGET_MS
 
 
 if __name__ == "__main__":

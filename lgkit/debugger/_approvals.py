@@ -20,6 +20,15 @@ _FLAGS = {
     "respond": ("allow_respond",),
 }
 """For each decision, the flags of a `HumanInterrupt`, one of which must be set."""
+_JSON_TYPES: dict[str, Any] = {
+    "string": str,
+    "integer": int,
+    "number": int | float,
+    "boolean": bool,
+    "array": list | tuple,
+    "object": dict,
+    "null": type(None),
+}
 
 
 class Approval(NamedTuple):
@@ -32,6 +41,8 @@ class Approval(NamedTuple):
         description: What the question says about the call, or nothing.
         allowed: Which of `approve`, `edit`, `reject` and `respond` may be decided.
         optional: The names of the tool's other arguments, where they are known.
+        types: The JSON types that each argument may have, where they are known.
+        agent: The sub-agent whose model asked for the call, if it is known to be one.
     """
 
     question: str
@@ -40,6 +51,8 @@ class Approval(NamedTuple):
     description: str
     allowed: tuple[str, ...]
     optional: tuple[str, ...] = ()
+    types: Mapping[str, Sequence[str]] = {}
+    agent: str | None = None
 
 
 class Decision(NamedTuple):
@@ -59,7 +72,7 @@ class Decision(NamedTuple):
 def approvals_in(interrupts: Iterable[Any], spans: Sequence[Span] = ()) -> list[Approval]:
     """Return the calls that some questions ask about. Models' `spans` describe the tools."""
     found = [each for interrupt in interrupts for each in _read(interrupt)]
-    return [each._replace(optional=_optional(each, spans)) for each in found]
+    return [_described(each, spans)._replace(agent=_asker(each, spans)) for each in found]
 
 
 def ask_the_same(one: Any, other: Any) -> bool:
@@ -83,6 +96,14 @@ def answers_for(
     interrupts: Iterable[Any], approvals: Sequence[Approval], decisions: Sequence[Decision]
 ) -> dict[str, Any]:
     """Return the answers by question id, or raise if any decision does not fit its call."""
+    pairs = _paired(approvals, decisions)
+    own = {asked.id: [p for p in pairs if p[0].question == asked.id] for asked in interrupts}
+    return {asked.id: _answer(asked.value, own[asked.id]) for asked in interrupts if own[asked.id]}
+
+
+def _paired(
+    approvals: Sequence[Approval], decisions: Sequence[Decision]
+) -> list[tuple[Approval, Decision]]:
     if len(decisions) != len(approvals):
         raise ValueError(
             f"Give one decision for each call that waits, which are "
@@ -91,8 +112,7 @@ def answers_for(
     pairs = list(zip(approvals, decisions, strict=True))
     for approval, decision in pairs:
         _check(approval, decision)
-    own = {asked.id: [p for p in pairs if p[0].question == asked.id] for asked in interrupts}
-    return {asked.id: _answer(asked.value, own[asked.id]) for asked in interrupts if own[asked.id]}
+    return pairs
 
 
 def _read(interrupt: Any) -> list[Approval]:
@@ -155,14 +175,37 @@ def _in_schema(schema: Any) -> tuple[Sequence[str], Sequence[str]]:
     return list(choices), list(properties(properties(choices["edit"]["edited_action"])["args"]))
 
 
-def _optional(approval: Approval, spans: Sequence[Span]) -> tuple[str, ...]:
-    """Return the arguments that the call leaves out, going by what a model was last told."""
+def _described(approval: Approval, spans: Sequence[Span]) -> Approval:
+    """Add what a model was last told of the tool's arguments."""
     told = (tool for span in reversed(spans) for tool in span.details.get("tools") or ())
     described = (tool.get("function", tool) for tool in told if isinstance(tool, Mapping))
     tool: Mapping[str, Any] = next((t for t in described if t.get("name") == approval.tool), {})
     schema = tool.get("parameters") or tool.get("input_schema") or {}
-    declared = approval.optional or schema.get("properties") or ()
-    return tuple(name for name in declared if name not in approval.args)
+    declared = schema.get("properties") or {}
+    return approval._replace(
+        optional=tuple(name for name in approval.optional or declared if name not in approval.args),
+        types={name: types for name, part in declared.items() if (types := _types_in(part))},
+    )
+
+
+def _types_in(schema: Any) -> list[str]:
+    """Return the types that a JSON schema allows, or none if it does not plainly say."""
+    parts = schema.get("anyOf", [schema]) if isinstance(schema, Mapping) else []
+    types = [part.get("type") if isinstance(part, Mapping) else None for part in parts]
+    return [*map(str, types)] if all(str(each) in _JSON_TYPES for each in types) else []
+
+
+def _asker(approval: Approval, spans: Sequence[Span]) -> str | None:
+    """Return the name of the waiting agent whose model asked for a call, if only one fits."""
+    waiting = {s.id: s.name for s in spans if s.kind == "agent" and s.status == "interrupted"}
+    names = {
+        waiting[span.parent]
+        for span in spans
+        if span.kind == "model" and span.parent in waiting
+        for call in getattr(span.result, "tool_calls", ())
+        if call["name"] == approval.tool and same(call["args"], approval.args)
+    }
+    return names.pop() if len(names) == 1 else None
 
 
 def _check(approval: Approval, decision: Decision) -> None:
@@ -177,10 +220,41 @@ def _check(approval: Approval, decision: Decision) -> None:
     if decision.args and decision.type != "edit":
         raise ValueError(f"Only the decision 'edit' takes arguments, and not {decision.type!r}.")
     known = [*approval.args, *approval.optional]
-    for name in decision.args or ():
+    for name, value in (decision.args or {}).items():
         if name not in known:
             hint = suggest(name, known) if known else "It has none."
             raise ValueError(f"The call of {tool!r} has no argument {name!r}. {hint}")
+        types = approval.types.get(name)
+        if types and not any(_is_of_type(value, each) for each in types):
+            raise ValueError(
+                f"The argument {name!r} of {tool!r} takes {' or '.join(types)}, and not "
+                f"{preview(value)}. The call still waits."
+            )
+
+
+def _is_of_type(value: Any, name: str) -> bool:
+    """A value that JSON has no type for, such as a date, is left for the tool to judge."""
+    if not isinstance(value, tuple(_JSON_TYPES.values())):
+        return True
+    if name == "integer" and isinstance(value, float):
+        return value.is_integer()
+    return isinstance(value, _JSON_TYPES[name]) and (name == "boolean") == isinstance(value, bool)
+
+
+def check_answer(interrupt: Any, answer: Any) -> None:
+    """Raise unless an answer to the middleware's question has a valid decision for each call.
+
+    The middleware would fail the step instead, and over an answer such as True with no word of why.
+    """
+    if not (_has(interrupt.value, "review_configs") and (approvals := _read(interrupt))):
+        return
+    decisions = answer["decisions"] if _has(answer, "decisions") else None
+    if not (isinstance(decisions, list | tuple) and all(_has(each, "type") for each in decisions)):
+        raise TypeError(
+            f"This question takes decisions about tool calls, and not {preview(answer)}. "
+            "Call approve() or reject(reason)."
+        )
+    _paired(approvals, [Decision(each["type"]) for each in decisions])
 
 
 def _answer(value: Any, pairs: Sequence[tuple[Approval, Decision]]) -> Any:

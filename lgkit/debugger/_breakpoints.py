@@ -9,6 +9,7 @@ from typing import Any
 
 from lgkit._introspect import defaults
 from lgkit.debugger._changes.paths import parse_path
+from lgkit.debugger._concurrency import CHANGED, Listeners
 from lgkit.debugger._cursor import GraphCursor
 from lgkit.debugger._tree import TreeNode
 
@@ -43,6 +44,42 @@ class Breakpoint:
 
     def __repr__(self) -> str:
         return f"<Breakpoint {self}>"
+
+
+class Breakpoints:
+    """All those of one debugger. They can be changed during a run, from any thread."""
+
+    def __init__(self, listeners: Listeners) -> None:
+        self._listeners = listeners
+        self._by_breadcrumb: dict[tuple[str, ...], tuple[Breakpoint, ...]] = {}
+        self._heeds_tools = False
+
+    def of(self, level: GraphCursor) -> tuple[Breakpoint, ...]:
+        """Return those of a level's graph. A subgraph keeps its own from one call to the next."""
+        return self._by_breadcrumb.get(level.breadcrumb, ())
+
+    def heed_tools(self, heeds: bool) -> None:
+        """Say whether the move under way stops at the breakpoints on tools."""
+        self._heeds_tools = heeds
+
+    def tools(self) -> set[str]:
+        """Return the tools to stop before. They hold in every graph, wherever they were set."""
+        points = (point for each in list(self._by_breadcrumb.values()) for point in each)
+        return {point.tool for point in points if point.tool} if self._heeds_tools else set()
+
+    def add(self, level: GraphCursor, point: Breakpoint) -> None:
+        self._set(level, (*(each for each in self.of(level) if each != point), point))
+
+    def remove(self, level: GraphCursor, node: str) -> None:
+        self._set(level, tuple(each for each in self.of(level) if each.node != node))
+
+    def clear(self) -> None:
+        self._by_breadcrumb.clear()
+        self._listeners.tell(CHANGED)
+
+    def _set(self, level: GraphCursor, points: tuple[Breakpoint, ...]) -> None:
+        self._by_breadcrumb[level.breadcrumb] = points
+        self._listeners.tell(CHANGED)
 
 
 def is_hit(point: Breakpoint, level: GraphCursor, entry: TreeNode) -> bool:

@@ -79,6 +79,19 @@ def tip_of(branch: Branch) -> Cursor:
     return Cursor(branch, branch.tip)
 
 
+@lru_cache(4)
+def _in_order(calls: tuple[Child, ...], namespace: str, task_ids: tuple[str, ...]) -> list[Child]:
+    """It is cached since a panel asks at each click, and a step may have thousands of calls."""
+    places = {task_id: place for place, task_id in enumerate(task_ids)}
+
+    def order(call: Child) -> tuple[int, list[int]]:
+        own = call.namespace.removeprefix(namespace).rpartition(":")[2]
+        task_id, _, label = own.partition("|")
+        return places.get(task_id, len(places)), order_of_label(label)
+
+    return sorted(calls, key=order)
+
+
 class GraphCursor:
     """One level: the tree and the cursor of the root graph, or of one call of a subgraph.
 
@@ -164,14 +177,8 @@ class GraphCursor:
         """Return a step's calls in the order of its tasks, and not in that of their threads."""
         calls = self._reader.children(self.namespace, base)
         ids = self._reader.ids_in_namespaces(self.namespace, base) if calls else {}
-        places = {ids.get(task.id, task.id): place for place, task in enumerate(tasks)}
-
-        def order(call: Child) -> tuple[int, list[int]]:
-            own = call.namespace.removeprefix(self.namespace).rpartition(":")[2]
-            task_id, _, label = own.partition("|")
-            return places.get(task_id, len(places)), order_of_label(label)
-
-        return sorted(calls, key=order)
+        task_ids = tuple(ids.get(task.id, task.id) for task in tasks)
+        return list(_in_order(tuple(calls), self.namespace, task_ids))
 
     def unfinished_calls(self) -> list[Child]:
         """Return the calls made so far by the tasks that have begun here and not finished."""

@@ -199,7 +199,7 @@ class Debugger:
     @property
     def breakpoints(self) -> list[Breakpoint]:
         """The breakpoints of the graph or subgraph that the cursor is in."""
-        return list(self._session.breakpoints(self._session.level))
+        return list(self._session.breakpoints.of(self._session.level))
 
     def step(self, n: int = 1) -> Move:
         """Take a superstep: run all the nodes that are due, and apply what they return.
@@ -494,6 +494,8 @@ class Debugger:
         if when is not None and not callable(when):
             raise TypeError(f"when is a function of the state, not {preview(when)}.")
         if node is not None:
+            if node not in level.nodes() and node in self._session.known_tools():
+                raise ValueError(f"{node!r} is a tool, and no node. Call break_on(tool={node!r}).")
             level.require_node(node)
         if changed is not None:
             keys, declared = parse_path(changed), level.shape and level.shape.keys
@@ -501,12 +503,12 @@ class Debugger:
                 raise missing(dict.fromkeys(declared), keys[:1])
             changed = format_path(keys)
         point = Breakpoint(node, when, changed, tool)
-        self._session.add_breakpoint(point)
+        self._session.breakpoints.add(level, point)
         return point
 
     def clear_breakpoints(self) -> None:
         """Remove every breakpoint, those set inside subgraphs included."""
-        self._session.clear_breakpoints()
+        self._session.breakpoints.clear()
 
     def diff(self, a: Ref | None = None, b: Ref | None = None) -> "DataFrame":
         """Return what changed, as a DataFrame of `path, change, before, after, node`.
@@ -590,7 +592,7 @@ class Debugger:
         changes: Any = updates if variants is None else variants
         with self._session.lock.take() as turn, turn.within(self._session.caught_up()):
             session, start = self._outside("sweep"), self._at(at).entry
-            session.heed_tools(False)
+            session.breakpoints.heed_tools(False)
             tree = session.root.tree
             earlier = set(tree.branches.values())
             ends: list[dict[str, Cursor]] = []
@@ -683,7 +685,7 @@ class Debugger:
         session = self._session
         writing = session.caught_up() if steps else nullcontext()
         with session.lock.take() as turn, turn.within(writing):
-            session.heed_tools(breaks)
+            session.breakpoints.heed_tools(breaks)
             # By level: where its cursor is, and how many entries its tree has.
             starts = {each: (each.cursor.entry, len(each.tree.entries)) for each in session.levels}
 

@@ -42,7 +42,7 @@ from lgkit.debugger._backends.stored import (
     thread_id_in,
 )
 from lgkit.debugger._backends.variants import Variant
-from lgkit.debugger._breakpoints import Breakpoint
+from lgkit.debugger._breakpoints import Breakpoints
 from lgkit.debugger._callees import graphs_within, maker_of
 from lgkit.debugger._capture.pool import MessagePool
 from lgkit.debugger._capture.record import Record, Rules
@@ -53,7 +53,7 @@ from lgkit.debugger._log import Log
 from lgkit.debugger._notes import Notes, cursor_in, given_in, notes_for_a_file
 from lgkit.debugger._rebuilt import needs_rebuilding, rebuilt
 from lgkit.debugger._shape import Shape
-from lgkit.debugger._tool_names import doubts_about
+from lgkit.debugger._tool_names import doubts_about, tools_in
 from lgkit.debugger._tree import Branch, TreeNode
 
 
@@ -72,9 +72,8 @@ class Session:
         listeners: The views to tell of what happens.
         _given: The config and the context that the user gave, before any fork.
         rules: Which calls are answered from the record, or by a function.
-        heeds_tools: Whether the move under way stops at the breakpoints on tools.
+        breakpoints: Where a run stops.
         _pool: The messages of all model calls.
-        _breakpoints: By the breadcrumb of the graph in which they were set.
         _swaps: Sentences about new code, to be announced when the move ends.
         _shapes: By breadcrumb, the subgraphs that nodes were seen to call.
         _own_head: The thread's newest checkpoint when the last move ended.
@@ -96,8 +95,7 @@ class Session:
         self.lock = MoveLock(self.listeners)
         self.watcher: StepWatcher | None = None
         self._pool, self.rules = MessagePool(), rules
-        self.heeds_tools = False
-        self._breakpoints: dict[tuple[str, ...], tuple[Breakpoint, ...]] = {}
+        self.breakpoints = Breakpoints(self.listeners)
         self._swaps: list[str] = []
         self._shapes: dict[tuple[str, ...], Shape] = {}
         self._own_head: str | None = None
@@ -482,6 +480,10 @@ class Session:
             for doubt in doubts_about(names, [self.backend.graph], called):
                 warn_the_user(doubt)
 
+    def known_tools(self) -> list[str]:
+        """Return the names of the tools that the graph is seen to have."""
+        return tools_in(self.backend.graph) if self.backend.has_graph else []
+
     def _logs(self) -> list[Log]:
         tree = self.root.tree
         begun = [branch.attempt for branch in tree.branches.values() if branch.attempt]
@@ -531,34 +533,6 @@ class Session:
         """Let go of every thread that a step, or a run that is held between steps, has."""
         self.abandon_step()
         self.backend.release()
-
-    # Breakpoints
-
-    def breakpoints(self, level: GraphCursor) -> tuple[Breakpoint, ...]:
-        """Return those of a level's graph. A subgraph keeps its own from one call to the next."""
-        return self._breakpoints.get(level.breadcrumb, ())
-
-    def tools_to_stop_before(self) -> set[str]:
-        """A breakpoint on a tool holds in every graph, wherever it was set."""
-        points = (point for each in list(self._breakpoints.values()) for point in each)
-        return {point.tool for point in points if point.tool} if self.heeds_tools else set()
-
-    def heed_tools(self, heeds: bool) -> None:
-        self.heeds_tools = heeds
-
-    def add_breakpoint(self, point: Breakpoint) -> None:
-        self._set_breakpoints((*(p for p in self.breakpoints(self.level) if p != point), point))
-
-    def remove_breakpoints(self, node: str) -> None:
-        self._set_breakpoints(tuple(p for p in self.breakpoints(self.level) if p.node != node))
-
-    def clear_breakpoints(self) -> None:
-        self._breakpoints.clear()
-        self.changed()
-
-    def _set_breakpoints(self, points: tuple[Breakpoint, ...]) -> None:
-        self._breakpoints[self.level.breadcrumb] = points
-        self.changed()
 
     # Telling the user
 

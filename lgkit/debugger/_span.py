@@ -15,6 +15,9 @@ from lgkit._introspect import is_message
 Kind: TypeAlias = Literal["agent", "model", "tool", "task", "store"]
 Status: TypeAlias = Literal["running", "done", "failed", "interrupted"]
 
+CHANGING_PARTS = ("status", "seconds", "parent", "source", "is_left", "is_inherited", "is_caught")
+"""When a span comes to be shown in another way, one of these has changed."""
+
 
 class Unstored(str):
     """The text of a value that a file could not keep."""
@@ -95,6 +98,11 @@ class Span:
     def has_result(self) -> bool:
         """Whether it returned something. A tool's report of an error is a result too."""
         return self.status == "done" or is_message(self.result)
+
+    @property
+    def is_caught(self) -> bool:
+        """Whether it failed, and its caller went on."""
+        return bool(self.details.get("caught"))
 
     @property
     def end(self) -> float:

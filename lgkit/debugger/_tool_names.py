@@ -40,6 +40,10 @@ def checked_name(tool: Any) -> str:
     return name.strip()
 
 
+def tools_in(graph: Any) -> list[str]:
+    return [each.name for each in reachable([graph]) if is_tool(each)]
+
+
 def doubts_about(names: Iterable[str], graphs: Iterable[Any], called: Iterable[str]) -> list[str]:
     """Raise for a name that the graphs are known not to have. Return a warning for any in doubt."""
     parts = [part for graph in graphs for part in reachable([graph])]

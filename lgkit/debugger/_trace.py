@@ -1,6 +1,6 @@
 """Arrange the spans of one branch as a tree: the *trace*."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from lgkit._text import suggest
@@ -53,23 +53,40 @@ def rows_of(entry: TreeNode | None, log: Log) -> list[TraceRow]:
         children.setdefault(parent if parent in known else None, []).append(record)
 
     def below(parent: TraceRow | None) -> Iterator[TraceRow]:
-        agent = parent and (parent.span.name if parent.span.kind == "agent" else parent.agent)
         for address, span in children.get(parent.span.id if parent else None, ()):
-            row = TraceRow(span, parent, entry, address, agent, parent.depth + 1 if parent else 0)
-            yield row
+            yield (row := _row_under(parent, entry, address, span))
             if span.id in children:
                 yield from below(row)
 
     return list(below(None)) if spans else []
 
 
-def row_named(id: object, here: list[TraceRow], elsewhere: Iterable[TraceRow]) -> TraceRow:
-    """Return the row with this id: on the cursor's branch if it is there, or else on any."""
-    wanted = id.strip() if isinstance(id, str) else None
-    for rows in (here, elsewhere):
-        if found := next((row for row in rows if row.span.id == wanted), None):
-            return found
-    ids = [row.span.id for row in here[-_MOST_SUGGESTED:]]
-    raise ValueError(
+def _row_under(
+    parent: TraceRow | None, entry: TreeNode | None, address: Address, span: Span
+) -> TraceRow:
+    if parent is None:
+        return TraceRow(span, None, entry, address, None, 0)
+    agent = parent.span.name if parent.span.kind == "agent" else parent.agent
+    return TraceRow(span, parent, entry, address, agent, parent.depth + 1)
+
+
+def row_of(entry: TreeNode | None, log: Log, id: str) -> TraceRow | None:
+    """Return one of the rows of `rows_of`, if it is there, without arranging the others."""
+    by_id = {record[1].id: record for record in log.spans[:]}
+
+    def row(address: Address, span: Span) -> TraceRow | None:
+        if span.is_left:
+            return None
+        if span.parent not in by_id:
+            return _row_under(None, entry, address, span)
+        parent = row(*by_id[span.parent])
+        return parent and _row_under(parent, entry, address, span)
+
+    return row(*by_id[id]) if id in by_id else None
+
+
+def no_such_call(id: object, trace: list[TraceRow]) -> ValueError:
+    ids = [row.span.id for row in trace[-_MOST_SUGGESTED:]]
+    return ValueError(
         f"There is no call {id!r}. A call's id is in the index of trace(). {suggest(id, ids)}"
     )

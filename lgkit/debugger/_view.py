@@ -16,6 +16,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from itertools import chain
+from operator import attrgetter
 from typing import Any, NamedTuple, TypeAlias
 from weakref import WeakMethod
 
@@ -31,8 +32,8 @@ from lgkit.debugger._log import Call, Finding, Log, Output
 from lgkit.debugger._moves.subgraphs import browse_call
 from lgkit.debugger._prices import cost_of
 from lgkit.debugger._session import Session
-from lgkit.debugger._span import Span
-from lgkit.debugger._trace import TraceRow, row_named, rows_of
+from lgkit.debugger._span import CHANGING_PARTS, Span
+from lgkit.debugger._trace import TraceRow, no_such_call, row_of, rows_of
 from lgkit.debugger._tree import TreeNode, common_ancestor
 from lgkit.debugger._why import Why, first_difference
 from lgkit.debugger._why_steps import steps_to
@@ -124,7 +125,7 @@ class View:
         self.error = cursor.attempt.error if cursor.attempt else None
         self.breadcrumb, self.agents = level.breadcrumb, [each.agent for each in levels[1:]]
         self.notice = " ".join([*turn.swaps, *turn.remarks]) if at is None else ""
-        points = session.breakpoints(level)
+        points = session.breakpoints.of(level)
         self.breakpoints = frozenset(p.node for p in points if p.node is not None)
         self.can_run = session.backend.has_graph and level.shape is not None
         self.reloads = session.code.reloads
@@ -236,16 +237,24 @@ class View:
         """Return the calls of the step that made an entry, or with None of the unfinished one."""
         return rows_of(entry, self._session.log_of(entry) if entry else self._begun(self._cursor))
 
+    def unfinished_progress(self) -> object:
+        """Return a value that stays equal for as long as the unfinished step's calls do."""
+        spans = [span for _, span in self._begun(self._cursor).spans[:]]
+        return spans, [[*map(attrgetter(part), spans)] for part in CHANGING_PARTS]
+
     def row(self, id: object) -> TraceRow:
-        """Return a call of any branch, or raise an error that names the ids."""
-        # Arranging only the call's own step keeps a click short: see benchmarks/waterfall.py.
-        for entry in self.entry.lineage() if isinstance(id, str) else ():
-            if any(span.id == id and not span.is_left for _, span in entry.log.spans):
-                return row_named(id, self.trace_of(entry), ())
-        tips = map(tip_of, self._level.tree.branches.values())
-        finished = (row for entry in self.entries[:] for row in self.trace_of(entry))
-        unfinished = (row for tip in tips for row in rows_of(None, self._begun(tip)))
-        return row_named(id, self.trace(), chain(finished, unfinished))
+        """Return a call of this branch or else of any, or raise an error that names the ids."""
+        log_of, tips = self._session.log_of, map(tip_of, self._level.tree.branches.values())
+        steps = chain(
+            ((entry, log_of(entry)) for entry in self.entry.lineage()),
+            ((None, self._begun(cursor)) for cursor in [self._cursor]),
+            ((entry, log_of(entry)) for entry in self.entries[:]),
+            ((None, self._begun(tip)) for tip in tips),
+        )
+        for entry, log in steps if isinstance(id, str) else ():
+            if found := row_of(entry, log, str(id).strip()):
+                return found
+        raise no_such_call(id, self.trace())
 
     def findings(self) -> list[Finding]:
         """Return the findings about the wiring, and those of every branch."""
@@ -370,8 +379,8 @@ class Remote:
     def toggle_breakpoint(self, node: str) -> None:
         """Remove the breakpoints that name a node, or set one before it if there are none."""
         session, level = self._session, self._session.level
-        if any(point.node == node for point in session.breakpoints(level)):
-            session.remove_breakpoints(node)
+        if any(point.node == node for point in session.breakpoints.of(level)):
+            session.breakpoints.remove(level, node)
         else:
             level.require_node(node)
-            session.add_breakpoint(Breakpoint(node))
+            session.breakpoints.add(level, Breakpoint(node))

@@ -55,6 +55,7 @@ def _call(approval: Approval) -> Json:
     return record(
         question=approval.question,
         tool=line(approval.tool),
+        agent=approval.agent and line(approval.agent),
         about=block(about, _LONGEST_DESCRIPTION),
         allowed=list(approval.allowed),
         fields=[_fields.field(*argument) for argument in arguments[:_MOST_ARGUMENTS]],

@@ -50,6 +50,8 @@ class Controls:
         scene: Describes the debugger's views.
         veil: Hides secrets from the browser.
         _inspection: The call that is open in the Calls tab.
+        _trees: The timelines, by the depth of their graphs. Those of the outer graphs stay in the
+            description, so that the way out of a subgraph does not send them again.
         _edited: The path that is chosen in the fork form.
         _comparing: Whether the Compare tab is open.
         _pair: The two branches that the user chose to compare.
@@ -69,6 +71,7 @@ class Controls:
         self._debugger, self._remote, self._repaint = debugger, debugger._remote, repaint
         self.scene, self.veil = Scene(), Veil(self._remote.secrets)
         self._inspection = Inspection(self._remote, lambda: repaint(True))
+        self._trees: Json = {}
         self._edited: Keys | None = None
         self._comparing = False
         self._pair: tuple[str, ...] = ()
@@ -98,8 +101,12 @@ class Controls:
         if self._refused_at != (view.tree_id, view.at):
             self._refusal = None
         tokens = list(self._tokens.items())[-_MOST_WRITERS:]
+        run, depth = self.scene.whole_run(view), len(view.breadcrumb)
+        outer = {level: tree for level, tree in self._trees.items() if level < depth}
+        self._trees = outer | {depth: run.pop("tree")}
         return record(
-            **self.scene.whole_run(view),
+            **run,
+            trees=self._trees,
             **self.scene.checkpoint(view),
             cursor={"at": view.at, "branch": view.branch},
             can=_possible(view, pausing=self._pausing),

@@ -69,7 +69,7 @@ class Inspection:
                 self._row = None
         if (row := self._row) is None:
             return None
-        key = row.span, self._tree_id, row.span.status, row.span.details.get("caught"), self._listed
+        key = row.span, self._tree_id, row.span.status, row.span.is_caught, self._listed
         if self._worded[0] != key:
             self._worded = key, _inspector.described(row, self._listed)
         with self._lock:

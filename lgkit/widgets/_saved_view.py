@@ -93,7 +93,7 @@ def _table(diff: Json) -> str:
 
 def _lanes(view: Json) -> str:
     """Return a line for each branch, with its last few steps."""
-    tree, cursor = view["tree"], view["cursor"]
+    tree, cursor = view["trees"][len(view["crumbs"])], view["cursor"]
     shown = [b for b in view["branches"][:_MOST_ROWS] if b["name"] != cursor["branch"]]
     lanes = []
     for branch in view["branches"]:

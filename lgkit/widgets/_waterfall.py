@@ -94,12 +94,14 @@ class Waterfall:
 
     Attributes:
         _steps: By the entry that each made. Those of a subgraph go when it is left.
+        _begun: The unfinished step that was last described at each depth, and how far it had got.
         _folded: The ids of the calls whose children are hidden.
         _first: Where the window starts among the rows, or None to keep it at the end.
     """
 
     def __init__(self) -> None:
         self._steps: WeakKeyDictionary[TreeNode, Step] = WeakKeyDictionary()
+        self._begun: dict[int, tuple[object, Step]] = {}
         self._folded: set[str] = set()
         self._first: int | None = None
 
@@ -120,7 +122,11 @@ class Waterfall:
 
     def unfinished(self, view: View) -> Step:
         """Return the step that has begun there. It is empty if none has."""
-        return _step(view.trace_of(None), None, self.finished(view).totals)
+        before, depth = self.finished(view).totals, len(view.breadcrumb)
+        key = before, view.unfinished_progress()
+        if depth not in self._begun or self._begun[depth][0] != key:
+            self._begun[depth] = key, _step(view.trace_of(None), None, before)
+        return self._begun[depth][1]
 
     def _finished_steps(self, view: View) -> list[Step]:
         steps, before = [], Totals()
@@ -189,7 +195,7 @@ def _gist(span: Span, *, has_children: bool) -> str:
 
 
 def failure_of(span: Span, error: str) -> str:
-    went_on = "failed, and the caller went on: " if span.details.get("caught") else ""
+    went_on = "failed, and the caller went on: " if span.is_caught else ""
     return f"✗ {went_on}{error}"
 
 

@@ -202,3 +202,39 @@ def test_other_questions_stay_pending(rt):
     dbg.resume("Because.")
     with pytest.raises(RuntimeError, match="No tool call waits"):
         dbg.reject()
+
+
+@pytest.mark.parametrize("amount", ["lots", "5", 1.5, True, None, [5]])
+def test_an_edit_of_the_wrong_type_changes_nothing(clerk, paid, amount):
+    dbg = waiting(clerk())
+    with pytest.raises(ValueError, match="'amount' of 'refund' takes integer"):
+        dbg.approve(amount=amount)
+    assert dbg.status == "interrupted"
+    dbg.approve(amount=5.0, note="late")
+    assert (dbg.run().status, paid) == ("done", [(5, "late")])
+
+
+@pytest.mark.parametrize(
+    ("decisions", "said"),
+    [
+        ([{"type": "aprove"}], "allows 'approve', 'edit'"),
+        ([{"type": "approve"}] * 2, "one decision for each"),
+        (["approve"], r"Call approve\(\)"),
+        ({"type": "approve"}, r"Call approve\(\)"),
+    ],
+)
+@pytest.mark.parametrize("clerk", ["batched"], indirect=True)
+def test_a_slip_in_raw_decisions_changes_nothing(clerk, paid, decisions, said):
+    dbg = waiting(clerk())
+    with pytest.raises((TypeError, ValueError), match=said):
+        dbg.resume({"decisions": decisions})
+    assert (dbg.status, len(dbg.branches)) == ("interrupted", 1)
+    dbg.resume({"decisions": [{"type": "approve"}]})
+    assert (reply(dbg), paid) == ("paid 80", [80])
+
+
+def test_an_approval_names_the_sub_agent_that_asks(clerk, boss):
+    assert [each.agent for each in waiting(clerk())._remote.view().approvals] == [None]
+    dbg = waiting(boss(clerk()))
+    (name,) = dbg.trace().query("kind == 'agent'")["name"]
+    assert [each.agent for each in dbg._remote.view().approvals] == [name]

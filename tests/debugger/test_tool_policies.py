@@ -150,6 +150,8 @@ def test_names_and_policies_are_checked_before_anything_runs(agent):
             Debugger(graph, ASK, tools={"refnud": "once"})
         with pytest.raises(ValueError, match="Did you mean 'refund'"):
             Debugger(graph, ASK).break_on(tool="Refund")
+        with pytest.raises(ValueError, match=r"Call break_on\(tool='refund'\)"):
+            Debugger(graph, ASK).break_on("refund")
     with pytest.raises(ValueError, match="no tool 'email'"):
         Debugger(agent(REFUNDER, [refund]), ASK, tools={"email": "once"})
     with pytest.warns(match="may make one as it runs"):

@@ -58,7 +58,7 @@ def test_an_edit_keeps_its_type():
     assert refusal["form"] == "decide"
     assert refusal["text"].startswith("amount must be a number, such as 899.0")
     view = decide(browser, approve((0, "007"), (1, "５０"), (2, "False")))
-    assert view["tree"][view["cursor"]["at"]]["label"] == "refund ?"
+    assert view["trees"][0][view["cursor"]["at"]]["label"] == "refund ?"
     browser.move("run")
     assert agents.paid == [("007", 50.0, False)]
 

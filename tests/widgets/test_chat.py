@@ -48,11 +48,11 @@ def test_the_message_has_the_form_of_the_others(annotation):
 
 def test_an_empty_or_late_message_is_refused():
     browser = finished(agents.echo(), agents.ASK)
-    count = len(browser.view["tree"])
+    count = len(browser.view["trees"][0])
     refusal = say(browser, " \n")["refusal"]
     assert (refusal["form"], refusal["text"]) == ("send", "Type a message.")
     assert "nothing was sent" in browser.move("send", at=0, text="Hi")["refusal"]["text"]
-    assert len(browser.view["tree"]) == count
+    assert len(browser.view["trees"][0]) == count
 
 
 def test_a_state_without_a_chat_takes_no_turn():

@@ -65,7 +65,7 @@ def test_a_step_sends_only_what_changed():
     browser = Browser(dbg)
     before = browser.view
     patch = difference(before, browser.move("step"))
-    assert list(patch["tree"]) == [151]
+    assert list(patch["trees"][0]) == [151]
     assert "picture" not in patch
     assert size(patch) < 1500 < size(before) / 10
     assert browser.view["messages"]["hidden"] == 111
@@ -267,7 +267,7 @@ def test_a_name_that_moves_takes_its_lane_with_it():
     browser = Browser(lgkit.debug(samples.maths(), {"n": 1}))
     for text in ("2", "3"):
         browser.fork(text, "try")
-    assert [row["lane"] for row in browser.view["tree"].values()] == ["main", "try~1", "try"]
+    assert [row["lane"] for row in browser.view["trees"][0].values()] == ["main", "try~1", "try"]
 
 
 def test_a_run_loaded_without_code_is_browsed_but_not_run(tmp_path):

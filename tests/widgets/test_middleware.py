@@ -10,7 +10,7 @@ from tests.widgets.test_controls import Browser
 
 
 def captions(view):
-    return ["·" if row.get("idle") else row["label"] for row in view["tree"].values()]
+    return ["·" if row.get("idle") else row["label"] for row in view["trees"][0].values()]
 
 
 @pytest.mark.parametrize(
@@ -46,7 +46,7 @@ def test_a_question_that_follows_an_idle_step_is_not_passed():
     asked_at = dbg.at
     dbg.resume({"decisions": [{"type": "approve"}]})
     browser = Browser(dbg)
-    assert browser.view["tree"][asked_at]["idle"]
+    assert browser.view["trees"][0][asked_at]["idle"]
     assert browser.move("back")["cursor"]["at"] == asked_at
     browser.move("back")
     assert browser.move("step")["cursor"]["at"] == asked_at

@@ -11,6 +11,7 @@ from langchain_core.tools import tool
 import lgkit
 from lgkit.models import ScriptedChatModel
 from lgkit.widgets._controls import Feed
+from lgkit.widgets._json import difference
 from lgkit.widgets._saved_view import saved_view
 from lgkit.widgets._waterfall import WINDOW
 from tests.debugger.conftest import agent  # noqa: F401
@@ -268,3 +269,31 @@ def test_the_status_has_the_cost_as_far_as_it_is_known():
     price = f"${browser.debugger.trace()['cost'].sum():.5f}"
     assert browser.view["status"]["details"][-2:] == ["424 tokens", f"at least {price}"]
     assert browser.move("back")["status"]["details"][-2:] == ["212 tokens", price]
+
+
+def test_the_way_out_of_an_agent_does_not_send_the_timeline_again(agent):  # noqa: F811
+    browser = watch(team(agent)[0])
+    inside = browser.move("enter", id=rows(browser, kind="agent")[0]["id"])
+    assert difference(inside, browser.move("out"))["trees"] == {1: None}
+
+
+def test_the_rows_of_an_unfinished_step_follow_its_calls():
+    def ask_twice(state):
+        return {"answers": [lgkit.interrupt(question) for question in "ab"]}
+
+    def fail_once(state):
+        child.invoke({})
+        raise KeyError
+
+    child = (
+        samples.StateGraph(dict).add_node(ask_twice).add_edge("__start__", "ask_twice").compile()
+    )
+    browser = watch(
+        samples.StateGraph(dict).add_node(fail_once).add_edge("__start__", "fail_once"), {}
+    )
+    seen = []
+    for _ in range(2):
+        seen += [row.get("status") for row in rows(browser)]
+        browser.debugger.resume("yes")
+    assert (seen, browser.debugger.status) == (["interrupted"] * 2, "failed")
+    assert [row.get("status") for row in rows(browser)] == [None]

@@ -176,7 +176,8 @@ class ThreadReader(ABC):
 
 def is_call_at(call: Child, namespace: str) -> bool:
     """Tell whether a call ran in `namespace`. One that remembers is stored without task ids."""
-    return call.namespace in (namespace, lasting(namespace))
+    own = call.namespace
+    return own == namespace or (":" not in own and own == lasting(namespace))
 
 
 def has_checkpoints(reader: ThreadReader, namespace: str) -> bool:

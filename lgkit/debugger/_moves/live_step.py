@@ -169,7 +169,7 @@ class LiveStep:
             if (watcher := self._watcher) is None:
                 watcher = self._start(held, wanted)
             else:
-                watcher.hold_at(held, wanted, session.tools_to_stop_before())
+                watcher.hold_at(held, wanted, session.breakpoints.tools())
                 watcher.release()
             while (arrival := watcher.wait()) and self._is_known(arrival):
                 watcher.release()
@@ -197,7 +197,7 @@ class LiveStep:
         session, backend, root = self._session, self._backend, self._root
         attempt, branch = self._begin(root), root.cursor.branch
         attempt.log.forget_unfinished(attempt.finished)
-        tools = session.tools_to_stop_before()
+        tools = session.breakpoints.tools()
         may_be_held = bool(held or wanted or tools)
         leave_tasks(attempt.log, session.tasks_left() if root is session.root else ())
         watcher = session.new_watcher(attempt.log, branch.tip, may_be_held=may_be_held)

@@ -6,11 +6,18 @@ questions then have new ids, and the answers are matched to them by the position
 A decision about a tool call is matched only to a question about an equal call.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 from lgkit._text import preview, suggest
-from lgkit.debugger._approvals import Approval, Decision, answers_for, approvals_in, ask_the_same
+from lgkit.debugger._approvals import (
+    Approval,
+    Decision,
+    answers_for,
+    approvals_in,
+    ask_the_same,
+    check_answer,
+)
 from lgkit.debugger._backends.base import Backend
 from lgkit.debugger._capture.inheriting import awaiting_the_same, until_the_question
 from lgkit.debugger._changes.diff import same
@@ -69,7 +76,6 @@ def resume(session: Session, level: GraphCursor, value: Any, fits: _Fits | None 
             f"{cursor.status!r}. Call step() or run(), or go back to a question."
         )
     answers = _answers(session.backend, questions, value)
-    _refuse_slips(questions, answers)
     awaited = None
     if old := cursor.following:
         awaited = _calls_before_the_question(session, level, old)
@@ -122,17 +128,6 @@ def _calls_before_the_question(
     return awaiting_the_same(step.log) if is_the_same else None
 
 
-def _refuse_slips(questions: tuple[Question, ...], answers: dict[str, Any]) -> None:
-    """LangChain's middleware would fail on an answer such as True, with no word of why."""
-    for asked in (question.interrupt for question in questions):
-        is_a_batch = isinstance(asked.value, dict) and "review_configs" in asked.value
-        if is_a_batch and not isinstance(answer := answers.get(asked.id, {}), Mapping):
-            raise TypeError(
-                f"This question takes decisions about tool calls, and not {preview(answer)}. "
-                "Call approve() or reject(reason)."
-            )
-
-
 def _ask_and_answer(
     session: Session,
     level: GraphCursor,
@@ -169,7 +164,16 @@ def _asked_elsewhere(level: GraphCursor, cursor: Cursor) -> tuple[Question, ...]
 
 
 def _answers(backend: Backend, questions: tuple[Question, ...], value: Any) -> dict[str, Any]:
-    """Return the answers by question id. `value` is one answer, or already such a dict."""
+    """Return the answers by question id, or raise if one cannot be right for its question."""
+    answers = _by_id(backend, questions, value)
+    for asked in (question.interrupt for question in questions):
+        if asked.id in answers:
+            check_answer(asked, answers[asked.id])
+    return answers
+
+
+def _by_id(backend: Backend, questions: tuple[Question, ...], value: Any) -> dict[str, Any]:
+    """`value` is one answer, or already a dict of them by id."""
     pending = {question.interrupt.id: question.interrupt.value for question in questions}
     if isinstance(value, dict) and value and all(map(backend.is_question_id, value)):
         for key in value:

@@ -223,11 +223,11 @@ def _reason_to_stop(
 
 
 def _breakpoint_hit(session: Session, level: GraphCursor, entry: TreeNode) -> str | None:
-    tools, following = session.tools_to_stop_before(), level.cursor.following
+    tools, following = session.breakpoints.tools(), level.cursor.following
     for _, span in following.log.spans if following and tools else ():
         if span.kind == "tool" and span.name in tools and not span.is_left:
             return f"Breakpoint before the tool {span.name}."
-    hit = (point for point in session.breakpoints(level) if is_hit(point, level, entry))
+    hit = (point for point in session.breakpoints.of(level) if is_hit(point, level, entry))
     return next((f"Breakpoint {point}." for point in hit), None)
 
 

@@ -23,12 +23,13 @@ function pendingRow(call, key, drafts, choose) {
     valueField(each, drafts, keys[position], allows("edit") && approve),
   );
   const more = call.more > 0 && html("span.term", `and ${counted(call.more, "more argument")}`);
+  const asker = call.agent && html("span.term", `${call.agent} ›`);
   return {
     element: html(
       "div.pending",
       { role: "group", "aria-label": `Call of ${call.tool}` },
       call.about && html("div.about", call.about),
-      html("div.arguments", html("b", call.tool), fields, more, approve),
+      html("div.arguments", asker, html("b", call.tool), fields, more, approve),
       reason && html("div.row.objection", reason, reject, respond),
     ),
     mayApprove: Boolean(approve),

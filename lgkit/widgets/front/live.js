@@ -45,8 +45,9 @@ function render({ model, el }) {
   const post = courier(model, (silent) => (silence.hidden = !silent));
   const { element, update } = panel((action) => {
     post.send(action);
-    update(view, post.waiting());
+    show();
   }, true);
+  const show = () => update({ ...view, tree: view.trees[view.crumbs.length] }, post.waiting());
   element.append(silence);
   // The saved view beneath this one is for readers who have no kernel.
   const saved = `.${model.get("saved_view")}`;
@@ -66,7 +67,7 @@ function render({ model, el }) {
     askedToCatchUp = false;
     if (!element.parentNode) el.append(cover, element);
     post.hear(view);
-    update(view, post.waiting());
+    show();
   }
 
   model.on("change:snapshot", refresh);

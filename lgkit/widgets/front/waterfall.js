@@ -49,6 +49,12 @@ export function callsTab(act, live) {
   const rows = html("div.calls", { role: "tree", "aria-label": "Calls", tabindex: 0 });
   const empty = html("p.empty", "No model or tool has been called up to here.");
   const scroller = html("div.pane", rows, empty);
+  const headings = html(
+    "div.headings",
+    { "aria-hidden": true },
+    ["call", "when"].map((text) => html("span", text)),
+    ["time", "tokens"].map((text) => html("span.figure", text)),
+  );
   const show = list(rows, (call) => callRow(call, act));
   /** Where each graph on the breadcrumb was scrolled to. Infinity follows the end. */
   const scrolled = [];
@@ -104,6 +110,7 @@ export function callsTab(act, live) {
     const from = Math.min(...timed.map((call) => call.start));
     const to = Math.max(...timed.map((call) => call.start + (call.seconds ?? 0)));
     empty.hidden = calls.length > 0;
+    headings.hidden = !empty.hidden;
     rows.style.height = `${calls.length * ROW_HEIGHT}px`;
     rows.style.setProperty("--from", from);
     rows.style.setProperty("--range", Math.max(to - from, 1e-6));
@@ -129,8 +136,9 @@ export function callsTab(act, live) {
     event.preventDefault();
   });
 
+  const waterfall = html("div.waterfall", crumbs.element, headings, scroller);
   return {
-    element: html("div.trace", html("div.waterfall", crumbs.element, scroller), side.element),
+    element: html("div.trace", waterfall, side.element),
     /** An element forgets its scrolling while another tab takes its place. */
     shown() {
       paint();
