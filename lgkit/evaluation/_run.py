@@ -1,6 +1,5 @@
 """One run of one graph on one example: make it, score it, and open it again."""
 
-import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -54,6 +53,7 @@ class Run:
         scores: By the position of each check that returned. None is called unless the run is done.
         errors: A sentence for each thing that went wrong, apart from a low score.
         tokens: None if a model did not say. Likewise `cost`, in dollars.
+        seconds: The time that its steps took, as the panel gives it.
         _debugger: Holds the history, and is never handed out. None if the input was refused.
     """
 
@@ -82,7 +82,7 @@ class Run:
 
     def perform(self, stopped: Callable[[], bool], elsewhere: Sequence[Log]) -> None:
         """Run and score it. `elsewhere` has the calls that a tool which acts once has made."""
-        setup, began = self.setup, time.perf_counter()
+        setup = self.setup
         rules: Any = Rules(tools=setup.tools, elsewhere=tuple(elsewhere))
         try:
             graph, self._store = _with_overlay(setup.graph, setup.graph.store)
@@ -102,7 +102,6 @@ class Run:
             error = headline(raised, rules.secrets())
             if self._debugger and self._debugger.status == "interrupted":
                 self.status, error = "interrupted", f"An answer was refused. {error}"
-        self.seconds = time.perf_counter() - began
         self.errors += [error] if error else []
         if self._debugger and not stopped():
             self._debugger._session.close()
@@ -162,6 +161,7 @@ class Run:
         steps = [entry.nodes for entry in cursor.entry.lineage()]
         steps += [cursor.entry.next] if cursor.attempt else []
         self.route = " → ".join(" + ".join(nodes) for nodes in steps if nodes)
+        self.seconds = sum(step.seconds for _, step in cursor.branch.steps())
         spans = (span for log in self.logs() for _, span in log.spans)
         replies = [s for s in spans if (s.kind, s.status, s.source) == ("model", "done", None)]
         costs = [cost for cost in map(cost_of, replies) if cost is not None]

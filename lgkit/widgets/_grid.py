@@ -100,7 +100,8 @@ def live_grid(grid: Grid, page: int) -> str:
             f"{start + 1:,}–{min(start + PAGE, count):,} of {count:,}, failing first</div>"
         )
     table = _table(grid, start, live=True)
-    return f'{_heading(grid)}<div class="lgk-report-scroll">{table}</div>{pager}'
+    heading = _heading(grid, '<span class="lgk-report-hint">Click a cell to open its run</span>')
+    return f'{heading}<div class="lgk-report-scroll">{table}</div>{pager}'
 
 
 def opened_run(grid: Grid, place: tuple[int, int, int], trouble: str) -> str:
@@ -134,11 +135,11 @@ def _headline(grid: Grid) -> list[str]:
     return [stopped, *parts] if runs < grid.planned else parts
 
 
-def _heading(grid: Grid) -> str:
+def _heading(grid: Grid, hint: str = "") -> str:
     first, *rest = _headline(grid)
     return (
         f'<div style="padding:8px 12px;border-bottom:{_RULE};'
-        f'background-color:rgba(127,139,163,0.09)"><b>{first}</b> · {" · ".join(rest)}</div>'
+        f'background-color:rgba(127,139,163,0.09)"><b>{first}</b> · {" · ".join(rest)}{hint}</div>'
     )
 
 
@@ -182,7 +183,7 @@ def _cell(cell: Cell, place: str, live: bool) -> str:
 
 
 def _total(total: Total) -> str:
-    means = (f"{line(name, 30)} {mean:.4g}" for name, mean in _rounded(total.means).items())
+    means = (f"{line(name, 30)} {mean:,.2f}" for name, mean in _rounded(total.means).items())
     tokens = "tokens unknown" if total.tokens is None else counted(total.tokens, "token")
     used = [tokens, _dollars(total.cost), duration(total.seconds)] if total.runs else []
     notes = _quiet(" · ".join(means), 300) + _quiet(" · ".join(used))
@@ -191,7 +192,7 @@ def _total(total: Total) -> str:
 
 def _rounded(means: Mapping[str, float]) -> dict[str, float]:
     """A mean that is short of 1 must not be shown as 1."""
-    return {name: min(round(m, 2), 0.99) if m < 1 else round(m, 2) for name, m in means.items()}
+    return {name: min(mean, 0.99) if mean < 1 else mean for name, mean in means.items()}
 
 
 def _dollars(cost: float | None) -> str:

@@ -13,7 +13,7 @@ from lgkit.debugger import Debugger
 from lgkit.widgets._anywidget import Panel
 from lgkit.widgets._assets import script, styles
 from lgkit.widgets._grid import Grid, live_grid, opened_run, saved_grid
-from lgkit.widgets._notebook import publish
+from lgkit.widgets._notebook import publish, running_cell
 from lgkit.widgets._words import failure
 
 
@@ -52,6 +52,7 @@ class LiveGrid:
 
     def __init__(self, grid: Grid, shell: Any, open: Callable[[int, int, int], Debugger]) -> None:
         self._grid, self._shell, self._open = grid, shell, open
+        self._cell, self._execution = running_cell(shell)
         self._debuggers: dict[tuple[int, int, int], Debugger] = {}
         self._panel: _PanelBelow | None = None
         self._widget = _GridWidget(page=live_grid(grid, 0), saved_view=f"lgk-{uuid4().hex}")
@@ -64,6 +65,18 @@ class LiveGrid:
         self._shell.display_pub.publish(bundle, {})
         name = self._widget.saved_view
         publish(self._shell, saved_grid(self._grid, name), "<Report>", name)
+        self._shell.events.register("post_run_cell", self._close_if_cleared)
+
+    def _close_if_cleared(self, _result: object) -> None:
+        """Running its cell again clears the output, so let go of the runs."""
+        cell, execution = running_cell(self._shell)
+        if cell and cell == self._cell and execution != self._execution:
+            self._shell.events.unregister("post_run_cell", self._close_if_cleared)
+            if self._panel:
+                self._panel.close()
+            for widget in (self._box, self._widget):
+                widget.layout.close()
+                widget.close()
 
     def _on_message(self, _widget: object, message: str, _buffers: object) -> None:
         action, *numbers = message.split()
