@@ -161,7 +161,7 @@ class Run:
         steps = [entry.nodes for entry in cursor.entry.lineage()]
         steps += [cursor.entry.next] if cursor.attempt else []
         self.route = " → ".join(" + ".join(nodes) for nodes in steps if nodes)
-        self.seconds = sum(step.seconds for _, step in cursor.branch.steps())
+        self.seconds = sum(step.seconds or 0.0 for _, step in cursor.branch.steps())
         spans = (span for log in self.logs() for _, span in log.spans)
         replies = [s for s in spans if (s.kind, s.status, s.source) == ("model", "done", None)]
         costs = [cost for cost in map(cost_of, replies) if cost is not None]
