@@ -10,13 +10,13 @@ host's own graph can go on from there. The host is used only through its public 
 | Notes | In a namespace of their own, which no graph reads |
 """
 
-import threading
 from functools import partial
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from langgraph.checkpoint import memory as langgraph
 
+from lgkit import _forks
 from lgkit._bridge.channels import entrypoint_name
 from lgkit._bridge.from_host import HostReader, Link
 from lgkit._bridge.host import Host
@@ -49,7 +49,7 @@ class MirrorSaver(InMemorySaver):
     def __init__(self, host: Any, graph: Any = None) -> None:
         super().__init__()
         self.host, self._entrypoint = host, entrypoint_name(graph)
-        self._in_step = threading.RLock()
+        self._in_step = _forks.reentrant_lock()
         """Held while the host has an entry that memory lacks."""
         vars(self)["_blocking"] = not isinstance(host, langgraph.InMemorySaver)
 

@@ -15,6 +15,7 @@ from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint import base as langgraph
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 
+from lgkit import _forks
 from lgkit._bridge import checkpoints, transcripts
 from lgkit._bridge.writes import TaskWrites, pending_writes
 from lgkit._engine.configs import checkpoint_metadata
@@ -36,7 +37,7 @@ class _Arrivals:
     """Puts in order the calls that LangGraph makes on one saver from its background threads."""
 
     def __init__(self) -> None:
-        self._locks = [threading.Lock() for _ in range(_LOCKS)]
+        self._locks = [_forks.lock() for _ in range(_LOCKS)]
         self.early: dict[tuple[str, str], list[TaskWrites]] = {}
         """Writes that overtook their checkpoint and wait for it, by thread and checkpoint id."""
 

@@ -1,11 +1,11 @@
 """A node cache that lasts as long as the process."""
 
 import math
-import threading
 from collections.abc import Mapping, Sequence
 from time import time
 from typing import Any
 
+from lgkit import _forks
 from lgkit.cache._serde import check_serde
 from lgkit.cache.base import BaseCache, FullKey, Namespace
 from lgkit.checkpoint._codec import Encoded, MemoryCodec
@@ -27,7 +27,7 @@ class InMemoryCache(BaseCache[Any]):
         self._codec = MemoryCodec()
         self._entries: dict[FullKey, tuple[Encoded, float]] = {}
         self._sweep_at = 0
-        self._lock = threading.Lock()
+        self._lock = _forks.lock()
 
     def get(self, keys: Sequence[FullKey]) -> dict[FullKey, Any]:
         found, now = {}, time()

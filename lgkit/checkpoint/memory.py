@@ -5,11 +5,11 @@ one lock makes each commit atomic. Values are frozen as in any other saver, so a
 value in place does not change the past. docs/values.md lists the objects that cannot be copied.
 """
 
-import threading
 import weakref
 from collections.abc import Mapping
 from types import MappingProxyType
 
+from lgkit import _forks
 from lgkit.checkpoint import _codec, _records
 from lgkit.checkpoint._thread import Thread as _Thread
 from lgkit.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
@@ -35,7 +35,7 @@ class InMemorySaver(BaseCheckpointSaver):
         """
         self.serde = serde
         self._codec: _codec.Codec = _codec.MemoryCodec()
-        self._lock = threading.Lock()
+        self._lock = _forks.lock()
         self._written: dict[str, _Thread] = {}
         """The threads that have at least one entry."""
         # Every thread in use. The references are weak, so reading an unknown id leaves nothing.

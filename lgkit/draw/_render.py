@@ -5,17 +5,17 @@ The `pygraphviz` package is used if it is installed, and otherwise Graphviz's `d
 
 import os
 import re
-import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from xml.etree import ElementTree
 
+from lgkit import _forks
 from lgkit._text import visible
 from lgkit.draw._parts import Edge, Node
 
 _SVG = "http://www.w3.org/2000/svg"
 _LONGEST_TOOLTIP = 500
-_graphviz_lock = threading.Lock()
+_graphviz_lock = _forks.lock()
 
 
 class GraphvizMissingError(ImportError):

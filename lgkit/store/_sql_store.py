@@ -103,7 +103,8 @@ class SqlStore(BaseStore):
         return self._table.apply(ops, vectors, (self.ttl_config or {}).get("omit_expired", False))
 
     def _start_sweeping(self, minutes: float | None) -> Future[None]:
-        if self._sweeper is not None and not self._sweeper[1].done():
+        # A forked process inherits the sweeper's future, but not its thread.
+        if self._sweeper and self._sweeper[0].is_alive() and not self._sweeper[1].done():
             return self._sweeper[1]
         configured = (self.ttl_config or {}).get("sweep_interval_minutes")
         seconds = 60 * (minutes or configured or _MINUTES_BETWEEN_SWEEPS)

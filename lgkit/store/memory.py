@@ -1,9 +1,9 @@
 """A store that lasts as long as the process."""
 
-import threading
 from collections.abc import Iterable
 from datetime import UTC, datetime
 
+from lgkit import _forks
 from lgkit.store._index import Index, IndexConfig, Vector
 from lgkit.store._ops import GetOp, Item, ListNamespacesOp, Op, PutOp, Result, SearchOp
 from lgkit.store._search import Ranking, list_namespaces, search
@@ -30,7 +30,7 @@ class InMemoryStore(BaseStore):
         self.index_config = index
         self.embeddings = self._index.embeddings
         self._namespaces: dict[tuple[str, ...], dict[str, tuple[Item, list[Vector]]]] = {}
-        self._lock = threading.Lock()
+        self._lock = _forks.lock()
 
     def batch(self, ops: Iterable[Op]) -> list[Result]:
         ops = list(ops)

@@ -1,6 +1,7 @@
 import pytest
 
 from tests.storage import servers
+from tests.storage.forked import fork  # noqa: F401
 from tests.storage.places import Place
 
 SERVERS = ["postgres", "mysql", "redis"]

@@ -1,14 +1,18 @@
 import asyncio
+import shutil
 import sqlite3
 from contextlib import closing
 from functools import partial
+from pathlib import Path
 
 import pytest
 from langgraph.cache.memory import InMemoryCache as OracleCache
 
 from lgkit.cache.memory import InMemoryCache
 from lgkit.cache.sqlite import SqliteCache
+from lgkit.errors import StorageError
 from tests.compat.runtimes import Api
+from tests.store import cached_run
 
 A, B = (("a",), "k"), (("a", "b"), "k")
 
@@ -74,3 +78,38 @@ def test_a_sqlite_cache_drops_expired_entries_and_misses_damaged_ones(tmp_path):
 def test_a_sqlite_cache_names_what_it_cannot_store():
     with pytest.raises(TypeError, match="InMemoryCache takes any value"):
         SqliteCache(path=":memory:").set({A: (object(), None)})
+
+
+def test_a_cache_of_the_first_release_answers_and_takes_more(tmp_path):
+    path = shutil.copy(Path(__file__).with_name("cache-v1.sqlite"), tmp_path)
+    cache, calls = SqliteCache(path=path), []
+    assert cache.get([cached_run.KEY, cached_run.EXPIRED]) == {cached_run.KEY: cached_run.VALUE}
+    for name in ("李", "王", "王"):
+        assert cached_run.graph(cache, calls).invoke({"name": name})["greeting"] == f"你好 {name}"
+    assert calls == ["王"]
+
+
+def test_a_sqlite_cache_explains_errors_as_a_saver_does(tmp_path, monkeypatch):
+    path = tmp_path / "cache.db"
+    with pytest.raises(StorageError, match="does not exist"):
+        SqliteCache(path=tmp_path / "missing" / "cache.db")
+    path.write_text("notes")
+    with pytest.raises(StorageError, match="another kind"):
+        SqliteCache(path=path)
+    path.unlink()
+    (cache := SqliteCache(path=path)).set({A: (1, None)})
+    monkeypatch.setattr("lgkit.checkpoint._log.sqlite._SECONDS_FOR_A_LOCK", 0)
+    with closing(sqlite3.connect(path)) as other, pytest.raises(StorageError, match="Commit or"):
+        other.execute("BEGIN IMMEDIATE")
+        cache.clear()
+    path.write_bytes(path.read_bytes()[:4096])
+    with pytest.raises(StorageError, match=r"damaged.*delete it"):
+        SqliteCache(path=path)
+
+
+def test_a_sqlite_cache_shares_a_file_with_langgraphs_saver_and_needs_no_wal(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "a.db")) as theirs:
+        theirs.executescript("CREATE TABLE checkpoints (n); CREATE TABLE writes (n)")
+        (cache := SqliteCache(path=tmp_path / "a.db")).set({A: (1, None)})
+        assert cache.get([A]) == {A: 1}
+    assert [path.name for path in tmp_path.iterdir()] == ["a.db"]

@@ -16,6 +16,7 @@ from contextvars import Context, ContextVar, copy_context
 from functools import partial
 from typing import Any, TypeVar
 
+from lgkit import _forks
 from lgkit._abandoning import Abandoned, is_abandoned, leave_if_abandoned
 from lgkit._engine.drivers.requests import (
     FLUSH,
@@ -236,7 +237,7 @@ def _within(context: Context, awaitable: Awaitable[Any]) -> Generator[Any, Any, 
 
 
 _holds_background = ContextVar("lgkit_holds_background", default=False)
-_background_lock = threading.Lock()
+_background_lock = _forks.lock()
 _background: tuple[asyncio.AbstractEventLoop, threading.Thread] | None = None
 
 

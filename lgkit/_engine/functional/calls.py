@@ -16,6 +16,7 @@ from contextvars import copy_context
 from functools import partial
 from typing import Any, TypeVar
 
+from lgkit import _forks
 from lgkit._context import config_in_langgraph, langchain_config_variable, running_task
 from lgkit._engine import configs
 from lgkit._engine.actions import warn
@@ -34,7 +35,7 @@ from lgkit.errors import GraphInterrupt, NodeTimeoutError, ParentCommand
 from lgkit.types import Interrupt
 
 _Result = TypeVar("_Result")
-_opening = threading.Lock()
+_opening = _forks.lock()
 
 
 class TaskFuture(futures.Future[_Result]):

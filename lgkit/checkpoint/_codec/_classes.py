@@ -1,7 +1,6 @@
 """How stored data refers to a class: by number within a process, by name outside it."""
 
 import sys
-import threading
 import weakref
 from collections.abc import Iterator
 from contextlib import suppress
@@ -9,6 +8,7 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any
 
+from lgkit import _forks
 from lgkit.checkpoint._codec import _messages
 
 _OWN_MODULES = _messages.MODULES | {"langchain_core.messages.base", "lgkit.types"}
@@ -22,15 +22,15 @@ class NumberedClasses:
     """Holds on to each class, so that defining another of the same name changes nothing."""
 
     def __init__(self) -> None:
-        self._lock = threading.Lock()
+        self._lock = _forks.lock()
         self._numbers: dict[type, int] = {}
         self._classes: list[type] = []
 
     def refer(self, cls: type) -> int:
         with self._lock:
             if cls not in self._numbers:
-                self._numbers[cls] = len(self._classes)
                 self._classes.append(cls)
+                self._numbers[cls] = len(self._classes) - 1
             return self._numbers[cls]
 
     def candidates(self, reference: Any, base: type, searches: Searches) -> Iterator[type]:

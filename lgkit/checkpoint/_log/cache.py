@@ -5,10 +5,10 @@ Dropping a thread loses nothing: it is all in the database, and a run that is us
 reference.
 """
 
-import threading
 from collections import OrderedDict
 from collections.abc import Callable
 
+from lgkit import _forks
 from lgkit.checkpoint._log.thread import LogThread
 
 _MOST_THREADS = 128
@@ -22,7 +22,7 @@ class ThreadCache:
         self._make = make
         self._threads: OrderedDict[str, LogThread] = OrderedDict()
         self._weights: dict[str, int] = {}
-        self._lock = threading.Lock()
+        self._lock = _forks.lock()
         self.grown: set[str] = set()
         """The ids of the threads that may have grown since they were last weighed."""
 

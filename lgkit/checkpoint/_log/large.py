@@ -6,12 +6,12 @@ and its *extent* says which rows those are. The content is checked against the d
 read from the database, and the contents that were used last are held in memory.
 """
 
-import threading
 from collections import OrderedDict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from hashlib import sha256
 from typing import Any, NamedTuple
 
+from lgkit import _forks
 from lgkit.checkpoint._codec import Codec
 from lgkit.checkpoint._log.checksums import Damage, damaged, read_rows, thread_key
 from lgkit.checkpoint._log.database import Database
@@ -67,7 +67,7 @@ class LargeValues(Codec):
         self.held_bytes = 0
         self._held: OrderedDict[bytes, bytes] = OrderedDict()
         self._budget = _RECENT_BYTES
-        self._lock = threading.Lock()
+        self._lock = _forks.lock()
 
     def encode(self, value: Any) -> bytes:
         return set_apart(self._codec.encode(value))

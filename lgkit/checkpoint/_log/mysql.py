@@ -1,18 +1,22 @@
 """The dialect of `sql.SqlDatabase` for MySQL and MariaDB, through PyMySQL.
 
-It keeps one connection, opens it again if it drops, and refuses to work inside the user's
-transaction. The numbers below are MySQL's error codes, except `_IN_TRANSACTION`, a status flag.
+It keeps one connection, opens another if that drops or the process forks, and refuses to work
+inside the user's transaction. The numbers below are MySQL's error codes, except `_IN_TRANSACTION`,
+a status flag.
 """
 
+import copy
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from typing import Any, TypeVar
 from urllib.parse import parse_qsl, unquote, urlsplit
 
+from lgkit import _forks
 from lgkit._text import suggest
 from lgkit.checkpoint._log.database import GONE, require_driver
 from lgkit.checkpoint._log.sql import LOG, THREADS, SqlDatabase, in_a_transaction
+from lgkit.errors import StorageError
 
 _Result = TypeVar("_Result")
 
@@ -65,14 +69,17 @@ class MySQLDatabase(SqlDatabase):
             database = source.db.decode() if isinstance(source.db, bytes) else source.db
             place = f"MySQL database {database!r} at {source.unix_socket or source.host}"
         super().__init__(place, pymysql, self._connection)
+        self._inherited: list[Any] = []
+        self._selected: Any = None
+        """The database that the connection has selected, for one that takes its place."""
+        if not self._owned and source.open:
+            with suppress(pymysql.Error, StorageError):  # The first call will report it.
+                self._lend_cursor(self._note_selected, writing=False)
 
     def _lend_cursor(self, use: Callable[[Any], _Result], writing: bool) -> _Result:
         with self._lock:
             if self._connection is None or not self._connection.open:
-                if self._connect is None:
-                    self._connection.connect()
-                else:
-                    self._connection = self._connect()
+                self._reconnect()
             connection = self._connection
             if connection.server_status & _IN_TRANSACTION:
                 raise in_a_transaction(self.place)
@@ -87,6 +94,33 @@ class MySQLDatabase(SqlDatabase):
                 # Otherwise the next read would see the database as this one did.
                 if connection.open and not connection.get_autocommit():
                     connection.rollback()
+
+    def _reconnect(self) -> None:
+        connection = self._connection if self._connect is None else self._connect()
+        if connection in self._inherited:
+            # PyMySQL has no other way to ask for all of a connection's parameters.
+            connection = copy.copy(connection)
+            connection._sock = connection._rfile = connection._result = None
+        if not connection.open:
+            connection.connect()
+            if self._selected:
+                connection.select_db(self._selected)
+        self._connection = connection
+
+    def _note_selected(self, cursor: Any) -> None:
+        cursor.execute("SELECT DATABASE()")
+        self._selected = cursor.fetchall()[0][0]
+
+    def _table_names(self, cursor: Any) -> set[str]:
+        self._note_selected(cursor)
+        return super()._table_names(cursor)
+
+    def _leave_inherited(self) -> None:
+        if (inherited := self._connection) is not None:
+            _forks.set_aside(inherited)
+            self._inherited.append(inherited)
+            self._connect = self._connect or (lambda: inherited)
+            self._connection, self._owned = None, True
 
     def _should_retry(self, error: Exception, tries: int, seconds: float) -> bool:
         if _code(error) == _DEADLOCK:

@@ -1,16 +1,21 @@
 """PostgreSQL's dialect of `sql.SqlDatabase`, for psycopg 3.
 
 It uses the connection or pool that it is given. For a URL, an async connection or an async pool,
-and in place of a connection that has broken, it opens a connection of its own with the same
-parameters. It never closes the user's, and refuses to work inside the user's transaction.
+and in place of a connection that has broken or is a parent process's, it opens a connection of its
+own with the same parameters. It never closes the user's, and refuses to work inside the user's
+transaction.
 """
 
 import inspect
+import os
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar
 
+from lgkit import _forks
 from lgkit.checkpoint._log.database import GONE, require_driver
 from lgkit.checkpoint._log.sql import LOG, THREADS, SqlDatabase, in_a_transaction
+from lgkit.errors import StorageError
 
 _Result = TypeVar("_Result")
 
@@ -24,6 +29,9 @@ _DEFAULTS = {
     "keepalives_count": 3,
     "tcp_user_timeout": 60_000,
 }
+
+_GET_SESSION = "SELECT current_setting('search_path'), current_setting('role')"
+_SET_SESSION = "SELECT set_config('search_path', %s, false), set_config('role', %s, false)"
 
 _REMEDIES = {
     "25006": "The server or the session is read-only. Connect to the primary.",
@@ -61,6 +69,12 @@ class PostgresDatabase(SqlDatabase):
         host, database = self._parameters.get("host"), self._parameters.get("dbname")
         place = f"PostgreSQL database {database!r}" if database else "PostgreSQL"
         super().__init__(f"{place} at {host}" if host else place, psycopg, self._given)
+        self._inherited_pool: Any = None
+        self._session: tuple[Any, ...] | None = None
+        """The search path and the role of the user's connection, for one that takes its place."""
+        if self._given is not None:
+            with suppress(psycopg.Error, StorageError):  # The first call will report it.
+                self._lend_cursor(self._note_session, writing=False)
 
     def _lend_cursor(self, use: Callable[[Any], _Result], writing: bool) -> _Result:
         if self._pool is not None:
@@ -69,11 +83,42 @@ class PostgresDatabase(SqlDatabase):
         with self._lock:
             if self._connection is None or self._connection.broken:
                 self._disconnect()
-                self._connection = self._driver.connect(**{**_DEFAULTS, **self._parameters})
+                self._connection = self._connect()
             if self._unfinished:
                 self._connection.rollback()
                 self._unfinished = False
             return self._use_on(self._connection, use)
+
+    def _connect(self) -> Any:
+        if (pool := self._inherited_pool) is not None:
+            url, more = (
+                each() if callable(each) else each for each in (pool.conninfo, pool.kwargs)
+            )
+            connection = pool.connection_class.connect(url, **(more or {}))
+            if pool._configure:
+                pool._configure(connection)
+            return connection
+        connection = self._driver.connect(**{**_DEFAULTS, **self._parameters})
+        if self._session:
+            connection.execute(_SET_SESSION, self._session)
+            connection.commit()
+        return connection
+
+    def _note_session(self, cursor: Any) -> None:
+        if cursor.connection is self._given:
+            self._session = tuple(map(os.fsdecode, cursor.execute(_GET_SESSION).fetchone()))
+
+    def _table_names(self, cursor: Any) -> set[str]:
+        self._note_session(cursor)
+        return super()._table_names(cursor)
+
+    def _leave_inherited(self) -> None:
+        _forks.set_aside(self._connection)
+        self._connection = None
+        # A pool that was opened after the fork has its workers, and connections of its own.
+        if self._pool is not None and not any(t.is_alive() for t in self._pool._workers):
+            _forks.set_aside(self._pool)
+            self._inherited_pool, self._pool = self._pool, None
 
     def _use_on(self, connection: Any, use: Callable[[Any], _Result]) -> _Result:
         if connection.info.transaction_status.name in ("INTRANS", "INERROR"):

@@ -5,10 +5,12 @@ evicted as a whole. Redis runs a Lua script without interruption, which makes `a
 """
 
 import inspect
+import os
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
+from lgkit import _forks
 from lgkit._text import suggest
 from lgkit.checkpoint._log.database import GONE, Rows, closed, require_driver
 from lgkit.errors import StorageError
@@ -47,10 +49,21 @@ class RedisDatabase:
             )
         elif connection_args:
             raise TypeError("connection_args go with a URL. Give them to your client instead.")
-        self._client = source
+        self._last_client, self._process = source, os.getpid()
         address = source.get_connection_kwargs()
         where = address.get("path") or address.get("host")
         self.place = f"Redis at {where}" if where else "Redis"
+
+    @property
+    def _client(self) -> Any:
+        """A client's pool notices a fork by itself, but a client with one connection does not."""
+        client = self._last_client
+        if self._process != os.getpid():
+            if getattr(client, "connection", None) is not None:
+                _forks.set_aside(client)
+                self._last_client = self._driver.Redis(connection_pool=client.connection_pool)
+            self._process = os.getpid()
+        return self._last_client
 
     def head(self, key: bytes) -> bytes | None:
         if self._refresh_on_read:

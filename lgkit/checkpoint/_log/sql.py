@@ -6,7 +6,6 @@ table, and a database that holds LangGraph's checkpoints and none of lgkit's is 
 """
 
 import os
-import threading
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -14,6 +13,7 @@ from contextlib import suppress
 from typing import Any, ClassVar, TypeVar
 from weakref import WeakValueDictionary
 
+from lgkit import _forks
 from lgkit.checkpoint._log.database import Rows, closed
 from lgkit.errors import StorageError
 
@@ -49,7 +49,8 @@ class SqlDatabase(ABC):
 
     def __init__(self, place: str, driver: Any, connection: object | None) -> None:
         self.place, self._driver = place, driver
-        self._lock = _LOCKS.setdefault(id(connection or self), threading.Lock())
+        self._lock = _LOCKS.setdefault(id(connection or self), _forks.lock())
+        self._process = os.getpid()
         self._unfinished = False
         """Whether a transaction of lgkit's own may still be open.
 
@@ -90,6 +91,10 @@ class SqlDatabase(ABC):
     @abstractmethod
     def _disconnect(self) -> None:
         """Close the connection, unless it is the user's."""
+
+    @abstractmethod
+    def _leave_inherited(self) -> None:
+        """In a forked process: set the parent's connection aside, and let the next call connect."""
 
     def head(self, key: bytes) -> bytes | None:
         found = self._select(THREADS, self._select_head, (key,))
@@ -135,9 +140,21 @@ class SqlDatabase(ABC):
         self._run(lambda cursor: True, writing=True)
 
     def close(self) -> None:
+        self._notice_fork()
         with self._lock:
             self._closed = True
             self._disconnect()
+
+    def _notice_fork(self) -> None:
+        if self._process != os.getpid():
+            with self._lock:
+                if self._process != os.getpid():
+                    self._leave_inherited()
+                    self._process, self._unfinished = os.getpid(), False
+
+    def _share_lock(self, connection: object) -> None:
+        """Have a saver or store that is given this connection take turns with this database."""
+        _LOCKS[id(connection)] = self._lock
 
     def _select(self, table: str, query: str, parameters: tuple[Any, ...]) -> list[Any]:
         def work(cursor: Any) -> list[Any]:
@@ -158,6 +175,7 @@ class SqlDatabase(ABC):
                 self._prepare(cursor)
             return self._transact(cursor, work)
 
+        self._notice_fork()
         tries, start = 0, time.monotonic()
         while not self._closed:
             try:

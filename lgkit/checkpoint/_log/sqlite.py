@@ -2,7 +2,8 @@
 
 A connection is *owned* if lgkit opened it, and only then does lgkit close it. A user's connection
 may be tied to the Python thread that made it, so a call from another one opens the same file for
-itself. Files are written in WAL mode, in which readers do not wait for a writer.
+itself. Files are written in WAL mode, in which readers do not wait for a writer. `sqlite_forks`
+says what happens to a connection when the process forks.
 """
 
 import os
@@ -15,8 +16,11 @@ from collections.abc import Callable
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any, Self, TypeVar
+from uuid import uuid4
 
+from lgkit import _forks
 from lgkit._files import SQLITE_MARK, sqlite_uri, start_of
+from lgkit.checkpoint._log import sqlite_forks
 from lgkit.checkpoint._log.database import SALVAGE, Rows
 from lgkit.checkpoint._log.sql import LOG, THREADS, SqlDatabase
 from lgkit.errors import StorageError
@@ -49,7 +53,6 @@ _REMEDIES = {
         f"Another connection has kept it locked for {_SECONDS_FOR_A_LOCK} s. "
         "Commit or close that connection."
     ),
-    sqlite3.SQLITE_CORRUPT: f"The file is damaged or truncated. {SALVAGE}",
     sqlite3.SQLITE_NOTADB: "It is a file of another kind, or its start is damaged. Check the path.",
     sqlite3.SQLITE_ERROR: "The file's tables are damaged, or not lgkit's. Restore a backup.",
     sqlite3.SQLITE_FULL: _NO_ROOM,
@@ -74,6 +77,7 @@ class SqliteDatabase(SqlDatabase):
     other_errors = (UnicodeDecodeError,)  # When SQLite's message quotes a damaged schema.
     marks = ("?", "?")
     elsewhere = "a file of its own"
+    if_damaged = SALVAGE
     list_tables = "SELECT name FROM sqlite_master WHERE type = 'table'"
     schema = (
         f"CREATE TABLE IF NOT EXISTS {THREADS} (thread BLOB PRIMARY KEY, head BLOB) WITHOUT ROWID",
@@ -81,17 +85,29 @@ class SqliteDatabase(SqlDatabase):
         "(thread BLOB, number INTEGER, data BLOB, PRIMARY KEY (thread, number))",
     )
 
-    def __init__(self, connection: sqlite3.Connection, path: str, *, owned: bool) -> None:
-        """`path` is empty for a database in memory."""
-        super().__init__(
-            f"SQLite file {path!r}" if path else "SQLite database in memory", sqlite3, connection
-        )
-        self.connection, self.path, self._owned = connection, path, owned
+    def __init__(
+        self, path: str, given: sqlite3.Connection | None = None, *, read_only: bool = False
+    ) -> None:
+        """`path` is empty for a database in memory. `given` is the user's connection to it."""
+        place = f"SQLite file {path!r}" if path else "SQLite database in memory"
+        super().__init__(place, sqlite3, given)
+        self.path, self._read_only = path, read_only
+        self._owned = self._private = given is None
+        """Whether lgkit opened the connection, and whether it has handed it to nobody."""
+        self._must_reopen = self._in_temporary_file = False
         self._settings: tuple[str, ...] = ("journal_mode = WAL",)
-        if owned:
+        if self._owned:
             self._settings += ("synchronous = NORMAL",)
         self._cannot_share = False
         """Whether the next read should open the file read-only, since the usual way just failed."""
+        self.file = os.path.realpath(path) if path else uuid4().hex
+        sqlite_forks.require_sound(self.file, place)
+        with sqlite_forks.no_fork:
+            target = _read_only_uri(path) if read_only else path or ":memory:"
+            self._connection = given or _connect(path, target)
+            self._share_lock(self._connection)
+            self._identity = sqlite_forks.identity(self.file)
+            sqlite_forks.watch(self)
 
     @classmethod
     def open(cls, conn: Any, user: str) -> Self:
@@ -112,14 +128,12 @@ class SqliteDatabase(SqlDatabase):
         name = os.fspath(path)
         if not name or name.startswith(("sqlite:", "file:")):
             raise ValueError(f"SQLite takes the path of a file or ':memory:', not a URL: {name!r}.")
-        file = "" if name == ":memory:" else os.path.abspath(os.path.expanduser(name))
-        return cls(_connect(file, file or name), file, owned=True)
+        return cls("" if name == ":memory:" else os.path.abspath(os.path.expanduser(name)))
 
     @classmethod
     def for_reading(cls, path: str | os.PathLike[str]) -> Self:
         """Open a file that exists, leaving it and its folder as they are."""
-        file = os.path.realpath(os.path.expanduser(path))
-        return cls(_connect(file, _read_only_uri(file)), file, owned=True)
+        return cls(os.path.realpath(os.path.expanduser(path)), read_only=True)
 
     @classmethod
     def for_a_draft(cls, path: Path) -> Self:
@@ -140,19 +154,38 @@ class SqliteDatabase(SqlDatabase):
             with closing(connection.cursor()) as cursor:
                 cursor.row_factory = None
                 path = cursor.execute("PRAGMA database_list").fetchall()[0][2]
+                journal = "" if path else cursor.execute("PRAGMA journal_mode").fetchall()[0][0]
         except sqlite3.Error as error:
             raise StorageError(f"Could not use this SQLite connection: {error}") from error
-        return cls(connection, os.fsdecode(path), owned=False)
+        database = cls(os.fsdecode(path), connection)
+        database._in_temporary_file = os.fsdecode(journal) not in ("", "memory", "off")
+        return database
+
+    def hand_out(self) -> sqlite3.Connection:
+        """Return the connection for the user to keep. From now on a fork leaves it open."""
+        self._notice_fork()
+        with self._lock:
+            self._private = False
+            return self._connection if self._closed else self._usual_connection()
+
+    def before_fork(self) -> bool:
+        is_this_process = self._process == os.getpid()
+        with suppress(sqlite3.ProgrammingError):  # It is closed already.
+            if self.path and self._private and is_this_process and not self._has_moved():
+                self._must_reopen = True
+                self._connection.close()
+            return not self._connection.in_transaction
+        return True
 
     def why_not_replace(self, most: int) -> str | None:
         """Say what would be lost with the file, if that is more than `most` saved threads."""
         if any(os.path.exists(self.path + suffix) for suffix in _JOURNALS):
             return "is a database in use"
         try:
-            if self._table_names(self.connection.cursor()) - {THREADS, LOG}:
+            if self._run(self._table_names, writing=False) - {THREADS, LOG}:
                 return "is a database with other tables"
-            (count,) = self.connection.execute(f"SELECT count(*) FROM {THREADS}").fetchone()
-        except (sqlite3.DatabaseError, *self.other_errors):
+            count = len(self.heads())
+        except StorageError:
             return "is a database that cannot be read as a saved run"
         if count > most:
             return f"is a database of {count} threads"
@@ -171,13 +204,45 @@ class SqliteDatabase(SqlDatabase):
                     return use(cursor)
                 finally:
                     cursor.close()  # An unread result would pin the connection to an old snapshot.
-            target = self.path if writing else _read_only_uri(self.path)
-            with closing(_connect(self.path, target)) as connection:
+            with closing(self._connect_again(read_only=not writing)) as connection:
                 return use(connection.cursor())
+
+    def _connect_again(self, *, read_only: bool) -> sqlite3.Connection:
+        if self._has_moved():
+            raise StorageError(
+                f"{self.place} was moved, replaced or deleted while in use, so another thread or "
+                "a forked process cannot open it. Put it back, or start anew from its present path."
+            )
+        sqlite_forks.require_sound(self.file, self.place)
+        target = _read_only_uri(self.file) if read_only else sqlite_uri(Path(self.file), "mode=rw")
+        return _connect(self.path, target)
+
+    def _has_moved(self) -> bool:
+        return sqlite_forks.identity(self.file) != self._identity
+
+    def _usual_connection(self) -> sqlite3.Connection:
+        if self._must_reopen:
+            self._connection = self._connect_again(read_only=self._read_only)
+            self._share_lock(self._connection)
+            self._must_reopen = self._prepared = False
+        return self._connection
+
+    def _leave_inherited(self) -> None:
+        if self.path:
+            _forks.set_aside(self._connection)
+            self._must_reopen = self._owned = self._private = True
+            return
+        # A database in memory was copied with the process, and serves on as the child's own.
+        sqlite_forks.require_sound(self.file, self.place)
+        if self._in_temporary_file:
+            raise StorageError(
+                "A forked process cannot use the temporary database of sqlite3.connect(''), whose "
+                "file has no name. Connect to a named file, or to ':memory:'."
+            )
 
     def _usual_cursor(self, writing: bool) -> sqlite3.Cursor | None:
         """Return a cursor, or None if the connection is another thread's and has a file to open."""
-        connection = self.connection
+        connection = self._usual_connection()
         try:
             cursor = connection.cursor()
         except sqlite3.ProgrammingError as error:
@@ -191,15 +256,18 @@ class SqliteDatabase(SqlDatabase):
         return cursor
 
     def _look_at_tables(self, cursor: Any) -> None:
+        self._require_whole_pages()
+        super()._look_at_tables(cursor)
+
+    def _require_whole_pages(self) -> None:
         # SQLite itself pads a last page that is cut short, and overwrites a file of one byte.
         if os.path.isfile(self.path) and os.path.getsize(self.path) % _SMALLEST_PAGE:
             if other := _other_kind(self.path):
                 raise StorageError(f"Could not read {self.path!r}: {other}")
             raise StorageError(
                 f"{self.place} ends in the middle of a page: it is a file of another kind, or it "
-                f"is truncated and damaged. {SALVAGE}"
+                f"is truncated and damaged. {self.if_damaged}"
             )
-        super()._look_at_tables(cursor)
 
     def _configure(self, cursor: Any) -> None:
         for setting in self._settings:
@@ -222,26 +290,44 @@ class SqliteDatabase(SqlDatabase):
                     "Make it with sqlite3.connect(':memory:', check_same_thread=False)."
                 )
             return f"{error} Keep the connection open for as long as the graph is used."
+        if _code(error) == sqlite3.SQLITE_CORRUPT:
+            return f"{error}. The file is damaged or truncated. {self.if_damaged}"
         return _explain(error, self.path)
 
     def _disconnect(self) -> None:
-        if self._owned:
-            self.connection.close()
+        if self._owned and not self._must_reopen:
+            self._connection.close()
 
 
 class Remains(SqliteDatabase):
     """Reads what is left of a damaged file, and treats a row that it cannot reach as missing."""
 
-    def __init__(self, connection: sqlite3.Connection, path: str, *, owned: bool) -> None:
-        super().__init__(connection, path, owned=owned)
-        # Without this, SQLite reads no part of a file that is shorter than its header says.
-        connection.execute("PRAGMA writable_schema = ON")
-
     def read(self, key: bytes, first: int, last: int) -> Rows:
+        def work(cursor: sqlite3.Cursor) -> Rows:
+            # Without this, SQLite reads no part of a file that is shorter than its header says.
+            cursor.execute("PRAGMA writable_schema = ON")
+            return cursor.execute(self._select_rows, (key, first, last)).fetchall()
+
         try:
-            return self.connection.execute(self._select_rows, (key, first, last)).fetchall()
+            return self._lend_cursor(work, writing=False)
         except (sqlite3.DatabaseError, *self.other_errors):
             return []
+
+
+class HasConn:
+    """Gives a saver or a store the attribute `conn`, which LangGraph's have."""
+
+    def _offer(self, database: SqliteDatabase, given: Any) -> None:
+        self._conn = database if isinstance(given, str | os.PathLike) else given
+
+    @property
+    def conn(self) -> Any:
+        """The connection that was given, or else the one that this process has opened."""
+        return self._conn.hand_out() if isinstance(self._conn, SqliteDatabase) else self._conn
+
+    @conn.setter
+    def conn(self, connection: Any) -> None:
+        self._conn = connection
 
 
 def _connect(path: str, target: str) -> sqlite3.Connection:

@@ -10,8 +10,7 @@ call then reads it again. It is *lost* if its log was deleted or replaced, and t
 a new `LogThread`. The package's docstring defines the other words.
 """
 
-import threading
-
+from lgkit import _forks
 from lgkit.checkpoint._codec import DiskCodec
 from lgkit.checkpoint._log.chapter import Chapter, Recap
 from lgkit.checkpoint._log.checksums import (
@@ -52,7 +51,7 @@ class LogThread(WindowedThread):
         super().__init__(thread_id, self._large)
         self.freezer = LargeFreezer(self._large)
         self._database, self._key = database, thread_key(thread_id)
-        self._lock = threading.RLock()
+        self._lock = _forks.reentrant_lock()
         self._head: Head | None = None
         """The head up to which the log has been read, or None if no row has been."""
         self._stored_head: bytes | None = None

@@ -12,7 +12,7 @@ from lgkit.checkpoint._log import sqlite as _dialect
 __all__ = ["SqliteSaver"]
 
 
-class SqliteSaver(_saver.DurableSaver):
+class SqliteSaver(_dialect.HasConn, _saver.DurableSaver):
     """Keeps history in a SQLite file. Each step is stored before the next begins."""
 
     def __init__(
@@ -29,7 +29,7 @@ class SqliteSaver(_saver.DurableSaver):
         database = _dialect.SqliteDatabase.open(conn, type(self).__name__)
         super().__init__(database)
         self._path = database.path
-        self.conn = database.connection if isinstance(conn, str | os.PathLike) else conn
+        self._offer(database, conn)
 
     @classmethod
     def from_conn_string(cls, conn_string: str | os.PathLike[str], *, serde: object = None) -> Self:

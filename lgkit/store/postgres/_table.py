@@ -55,6 +55,7 @@ class PostgresItemTable(ItemTable, PostgresDatabase):
     def connection_or_pool(self) -> Any:
         """Return the pool if there is one, and else the connection, opening it if need be."""
         self._require_open()
+        self._notice_fork()
         if self._pool is not None:
             return self._pool
         connection = self._run(lambda cursor: cursor.connection, writing=False)

@@ -4,13 +4,14 @@ import os
 import sqlite3
 from typing import Any, Self
 
+from lgkit.checkpoint._log.sqlite import HasConn
 from lgkit.store._index import IndexConfig
 from lgkit.store._sql_store import SqlStore
 from lgkit.store.base import TTLConfig
 from lgkit.store.sqlite._table import SqliteItemTable
 
 
-class CommonSqliteStore(SqlStore):
+class CommonSqliteStore(HasConn, SqlStore):
     def __init__(
         self,
         conn: sqlite3.Connection | str | os.PathLike[str],
@@ -29,7 +30,7 @@ class CommonSqliteStore(SqlStore):
         """
         super().__init__(deserializer, index, ttl)
         self._table = table = SqliteItemTable.open(conn, type(self).__name__)
-        self.conn = table.connection if isinstance(conn, str | os.PathLike) else conn
+        self._offer(table, conn)
 
     @classmethod
     def from_conn_string(

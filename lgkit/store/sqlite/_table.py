@@ -13,6 +13,7 @@ class SqliteItemTable(ItemTable, SqliteDatabase):
         "checksum INTEGER, value BLOB, vectors BLOB, UNIQUE (namespace, key))",
         *COMMON_SCHEMA,
     )
+    if_damaged = "Restore a backup."
 
     def _check_vacant(self, cursor: Any, tables: set[str]) -> None:
         super()._check_vacant(cursor, tables)
