@@ -109,6 +109,10 @@ def first_difference(one: Iterable[Step], other: Iterable[Step]) -> Difference:
     return _Comparison().of_runs(one, other)
 
 
+def _alike(one: Any, other: Any) -> bool:
+    return same(one, other, across_branches=True)
+
+
 class _Comparison:
     def __init__(self) -> None:
         self._comparable = Comparable()
@@ -117,7 +121,7 @@ class _Comparison:
         self._by_hash: dict[int, list[tuple[int, Any]]] = {}
 
     def _rows(self, one: Any, other: Any) -> list[Change]:
-        rows = differences(*self._comparable(one, other))
+        rows = differences(*self._comparable(one, other), across_branches=True)
         # A file has only the text of a value that it could not keep.
         return [r for r in rows if Unstored not in (type(r.before), type(r.after))]
 
@@ -280,7 +284,7 @@ class _Comparison:
         if call.span not in self._numbers:
             request = call.span.kind, self._request(call)
             peers = self._by_hash.setdefault(self._comparable.hashed(request), [])
-            number = next((n for n, peer in peers if same(peer, request)), len(self._numbers))
+            number = next((n for n, peer in peers if _alike(peer, request)), len(self._numbers))
             if number == len(self._numbers):
                 peers.append((number, request))
             self._numbers[call.span] = number

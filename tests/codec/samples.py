@@ -13,6 +13,7 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pydantic
 from langchain_core import messages as lc
 from langchain_core.documents import Document
@@ -232,6 +233,9 @@ SAMPLES = {
         pd.timedelta_range("1h", periods=2, freq="30min"),
         pd.interval_range(0, 2),
     ],
+    "Arrow column": pd.Series(
+        [["甲"], None], pd.Index([1, 2], "int8[pyarrow]"), pd.ArrowDtype(pa.list_(pa.string()))
+    ),
     "pandas scalars": [
         pd.Timestamp("2024-01-01 00:00:00.000000001", tz=SHANGHAI),
         pd.Timedelta(1, "ns"),

@@ -4,10 +4,12 @@ import dataclasses
 import functools
 from collections import Counter, OrderedDict, deque
 from concurrent.futures import ThreadPoolExecutor
+from decimal import Decimal
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -94,6 +96,43 @@ def test_text_that_pandas_keeps_in_pyarrow_comes_back_in_pyarrow(codec):
         frame = pd.DataFrame({"名字": ["甲", None], "string": pd.array(["", None], "string")})
     assert frame["string"].dtype.storage == "pyarrow"
     assert_same(codec.decode(codec.encode(frame)), frame)
+
+
+ARROW_COLUMNS = [
+    (pa.null(), [None] * 20),
+    (pa.bool_(), [True, None, False] * 5),
+    (pa.int8(), [1, None, -3]),
+    (pa.float64(), [1.5, None, float("inf")]),
+    (pa.string(), ["甲", None, ""]),
+    (pa.large_binary(), [b"\0", None, b"ab"]),
+    (pa.string_view(), ["甲" * 20, None, "a"]),
+    (pa.decimal128(5, 2), [Decimal("1.50"), None, Decimal(2)]),
+    (pa.timestamp("ns", "Asia/Shanghai"), [1, None, 2**60]),
+    (pa.time64("ns"), [1, None, 2]),
+    (pa.date32(), [1, None, 2]),
+    (pa.list_(pa.string()), [["a", None], None, ["乙"]]),
+    (pa.list_(pa.float32(), 2), [[1, 2], None, [3, 4]]),
+    (pa.map_(pa.string(), pa.int8()), [[("a", 1)], None, [("b", None)]]),
+    (pa.struct([("名", pa.list_(pa.int8())), ("n", pa.null())]), [{"名": [1]}, None, {"名": [2]}]),
+    (pa.dictionary(pa.int8(), pa.string(), ordered=True), ["b", None, "a"]),
+]
+
+
+@pytest.mark.parametrize(("kind", "items"), ARROW_COLUMNS, ids=lambda each: str(each)[:20])
+def test_an_arrow_column_whole_sliced_joined_or_empty(codec, kind, items):
+    whole = pd.DataFrame({"列": pd.arrays.ArrowExtensionArray(pa.array(items, kind))})
+    for frame in whole, whole[1:], pd.concat([whole, whole[2:]]), whole[:0]:
+        encoded = codec.encode(frame)
+        back = codec.decode(encoded)
+        assert back["列"].dtype == frame["列"].dtype
+        assert pa.chunked_array(back["列"]).equals(pa.chunked_array(frame["列"]))
+        assert type(encoded) is bytes
+        assert codec.encode(back) == encoded
+
+
+def test_a_slice_of_an_arrow_column_stores_nothing_of_the_rest(codec):
+    column = pd.Series(["kept", "cut off"], dtype=pd.ArrowDtype(pa.string()))
+    assert b"cut off" not in codec.encode(column[:1])
 
 
 def test_a_path_of_this_system(codec):

@@ -211,7 +211,7 @@ def test_many_calls_are_not_compared_each_with_each(monkeypatch):
         return [Step("input", 0, {}, ["a"]), Step("step", 1, {}, [], [Task("a", calls)])]
 
     compared = []
-    monkeypatch.setattr(_why, "same", lambda a, b: compared.append(a) or a == b)
+    monkeypatch.setattr(_why, "same", lambda a, b, **_: compared.append(a) or a == b)
     assert first_difference(run(range(300)), run(reversed(range(300)))).cause is None
     assert len(compared) == 300
 

@@ -5,17 +5,17 @@ comparison of the whole state finds one, and that costs the state's size. So the
 only where a call may end, which `may_stop` foresees.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from operator import attrgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 from lgkit._engine.position import Position
 from lgkit._engine.settings import Settings
 from lgkit._engine.superstep import Result
-from lgkit.checkpoint._codec import Codec, UnstorableValue
-from lgkit.checkpoint._records import Agenda
-from lgkit.checkpoint._values import Stored, StoredList
+from lgkit.checkpoint._codec import Codec, MemoryCodec, UnstorableValue
+from lgkit.checkpoint._records import NOTHING, Agenda
+from lgkit.checkpoint._values import Stored, StoredList, thaw
 
 _PARTS = [*map(attrgetter, ("__dict__", "__pydantic_extra__", "__pydantic_private__"))]
 _FEWEST_WORTH_IT = 16
@@ -32,6 +32,30 @@ def may_stop(settings: Settings, at: Position, tasks: Sequence[Result], agenda: 
         return True
     after = settings.interrupt_after
     return bool(after) and any(task.name in after for task in tasks)
+
+
+class Edits(NamedTuple):
+    """The keys whose live value no longer froze to what was stored `before`, as frozen `after`.
+
+    All of these are stored, so that no edit is lost. But an object that memory holds as a copy may
+    freeze differently each time, so only those that are `proven` are reported.
+    """
+
+    before: Mapping[str, Stored] = NOTHING
+    after: Mapping[str, Stored] = NOTHING
+    codec: Codec | None = None
+
+    def proven(self) -> list[str]:
+        return [key for key in self.after if self._is_proven(key)]
+
+    def _is_proven(self, key: str) -> bool:
+        from lgkit._sameness import same
+
+        if not isinstance(self.codec, MemoryCodec):
+            return True
+        now = thaw(self.after[key], self.codec)
+        holds_no_object = type(self.codec.encode(now)) is bytes
+        return holds_no_object or not same(thaw(self.before.get(key), self.codec), now)
 
 
 class LoadedMessages:

@@ -16,7 +16,7 @@ from lgkit._engine.actions import warn
 from lgkit._engine.drivers.requests import Block, Flow
 from lgkit._engine.history.channels import FrozenChannels
 from lgkit._engine.history.freeze import FrozenResult, FrozenState, NothingFrozen
-from lgkit._engine.history.in_place import may_stop
+from lgkit._engine.history.in_place import Edits, may_stop
 from lgkit._engine.position import Position
 from lgkit._engine.settings import Settings
 from lgkit._engine.writes import stored_targets
@@ -64,7 +64,7 @@ class Recorder:
         checkpoint: Where it stands. None before a thread's first input.
         state: The frozen state at that checkpoint, which also freezes new values.
         forks: For a root graph, whether its config named a checkpoint to start from.
-        edited_keys: The keys that the last superstep was seen to have edited in place.
+        edits: What the last superstep may have edited in place.
     """
 
     def __init__(
@@ -85,7 +85,7 @@ class Recorder:
         else:
             self.state = FrozenState(settings.program, settings.saver, thread)
         self.forks = version is None
-        self.edited_keys: Iterable[str] = ()
+        self.edits = Edits()
         self._settings = settings
         self.saver = settings.saver
         self._version = version
@@ -119,7 +119,7 @@ class Recorder:
         values = self.state.after(at.values, changed, tasks)
         if may_stop(self._settings, at, tasks, agenda):
             edited = self.state.edited_in_place(tasks[-1].name, at.values | changed, values)
-            self.edited_keys = edited.keys()
+            self.edits = Edits(values, edited, self.thread.codec)
             values = values | edited if edited else values
         return self._advance(self._next("loop", at.step + 1, values, agenda), _outcomes(tasks))
 
@@ -154,7 +154,8 @@ class Recorder:
         foreseen = self._settings.hook or at.resuming or any(t.name in asking for t in tasks)
         if foreseen or at.agenda.ran == (START,):
             return
-        if edited := self.state.edited_in_place(tasks[0].name, at.values, self.state.values):
+        found = self.state.edited_in_place(tasks[0].name, at.values, self.state.values)
+        if edited := Edits(self.state.values, found, self.thread.codec).proven():
             warn(
                 f"A node changed {listed(edited)} in place before the run paused at "
                 f"{listed(task.name for task in tasks)}. The change is not saved, and resuming "
@@ -294,7 +295,7 @@ class NullRecorder:
         self.checkpoint = None
         self.state = NothingFrozen()
         self.forks = False
-        self.edited_keys = ()
+        self.edits = Edits()
 
     def config(self) -> None:
         return None

@@ -13,7 +13,7 @@ is written as an array of the kind's *tag* and those parts. A tag is a number th
 value whose class this process lacks is read as a `Placeholder`, and is stored again unchanged.
 
 Read `_kind` first, then `_codecs`, `_writer` and `_reader`. `_table` finds the kind of a type among
-those in `_standard`, `_instances`, `_numpy` and `_pandas`.
+those in `_standard`, `_instances`, `_numpy`, `_pandas` and `_arrow`.
 """
 
 from lgkit.checkpoint._codec._codecs import Codec, DiskCodec, Encoded, MemoryCodec, uncopyable_types

@@ -2,12 +2,12 @@
 
 import copyreg
 import os
-from copy import deepcopy
 from hashlib import blake2b
 from types import BuiltinFunctionType, FunctionType
 from typing import Any
 from weakref import ref
 
+from lgkit._copying import copy_of
 from lgkit.checkpoint._codec import _wire
 from lgkit.checkpoint._codec._classes import NumberedClasses
 from lgkit.checkpoint._codec._errors import Refusal, UnstorableValue
@@ -29,7 +29,7 @@ class Holding(bytes):
     uncopyable: tuple[type, ...]
 
     def fetch(self, key: bytes) -> Any:
-        return self.references[key] if key in self.references else deepcopy(self.copies[key])
+        return self.references[key] if key in self.references else copy_of(self.copies[key])
 
 
 class HoldingWriter(Writer):
@@ -64,7 +64,7 @@ class HoldingWriter(Writer):
             # The digest comes first because it fails without leaving half-made copies behind.
             key = _digest(value, {})
             # A bare object is a sentinel: its identity is all there is to it.
-            copy = value if type(value) is object else deepcopy(value)
+            copy = value if type(value) is object else copy_of(value)
         except Exception:
             self._uncopyable[type(value)] = None
             copy = value

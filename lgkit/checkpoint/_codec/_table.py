@@ -2,12 +2,14 @@
 
 from functools import lru_cache
 
-from lgkit.checkpoint._codec import _instances, _numpy, _pandas, _standard
+from lgkit.checkpoint._codec import _arrow, _instances, _numpy, _pandas, _standard
 from lgkit.checkpoint._codec._errors import Refusal
 from lgkit.checkpoint._codec._kind import Kind
 
-BY_TAG = {
-    kind.tag: kind for kind in (*_standard.KINDS, *_instances.KINDS, *_numpy.KINDS, *_pandas.KINDS)
+BY_TAG: dict[int, Kind] = {
+    kind.tag: kind
+    for module in (_standard, _instances, _numpy, _pandas, _arrow)
+    for kind in module.KINDS
 }
 _BY_NAME = {name: kind for kind in BY_TAG.values() for name in kind.types.split()}
 

@@ -177,7 +177,7 @@ class StepHook(SwapHook, Observer):
 
     def step_ended(self, tasks: list[Task], changed: Mapping[str, Any]) -> None:
         suspects = [task.info for task in tasks if task.name != START]
-        self._notice_edits(suspects, [*tasks[0].run.recorder.edited_keys])
+        self._notice_edits(suspects, tasks[0].run.recorder.edits.proven())
 
     # What a watched graph of LangGraph's tells
 

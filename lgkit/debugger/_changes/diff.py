@@ -1,133 +1,34 @@
 """Compare two states, path by path.
 
-`same` tells whether two values are equal, and `differences` lists where they are not. Both take any
-value at all, and neither raises: what cannot be looked into is compared, and shown, whole. Nothing
-here knows of checkpoints or nodes.
+`differences` lists where two values are not the `same`. It takes any value, and never raises: what
+has no paths inside it is compared, and shown, whole. Nothing here knows of checkpoints or nodes.
 
 The items of two lists are *aligned* before they are compared, messages by id, so that one insertion
 is one row. DataFrames are compared by cell, and a cell's path is `frame.column[row label]`.
 """
 
-import copy
-import operator
-import pickle
-from collections import Counter, OrderedDict
+from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
-from datetime import datetime
 from difflib import SequenceMatcher
+from functools import partial
 from itertools import islice, zip_longest
-from types import FunctionType, ModuleType
 from typing import Any, NamedTuple
 
-from lgkit._introspect import fields, is_a, is_message
+from lgkit._copying import copied
+from lgkit._introspect import is_a, is_message
+from lgkit._sameness import (
+    SCALARS,
+    compared_fields,
+    is_sequence,
+    rekeyed,
+    relabelled,
+    same,
+    same_kind,
+)
 from lgkit._text import preview
-from lgkit.debugger._changes.paths import ABSENT, Keys, format_path, is_sequence
+from lgkit.debugger._changes.paths import ABSENT, Keys, format_path
 
-SCALARS = frozenset({type(None), bool, int, float, str, bytes})
-_LONG = 200
-
-
-def same(one: Any, other: Any) -> bool:
-    """Unlike `==`: NaN is NaN, 1 is not True, and arrays, cycles and deep values are fine."""
-    pending = [(one, other)]
-    # The pairs are kept as well as their ids, so that no id is used twice.
-    seen: dict[tuple[int, int], object] = {}
-    while pending:
-        a, b = pair = pending.pop()
-        if a is b:
-            continue
-        if not same_kind(a, b):
-            return False
-        if type(a) in SCALARS:
-            if a != b and (a == a or b == b):
-                return False
-        elif (id(a), id(b)) not in seen:
-            seen[id(a), id(b)] = pair
-            try:
-                parts = _parts(a, b)
-            except Exception:
-                parts = [] if _same_pickle(a, b) else None
-            if parts is None:
-                return False
-            pending += parts
-    return True
-
-
-def same_kind(a: Any, b: Any) -> bool:
-    """A class whose cell was run again is still the same class to its user."""
-    return type(a) is type(b) or type(a).__qualname__ == type(b).__qualname__
-
-
-def relabelled(a: Any, b: Any) -> bool:
-    """Tell whether two values of one kind differ in a way that their contents do not show."""
-    if isinstance(a, OrderedDict):
-        return [key for key in a if key in b] != [key for key in b if key in a]
-    if type(a) is datetime or is_a(a, "pandas", "Timestamp"):
-        return bool(a.utcoffset() != b.utcoffset())
-    if is_a(a, "pandas", "Series"):
-        return not same([a.name, *a.index.names], [b.name, *b.index.names])
-    if is_a(a, "pandas", "DataFrame"):
-        return not same([*a.columns.names, *a.index.names], [*b.columns.names, *b.index.names])
-    return False
-
-
-def _parts(a: Any, b: Any) -> list[tuple[Any, Any]] | None:
-    """Return the pairs that remain to be compared, or None if a difference has been found."""
-    if is_sequence(a):
-        if len(a) != len(b):
-            return None
-        if all(map(operator.is_, a, b)):
-            return []
-        parts = [(x, y) for x, y in zip(a, b, strict=True) if x is not y]
-        return [] if len(parts) > _LONG and _same_pickle(a, b) else parts
-    if relabelled(a, b):
-        return None
-    named, others = fields(a), fields(b)
-    if named is not None and others is not None:
-        return [(named[k], others[k]) for k in named] if named.keys() == others.keys() else None
-    if is_a(a, "numpy", "ndarray") or is_a(a, "numpy", "generic"):
-        if (a.shape, a.dtype) != (b.shape, b.dtype):
-            return None
-        if a.dtype.hasobject:
-            return [(a.tolist(), b.tolist())]
-        return [] if a.tobytes() == b.tobytes() else None
-    if any(is_a(a, "pandas", name) for name in ("DataFrame", "Series", "Index")):
-        return [] if a.equals(b) or _same_pickle(a, b) else None
-    if isinstance(a, type | FunctionType | ModuleType):
-        return None
-    return [] if a == b or _same_pickle(a, b) else _attributes(a, b)
-
-
-def _attributes(a: Any, b: Any) -> list[tuple[Any, Any]] | None:
-    """An object with no `==` of its own differs from its copy, so look at what it holds."""
-    if not any("__eq__" in vars(kind) for kind in type(a).__mro__[:-1]):
-        return [(a.__reduce_ex__(2)[1:3], b.__reduce_ex__(2)[1:3])]
-    return None
-
-
-def _same_pickle(a: Any, b: Any) -> bool:
-    """Equal bytes prove sameness, at the speed of C. They are never loaded."""
-    try:
-        return pickle.dumps(a) == pickle.dumps(b)
-    except Exception:
-        held = getattr(a, "__dict__", None)
-        return bool(held) and not is_sequence(a) and _same_attributes(held, b)
-
-
-def _same_attributes(held: Any, b: Any) -> bool:
-    try:
-        return bool(held == vars(b))
-    except Exception:
-        return False
-
-
-def copied(value: Any) -> Any:
-    """Return a deep copy, or the value itself if it will not be copied."""
-    try:
-        return copy.deepcopy(value)
-    except Exception:
-        return value
-
+__all__ = ["SCALARS", "Change", "change_at", "copied", "differences", "same", "same_kind"]
 
 _MOST_FRAME_ROWS = 100
 
@@ -214,7 +115,8 @@ def change_at(keys: Keys, before: Any, after: Any, node: str | None = None) -> C
 def differences(before: Any, after: Any, *, across_branches: bool = False) -> list[Change]:
     """Return the smallest parts in which two values differ.
 
-    With `across_branches`, the ids of messages are ignored, since each branch made up its own.
+    With `across_branches`, the ids of messages are ignored, since each branch made up its own, and
+    so are objects that cannot be compared.
     """
     return [change_at(*row) for row in _Walk(across_branches).rows((), before, after)]
 
@@ -228,6 +130,7 @@ class _Walk:
 
     def __init__(self, across_branches: bool) -> None:
         self._across_branches = across_branches
+        self._same = partial(same, across_branches=across_branches)
         self._open: set[tuple[int, int]] = set()
 
     def rows(self, keys: Keys, before: Any, after: Any) -> list[_Row]:
@@ -244,7 +147,7 @@ class _Walk:
             found = None
         self._open.remove(pair)
         if found is None:
-            return [] if same(before, after) else whole
+            return [] if self._same(before, after) else whole
         return whole if len(found) > _MOST_ROWS else found
 
     def _inside(self, keys: Keys, before: Any, after: Any) -> list[_Row] | None:
@@ -252,10 +155,14 @@ class _Walk:
         if type(before) in SCALARS or relabelled(before, after):
             return None
         if is_a(before, "pandas", "DataFrame"):
-            return frame_differences(keys, before, after)
+            cells = frame_differences(keys, before, after)
+            return cells and ([row for row in cells if not self._same(*row[1:])] or None)
         if is_sequence(before):
             pairs = self._aligned(list(before), list(after))
-        elif (old := fields(before)) is not None and (new := fields(after)) is not None:
+        elif (old := compared_fields(before)) is not None and (
+            new := compared_fields(after)
+        ) is not None:
+            old = old if old.keys() <= new.keys() else rekeyed(old, new)
             names = [*new, *(name for name in old if name not in new)]
             if self._across_branches and is_message(after):
                 names.remove("id")

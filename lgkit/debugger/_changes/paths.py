@@ -4,12 +4,12 @@ import ast
 import copy
 import dataclasses
 import re
-from collections import deque
 from collections.abc import Iterable
 from enum import Enum
 from typing import Any, TypeAlias
 
 from lgkit._introspect import fields, is_a
+from lgkit._sameness import is_sequence as is_sequence
 from lgkit._text import preview, suggest
 from lgkit.types import Overwrite
 
@@ -39,11 +39,6 @@ _PART = re.compile(
 def is_overwrite(value: Any) -> bool:
     """Tell whether a value is an `Overwrite` of either runtime."""
     return isinstance(value, Overwrite) or is_a(value, "langgraph.types", "Overwrite")
-
-
-def is_sequence(value: Any) -> bool:
-    """Tell whether a value's parts go by index. Those of a named tuple go by name."""
-    return isinstance(value, list | tuple | deque) and not hasattr(value, "_fields")
 
 
 def children(value: Any) -> Iterable[tuple[Any, Any]] | None:
