@@ -19,6 +19,7 @@ A thread opens without any notes, as one does that ran without the debugger.
 """
 
 import json
+import os
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 from uuid import uuid4
@@ -74,7 +75,7 @@ class Notes:
 
     def __init__(self, saver: Any, thread_id: str, pool: MessagePool) -> None:
         self._saver, self._thread_id, self._pool = saver, thread_id, pool
-        self._author = uuid4().hex[:8]
+        self._author, self._process = uuid4().hex[:8], os.getpid()
         self._messages_written = 0
         self._tools_written: set[str] = set()
         self._names_written: dict[str, str] = {}
@@ -142,6 +143,9 @@ class Notes:
 
     def _work(self, work: TreeNode | Attempt) -> dict[str, Any]:
         """Return the note for a step, after storing the messages that are new."""
+        if self._process != os.getpid():  # A forked process numbers its messages by itself.
+            self._author, self._process, self._messages_written = uuid4().hex[:8], os.getpid(), 0
+            self._decoder.add_author(self._pool, self._author)
         log = work.log
         tools: dict[str, str] = {}
         data = {
@@ -265,6 +269,9 @@ class _NoteDecoder:
     def __init__(self, pool: MessagePool, author: str) -> None:
         self._messages: dict[str, list[Any]] = {author: pool.messages}
         self._tools: dict[str, Any] = {}
+
+    def add_author(self, pool: MessagePool, author: str) -> None:
+        self._messages[author] = pool.messages
 
     def take_tools(self, texts: dict[str, str]) -> None:
         self._tools |= {key: json.loads(text) for key, text in texts.items()}

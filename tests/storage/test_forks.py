@@ -6,17 +6,20 @@ import sqlite3
 import subprocess
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 import pytest
 
+import lgkit
 from lgkit.cache.memory import InMemoryCache
 from lgkit.cache.sqlite import SqliteCache
 from lgkit.checkpoint.postgres import PostgresSaver
 from lgkit.checkpoint.sqlite import SqliteSaver
 from lgkit.checkpoint.sqlite.aio import AsyncSqliteSaver
 from lgkit.errors import StorageError
+from lgkit.models import ScriptedChatModel
 from lgkit.store.memory import InMemoryStore
 from lgkit.store.postgres import PostgresStore
 from lgkit.store.sqlite import SqliteStore
@@ -27,6 +30,7 @@ pytestmark = [
     pytest.mark.skipif(not hasattr(os, "fork"), reason="This system has no fork"),
     pytest.mark.filterwarnings("ignore:.*multi-threaded.*fork:DeprecationWarning"),
 ]
+VISIT = "import sqlite3, sys; sqlite3.connect(sys.argv[1]).execute('PRAGMA user_version')"
 KEY = (("node",), "key")
 
 
@@ -77,10 +81,17 @@ def at_work(work):
 def test_the_child_goes_on_after_the_parent_has_closed(durable, given, fork):
     saver, close = make_saver(durable, given)
     count(saver, 2, "parent")
-    finish = fork(lambda: count(saver, 5, "child"))
+
+    def work():
+        count(saver, 3, "first")
+        if durable.kind == "sqlite":  # A visitor that meets no lock deletes the log as it leaves.
+            subprocess.run([sys.executable, "-c", VISIT, durable.url], check=True)
+        count(saver, 4, "second")
+
+    finish = fork(work)
     close()
-    assert finish() == counted(5)
-    assert stored(durable, "parent", "child") == [counted(2), counted(5)]
+    finish()
+    assert stored(durable, "parent", "first", "second") == [counted(2), counted(3), counted(4)]
 
 
 @pytest.mark.parametrize("given", ["url", "connection"])
@@ -309,3 +320,33 @@ def test_a_cache_in_the_savers_file(sqlite, fork):
     saver.close(), caches.clear()
     finish()
     assert SqliteCache(path=sqlite.url).get([KEY]) == {KEY: "child"}
+
+
+def test_a_child_of_an_async_node_runs_async_nodes(fork):
+    async def inner(state):
+        return {"n": 1}
+
+    def on_a_new_thread():
+        return ThreadPoolExecutor(1).submit(line(None, inner=inner).invoke, {}).result()
+
+    async def outer(state):
+        return fork(on_a_new_thread)()
+
+    assert line(None, outer=outer).invoke({})["n"] == 1
+
+
+def test_a_debugger_in_both_processes_keeps_their_messages_apart(sqlite, fork):
+    model = ScriptedChatModel(["ok"] * 3)
+    graph = line(sqlite.saver(), ask=lambda state: model.invoke(state["value"]) and None)
+    dbg = lgkit.debug(graph, {"value": "before"}, on())
+    dbg.run()
+
+    def ask(text):
+        dbg.fork(0, {"value": text}, name=text)
+        dbg.run()
+
+    finish = fork(lambda: ask("child"))
+    ask("parent")
+    finish()
+    asked = lgkit.load(sqlite.url).calls()["input"]
+    assert [prompt[-1].content for prompt in asked] == ["before", "parent", "child"]

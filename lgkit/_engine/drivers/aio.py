@@ -5,6 +5,7 @@ module also has the one background loop, on which `invoke` and the debugger run 
 """
 
 import asyncio
+import os
 import threading
 import time
 import types
@@ -238,7 +239,8 @@ def _within(context: Context, awaitable: Awaitable[Any]) -> Generator[Any, Any, 
 
 _holds_background = ContextVar("lgkit_holds_background", default=False)
 _background_lock = _forks.lock()
-_background: tuple[asyncio.AbstractEventLoop, threading.Thread] | None = None
+_background: tuple[asyncio.AbstractEventLoop, threading.Thread, int] | None = None
+"""The loop, its thread and its process. A forked process needs a loop of its own."""
 
 
 def in_background(work: Coroutine[Any, Any, _Result], context: Context) -> Future[_Result]:
@@ -260,11 +262,11 @@ def in_background(work: Coroutine[Any, Any, _Result], context: Context) -> Futur
 def _background_loop() -> asyncio.AbstractEventLoop:
     global _background
     with _background_lock:
-        if _background is None or not _background[1].is_alive():
+        if _background is None or not _background[1].is_alive() or _background[2] != os.getpid():
             loop = asyncio.new_event_loop()
             thread = threading.Thread(target=loop.run_forever, name="lgkit-loop", daemon=True)
             thread.start()
-            _background = loop, thread
+            _background = loop, thread, os.getpid()
         return _background[0]
 
 
