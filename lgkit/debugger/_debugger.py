@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
 from lgkit._text import preview, visible
 from lgkit.debugger import _tables
 from lgkit.debugger._approvals import Decision, for_all
-from lgkit.debugger._backends.opening import Loaded, compiled, read_file
+from lgkit.debugger._backends.opening import Fixed, Loaded, compiled, read_file
 from lgkit.debugger._backends.stored import checkpoint_id_in, thread_id_in
 from lgkit.debugger._breakpoints import Breakpoint
 from lgkit.debugger._call import Call
@@ -82,6 +82,7 @@ class Debugger:
         given: Any = tools if isinstance(cast(object, tools), Rules) else None
         file = None
         rules = given or Rules(reuse_calls, checked_policies(tools))
+        graph, known = graph if isinstance(graph, Fixed) else (graph, None)
         if isinstance(graph, Loaded):
             graph, file = graph
         if graph is not None or file is None:
@@ -91,6 +92,8 @@ class Debugger:
         if own_thread_id and not thread_id_in(config):
             config["thread_id"] = own_thread_id
         self._session = session = Session(graph, file, config, context, reload=reload, rules=rules)
+        if known is not None:
+            session.code.fix(known)
         self._remote = Remote(session, self._decide)
         weakref.finalize(self, session.close)
         opened = thread_id_in(config) is not None and session.open()

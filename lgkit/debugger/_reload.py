@@ -59,10 +59,12 @@ class Code:
 
     Attributes:
         reloads: Whether redefinitions are picked up.
+        is_fixed: Whether the code is taken not to change, so that it is looked at only once.
     """
 
     def __init__(self, *, reload: bool, announce: Callable[[str], None]) -> None:
-        self.reloads = reload
+        self.reloads, self.is_fixed = reload, False
+        self._known: dict[tuple[str, Place], Any] = {}
         self._replacements: dict[Place, Any] = {}
         self._announce = announce
         # By place and id of the given action. A copied wrapper is kept, as it may have state.
@@ -73,6 +75,18 @@ class Code:
         self._warned: dict[tuple[Place, FunctionType, int], Any] = {}
         # By place: the hidden functions as they were when this debugger first met the node.
         self._first_hidden: dict[Place, dict[str, list[str]]] = {}
+
+    def fix(self, known: dict[Any, Any]) -> None:
+        """Share what is worked out about the outermost graph with its other debuggers."""
+        self.is_fixed, self._known = True, known
+
+    def _once(self, work: Callable[[Shape, Place], Any], shape: Shape, place: Place) -> Any:
+        """A node may call another subgraph each time, so nothing inside one is remembered."""
+        if not self.is_fixed or len(place) > 1:
+            return work(shape, place)
+        if (key := (work.__name__, place)) not in self._known:
+            self._known[key] = work(shape, place)
+        return self._known[key]
 
     def replace(self, place: Place, action: Any) -> None:
         """Have a node run `action` from now on."""
@@ -97,12 +111,18 @@ class Code:
 
         The marks of its prompts and models follow, if it has any.
         """
+        return str(self._once(self._fingerprint, shape, place))
+
+    def _fingerprint(self, shape: Shape, place: Place) -> str:
         code = self._node_and_routers(shape, place) if place[-1] in shape.wiring else []
         marks = marks_of([each.action for each in code])
         return " ".join([fingerprint(self._describe(shape, place, ())), *marks])
 
     def settings(self, shape: Shape, place: Place) -> dict[str, object]:
         """Return the globals, such as prompts and models, that a node and its routers read."""
+        return dict(self._once(self._settings, shape, place))
+
+    def _settings(self, shape: Shape, place: Place) -> dict[str, object]:
         if place[-1] not in shape.wiring:
             return {}
         return settings_of([each.action for each in self._node_and_routers(shape, place)])

@@ -313,7 +313,8 @@ class Session:
 
     def keep_shape(self) -> None:
         """Store the graph's picture and keys with the thread, and what the user gave it."""
-        self._write_shape()
+        if not self.code.is_fixed:  # Then `for_a_file` stores them, for the few that are opened.
+            self._write_shape()
         self.notes.write_given(self._given)
 
     def _write_shape(self) -> None:

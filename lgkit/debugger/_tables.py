@@ -46,10 +46,10 @@ def table(
             cells[i, j] = copied(value)
     frame = pandas.DataFrame(cells, index=index, columns=list(columns), dtype=object)
     frame.index.name = index_name
-    return _with_previews(frame)
+    return with_previews(frame)
 
 
-def _with_previews(frame: "DataFrame") -> "DataFrame":
+def with_previews(frame: "DataFrame") -> "DataFrame":
     # Set on the object, so that the frame stays a plain DataFrame.
     object.__setattr__(frame, "_repr_html_", lambda: _html(frame))
     return frame
@@ -134,7 +134,7 @@ def trace(rows: Sequence[TraceRow]) -> "DataFrame":
         name: pandas.Series(_cells(values) if kind is object else values, index, dtype=kind)
         for name, (values, kind) in columns.items()
     }
-    return _with_previews(pandas.DataFrame(series))
+    return with_previews(pandas.DataFrame(series))
 
 
 def retries(spans: Sequence[Span]) -> "DataFrame":
@@ -148,7 +148,7 @@ def retries(spans: Sequence[Span]) -> "DataFrame":
         "seconds": ([span.seconds for span in spans], float),
     }
     series = {name: pandas.Series(values, dtype=kind) for name, (values, kind) in columns.items()}
-    return _with_previews(pandas.DataFrame(series))
+    return with_previews(pandas.DataFrame(series))
 
 
 def _cells(values: Sequence[Any]) -> Any:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from lgkit._introspect import actions_in, ipython_shell
+from lgkit._introspect import actions_in
 from lgkit._redefinitions import redefinitions
 from lgkit._text import preview
 from lgkit.debugger._backends.base import shape_of
@@ -12,7 +12,7 @@ from lgkit.debugger._backends.opening import compiled
 from lgkit.debugger._moves.step import checked_count
 from lgkit.debugger._tool_names import checked_policies, doubts_about
 from lgkit.evaluation._checks import MATCHES, read_checks
-from lgkit.evaluation._examples import read_examples
+from lgkit.evaluation._examples import check_contexts, read_examples
 from lgkit.evaluation._pool import perform_all
 from lgkit.evaluation._report import Report
 from lgkit.evaluation._run import Run, Setup
@@ -59,12 +59,13 @@ def evaluate(
     named, config, own_checks = _named(graphs), _checked(config), read_checks(checks)
     shapes = {name: shape_of(graph) for name, graph in named.items()}
     cases = read_examples(examples, outputs, shapes, compared=not own_checks)
+    check_contexts(cases, context, named.values())
     policies = checked_policies(tools)
     for doubt in doubts_about(policies, named.values(), ()) if policies else ():
         warn_the_user(doubt)
     used = own_checks or ([MATCHES] if any(case.outputs is not None for case in cases) else [])
     setups = [
-        Setup(name, graph, used, policies, context, config, not _holds_old_code(name, named))
+        Setup(name, graph, used, policies, context, config, not _holds_old_code(name, named), {})
         for name, graph in named.items()
     ]
     runs = [Run(setup, case, n) for setup in setups for case in cases for n in range(repeats)]
@@ -107,8 +108,6 @@ def _checked(config: Any) -> Mapping[str, Any]:
 
 def _holds_old_code(name: str, graphs: Mapping[str, Any]) -> bool:
     """Tell whether a graph runs a function that was redefined. Warn if none runs the new one."""
-    if ipython_shell() is None:
-        return False
     own = list(actions_in(graphs[name]))
     every = [action for graph in graphs.values() for action in actions_in(graph)]
     old = [action for action in own if any(each.changed for each in redefinitions(action, own))]

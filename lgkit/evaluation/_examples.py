@@ -3,10 +3,12 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from math import isnan
 from typing import Any, NamedTuple, get_origin, get_type_hints
 
-from lgkit._introspect import is_a
+from lgkit._introspect import fields, is_a
 from lgkit._text import listed, preview, suggest
+from lgkit.debugger._backends.context_fields import declared_names
 from lgkit.debugger._shape import Shape
 
 
@@ -57,11 +59,28 @@ def read_examples(
     return examples
 
 
+def check_contexts(examples: Iterable[Example], shared: Any, graphs: Iterable[Any]) -> None:
+    """Refuse a field that no graph's context has, since it would be set and never read."""
+    declared = [declared_names(getattr(graph, "context_schema", None)) for graph in graphs]
+    known = dict.fromkeys(
+        [*(name for names in declared for name in names), *(fields(shared) or ())]
+    )
+    for example in examples if all(declared) else ():
+        for name in example.context if isinstance(example.context, dict) else ():
+            if name not in known:
+                raise ValueError(
+                    f"Example {example.name!r} sets {name!r}, which the context lacks. "
+                    f"{suggest(name, known)}"
+                )
+
+
 def _from_dict(position: int, given: Any) -> Example:
     if not isinstance(given, Mapping):
         raise TypeError(
             f"Example {position} is {preview(given, 60)}. Write it as {{'inputs': {{...}}}}."
         )
+    # Where a DataFrame's `to_dict` finds an empty cell, it gives NaN.
+    given = {key: v for key, v in given.items() if not (isinstance(v, float) and isnan(v))}
     name = position if given.get("name") is None else given["name"]
     if not isinstance(name, str) and not hasattr(name, "__index__"):
         raise TypeError(f"The name of example {position} is text, not {preview(name, 60)}.")

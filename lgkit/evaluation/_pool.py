@@ -47,8 +47,16 @@ def perform_all(groups: Sequence[Sequence[Run]], at_once: int) -> set[Run]:
             # They are daemons, so that a node which hangs does not keep Python from ending.
             for _ in range(min(at_once, len(groups))):
                 in_thread(work)
-            for _ in range(total):
-                _wait(news)
+            heard = 0
+            while heard < total:
+                try:  # On some platforms, an endless wait would miss Ctrl-C.
+                    error = news.get(timeout=POLL)
+                except Empty:
+                    bar.update(0)  # It shows a count that came too soon after the one before.
+                    continue
+                if error:
+                    raise error
+                heard += 1
                 bar.update()
     finally:
         stopping.set()
@@ -66,18 +74,10 @@ def _next(waiting: deque[Sequence[Run]]) -> Sequence[Run]:
         return ()
 
 
-def _wait(news: SimpleQueue[BaseException | None]) -> None:
-    """Wait for a run to finish. On some platforms, an endless wait would miss Ctrl-C."""
-    while True:
-        with suppress(Empty):
-            error = news.get(timeout=POLL)
-            break
-    if error:
-        raise error
-
-
 def _bar(total: int) -> "tqdm[Any]":
     """tqdm's own bar for notebooks is a widget, which a saved notebook would show as an error."""
     shell = kernel_shell()
-    place: dict[str, Any] = {"file": LineUnderCell(shell), "ascii": False} if shell else {}
-    return tqdm(total=total, desc="Evaluating", unit="run", leave=False, ncols=80, **place)
+    place: dict[str, Any] = (
+        {"file": LineUnderCell(shell), "ascii": False, "ncols": 80} if shell else {}
+    )
+    return tqdm(total=total, desc="Evaluating", unit="run", leave=False, miniters=1, **place)

@@ -10,6 +10,7 @@ from lgkit._introspect import kernel_shell
 from lgkit._text import listed, preview, suggest
 from lgkit.debugger._backends import saving
 from lgkit.debugger._backends.head import warn_the_user
+from lgkit.debugger._tables import with_previews
 from lgkit.evaluation._examples import Example
 from lgkit.evaluation._run import Run, Setup
 from lgkit.evaluation._scores import Scores
@@ -78,7 +79,8 @@ class Report:
             "seconds": ([run.seconds for run in runs], float),
             "error": ([" ".join(run.errors) or None for run in runs], object),
         }
-        return DataFrame({name: Series(v, dtype=kind) for name, (v, kind) in columns.items()})
+        series = {name: Series(v, dtype=kind) for name, (v, kind) in columns.items()}
+        return with_previews(DataFrame(series))
 
     def summary(self) -> "DataFrame":
         """Return a row for each graph, with the mean of each check.
@@ -118,7 +120,7 @@ class Report:
             means = [(name, before[name], after[name]) for name in before if name in after]
             passes = ("passed", *(fmean(not run.faults for run in cell) for cell in cells))
             rows += [(example, *each) for each in _lower(means) or _lower([passes])]
-        return DataFrame(rows, columns=["example", "check", "old", "new"])
+        return with_previews(DataFrame(rows, columns=["example", "check", "old", "new"]))
 
     def debug(self, example: Any, graph: str | None = None, repeat: int = 0) -> NotebookDebugger:
         """Return a new debugger at the end of one run. Nothing is run again.
@@ -131,8 +133,10 @@ class Report:
         if graph is None and len(self._graphs) > 1:
             raise ValueError(f"Name one of the graphs with graph=: {listed(self._graphs)}.")
         graph = self._graphs[0] if graph is None else self._graph_named(graph)
-        if example not in self._examples:
+        names = {str(name): name for name in self._examples}
+        if str(example) not in names:
             raise ValueError(f"There is no example {example!r}. {suggest(example, self._examples)}")
+        example = names[str(example)]
         if repeat not in range(self._repeats):
             raise ValueError(f"repeat is from 0 to {self._repeats - 1}, not {preview(repeat)}.")
         for run in self._cells.get((graph, example), ()):
@@ -180,7 +184,7 @@ class Report:
             self._grid,
             shell,
             lambda row, column, n: self.debug(names[row], self._graphs[column], n),
-        ).show()
+        ).show(self)
 
     def _graph_named(self, name: Any) -> str:
         if name not in self._graphs:

@@ -8,10 +8,12 @@ from uuid import uuid4
 from lgkit._introspect import fields
 from lgkit.debugger import Debugger
 from lgkit.debugger._backends.context_fields import with_fields
+from lgkit.debugger._backends.opening import Fixed
 from lgkit.debugger._backends.saving import Saved
 from lgkit.debugger._capture.record import Rules
 from lgkit.debugger._capture.tracebacks import headline
 from lgkit.debugger._changes.diff import copied
+from lgkit.debugger._concurrency import Turn
 from lgkit.debugger._log import Log
 from lgkit.debugger._prices import cost_of
 from lgkit.evaluation._checks import Check, Score
@@ -33,6 +35,7 @@ class Setup(NamedTuple):
         config: The user's config.
         reloads: Whether a debugger on a run picks up redefined functions. It does not if the graph
             held an old one already, since it is then kept to show what the old code does.
+        fingerprints: What the runs' debuggers have worked out about the graph's code.
     """
 
     name: str
@@ -42,6 +45,7 @@ class Setup(NamedTuple):
     context: Any
     config: Mapping[str, Any]
     reloads: bool
+    fingerprints: dict[Any, Any]
 
 
 @dataclass(eq=False)
@@ -87,7 +91,7 @@ class Run:
         try:
             graph, self._store = _with_overlay(setup.graph, setup.graph.store)
             self._debugger = debugger = Debugger(
-                graph,
+                Fixed(graph, setup.fingerprints),
                 _own(self.example.inputs),
                 self._config(str(uuid4())),
                 context=self._context(),
@@ -96,8 +100,8 @@ class Run:
             )
             answers = map(copied, self.example.answers)
             # What a move in the background prints goes to its history alone.
-            debugger._remote.start(lambda: play(debugger, answers, stopped))
-            self.status, error = debugger.wait() or ("failed", "It was stopped.")
+            with debugger._session.lock.take(Turn(background=True, stoppable=True)):
+                self.status, error = play(debugger, answers, stopped)
         except BaseException as raised:
             error = headline(raised, rules.secrets())
             if self._debugger and self._debugger.status == "interrupted":

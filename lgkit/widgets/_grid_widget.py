@@ -13,7 +13,7 @@ from lgkit.debugger import Debugger
 from lgkit.widgets._anywidget import Panel
 from lgkit.widgets._assets import script, styles
 from lgkit.widgets._grid import Grid, live_grid, opened_run, saved_grid
-from lgkit.widgets._notebook import publish, running_cell
+from lgkit.widgets._notebook import forget_result, publish, running_cell
 from lgkit.widgets._words import failure
 
 
@@ -59,8 +59,9 @@ class LiveGrid:
         self._widget.on_msg(self._on_message)
         self._box = ipywidgets.VBox([self._widget])
 
-    def show(self) -> None:
-        """Display the grid and its saved view under the running cell."""
+    def show(self, report: object) -> None:
+        """Display the grid of `report`, and its saved view, under the running cell."""
+        self._report = report
         bundle = self._box._repr_mimebundle_() | {"text/plain": "<Report grid>"}
         self._shell.display_pub.publish(bundle, {})
         name = self._widget.saved_view
@@ -77,6 +78,7 @@ class LiveGrid:
             for widget in (self._box, self._widget):
                 widget.layout.close()
                 widget.close()
+            forget_result(self._shell, self._report)
 
     def _on_message(self, _widget: object, message: str, _buffers: object) -> None:
         action, *numbers = message.split()

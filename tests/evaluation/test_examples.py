@@ -39,6 +39,15 @@ def test_cells_keep_their_kinds(rt):
     ]
 
 
+def test_whole_examples_may_come_from_a_dataframes_records(own):
+    frame = pd.DataFrame([{"name": "a", "answers": [], **cases(1)[0]}, {"inputs": {"n": 2}}])
+    runs = lgkit.evaluate(priced(own), frame.to_dict("records")).runs
+    assert runs[["example", "matches"]].to_dict("list") == {
+        "example": ["a", 1],
+        "matches": [True, None],
+    }
+
+
 FRAME = pd.DataFrame({"n": [1], "total": [2]})
 
 

@@ -13,7 +13,8 @@ import pytest
 
 import lgkit
 from lgkit.models import ScriptedChatModel, call
-from tests.debugger.graphs import PATIENCE, asks, chain, line, side_by_side, spinner
+from lgkit.widgets._grid import saved_grid
+from tests.debugger.graphs import PATIENCE, asks, cell, chain, line, side_by_side, spinner
 from tests.debugger.teams import ASK, REFUNDER, answer, refunds
 from tests.evaluation.pricing import Price, cases, double, priced
 
@@ -190,6 +191,8 @@ def test_context_and_config_reach_the_run_and_its_forks(rt, shared, recwarn):
     dbg.run()
     assert (dbg.state["total"], report.debug(1).state["total"]) == (111, 106)
     assert [str(each.message) for each in recwarn] == []
+    with pytest.raises(ValueError, match=r"'rat', which the context lacks\. Did you mean 'rate'"):
+        lgkit.evaluate(graph, [{"inputs": {}, "context": {"rat": 1}}], context=shared)
 
 
 @pytest.mark.parametrize("is_async", [False, True])
@@ -230,10 +233,10 @@ def test_it_works_while_an_event_loop_runs_as_in_a_notebook(rt):
     async def check(outputs):
         return outputs["total"] == 2
 
-    async def cell():
+    async def in_a_cell():
         return lgkit.evaluate(priced(rt, price), cases(1, 2), checks=[check])
 
-    assert asyncio.run(cell()).runs.check.tolist() == [True, False]
+    assert asyncio.run(in_a_cell()).runs.check.tolist() == [True, False]
 
 
 def test_ctrl_c_returns_what_has_finished(rt):
@@ -257,6 +260,21 @@ def test_ctrl_c_returns_what_has_finished(rt):
         report.debug(2)
 
 
+def test_a_report_with_no_run_can_still_be_read(own):
+    release = threading.Event()
+    graph = priced(own, lambda state: _thread.interrupt_main() or release.wait(PATIENCE))
+    report = lgkit.evaluate(graph, cases(1))
+    release.set()
+    assert report.runs.empty and report.summary().runs.item() == 0 and not report.passed
+    assert "not run" in saved_grid(report._grid, "")
+
+
+def test_a_subgraphs_own_saver_gets_nothing(rt):
+    saver = rt.InMemorySaver()
+    assert lgkit.evaluate(priced(rt, priced(rt, checkpointer=saver)), cases(1)).passed
+    assert list(saver.list(None)) == []
+
+
 def test_nothing_of_the_users_is_changed(rt):
     threads, saver = [], rt.InMemorySaver()
     cache = import_module(f"{rt.name}.cache.memory").InMemoryCache()
@@ -278,6 +296,26 @@ def test_nothing_of_the_users_is_changed(rt):
     dbg.run()
     assert (example["inputs"], context) == ({"profile": {"seen": []}}, {"turn": 0})
     assert list(saver.list(None)) == []
+
+
+def test_each_graph_runs_its_own_code_and_a_mended_node_is_noticed(rt):
+    notebook = cell("def price(state): return {'total': 1}")
+    old = priced(rt, notebook["price"])
+    new = priced(rt, cell("def price(state): return {'total': 2}", notebook)["price"])
+    report = lgkit.evaluate({"old": old, "new": new}, cases(1), repeats=2, max_concurrency=1)
+    assert report.runs.matches.tolist() == [False, False, True, True]
+
+    def stepped_again(graph):
+        dbg = report.debug(0, graph, 1)
+        dbg.back()
+        dbg.step()
+        return len(dbg.branches), dbg.state["total"]
+
+    assert [stepped_again("old"), stepped_again("new")] == [(1, 1), (1, 2)]
+    cell("def price(state): return {'total': 3}", notebook)
+    assert [stepped_again("old"), stepped_again("new")] == [(1, 1), (2, 3)]
+    with pytest.warns(UserWarning, match=r"still runs the old price\(\)"):
+        assert lgkit.evaluate(new, cases(1)).passed
 
 
 def test_outputs_are_what_invoke_returns(rt):

@@ -27,6 +27,16 @@ class Loaded(NamedTuple):
     saver: Any
 
 
+class Fixed(NamedTuple):
+    """A graph that many debuggers run as it is, and the dict in which they share its fingerprints.
+
+    `lgkit.evaluate` passes it in place of the graph, which about halves the work of a short run.
+    """
+
+    graph: Any
+    known: dict[Any, Any]
+
+
 def compiled(graph: Any) -> Any:
     """Return a graph of either runtime, compiled if it was a builder. Refuse anything else."""
     if hasattr(graph, "add_node") and hasattr(graph, "compile"):
