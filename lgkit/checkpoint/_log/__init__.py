@@ -19,6 +19,7 @@ Read in this order:
 4. `thread`: how an entry is appended, and how other writers' entries are read.
 5. `chapter`, `pack` and `unpack`: what is in a record.
 6. `window` and `large`: how a long thread is used without reading all of it.
-7. `sql` with its dialects `sqlite`, `postgres` and `mysql`; and `redis`.
+7. `sql` with its dialects `sqlite`, `postgres` and `mysql`; and `redis`. SQLite also has
+   `sqlite_errors` and `sqlite_forks`.
 8. `files` and `salvage`: copying a thread to a new file.
 """

@@ -7,11 +7,8 @@ says what happens to a connection when the process forks.
 """
 
 import os
-import shutil
 import sqlite3
-import tempfile
 import time
-from codecs import BOM_UTF8
 from collections.abc import Callable
 from contextlib import closing, suppress
 from pathlib import Path
@@ -19,8 +16,8 @@ from typing import Any, Self, TypeVar
 from uuid import uuid4
 
 from lgkit import _forks
-from lgkit._files import SQLITE_MARK, sqlite_uri, start_of
-from lgkit.checkpoint._log import sqlite_forks
+from lgkit._files import sqlite_uri
+from lgkit.checkpoint._log import sqlite_errors, sqlite_forks
 from lgkit.checkpoint._log.database import SALVAGE, Rows
 from lgkit.checkpoint._log.sql import LOG, THREADS, SqlDatabase
 from lgkit.errors import StorageError
@@ -35,38 +32,6 @@ _JOURNALS = ("-wal", "-journal")
 _SMALLEST_PAGE = 512
 _WAL_MARK = slice(18, 20), b"\2\2"
 """Where a file's header says that it is in WAL mode, and how."""
-_ROOM_TO_START = 1024 * 1024
-"""With fewer free bytes than this, a disk counts as full."""
-
-_NO_ROOM = "The disk is full, or failing. Free some space; what was stored before is intact."
-_READ_ONLY = (
-    "The file or its folder is read-only. SQLite must be able to write to both, "
-    "so change their permissions or copy the file elsewhere."
-)
-_NO_WAL = (
-    "SQLite cannot create, lock or share the files that it keeps beside the database (-wal and "
-    "-shm). Network drives and folders shared with a virtual machine often do not allow that. "
-    "Keep the database on a local disk."
-)
-_REMEDIES = {
-    sqlite3.SQLITE_BUSY: (
-        f"Another connection has kept it locked for {_SECONDS_FOR_A_LOCK} s. "
-        "Commit or close that connection."
-    ),
-    sqlite3.SQLITE_NOTADB: "It is a file of another kind, or its start is damaged. Check the path.",
-    sqlite3.SQLITE_ERROR: "The file's tables are damaged, or not lgkit's. Restore a backup.",
-    sqlite3.SQLITE_FULL: _NO_ROOM,
-    sqlite3.SQLITE_READONLY: _READ_ONLY,
-    sqlite3.SQLITE_PROTOCOL: _NO_WAL,
-}
-_FAILED_WRITES = {
-    sqlite3.SQLITE_IOERR_WRITE,
-    sqlite3.SQLITE_IOERR_FSYNC,
-    sqlite3.SQLITE_IOERR_TRUNCATE,
-    sqlite3.SQLITE_IOERR_SHMSIZE,
-}
-"""These may come of a quota, on a disk that has room."""
-_FAILED_READS = {sqlite3.SQLITE_IOERR_READ, sqlite3.SQLITE_IOERR_SHORT_READ}
 _CANNOT_SHARE = {sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_IOERR}
 
 
@@ -262,7 +227,7 @@ class SqliteDatabase(SqlDatabase):
     def _require_whole_pages(self) -> None:
         # SQLite itself pads a last page that is cut short, and overwrites a file of one byte.
         if os.path.isfile(self.path) and os.path.getsize(self.path) % _SMALLEST_PAGE:
-            if other := _other_kind(self.path):
+            if other := sqlite_errors.other_kind(self.path):
                 raise StorageError(f"Could not read {self.path!r}: {other}")
             raise StorageError(
                 f"{self.place} ends in the middle of a page: it is a file of another kind, or it "
@@ -274,12 +239,14 @@ class SqliteDatabase(SqlDatabase):
             cursor.execute(f"PRAGMA {setting}").fetchall()
 
     def _should_retry(self, error: Exception, tries: int, seconds: float) -> bool:
-        if _code(error) == sqlite3.SQLITE_BUSY:
+        if sqlite_errors.code_of(error) == sqlite3.SQLITE_BUSY:
             time.sleep(0.005)
             return seconds < _SECONDS_FOR_A_LOCK
         # In WAL mode even a reader creates files beside the database. If the folder is full or
         # read-only, try once more in a way that creates none.
-        self._cannot_share = tries == 1 and bool(self.path) and _code(error) in _CANNOT_SHARE
+        self._cannot_share = (
+            tries == 1 and bool(self.path) and sqlite_errors.code_of(error) in _CANNOT_SHARE
+        )
         return self._cannot_share
 
     def _explain(self, error: Exception) -> str:
@@ -290,9 +257,14 @@ class SqliteDatabase(SqlDatabase):
                     "Make it with sqlite3.connect(':memory:', check_same_thread=False)."
                 )
             return f"{error} Keep the connection open for as long as the graph is used."
-        if _code(error) == sqlite3.SQLITE_CORRUPT:
+        if sqlite_errors.code_of(error) == sqlite3.SQLITE_CORRUPT:
             return f"{error}. The file is damaged or truncated. {self.if_damaged}"
-        return _explain(error, self.path)
+        if sqlite_errors.code_of(error) == sqlite3.SQLITE_BUSY:
+            return (
+                f"{error}. Another connection has kept it locked for {_SECONDS_FOR_A_LOCK} s. "
+                "Commit or close that connection."
+            )
+        return sqlite_errors.explain(error, self.path)
 
     def _disconnect(self) -> None:
         if self._owned and not self._must_reopen:
@@ -340,7 +312,9 @@ def _connect(path: str, target: str) -> sqlite3.Connection:
             uri=target.startswith("file:"),
         )
     except sqlite3.Error as error:
-        raise StorageError(f"Could not open {path!r}: {_explain(error, path)}") from error
+        raise StorageError(
+            f"Could not open {path!r}: {sqlite_errors.explain(error, path)}"
+        ) from error
 
 
 def _file_of_aiosqlite(connection: Any) -> str:
@@ -376,55 +350,3 @@ def _read_only_uri(path: str) -> str:
             if os.path.getsize(path + suffix):
                 return sqlite_uri(Path(path), "mode=ro")
     return sqlite_uri(Path(path), "mode=ro&immutable=1")
-
-
-def _code(error: Exception) -> int:
-    return getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF
-
-
-def _explain(error: Exception, path: str) -> str:
-    if os.path.isdir(path):
-        return "it is a folder. Name a file in it."
-    if _code(error) == sqlite3.SQLITE_NOTADB and (other := _other_kind(path)):
-        return other
-    if _code(error) not in (sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_IOERR):
-        return f"{error}. {_REMEDIES.get(_code(error), '')}".rstrip()
-    folder = os.path.dirname(path)
-    if not os.path.isdir(folder):
-        return f"the folder {folder!r} does not exist. Create it, or correct the path."
-    if os.path.exists(path) and not os.access(path, os.R_OK):
-        return "you have no permission to read it."
-    return f"{error}. {_fault_of_folder(getattr(error, 'sqlite_errorcode', 0), path)}"
-
-
-def _fault_of_folder(code: int, path: str) -> str:
-    """Say why SQLite could not open or use a file. Its own message is the same for many causes."""
-    folder = os.path.dirname(path)
-    if code in _FAILED_READS:
-        return "The disk is failing, or no longer connected."
-    if not os.access(folder, os.W_OK):
-        return _READ_ONLY
-    if code in _FAILED_WRITES or shutil.disk_usage(folder).free < _ROOM_TO_START:
-        return _NO_ROOM
-    try:
-        with tempfile.TemporaryFile(dir=folder), suppress(FileNotFoundError):
-            os.stat(f"{path}-journal")  # The longest of the names that SQLite needs.
-    except OSError as error:
-        return f"The system says: {error.strerror}."
-    return _NO_WAL if os.path.exists(path) else "The file is gone, or cannot be created there."
-
-
-def _other_kind(path: str) -> str | None:
-    """Say what the file is, if it is plainly no database, whether whole or damaged."""
-    try:
-        start = start_of(path)
-    except OSError:
-        return None
-    if SQLITE_MARK.startswith(start) or b"\0" in start:
-        return None
-    if start.removeprefix(BOM_UTF8).lstrip().lower().startswith((b"<!doctype html", b"<html")):
-        return (
-            "it is a file of another kind, an HTML page. Open it in a browser. "
-            "lgkit.load takes the file that save() writes, and not the page from to_html()."
-        )
-    return "it is a file of another kind, and neither a saved run nor a database. Check the path."
