@@ -6,10 +6,10 @@ from typing import Any
 
 from langgraph import types
 
-from lgkit.checkpoint._codec import UnstorableValue, uncopyable_types
+from lgkit.checkpoint._codec import UnstorableValue
 from lgkit.checkpoint._records import Sent
 from lgkit.checkpoint._thread import Thread
-from lgkit.checkpoint._values import Stored, StoredDict, StoredList, thaw
+from lgkit.checkpoint._values import Stored, StoredDict, base_for, thaw, uncopyable_in
 from lgkit.types import Send
 
 
@@ -32,14 +32,7 @@ class ValueWriter:
 
     def freeze_key(self, key: str, value: Any) -> Stored:
         """Store what is either a new value for a key of the state, or an update to it."""
-        earlier = self._state.get(key)
-        if (
-            isinstance(earlier, StoredList)
-            and type(value) is list
-            and 2 * len(value) <= earlier.length
-        ):
-            earlier = None  # Comparing a short update with a long list would gain nothing.
-        return self.freeze(f"the key {key!r}", value, earlier)
+        return self.freeze(f"the key {key!r}", value, base_for(value, self._state.get(key)))
 
     def freeze_state(self, what: str, value: Any) -> Stored:
         """Store what may be a copy of the state key by key, so that it shares the state's lists."""
@@ -70,13 +63,9 @@ def thaw_send(sent: Sent, thread: Thread) -> types.Send:
 
 def _warn_if_shared(what: str, stored: Stored) -> None:
     """Warn of an object that memory could not copy. Python shows each such text once."""
-    parts: list[Any] = [stored]
-    if isinstance(stored, StoredList):
-        parts = [*stored.tail, *(item for _, item in stored.changes)]
-    for part in parts:
-        for cls in uncopyable_types(part):
-            warnings.warn(
-                f"The {cls.__name__} in {what} cannot be copied, so every checkpoint shares the "
-                "live object and shows its latest state. Pass it in `context=` instead.",
-                stacklevel=1,
-            )
+    for cls in uncopyable_in(stored):
+        warnings.warn(
+            f"The {cls.__name__} in {what} cannot be copied, so every checkpoint shares the "
+            "live object and shows its latest state. Pass it in `context=` instead.",
+            stacklevel=1,
+        )

@@ -66,7 +66,10 @@ def open_recorder(settings: Settings, parent: Task | None) -> Flow[AnyRecorder]:
         caller = parent.checkpoint_id if settings.resumable else new_id(), settings.call_path
     metadata = configs.checkpoint_metadata(settings.config) or NOTHING
     origin = Origin(settings.namespace, metadata, settings.parents, caller)
-    return Recorder(settings, thread, origin, version)
+    recorder = Recorder(settings, thread, origin, version)
+    if caller and (calling := thread.in_memory().checkpoints.get(caller[0])):
+        recorder.state.outer = calling.values
+    return recorder
 
 
 def starting_position(run: RunView, input: Any) -> Flow[Position]:

@@ -11,11 +11,10 @@ from typing import Any
 from lgkit._text import listed, suggest
 from lgkit.checkpoint._codec import Codec, DiskCodec, MemoryCodec, UnstorableValue
 from lgkit.checkpoint._copy import Copier
-from lgkit.checkpoint._log.large import Large, LargeValues, set_apart
+from lgkit.checkpoint._log.large import LargeValues
 from lgkit.checkpoint._log.saver import DurableSaver
 from lgkit.checkpoint._log.sqlite import SqliteDatabase
 from lgkit.checkpoint._thread import Thread
-from lgkit.checkpoint._values import Stored
 from lgkit.checkpoint.base import BaseCheckpointSaver
 from lgkit.checkpoint.memory import InMemorySaver
 from lgkit.errors import StorageError
@@ -37,47 +36,17 @@ def copy_thread(saver: BaseCheckpointSaver, source_id: str, target_id: str) -> N
 
 def in_memory(source: Thread) -> InMemorySaver:
     """Return a new saver with a copy of a thread from any of lgkit's savers."""
-    if not isinstance(source.codec, LargeValues):
-        _write(source, saver := LoadedSaver(source.codec), source.id)
-        return saver
-    saver = LoadedSaver(_LoadedCodec())
-    target = saver._open(source.id)
-
-    def item(encoded: bytes) -> bytes:
-        return _whole(source, encoded)
-
-    def value(stored: Any) -> Stored:
-        if type(stored) is not Large:
-            return target.freezer.share(stored)  # type: ignore[no-any-return]
-        decoded = source.codec.decode(stored)
-        return target.freezer.freeze(decoded) if type(decoded) is str else item(stored)
-
-    for entry in Copier(source, value, item).entries():
-        saver._commit(target, entry, None)
+    is_durable = isinstance(source.codec, LargeValues)
+    saver = LoadedSaver(_LoadedCodec() if is_durable else source.codec)
+    _write(source, saver, source.id)
     return saver
 
 
 def _write(source: Thread, saver: BaseCheckpointSaver, thread_id: str) -> None:
     target = saver._open(thread_id)
-
-    def item(encoded: bytes) -> bytes:
-        if isinstance(source.codec, LargeValues):
-            return set_apart(_whole(source, encoded))
-        if target.codec is source.codec:
-            return encoded
-        return target.codec.encode(source.codec.decode(encoded))
-
-    def value(stored: str | bytes) -> Stored:
-        return target.freezer.freeze(stored) if isinstance(stored, str) else item(stored)
-
-    for entry in Copier(source, value, item).entries():
+    same_bytes = isinstance(source.codec, LargeValues) or target.codec is source.codec
+    for entry in Copier(source, target, same_bytes=same_bytes).entries():
         saver._commit(target, entry, None)
-
-
-def _whole(thread: Thread, encoded: bytes) -> bytes:
-    """Return the encoding itself, even if the thread holds only a stand-in for it."""
-    assert isinstance(thread.codec, LargeValues)
-    return thread.codec.content(encoded) if type(encoded) is Large else encoded
 
 
 def choose(thread_ids: list[str], wanted: str | None, place: str) -> str:

@@ -1,32 +1,32 @@
 """Turn a thread back into entries, so that a saver with another codec can store its history."""
 
 from collections.abc import Callable, Iterator, Mapping
+from itertools import count
 from typing import Any
 
+from lgkit.checkpoint._chains import Chain, Item, Piece, Pieces, Slice
 from lgkit.checkpoint._codec import UnstorableValue
 from lgkit.checkpoint._records import Checkpoint, Commit, Note, Outcome, Question, Sent, TaskKey
 from lgkit.checkpoint._thread import Thread
-from lgkit.checkpoint._values import Stored, StoredDict, StoredList
+from lgkit.checkpoint._values import Stored, StoredDict, StoredList, thaw
 from lgkit.errors import StorageError
+
+_LONGEST_BARE = 4096
+"""A longer piece is copied as a `Slice`, so that a file can set its bytes apart."""
 
 
 class Copier:
-    """Converts a thread's frozen values with the two functions that it is given.
+    """Makes the frozen values of `thread` into values of `target`.
 
-    `convert_item` takes the encoded items of lists, and `convert_value` any other text or encoding.
-    Each value is converted once, so values that were shared stay shared.
+    Each value is converted once, so values that were shared stay shared. If the two codecs write
+    the `same_bytes`, nothing is decoded.
     """
 
-    def __init__(
-        self,
-        thread: Thread,
-        convert_value: Callable[[Any], Stored],
-        convert_item: Callable[[bytes], bytes],
-    ) -> None:
-        self._thread = thread
-        self._convert_value, self._convert_item = convert_value, convert_item
+    def __init__(self, thread: Thread, target: Thread, *, same_bytes: bool) -> None:
+        self._thread, self._freezer, self._same_bytes = thread, target.freezer, same_bytes
         self._values: dict[Any, Any] = {}
-        self._items: dict[bytes, bytes] = {}
+        self._sources: dict[Any, Any] = {}
+        self._chains: dict[Chain[Any], Any] = {}
 
     def entries(self) -> Iterator[Commit | Note]:
         """Yield commits and notes that rebuild the thread when they are added in this order."""
@@ -101,42 +101,89 @@ class Copier:
         )
 
     def _value(self, stored: Stored, what: str) -> Stored:
-        if not isinstance(stored, str | bytes | StoredList | StoredDict):
-            return stored
-        if stored not in self._values:
-            try:
-                if isinstance(stored, StoredList):
-                    self._list(stored)
-                elif isinstance(stored, StoredDict):
-                    entries = stored.entries.items()
-                    self._values[stored] = StoredDict(
-                        {key: self._value(v, f"key {key!r} of {what}") for key, v in entries}
+        if isinstance(stored, str):
+            return self._freezer.whole(stored)  # type: ignore[no-any-return]
+        if isinstance(stored, StoredDict):
+            if stored not in self._values:
+                entries = stored.entries.items()
+                self._values[stored] = StoredDict(
+                    {key: self._value(v, f"key {key!r} of {what}") for key, v in entries}
+                )
+            return self._values[stored]  # type: ignore[no-any-return]
+        try:
+            if isinstance(stored, StoredList):
+                return self._chain(stored, self._item)  # type: ignore[no-any-return]
+            return self._encoded(stored) if isinstance(stored, bytes | Pieces) else stored
+        except UnstorableValue as error:
+            message = f"Could not save {what}, in thread {self._thread.id!r}. {error}"
+            raise StorageError(message) from error
+
+    def _encoded(self, newest: Item) -> Item:
+        """Convert one encoding. If its bytes will differ, first convert what it is a change to."""
+        line = [newest]
+        while line[-1] not in self._values and (earlier := self._base_of(line[-1])) is not None:
+            line.append(earlier)
+        codec, freezer = self._thread.codec, self._freezer
+        converted: Item | None = None
+        for stored in reversed(line):
+            if stored in self._values:
+                converted = self._values[stored]
+            elif isinstance(stored, Pieces) and (self._same_bytes or stored.holding is None):
+                converted = self._chain(stored, self._piece)
+            elif isinstance(stored, bytes) and self._same_bytes:
+                converted = freezer.whole(codec.content(stored))
+            else:
+                try:
+                    converted = freezer.store(
+                        freezer.codec.encode_whole(thaw(stored, codec)), converted
                     )
-                else:
-                    self._values[stored] = self._convert_value(stored)
-            except UnstorableValue as error:
-                message = f"Could not save {what}, in thread {self._thread.id!r}. {error}"
-                raise StorageError(message) from error
-        return self._values[stored]  # type: ignore[no-any-return]
+                except UnstorableValue:
+                    if stored is newest:
+                        raise
+                    continue  # It need not be in the history itself.
+            self._values[stored] = converted
+        assert converted is not None
+        return converted
 
-    def _list(self, newest: StoredList) -> None:
-        chain = []
-        link: StoredList | None = newest
-        while link is not None and link not in self._values:
-            chain.append(link)
+    def _base_of(self, stored: Item) -> Item | None:
+        differs = isinstance(stored, Pieces) and stored.holding is not None
+        return stored.earlier if differs and not self._same_bytes else None  # type: ignore[union-attr]
+
+    def _chain(self, newest: Chain[Any], part: Callable[[Any, int], Any]) -> Any:
+        """Copy a chain link by link. `part` converts each part, and is given its index."""
+        line = []
+        link: Chain[Any] | None = newest
+        while link is not None and link not in self._chains:
+            line.append(link)
             link = link.parent
-        for link in reversed(chain):
-            self._values[link] = StoredList(
-                link.parent and self._values[link.parent],
-                link.keep,
-                tuple((index, self._item(index, item)) for index, item in link.changes),
-                tuple(self._item(index, item) for index, item in enumerate(link.tail, link.keep)),
+        for link in reversed(line):
+            changes = tuple(
+                (start, stop, tuple(map(part, new, count(start))))
+                for start, stop, new in link.changes
             )
+            tail = tuple(map(part, link.tail, count(link.length - len(link.tail))))
+            copy = type(link)(link.parent and self._chains[link.parent], link.keep, changes, tail)
+            if isinstance(link, Pieces) and isinstance(copy, Pieces):
+                copy.measured(link.size, link.cost)
+                copy.holding = link.holding if self._same_bytes else None
+            self._chains[link] = copy
+        return self._chains[newest]
 
-    def _item(self, index: int, item: bytes) -> bytes:
-        if item not in self._items:
-            try:
-                self._items[item] = self._convert_item(item)
-            except UnstorableValue as error:
-                raise error.inside(f"[{index}]") from None
-        return self._items[item]
+    def _item(self, item: Item, index: int) -> Item:
+        try:
+            return self._encoded(item)
+        except UnstorableValue as error:
+            raise error.inside(f"[{index}]") from None
+
+    def _piece(self, piece: Piece, index: int) -> Piece:
+        """Copy a piece. Its bytes are never decoded on their own, so any codec's will do."""
+        if not isinstance(piece, Slice):
+            if len(piece) < _LONGEST_BARE:
+                return piece
+            piece = Slice(piece, 0, len(piece))
+        source = piece.source
+        if isinstance(source, str):
+            return piece
+        if source not in self._sources:
+            self._sources[source] = self._freezer.stretch(self._thread.codec.content(source))
+        return Slice(self._sources[source], piece.start, piece.stop)

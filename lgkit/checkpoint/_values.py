@@ -4,62 +4,31 @@ A value is *live* while nodes can read and change it. To *freeze* it is to make 
 of the type `Stored`, which no later change can reach. To *thaw* that copy is to build a new live
 value from it. The *codec* (see `_codec`) turns single values into bytes and back.
 
-This module makes history cost what changed, and not the size of the state at every step. A list is
-frozen item by item and kept as a change to an earlier list, and long content that occurs twice in a
-thread is held once.
+This module makes history cost what changed, and not the size of the state at every step. A value is
+encoded, compared with what its key held before, and kept as a change to that (see `_chains`). Only
+bytes are compared, so whatever the codec tells apart, such as 1 from True or one order of a dict
+from another, stays apart. Long content that occurs twice in a thread is held once.
 """
 
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Iterable, Sequence
 from typing import Any, TypeAlias
 
-from lgkit.checkpoint._codec import Codec, Encoded
+from lgkit.checkpoint._chains import Item, Joined, Piece, Pieces, Slice, bytes_of
+from lgkit.checkpoint._chains import StoredList as StoredList
+from lgkit.checkpoint._codec import SHORTEST_MARKED, Codec, Encoded, Holding, uncopyable_types
+from lgkit.checkpoint._splicing import spliced_bytes, spliced_list
 
 _PLAIN = frozenset({type(None), bool, int, float, str})
 _SHORTEST_SHARED = 48
 """Content of fewer bytes or characters is not worth a place in the table of shared content."""
-_DEPTH_ALLOWANCE = 32
-"""By how much a chain of `StoredList`s may be longer than the list that it describes."""
-
-
-class StoredList:
-    """A frozen list, kept as a change to an earlier one.
-
-    It is the first `keep` items of `parent`, with the (index, item) pairs in `changes` put in their
-    places, followed by `tail`. `depth` is the number of its ancestors.
-    """
-
-    __slots__ = ("changes", "depth", "keep", "length", "parent", "tail")
-
-    def __init__(
-        self,
-        parent: "StoredList | None",
-        keep: int,
-        changes: tuple[tuple[int, Encoded], ...],
-        tail: tuple[Encoded, ...],
-    ) -> None:
-        self.parent = parent
-        self.keep = keep
-        self.changes = changes
-        self.tail = tail
-        self.length: int = keep + len(tail)
-        self.depth: int = 0 if parent is None else parent.depth + 1
-
-    def items(self) -> list[Encoded]:
-        """Return the encoded items, by replaying the changes from the oldest ancestor on."""
-        chain = []
-        link: StoredList | None = self
-        while link is not None:
-            chain.append(link)
-            link = link.parent
-        items: list[Encoded] = []
-        for link in reversed(chain):
-            if link.keep < len(items):
-                del items[link.keep :]
-            items += link.tail
-            if link.changes:
-                for index, item in link.changes:
-                    items[index] = item
-        return items
+_SHORTEST_SPLICED = SHORTEST_MARKED
+"""Nor is shorter content than this worth comparing with its earlier form."""
+_RECENT = 8
+_HEAVY = 4_000_000
+"""Of contents this long, which may never be committed, only the last counts as recent."""
+_SLOW_TO_JOIN = 4096
+"""Below this mean length of its pieces, a value takes longer to join than to encode."""
 
 
 class StoredDict:
@@ -71,16 +40,22 @@ class StoredDict:
         self.entries = entries
 
 
-Stored: TypeAlias = "bool | int | float | str | Encoded | StoredList | StoredDict | None"
-"""A frozen value. Plain scalars are immutable already, so they are their own frozen form."""
+Stored: TypeAlias = "bool | int | float | str | Item | StoredList | StoredDict | None"
+"""A frozen value. Numbers and short text are immutable already, and are their own frozen form."""
 
 
 class Freezer:
     """Freezes the values of one thread, and holds equal content only once."""
 
+    remembers_earlier = True
+    """Whether to fill in `Pieces.earlier`, which keeps all of a value's past in memory."""
+
     def __init__(self, codec: Codec) -> None:
         self.codec = codec
         self._known: dict[Any, Any] = {}
+        self._recent: deque[tuple[Encoded | str, int]] = deque(maxlen=_RECENT)
+        """What was last kept whole, with its size. What a reducer adds is mostly found here."""
+        self._joined: deque[Pieces] = deque()
 
     def share(self, content: Any) -> Any:
         """Return the first seen of all encodings or strings equal to `content`."""
@@ -91,16 +66,22 @@ class Freezer:
     def freeze(self, value: Any, earlier: Stored = None) -> Stored:
         """Return a frozen copy of `value`.
 
-        `earlier` is what the same key held before. A list is kept as a change to it, and an encoded
-        value with the same content is returned as `earlier` itself.
+        `earlier` is what the same key held before. The value is kept as a change to it where that
+        saves room, and is returned as `earlier` itself if it has the same content.
         """
         kind = type(value)
-        if kind in _PLAIN:
-            return self.share(value) if kind is str else value  # type: ignore[no-any-return]
-        if kind is list:
-            return changed_list(earlier, self.freeze_each(value))
-        encoded: Encoded = self.share(self.codec.encode(value))
-        return earlier if type(earlier) is type(encoded) and earlier == encoded else encoded
+        if kind is str:
+            if len(value) < _SHORTEST_SPLICED or (type(earlier) is str and earlier == value):
+                return self.whole(value)  # type: ignore[no-any-return]
+        elif kind in _PLAIN:
+            return value  # type: ignore[no-any-return]
+        elif kind is list:
+            if isinstance(earlier, StoredList) and earlier.length:
+                return self.changed_list(earlier, self.codec.encode_each(value))
+            if isinstance(earlier, StoredList) and not value:
+                return earlier
+            return StoredList(None, 0, (), tuple(self.freeze_each(value)))
+        return self.store(self.codec.encode_whole(value), earlier)
 
     def freeze_each(self, items: Sequence[Any]) -> list[Encoded]:
         """Encode the items of a list, one by one."""
@@ -110,22 +91,128 @@ class Freezer:
             for item in self.codec.encode_each(items)
         ]
 
+    def changed_list(self, earlier: StoredList, items: Sequence[Item]) -> StoredList:
+        """Keep encoded `items` as a change to `earlier`."""
+        before, codec = earlier.items(), self.codec
+        if Pieces in map(type, before):
+            pieced = (each for each in before if type(each) is Pieces)
+            same: dict[Item, Item] = {codec.set_apart(p.encoding(codec)): p for p in pieced}
+            items = [same.get(item, item) for item in items]
+        return spliced_list(earlier, before, list(items), self._store_item)
 
-def changed_list(earlier: Stored, items: list[Encoded]) -> StoredList:
-    """Store `items` as the smallest change to `earlier`, or whole when that is no larger."""
-    if isinstance(earlier, StoredList):
-        before = earlier.items()
-        keep = min(len(before), len(items))
-        if before[:keep] == items[:keep]:
-            if len(before) == len(items):
-                return earlier
-            changes: tuple[tuple[int, Encoded], ...] = ()
+    def whole(self, content: Any) -> Any:
+        """Keep an encoding or a text as it is, and not as a change to anything."""
+        size = len(content)
+        if size < _SHORTEST_SHARED:
+            return content
+        kept = self.share(content if type(content) is str else self.codec.set_apart(content))
+        if size > _HEAVY:
+            self._recent.clear()
+        self._recent.append((kept, size))
+        return kept
+
+    def stretch(self, content: bytes) -> bytes:
+        """Keep bytes for pieces to refer to. They may be a whole encoding, or any part of one."""
+        kept = self.codec.set_apart(bytes(content))
+        if len(kept) < _SHORTEST_SHARED:
+            return kept
+        # Under a key of their own: these bytes must not stand in for an equal `Holding`.
+        return self._known.get(kept) or self._known.setdefault((kept,), kept)  # type: ignore[no-any-return]
+
+    def store(self, encoding: Encoded, earlier: Stored) -> Item:
+        """Keep a whole encoding, as a change to `earlier` if that saves room."""
+        if len(encoding) >= _SHORTEST_SPLICED and isinstance(earlier, bytes | Pieces):
+            stored = self._as_change(encoding, earlier)
+            if stored is not None:
+                return stored
+        kept: Encoded = self.whole(encoding)
+        return earlier if type(earlier) is type(kept) and earlier == kept else kept
+
+    def _store_item(self, item: Item, replaced: Item | None) -> Item:
+        if isinstance(item, Pieces):
+            return item
+        if replaced is None or item in self._known:
+            return self.share(item)  # type: ignore[no-any-return]
+        return self.store(self.codec.content(item), replaced)
+
+    def _as_change(self, encoding: Encoded, earlier: Item) -> Item | None:
+        if isinstance(earlier, Pieces):
+            if 2 * len(encoding) <= earlier.size:  # Most likely an update for a reducer.
+                return None
+            old, held = earlier.join(self.codec), earlier.holding
         else:
-            changes = tuple((i, items[i]) for i in range(keep) if items[i] != before[i])
-        # Reading replays the whole chain, so a chain much longer than the list starts afresh.
-        if 2 * len(changes) < keep and earlier.depth < len(items) + _DEPTH_ALLOWANCE:
-            return StoredList(earlier, keep, changes, tuple(items[keep:]))
-    return StoredList(None, 0, (), tuple(items))
+            content = self.codec.content(earlier)
+            if 2 * len(encoding) <= len(content):
+                return None
+            old = Joined([Slice(earlier, 0, len(content))], [len(content)], content)
+            held = earlier if type(earlier) is Holding else None
+        if old.content == encoding:
+            return earlier
+        if type(encoding) not in (bytes, Holding):
+            return None
+        stored = spliced_bytes(earlier, old, encoding, self._pieces_for)
+        if stored is not None:
+            if type(encoding) is Holding:
+                stored.holding = encoding.objects_only(held)
+            if self.remembers_earlier:
+                stored.earlier = earlier
+            self._keep_joined(stored, earlier)
+        return stored
+
+    def _pieces_for(self, stretches: list[bytes]) -> tuple[list[Piece], int]:
+        """Refer to each stretch where it was just written, if it was. Count the bytes used."""
+        most = 2 * sum(map(len, stretches)) + _SHORTEST_SPLICED
+        recent = [(each, size) for each, size in reversed(self._recent.copy()) if size <= most]
+        pieces: list[Piece] = []
+        used: dict[Any, int] = {}
+        for index, stretch in enumerate(stretches):
+            size = len(stretch)
+            piece: Piece | None = None
+            for source, length in recent if size >= _SHORTEST_SHARED and index < 64 else ():
+                if length >= size and (at := bytes_of(source, self.codec).find(stretch)) >= 0:
+                    piece, used[source] = Slice(source, at, at + size), length
+                    break
+            if piece is None:
+                kept = self.stretch(stretch)
+                piece, used[kept] = kept if type(kept) is bytes else Slice(kept, 0, size), size
+            pieces.append(piece)
+        return pieces, sum(used.values())
+
+    def _keep_joined(self, stored: Pieces, earlier: Item) -> None:
+        """Let a few values keep their content, so that their next change need not join it."""
+        if isinstance(earlier, Pieces):
+            earlier.joined = None
+        if stored.size > _SLOW_TO_JOIN * stored.length:
+            stored.joined = None
+            return
+        self._joined.append(stored)
+        if len(self._joined) > _RECENT:
+            self._joined.popleft().joined = None
+
+
+def is_slight(stored: Stored) -> bool:
+    """Tell whether a frozen value is so small that no other could be a change to it."""
+    if isinstance(stored, StoredList):
+        return not stored.length
+    if type(stored) is bytes:
+        return len(stored) < _SHORTEST_SPLICED // 2
+    return not isinstance(stored, bytes | Pieces)
+
+
+def base_for(value: Any, earlier: Stored) -> Stored:
+    """Return `earlier`, unless `value` is a short update that would gain nothing by comparison."""
+    if isinstance(earlier, StoredList) and type(value) is list:
+        return earlier if 2 * len(value) > earlier.length else None
+    return earlier
+
+
+def uncopyable_in(stored: Stored) -> Iterable[type]:
+    """Return the types of the live objects that a value which was just frozen still refers to."""
+    if isinstance(stored, StoredList):
+        parts = stored.added() if stored.changes else stored.tail
+        return [kind for item in parts if type(item) is not bytes for kind in uncopyable_in(item)]
+    held = stored.holding if isinstance(stored, Pieces) else stored
+    return uncopyable_types(held) if isinstance(held, bytes) else ()
 
 
 def thaw(stored: Stored, codec: Codec) -> Any:
@@ -133,10 +220,19 @@ def thaw(stored: Stored, codec: Codec) -> Any:
     if type(stored) in _PLAIN:
         return stored
     if isinstance(stored, StoredList):
-        return codec.decode_each(stored.items())
+        return thaw_each(stored.items(), codec)
     if isinstance(stored, StoredDict):
         return {key: thaw(item, codec) for key, item in stored.entries.items()}
+    if isinstance(stored, Pieces):
+        return codec.decode(stored.encoding(codec))
     return codec.decode(stored)  # type: ignore[arg-type]
+
+
+def thaw_each(items: Sequence[Any], codec: Codec) -> list[Any]:
+    """Build a new list from some items of a `StoredList`."""
+    if Pieces in map(type, items):
+        items = [item.encoding(codec) if type(item) is Pieces else item for item in items]
+    return codec.decode_each(items)
 
 
 class Thawer:
@@ -163,8 +259,7 @@ class Thawer:
         self._last[key] = stored, values
         return values.copy()
 
-    def _reusing(self, items: list[Encoded], known: list[Encoded], values: list[Any]) -> list[Any]:
+    def _reusing(self, items: list[Item], known: list[Item], values: list[Any]) -> list[Any]:
         """Decode `items`, taking those that occur in `known` from their live forms in `values`."""
         unused = dict(zip(known, values, strict=True))
-        decode = self._codec.decode
-        return [unused.pop(item) if item in unused else decode(item) for item in items]
+        return [unused.pop(item) if item in unused else thaw(item, self._codec) for item in items]

@@ -3,6 +3,7 @@
 import random
 from collections.abc import Mapping
 
+from lgkit.checkpoint._chains import Chain
 from lgkit.checkpoint._records import (
     Agenda,
     Checkpoint,
@@ -13,7 +14,7 @@ from lgkit.checkpoint._records import (
     Question,
     Sent,
 )
-from lgkit.checkpoint._values import StoredDict, StoredList, thaw
+from lgkit.checkpoint._values import StoredDict, thaw
 
 NAMES = ["a", "A", "a ", "á", "节点", "😀", "", "x\0y", "\ud800", "'; --%s?", "n" * 300]
 SCALARS = [
@@ -150,7 +151,7 @@ def told(saver, thread_id="t"):
     thread = saver._open(thread_id)
 
     def plain(part):
-        if isinstance(part, bytes | StoredList | StoredDict):
+        if isinstance(part, bytes | Chain | StoredDict):
             return shown(thaw(part, thread.codec))
         if isinstance(part, Mapping):
             return [(key, plain(item)) for key, item in part.items()]

@@ -78,9 +78,9 @@ def test_version_1_is_read_and_continued(tmp_path):
 def test_a_newer_version_is_refused_by_name_and_left_alone(durable):
     count(durable.saver(), 1)
     body = b"laid out in some other way"
-    durable.put("head", struct.pack(">IH", crc32(body, 2), 2) + body)
+    durable.put("head", struct.pack(">IH", crc32(body, 3), 3) + body)
     before, saver = durable.rows(), durable.saver()
     for use in (saver.list_threads, lambda: count(saver, 1)):
-        with pytest.raises(StorageError, match=r"format version 2.*up to version 1.*Upgrade"):
+        with pytest.raises(StorageError, match=r"format version 3.*up to version 2.*Upgrade"):
             use()
     assert durable.rows() == before

@@ -6,7 +6,7 @@ frozen as its node returns, so no later edit can reach history.
 `FrozenState` is the frozen twin of a run's state. It stores nothing: the recorder does that.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 from weakref import WeakKeyDictionary
 
@@ -17,10 +17,18 @@ from lgkit._engine.history.load import live_values
 from lgkit._engine.program import Program
 from lgkit._engine.superstep import Result
 from lgkit._engine.writes import Dispatch, StoredWrites, Targets, Writes, only_names, writer
-from lgkit.checkpoint._codec import UnstorableValue, uncopyable_types
-from lgkit.checkpoint._records import Checkpoint, Sent
+from lgkit.checkpoint._codec import UnstorableValue
+from lgkit.checkpoint._records import NOTHING, Checkpoint, Sent
 from lgkit.checkpoint._thread import Thread
-from lgkit.checkpoint._values import Stored, StoredDict, StoredList, thaw
+from lgkit.checkpoint._values import (
+    Stored,
+    StoredDict,
+    StoredList,
+    base_for,
+    is_slight,
+    thaw,
+    uncopyable_in,
+)
 from lgkit.checkpoint.base import BaseCheckpointSaver
 from lgkit.constants import START
 from lgkit.types import Overwrite
@@ -48,6 +56,8 @@ class FrozenState:
         self._saver = saver
         self._thread = thread
         self.values: dict[str, Stored] = {}
+        self.outer: Mapping[str, Stored] = NOTHING
+        """For a subgraph, the state of its caller, which its first values are likely to equal."""
         self._loaded: dict[str, LoadedMessages] = {}
 
     def move_to(self, checkpoint: Checkpoint) -> None:
@@ -117,32 +127,26 @@ class FrozenState:
         return Dispatch(name, arg, limit, Sent(name, stored, timeout))
 
     def _base(self, key: str, value: Any) -> Stored:
-        """Return what to store `value` as a change to. A short list is cheaper on its own."""
+        """Return what to store `value` as a change to."""
         earlier = self.values.get(key)
-        if isinstance(earlier, StoredList) and type(value) is list:
-            return earlier if 2 * len(value) > earlier.length else None
-        return earlier
+        if key in self.outer and is_slight(earlier) and not is_slight(self.outer[key]):
+            earlier = self.outer[key]
+        return base_for(value, earlier)
 
     def _warn_if_shared(self, node: str, what: str, stored: Stored) -> None:
-        parts: Iterable[Any] = [stored]
-        if isinstance(stored, StoredList):
-            parts = stored.tail
-            if stored.changes:
-                parts = [*parts, *(item for _, item in stored.changes)]
-        for part in parts:
-            for kind in () if type(part) is bytes else uncopyable_types(part):
-                warned = _warned.setdefault(self._saver, set())
-                name = what.partition(" in ")[0]
-                if (name, kind) not in warned:
-                    warned.add((name, kind))
-                    remedy = "Pass such objects in the run's context, not in the state."
-                    if kind.__name__.endswith("Future"):
-                        remedy = "For a task's value, call .result() on its future, or await it."
-                    warn(
-                        f"{writer(node)} put a {kind.__name__} in {what}. It cannot be copied, so "
-                        "every checkpoint refers to the same object, and history will not show "
-                        f"how it was. {remedy}"
-                    )
+        for kind in uncopyable_in(stored):
+            warned = _warned.setdefault(self._saver, set())
+            name = what.partition(" in ")[0]
+            if (name, kind) not in warned:
+                warned.add((name, kind))
+                remedy = "Pass such objects in the run's context, not in the state."
+                if kind.__name__.endswith("Future"):
+                    remedy = "For a task's value, call .result() on its future, or await it."
+                warn(
+                    f"{writer(node)} put a {kind.__name__} in {what}. It cannot be copied, so "
+                    "every checkpoint refers to the same object, and history will not show "
+                    f"how it was. {remedy}"
+                )
 
     # The whole state
 
@@ -178,6 +182,9 @@ class FrozenState:
             if stored is not None:
                 return stored
         node = next(r.name for r in results for name, _ in r.writes if name == key)
+        if is_slight(earlier):  # The result is then mostly the write, which may be a change itself.
+            stored_writes = (w for result in results for name, w, _ in result.frozen if name == key)
+            earlier = next((w for w in stored_writes if not is_slight(w)), earlier)
         return self.freeze(node, repr(key), after, earlier)
 
     def edited_in_place(

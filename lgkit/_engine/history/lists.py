@@ -14,8 +14,8 @@ from typing import Any
 from lgkit._engine.channels import Topic
 from lgkit._engine.messages import add_messages
 from lgkit._engine.schema import Key
-from lgkit.checkpoint._codec import Encoded
-from lgkit.checkpoint._values import Freezer, Stored, StoredList, changed_list
+from lgkit.checkpoint._chains import Item, Pieces
+from lgkit.checkpoint._values import Freezer, Stored, StoredList
 from lgkit.types import Overwrite
 
 APPENDING = (operator.add, operator.iadd, operator.concat, add_messages)
@@ -52,21 +52,24 @@ def extended(
     if len(after) == earlier.length + len(returned):
         added = after[earlier.length :]
         # `add_messages` turns a dict or a string into a message, which has not been frozen yet.
-        tail = _items_of(frozen) if all(map(operator.is_, added, returned)) else None
-        tail = tail or tuple(freezer.freeze_each(added))
+        as_written = all(map(operator.is_, added, returned))
+        only = frozen[0] if len(frozen) == 1 else None
+        if as_written and added and not earlier.length and isinstance(only, StoredList):
+            return only  # A subgraph's first list thus shares that of its caller.
+        tail = (as_written and _items_of(frozen)) or tuple(freezer.freeze_each(added))
         return StoredList(earlier, earlier.length, (), tail) if tail else earlier
     if key.holds_messages and before is not after:
-        return _merged_messages(freezer, earlier, before, after, returned)
+        return _merged_messages(freezer, earlier, before, after, returned, _items_of(frozen))
     return None
 
 
-def _items_of(frozen: Sequence[Stored]) -> tuple[Encoded, ...] | None:
+def _items_of(frozen: Sequence[Stored]) -> tuple[Item, ...] | None:
     """Return the items that the writes were frozen as, if all were encoded."""
-    parts: list[Sequence[Encoded]] = []
+    parts: list[Sequence[Item]] = []
     for stored in frozen:
         if isinstance(stored, StoredList):
             parts.append(stored.items() if stored.parent else stored.tail)
-        elif isinstance(stored, bytes):
+        elif isinstance(stored, bytes | Pieces):
             parts.append((stored,))
         else:
             return None
@@ -74,11 +77,19 @@ def _items_of(frozen: Sequence[Stored]) -> tuple[Encoded, ...] | None:
 
 
 def _merged_messages(
-    freezer: Freezer, earlier: StoredList, before: list[Any], after: list[Any], returned: list[Any]
+    freezer: Freezer,
+    earlier: StoredList,
+    before: list[Any],
+    after: list[Any],
+    returned: list[Any],
+    frozen: Sequence[Item] | None,
 ) -> StoredList:
     """Some messages were replaced or removed. The others keep the bytes that they had."""
-    untouched = dict(zip(map(id, before), earlier.items(), strict=True))
-    for message in returned:
-        untouched.pop(id(message), None)
-    fresh = iter(freezer.freeze_each([m for m in after if id(m) not in untouched]))
-    return changed_list(earlier, [untouched.get(id(m)) or next(fresh) for m in after])
+    known = dict(zip(map(id, before), earlier.items(), strict=True))
+    if frozen and len(frozen) == len(returned):
+        known.update(zip(map(id, returned), frozen, strict=True))
+    else:
+        for message in returned:
+            known.pop(id(message), None)
+    fresh = iter(freezer.freeze_each([m for m in after if id(m) not in known]))
+    return freezer.changed_list(earlier, [known.get(id(m)) or next(fresh) for m in after])

@@ -18,13 +18,18 @@ those in `_standard`, `_instances`, `_numpy`, `_pandas` and `_arrow`.
 
 from lgkit.checkpoint._codec._codecs import Codec, DiskCodec, Encoded, MemoryCodec, uncopyable_types
 from lgkit.checkpoint._codec._errors import DamagedValue, UnstorableValue
+from lgkit.checkpoint._codec._holding import SHORTEST_MARKED, Holding
 from lgkit.checkpoint._codec._placeholder import Placeholder
+from lgkit.checkpoint._codec._wire import MAX_BYTES
 
 __all__ = [
+    "MAX_BYTES",
+    "SHORTEST_MARKED",
     "Codec",
     "DamagedValue",
     "DiskCodec",
     "Encoded",
+    "Holding",
     "MemoryCodec",
     "Placeholder",
     "UnstorableValue",

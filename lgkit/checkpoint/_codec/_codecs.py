@@ -45,6 +45,18 @@ class Codec:
             packed = layout.pack(value, MAX_DEPTH - 2)
         return packed or self._writer().encode(value)
 
+    def encode_whole(self, value: Any) -> Encoded:
+        """Like `encode`, but never return a stand-in."""
+        return self.encode(value)
+
+    def set_apart(self, content: Encoded) -> Encoded:
+        """Return what to hold for these bytes. A codec may keep them elsewhere, for a stand-in."""
+        return content
+
+    def content(self, encoded: Encoded) -> Encoded:
+        """Return the bytes themselves, if given a stand-in for them."""
+        return encoded
+
     def encode_each(self, items: Sequence[Any]) -> list[Encoded]:
         """Encode a list item by item."""
         if (encodeds := _wire.pack_scalars(items)) is not None:

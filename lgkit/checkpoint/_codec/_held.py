@@ -11,25 +11,11 @@ from lgkit._copying import copy_of
 from lgkit.checkpoint._codec import _wire
 from lgkit.checkpoint._codec._classes import NumberedClasses
 from lgkit.checkpoint._codec._errors import Refusal, UnstorableValue
+from lgkit.checkpoint._codec._holding import SHORTEST_MARKED, Holding
 from lgkit.checkpoint._codec._writer import Writer
 
 # `deepcopy` returns these themselves.
 _NEVER_COPIED = (type, FunctionType, BuiltinFunctionType, ref, property)
-
-
-class Holding(bytes):
-    """An encoding with the objects that it refers to.
-
-    The bytes name each object by a digest of its content, or by its identity if it is not a copy,
-    so they compare and hash as any other encoding does.
-    """
-
-    copies: dict[bytes, Any]
-    references: dict[bytes, Any]
-    uncopyable: tuple[type, ...]
-
-    def fetch(self, key: bytes) -> Any:
-        return self.references[key] if key in self.references else copy_of(self.copies[key])
 
 
 class HoldingWriter(Writer):
@@ -48,7 +34,8 @@ class HoldingWriter(Writer):
             for found in (self._copies, self._references, self._uncopyable):
                 found.clear()
             data = self._hold(value)
-        if not self._copies and not self._references:
+        is_local = self.names_classes and len(data) >= SHORTEST_MARKED
+        if not (self._copies or self._references or is_local):
             return data
         holding = Holding(data)
         holding.copies = self._copies

@@ -19,6 +19,7 @@ class Writer:
 
     def __init__(self, classes: NamedClasses | NumberedClasses) -> None:
         self._classes = classes
+        self.names_classes = False
         self._path: dict[int, Any] = {}
         # A part that occurs many times is written once. It is kept, so that its id stays its own.
         self._written: dict[tuple[int, int], tuple[bytes, Any]] = {}
@@ -103,7 +104,7 @@ class Writer:
         except Exception as error:  # An instance that was left half made, for example.
             raise Refusal(f"reading it failed with {error!r}", "Store a plain copy.") from error
         if kind.fields is not None:
-            parts = (self._classes.refer(cls), *parts)
+            parts, self.names_classes = (self._classes.refer(cls), *parts), True
         return kind.tag, parts, kind.unordered
 
 

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from lgkit.checkpoint._records import Checkpoint, Commit, Note
 from lgkit.checkpoint._values import Stored
 
-CONTENT, LARGE, LIST, ITEMS, DICT = range(5)
+CONTENT, LARGE, LIST, ITEMS, DICT, PIECES = range(6)
 """The kinds of definition."""
 ODD_TEXT, HUGE_INT = 1, 2
 """Extension codes, for the scalars that MessagePack lacks."""
@@ -39,7 +39,7 @@ class Chapter:
         self.defined: list[Any] = []
         """The frozen values that its records have defined, in order."""
         self.numbers: dict[Any, int] = {}
-        """The index in `defined` of each value: by content, or by identity for lists and dicts."""
+        """The index in `defined` of each value: by content, or by identity for chains and dicts."""
 
     def checkpoint_at(self, position: int) -> Checkpoint:
         entry = self.entries[position]

@@ -19,7 +19,7 @@ from zlib import crc32
 from lgkit.checkpoint._log.database import SALVAGE, Database
 from lgkit.errors import StorageError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _ENVELOPE = struct.Struct(">IH")
 _FIELDS = struct.Struct(">12sQIQQ")
 _ROWS_PER_READ = 1000

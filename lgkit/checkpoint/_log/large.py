@@ -12,12 +12,13 @@ from hashlib import sha256
 from typing import Any, NamedTuple
 
 from lgkit import _forks
+from lgkit.checkpoint._chains import Chain, Slice
 from lgkit.checkpoint._codec import Codec
 from lgkit.checkpoint._log.checksums import Damage, damaged, read_rows, thread_key
 from lgkit.checkpoint._log.database import Database
 from lgkit.checkpoint._records import Checkpoint
 from lgkit.checkpoint._thread import Thread
-from lgkit.checkpoint._values import Freezer, Stored, StoredDict, StoredList
+from lgkit.checkpoint._values import Freezer, StoredDict
 
 SHORTEST_LARGE = 64 * 1024
 PART_SIZE = 1024 * 1024
@@ -36,11 +37,6 @@ class Large(bytes):
         large = cls(sha256(content).digest())
         large.unsaved = content
         return large
-
-
-def set_apart(content: bytes) -> bytes:
-    """Return a short encoding as it is, and a `Large` for a long one."""
-    return content if len(content) < SHORTEST_LARGE else Large.of(content)
 
 
 class Extent(NamedTuple):
@@ -70,17 +66,23 @@ class LargeValues(Codec):
         self._lock = _forks.lock()
 
     def encode(self, value: Any) -> bytes:
-        return set_apart(self._codec.encode(value))
+        return self.set_apart(self._codec.encode(value))
+
+    def encode_whole(self, value: Any) -> bytes:
+        return self._codec.encode(value)
+
+    def set_apart(self, content: bytes) -> bytes:
+        return content if len(content) < SHORTEST_LARGE else Large.of(content)
 
     def encode_each(self, items: Sequence[Any]) -> list[bytes]:
         contents = self._codec.encode_each(items)
         if max(map(len, contents), default=0) < SHORTEST_LARGE:
             return contents
-        stand_ins = {content: set_apart(content) for content in set(contents)}
+        stand_ins = {content: self.set_apart(content) for content in set(contents)}
         return [stand_ins[content] for content in contents]
 
     def decode(self, encoded: bytes) -> Any:
-        return self._codec.decode(self.content(encoded) if type(encoded) is Large else encoded)
+        return self._codec.decode(self.content(encoded))
 
     def decode_each(self, encodeds: Iterable[bytes]) -> list[Any]:
         return self._codec.decode_each(self.content(e) if type(e) is Large else e for e in encodeds)
@@ -95,7 +97,7 @@ class LargeValues(Codec):
 
     def keep_ready(self, values: Iterable[Large]) -> None:
         """Fetch these now and make room for them, so that decoding them waits for nothing."""
-        contents = {bytes(large): self.content(large) for large in values}
+        contents = {bytes(large): self.content(large) for large in dict.fromkeys(values)}
         self._budget = _RECENT_BYTES + sum(map(len, contents.values()))
         for digest, content in contents.items():
             self._hold(digest, content)
@@ -109,8 +111,11 @@ class LargeValues(Codec):
             raise Damage(f"the large value in rows {first} to {last} fails its checksum")
         return content
 
-    def content(self, large: Large) -> bytes:
-        """Return the encoding that `large` stands for, from memory if it is there."""
+    def content(self, encoded: bytes) -> bytes:
+        """Return the bytes that a `Large` stands for, from memory if they are there."""
+        if type(encoded) is not Large:
+            return encoded
+        large = encoded
         content = large.unsaved or self._held.get(large)
         if content is None:
             try:
@@ -127,18 +132,15 @@ class LargeValues(Codec):
                 self._held[digest] = content
                 self.held_bytes += len(content)
             self._held.move_to_end(digest)
-            while self.held_bytes > self._budget:
+            # The last stays whatever its size, since the next change to it is compared with it.
+            while self.held_bytes > self._budget and len(self._held) > 1:
                 self.held_bytes -= len(self._held.popitem(last=False)[1])
 
 
 class LargeFreezer(Freezer):
-    """A freezer that also makes long text a large value. `Freezer` keeps all text as it is."""
+    """A freezer for a thread that holds only the end of its history in memory."""
 
-    def freeze(self, value: Any, earlier: Stored = None) -> Stored:
-        if type(value) is not str or len(value) < SHORTEST_LARGE:
-            return super().freeze(value, earlier)
-        large = self.codec.encode(value)
-        return earlier if type(earlier) is Large and earlier == large else large
+    remembers_earlier = False
 
     def keep_only(self, values: Iterable[Any]) -> None:
         """Forget all shared content but `values`, so that memory does not grow with the log."""
@@ -160,8 +162,10 @@ def large_values_at(thread: Thread, checkpoint: Checkpoint) -> Iterator[Large]:
             around = {*inner, *part.origin.parents.values()} - seen
             pending += map(thread.checkpoints.get, around)
             seen |= around
-        elif isinstance(part, StoredList):
-            yield from (item for item in part.items() if type(item) is Large)
+        elif isinstance(part, Chain):
+            pending += (item for item in part.items() if type(item) is not bytes)
+        elif type(part) is Slice:
+            pending.append(part.source)
         elif isinstance(part, StoredDict):
             pending.append(part.entries)
         elif isinstance(part, Mapping):

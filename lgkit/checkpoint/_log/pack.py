@@ -11,6 +11,7 @@ from typing import Any
 
 import ormsgpack
 
+from lgkit.checkpoint._chains import Chain, Pieces, Slice
 from lgkit.checkpoint._log import chapter as kinds
 from lgkit.checkpoint._log.chapter import Chapter
 from lgkit.checkpoint._log.large import PART_SIZE, Extent, Large, split
@@ -147,8 +148,10 @@ class Packer:
             return value
         if kind is Large:
             return (self._large(value),)
-        if kind is StoredList:
-            return (self._list(value),)
+        if kind is StoredList or kind is Pieces:
+            return (self._chain(value),)
+        if kind is Slice:
+            return self._value(value.source), value.start, value.stop
         if kind is not StoredDict and (kind not in (str, bytes) or len(value) < _SHORTEST_DEFINED):
             return value
         number = self._number(value)
@@ -158,18 +161,22 @@ class Packer:
             number = self._define(value, (kinds.CONTENT, value))
         return (number,)
 
-    def _list(self, newest: StoredList) -> int:
-        """Define the list and those of its ancestors that the chapter lacks. Return its number."""
+    def _chain(self, newest: Chain[Any]) -> int:
+        """Define a chain and those of its ancestors that the chapter lacks. Return its number."""
         unstored = []
-        link: StoredList | None = newest
+        link: Chain[Any] | None = newest
         number = None
         while link is not None and (number := self._number(link)) is None:
             unstored.append(link)
             link = link.parent
+        value = self._value
         for link in reversed(unstored):
-            changes = [(index, self._value(item)) for index, item in link.changes]
-            tail = self._items(link.tail)
-            number = self._define(link, (kinds.LIST, number, link.keep, changes, tail))
+            changes = [(start, stop, [*map(value, new)]) for start, stop, new in link.changes]
+            if isinstance(link, Pieces):
+                kind, rest = kinds.PIECES, ([*map(value, link.tail)], link.size, link.cost)
+            else:
+                kind, rest = kinds.LIST, (self._items(link.tail),)  # type: ignore[assignment]
+            number = self._define(link, (kind, number, link.keep, changes, *rest))
         assert number is not None
         return number
 

@@ -5,11 +5,12 @@ other shape than docs/storage-format.md gives is reported as `Damage`. Values st
 here decodes them.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 import ormsgpack
 
+from lgkit.checkpoint._chains import Item, Piece, Pieces, Slice
 from lgkit.checkpoint._log import chapter as kinds
 from lgkit.checkpoint._log.chapter import Chapter, Recap
 from lgkit.checkpoint._log.checksums import Damage
@@ -76,7 +77,11 @@ class _RecordDecoder:
             case kinds.CONTENT, (str() | bytes() as content,):
                 return self._share(content)
             case kinds.LIST, (parent, int(keep), changes, tail):
-                return self._list(parent, keep, changes, tail)
+                items = self._defined(tuple, tail) if type(tail) is int else self._items(tail)
+                return self._chain(StoredList, self._items, parent, keep, changes, items)
+            case kinds.PIECES, (parent, int(keep), changes, tail, int(size), int(cost)):
+                chain = self._chain(Pieces, self._pieces, parent, keep, changes, self._pieces(tail))
+                return chain.measured(size, cost)
             case kinds.LARGE, (bytes(digest), start, parts):
                 self._large.extents[digest] = _extent(start, parts)
                 return Large(digest)
@@ -189,17 +194,49 @@ class _RecordDecoder:
             raise ValueError("a list's items stand where a value should")
         return value
 
-    def _list(self, number: Any, keep: int, changes: Any, tail: Any) -> StoredList:
-        parent = None if number is None else _of(StoredList, self._chapter.defined[number])
-        changed = tuple([(index, _of(bytes, self._value(item))) for index, item in changes])
-        fits = 0 <= keep <= (parent.length if parent else 0)
-        if not fits or not all(0 <= _of(int, index) < keep for index, _ in changed):
-            raise ValueError("a list changes items that it does not have")
-        items = _of(tuple, self._chapter.defined[tail]) if type(tail) is int else self._items(tail)
-        return StoredList(parent, keep, changed, items)
+    def _defined(self, kind: type[_Kind], number: Any) -> _Kind:
+        return _of(kind, self._chapter.defined[number])
 
-    def _items(self, items: Any) -> tuple[bytes, ...]:
-        return tuple([i if type(i) is bytes else _of(bytes, self._value(i)) for i in items])
+    def _chain(
+        self,
+        kind: Any,
+        parts: Callable[[Any], tuple[Any, ...]],
+        number: Any,
+        keep: int,
+        changes: Any,
+        tail: tuple[Any, ...],
+    ) -> Any:
+        parent = None if number is None else self._defined(kind, number)
+        fits, length, made = 0 <= keep <= (parent.length if parent else 0), keep, []
+        for change in changes:
+            if len(change) == 2:  # Version 1 could only put one item in the place of another.
+                change = change[0], change[0] + 1, change[1:]
+            start, stop, new = change
+            made.append((_of(int, start), _of(int, stop), new := parts(new)))
+            fits = fits and 0 <= start <= stop <= length
+            length += len(new) - (stop - start)
+        if not fits:
+            raise ValueError("a value changes parts that it does not have")
+        return kind(parent, keep, tuple(made), tail)
+
+    def _items(self, items: Any) -> tuple[Item, ...]:
+        return tuple([item if type(item) is bytes else self._item(item) for item in items])
+
+    def _item(self, packed: Any) -> Item:
+        item = self._value(packed)
+        return item if type(item) is Pieces else _of(bytes, item)
+
+    def _pieces(self, pieces: Any) -> tuple[Piece, ...]:
+        return tuple([piece if type(piece) is bytes else self._piece(piece) for piece in pieces])
+
+    def _piece(self, packed: Any) -> Piece:
+        match packed:
+            case (source, int(start), int(stop)) if 0 <= start <= stop:
+                if isinstance(source := self._value(source), bytes | str):
+                    return Slice(source, start, stop)
+            case (_,) if type(piece := self._value(packed)) is bytes:
+                return piece
+        raise ValueError("a piece is of no known kind")
 
 
 def _of(kind: type[_Kind], value: Any) -> _Kind:

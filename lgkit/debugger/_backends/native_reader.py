@@ -14,7 +14,7 @@ from lgkit._introspect import fields
 from lgkit.checkpoint import _views
 from lgkit.checkpoint._records import NOTHING, Checkpoint, Outcome, TaskKey
 from lgkit.checkpoint._thread import Thread
-from lgkit.checkpoint._values import Stored, StoredList, thaw
+from lgkit.checkpoint._values import Stored, StoredList, thaw, thaw_each
 from lgkit.debugger._backends import langgraph_records
 from lgkit.debugger._backends.rerouting import Writes
 from lgkit.debugger._backends.stored import CheckpointInfo, Child, ThreadReader, nodes_in
@@ -270,13 +270,13 @@ def _decoded(stored: Stored, earlier: list[_Decoded], thread: Thread) -> _Decode
         return _Decoded(stored, thaw(stored, thread.codec), ())
     for each in earlier:
         if each.stored is stored.parent and not stored.changes and stored.parent is not None:
-            value = each.value[: stored.keep] + thread.codec.decode_each(stored.tail)
+            value = each.value[: stored.keep] + thaw_each(stored.tail, thread.codec)
             return _Decoded(stored, value, [*each.encoded[: stored.keep], *stored.tail])
     encoded = stored.items()
     lists = (zip(each.encoded, each.value, strict=True) for each in earlier if each.encoded)
     known = dict(chain.from_iterable(lists))
     new = [item for item in dict.fromkeys(encoded) if item not in known]
-    known.update(zip(new, thread.codec.decode_each(new), strict=True))
+    known.update(zip(new, thaw_each(new, thread.codec), strict=True))
     return _Decoded(stored, [known[item] for item in encoded], encoded)
 
 
