@@ -6,7 +6,7 @@ without messages never loads it.
 
 from collections.abc import Callable
 from functools import cache, lru_cache, partial
-from operator import attrgetter
+from operator import attrgetter, is_
 from typing import Any, Literal
 
 from lgkit._introspect import is_message
@@ -69,6 +69,8 @@ def with_ids(value: Any) -> Any:
             return item if item.get("id") else {**item, "id": _new_id()}
         return _identified(item)
 
+    if type(value) is list and _are_whole_messages(value):
+        return value.copy()
     return [identified(item) for item in value] if isinstance(value, list) else identified(value)
 
 
@@ -126,6 +128,10 @@ def _merge(merged: list[Any], new: list[Any]) -> list[Any]:
     removal = _langchain().RemoveMessage
     positions = dict(zip(map(_id_of, merged), range(len(merged)), strict=True))
     removed = set()
+    # A subgraph returns the messages that it was given, and each would only replace itself.
+    given = len(merged) if len(positions) == len(merged) <= len(new) else 0
+    if given and all(map(is_, merged, new)) and removal not in set(map(type, merged)):
+        new = new[given:]
     for message in new:
         if not isinstance(message, removal):
             position = positions.setdefault(message.id, len(merged))

@@ -7,7 +7,7 @@ A `Chain` is a sequence of *parts*, kept as a few splices of its parent's. It ha
 - The parts of `Pieces` are stretches of bytes. Joined, they are the encoding of one long value of
   any kind: text, a dict, a set, an array, a DataFrame, an instance, or an item of a list.
 
-All are immutable. `_values` decides when a value becomes which.
+What they stand for never changes. `_values` decides when a value becomes which.
 """
 
 from collections.abc import Iterator
@@ -22,10 +22,11 @@ class Chain(Generic[_Part]):
     """The first `keep` parts of `parent`, with `changes` made to them, followed by `tail`.
 
     A change `(start, stop, new)` means `parts[start:stop] = new`, and they are made in order.
-    `depth` is the number of ancestors.
+    `depth` is the number of ancestors. A few recent chains keep their parts in `replayed`, only
+    for speed.
     """
 
-    __slots__ = ("changes", "depth", "keep", "length", "parent", "tail")
+    __slots__ = ("changes", "depth", "keep", "length", "parent", "replayed", "tail")
 
     def __init__(
         self,
@@ -38,6 +39,7 @@ class Chain(Generic[_Part]):
         self.keep = keep
         self.changes = changes
         self.tail = tail
+        self.replayed: list[_Part] | None = None
         self.length: int = keep + len(tail)
         for start, stop, new in changes:
             self.length += len(new) - (stop - start)
@@ -47,10 +49,11 @@ class Chain(Generic[_Part]):
         """Return the parts, by replaying the changes from the oldest ancestor on."""
         chain = []
         link: Chain[_Part] | None = self
-        while link is not None:
+        known = None
+        while link is not None and (known := link.replayed) is None:
             chain.append(link)
             link = link.parent
-        parts: list[_Part] = []
+        parts = known.copy() if known else []
         for link in reversed(chain):
             if link.keep < len(parts):
                 del parts[link.keep :]

@@ -53,7 +53,8 @@ def spliced_list(
 def _list_differences(before: list[Item], items: list[Item]) -> list[Difference]:
     """Most lists grow, shrink or have a few items replaced. Only others need a search."""
     shared = min(len(before), len(items))
-    places = list(compress(count(), map(ne, before, items)))
+    alike = before[:shared] == items[:shared]
+    places = [] if alike else list(compress(count(), map(ne, before, items)))
     if len(places) > 4:
         sample = [item for item in items[:16] if isinstance(item, bytes)]
         grain = _GRAIN // 2 * len(sample) // max(sum(map(len, sample)), 1)
@@ -101,13 +102,36 @@ def spliced_bytes(
         pieces[first:last], lengths[first:last] = new, map(_length, new)
         changes.append((first, last, tuple(new)))
 
-    most_depth = _DEPTH_ALLOWANCE + len(pieces) // _PIECES_PER_ANCESTOR
-    if isinstance(earlier, Pieces) and earlier.depth < most_depth:
-        stored = Pieces(earlier, known, tuple(changes), ())
+    parent = earlier if isinstance(earlier, Pieces) else None
+    if parent and _has_room(parent):
+        stored = Pieces(parent, known, tuple(changes), ())
     else:
         stored = Pieces(None, 0, (), tuple(pieces))
     stored.measured(size, cost + referred).joined = Joined(pieces, lengths, content)
     return stored
+
+
+def grown_bytes(
+    earlier: Pieces, cut: int, header: bytes, piece: Piece, referred: int
+) -> Pieces | None:
+    """Return `earlier` with `header` for its first `cut` bytes and with `piece` at its end.
+
+    This looks at no other piece. It returns None unless those bytes are a piece of their own.
+    """
+    start, _, new = earlier.changes[-1] if earlier.changes else (earlier.keep, 0, earlier.tail)
+    size = earlier.size + len(header) - cut + _length(piece)
+    cost = earlier.cost + 2 * _COST_OF_A_PIECE + referred
+    if start or not new or _length(new[0]) != cut or cost > _MOST_COST_OVER_SIZE * size:
+        return None
+    stored = Pieces(earlier, earlier.length, ((0, 1, (header,)),), (piece,))
+    if not _has_room(earlier):
+        stored = Pieces(None, 0, (), tuple(stored.items()))
+    return stored.measured(size, cost)
+
+
+def _has_room(parent: Pieces) -> bool:
+    """Tell whether a chain may grow. If not, its pieces are listed afresh."""
+    return parent.depth < _DEPTH_ALLOWANCE + parent.length // _PIECES_PER_ANCESTOR
 
 
 def _cut(piece: Piece, start: int, stop: int) -> Piece:

@@ -17,7 +17,8 @@ from typing import Any, TypeAlias
 from lgkit.checkpoint._chains import Item, Joined, Piece, Pieces, Slice, bytes_of
 from lgkit.checkpoint._chains import StoredList as StoredList
 from lgkit.checkpoint._codec import SHORTEST_MARKED, Codec, Encoded, Holding, uncopyable_types
-from lgkit.checkpoint._splicing import spliced_bytes, spliced_list
+from lgkit.checkpoint._seen_messages import BLOCK, SeenMessages
+from lgkit.checkpoint._splicing import grown_bytes, spliced_bytes, spliced_list
 
 _PLAIN = frozenset({type(None), bool, int, float, str})
 _SHORTEST_SHARED = 48
@@ -56,6 +57,8 @@ class Freezer:
         self._recent: deque[tuple[Encoded | str, int]] = deque(maxlen=_RECENT)
         """What was last kept whole, with its size. What a reducer adds is mostly found here."""
         self._joined: deque[Pieces] = deque()
+        self._replayed: deque[StoredList] = deque()
+        self._seen = SeenMessages(codec)
 
     def share(self, content: Any) -> Any:
         """Return the first seen of all encodings or strings equal to `content`."""
@@ -76,11 +79,7 @@ class Freezer:
         elif kind in _PLAIN:
             return value  # type: ignore[no-any-return]
         elif kind is list:
-            if isinstance(earlier, StoredList) and earlier.length:
-                return self.changed_list(earlier, self.codec.encode_each(value))
-            if isinstance(earlier, StoredList) and not value:
-                return earlier
-            return StoredList(None, 0, (), tuple(self.freeze_each(value)))
+            return self._freeze_list(value, earlier)
         return self.store(self.codec.encode_whole(value), earlier)
 
     def freeze_each(self, items: Sequence[Any]) -> list[Encoded]:
@@ -94,11 +93,17 @@ class Freezer:
     def changed_list(self, earlier: StoredList, items: Sequence[Item]) -> StoredList:
         """Keep encoded `items` as a change to `earlier`."""
         before, codec = earlier.items(), self.codec
-        if Pieces in map(type, before):
+        if Pieces in set(map(type, before)):
             pieced = (each for each in before if type(each) is Pieces)
             same: dict[Item, Item] = {codec.set_apart(p.encoding(codec)): p for p in pieced}
             items = [same.get(item, item) for item in items]
-        return spliced_list(earlier, before, list(items), self._store_item)
+        stored = spliced_list(earlier, before, list(items), self._store_item)
+        if earlier.length >= BLOCK and earlier.replayed is None:
+            earlier.replayed = before
+            self._replayed.append(earlier)
+            if len(self._replayed) > _RECENT // 2:
+                self._replayed.popleft().replayed = None
+        return stored
 
     def whole(self, content: Any) -> Any:
         """Keep an encoding or a text as it is, and not as a change to anything."""
@@ -127,6 +132,26 @@ class Freezer:
                 return stored
         kept: Encoded = self.whole(encoding)
         return earlier if type(earlier) is type(kept) and earlier == kept else kept
+
+    def grown(self, earlier: Pieces, cut: int, header: bytes, added: bytes) -> Pieces | None:
+        """Keep an encoding that has a new header and more bytes, if that needs no comparison."""
+        (piece,), referred = self._pieces_for([added])
+        stored = grown_bytes(earlier, cut, header, piece, referred)
+        earlier.joined = None
+        if stored is not None and self.remembers_earlier:
+            stored.earlier = earlier
+        return stored
+
+    def _freeze_list(self, value: list[Any], earlier: Stored) -> StoredList:
+        if not isinstance(earlier, StoredList) or (value and not earlier.length):
+            return StoredList(None, 0, (), tuple(self.freeze_each(value)))
+        if len(value) < BLOCK:
+            return self.changed_list(earlier, self.codec.encode_each(value))
+        items, new_blocks = self._seen.encode_each(value)
+        stored = self.changed_list(earlier, items)
+        if new_blocks:
+            self._seen.remember(new_blocks, stored.items())
+        return stored
 
     def _store_item(self, item: Item, replaced: Item | None) -> Item:
         if isinstance(item, Pieces):
@@ -230,7 +255,7 @@ def thaw(stored: Stored, codec: Codec) -> Any:
 
 def thaw_each(items: Sequence[Any], codec: Codec) -> list[Any]:
     """Build a new list from some items of a `StoredList`."""
-    if Pieces in map(type, items):
+    if Pieces in set(map(type, items)):
         items = [item.encoding(codec) if type(item) is Pieces else item for item in items]
     return codec.decode_each(items)
 

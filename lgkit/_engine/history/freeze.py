@@ -12,7 +12,7 @@ from weakref import WeakKeyDictionary
 
 from lgkit._engine.actions import warn
 from lgkit._engine.history import lists
-from lgkit._engine.history.in_place import LoadedMessages
+from lgkit._engine.history.dicts import GrowingDict
 from lgkit._engine.history.load import live_values
 from lgkit._engine.program import Program
 from lgkit._engine.superstep import Result
@@ -58,18 +58,14 @@ class FrozenState:
         self.values: dict[str, Stored] = {}
         self.outer: Mapping[str, Stored] = NOTHING
         """For a subgraph, the state of its caller, which its first values are likely to equal."""
-        self._loaded: dict[str, LoadedMessages] = {}
+        self._dicts: dict[str, GrowingDict] = {}
 
     def move_to(self, checkpoint: Checkpoint) -> None:
         self.values = checkpoint.values
 
     def load(self, checkpoint: Checkpoint) -> dict[str, Any]:
         """Return the live state at `checkpoint`, for a run to start from."""
-        live = live_values(self._program, checkpoint, self._thread)
-        for key, value in live.items():
-            if self._program.keys[key].holds_messages:
-                self._loaded[key] = LoadedMessages(checkpoint.values.get(key), value)
-        return live
+        return live_values(self._program, checkpoint, self._thread)
 
     def add_new_keys(self, live: Mapping[str, Any]) -> None:
         """Take in the starting values of the keys that no checkpoint holds yet."""
@@ -185,7 +181,14 @@ class FrozenState:
         if is_slight(earlier):  # The result is then mostly the write, which may be a change itself.
             stored_writes = (w for result in results for name, w, _ in result.frozen if name == key)
             earlier = next((w for w in stored_writes if not is_slight(w)), earlier)
-        return self.freeze(node, repr(key), after, earlier)
+        if type(after) is not dict:
+            return self.freeze(node, repr(key), after, earlier)
+        growing = self._dicts.get(key) or self._dicts.setdefault(key, GrowingDict())
+        frozen_dict: Stored = growing.extended(self._thread.freezer, earlier, after)
+        if frozen_dict is None:
+            frozen_dict = self.freeze(node, repr(key), after, earlier)
+            growing.frozen_as(frozen_dict, after)
+        return frozen_dict
 
     def edited_in_place(
         self, node: str, live: Mapping[str, Any], stored: Mapping[str, Stored]
@@ -194,8 +197,6 @@ class FrozenState:
         found = {}
         for key, value in live.items():
             earlier = stored.get(key)
-            if key in self._loaded and self._loaded[key].match(earlier, value, self._thread.codec):
-                continue
             if type(value) not in _SELF_CONTAINED or key not in stored:
                 now = self.freeze(node, repr(key), value, earlier)
                 if now is not earlier or key not in stored:

@@ -6,19 +6,14 @@ only where a call may end, which `may_stop` foresees.
 """
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from lgkit._engine.position import Position
 from lgkit._engine.settings import Settings
 from lgkit._engine.superstep import Result
-from lgkit.checkpoint._codec import Codec, MemoryCodec, UnstorableValue
+from lgkit.checkpoint._codec import Codec, Holding, MemoryCodec
 from lgkit.checkpoint._records import NOTHING, Agenda
-from lgkit.checkpoint._values import Stored, StoredList, thaw
-
-_PARTS = [*map(attrgetter, ("__dict__", "__pydantic_extra__", "__pydantic_private__"))]
-_FEWEST_WORTH_IT = 16
+from lgkit.checkpoint._values import Stored, thaw
 
 
 def may_stop(settings: Settings, at: Position, tasks: Sequence[Result], agenda: Agenda) -> bool:
@@ -54,48 +49,6 @@ class Edits(NamedTuple):
         if not isinstance(self.codec, MemoryCodec):
             return True
         now = thaw(self.after[key], self.codec)
-        holds_no_object = type(self.codec.encode(now)) is bytes
-        return holds_no_object or not same(thaw(self.before.get(key), self.codec), now)
-
-
-class LoadedMessages:
-    """Tells cheaply that the messages which a run loaded are still as they were.
-
-    It exists only for speed. Without it, each turn of a chat encodes the whole conversation again,
-    only to find no edit: see "turns-memory" in benchmarks/versus.py.
-    """
-
-    def __init__(self, stored: Stored, messages: Any) -> None:
-        self._stored = stored
-        worth_it = type(messages) is list and len(messages) >= _FEWEST_WORTH_IT
-        self._digest = _digest(messages) if worth_it else None
-
-    def match(self, stored: Stored, messages: Any, codec: Codec) -> bool:
-        """Tell whether `messages` surely equal `stored`. False means only that this cannot tell."""
-        if self._digest is None or type(messages) is not list:
-            return False
-        tails = []
-        while stored is not self._stored:
-            if not isinstance(stored, StoredList) or stored.changes or stored.parent is None:
-                return False
-            if stored.keep != stored.parent.length:
-                return False
-            tails.append(stored.tail)
-            stored = stored.parent
-        if not isinstance(stored, StoredList) or _digest(messages[: stored.length]) != self._digest:
-            return False
-        with suppress(UnstorableValue):  # The full comparison then names it.
-            appended = [item for tail in reversed(tails) for item in tail]
-            return codec.encode_each(messages[stored.length :]) == appended
-        return False
-
-
-def _digest(messages: list[Any]) -> tuple[list[type], bytes] | None:
-    """Pickle is much faster than the codec. Its bytes are only compared, never loaded or stored."""
-    import pickle
-
-    try:
-        parts = [any(map(part, messages)) and [*map(part, messages)] for part in _PARTS]
-        return [*map(type, messages)], pickle.dumps(parts, protocol=5)
-    except Exception:
-        return None
+        encoded = self.codec.encode(now)
+        holds_objects = isinstance(encoded, Holding) and (encoded.copies or encoded.references)
+        return not holds_objects or not same(thaw(self.before.get(key), self.codec), now)

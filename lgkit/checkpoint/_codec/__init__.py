@@ -19,11 +19,13 @@ those in `_standard`, `_instances`, `_numpy`, `_pandas` and `_arrow`.
 from lgkit.checkpoint._codec._codecs import Codec, DiskCodec, Encoded, MemoryCodec, uncopyable_types
 from lgkit.checkpoint._codec._errors import DamagedValue, UnstorableValue
 from lgkit.checkpoint._codec._holding import SHORTEST_MARKED, Holding
+from lgkit.checkpoint._codec._messages import are_message_classes
 from lgkit.checkpoint._codec._placeholder import Placeholder
-from lgkit.checkpoint._codec._wire import MAX_BYTES
+from lgkit.checkpoint._codec._wire import MAX_BYTES, MOST_PLAIN_ITEMS, plain_entries
 
 __all__ = [
     "MAX_BYTES",
+    "MOST_PLAIN_ITEMS",
     "SHORTEST_MARKED",
     "Codec",
     "DamagedValue",
@@ -33,5 +35,7 @@ __all__ = [
     "MemoryCodec",
     "Placeholder",
     "UnstorableValue",
+    "are_message_classes",
+    "plain_entries",
     "uncopyable_types",
 ]

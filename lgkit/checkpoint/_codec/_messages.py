@@ -4,7 +4,7 @@ It is only a shorter and quicker way to write a Pydantic model. A message that d
 as one with an extra field or with a tuple in its metadata, is written as any other model is.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from importlib import import_module
 from typing import Any
 
@@ -127,3 +127,8 @@ def layout_of(cls: type) -> Layout | None:
     if layout is not None:
         BY_CLASS[cls] = layout
     return layout
+
+
+def are_message_classes(classes: Iterable[type]) -> bool:
+    """Tell whether all of these have a short form."""
+    return all(map(layout_of, set(classes)))

@@ -24,7 +24,7 @@ NUMBERS = frozenset({type(None), bool, int, float})
 SCALARS = NUMBERS | {str, bytes}
 
 # Past these, data is written piece by piece, so that shared parts cannot multiply unmeasured.
-_MOST_PLAIN_ITEMS = 100_000
+MOST_PLAIN_ITEMS = 100_000
 MOST_PLAIN_CHARACTERS = 50_000_000
 
 _loaded = False
@@ -56,7 +56,7 @@ def pack_plain(tree: Any, contents: Iterable[Any], levels: int) -> bytes | None:
     expands shared lists until memory runs out.
     """
     characters = 0
-    items_left = _MOST_PLAIN_ITEMS
+    items_left = MOST_PLAIN_ITEMS
     try:
         while levels > 0:
             inner: list[Any] = []
@@ -92,6 +92,25 @@ def pack_plain(tree: Any, contents: Iterable[Any], levels: int) -> bytes | None:
 def pack_container(value: list[Any] | dict[Any, Any], levels: int) -> bytes | None:
     """Pack a list or dict that is plain throughout."""
     return pack_plain(value if type(value) is dict else (PLAIN_LIST, value), (value,), levels)
+
+
+def plain_entries(added: dict[Any, Any], count: int, size: int) -> tuple[int, bytes, bytes] | None:
+    """Say how the encoding of a plain dict, of `count` entries and `size` bytes, grows by `added`.
+
+    Return the length of its header, the header that replaces that, and the bytes to append. Return
+    None if the result may not be plain.
+    """
+    packed = pack_container(added, MAX_DEPTH)
+    if packed is None or size + len(packed) > MOST_PLAIN_CHARACTERS:
+        return None
+    body = packed[len(_map_header(len(added))) :]
+    return len(_map_header(count)), _map_header(count + len(added)), body
+
+
+def _map_header(count: int) -> bytes:
+    if count < 16:
+        return bytes((0x80 + count,))
+    return b"\xde" + count.to_bytes(2) if count < 1 << 16 else b"\xdf" + count.to_bytes(4)
 
 
 def pack_scalars(items: Sequence[Any]) -> list[bytes] | None:
