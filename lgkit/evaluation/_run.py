@@ -129,14 +129,10 @@ class Run:
                 f"Example {self.example.name!r} has no history to open, since it failed before "
                 f"its first checkpoint: {self.errors[0]}"
             )
-        self._debugger._session.for_a_file()
-        reader = self._debugger._session.reader
-        rules: Any = Rules(
-            tools=self.setup.tools,
-            keys=set(self._debugger._session.rules.keys),
-            elsewhere=self._debugger._session.rules.elsewhere,
-        )
-        return NotebookDebugger.load(
+        session = self._debugger._session
+        reader, earlier = session.for_a_file().reader, session.rules
+        rules: Any = Rules(tools=earlier.tools, keys={*earlier.keys}, elsewhere=earlier.elsewhere)
+        copy = NotebookDebugger.load(
             reader.saver,
             _with_overlay(self.setup.graph, self._store)[0],
             config=self._config(reader.thread_id),
@@ -144,6 +140,11 @@ class Run:
             reload=self.setup.reloads,
             tools=rules,
         )
+        # A history has only the text of an error, and `post_mortem` needs the exception itself.
+        failed, copied_step = session.root.cursor.attempt, copy._session.root.cursor.attempt
+        if failed and failed.error and copied_step:
+            copied_step.note_error(failed.error, failed.headline)
+        return copy
 
     def for_a_file(self) -> Saved:
         assert self._debugger is not None

@@ -39,6 +39,7 @@ def test_it_finds_the_regression_and_opens_it(rt):
     assert report.runs.error.iloc[-1].startswith("ZeroDivisionError")
     assert report.debug(1, graph="new").state["total"] == 2
     assert (report.debug(2, graph="new", repeat=1).status, len(ran)) == ("failed", 12)
+    assert isinstance(report.debug(2, graph="new").error, ZeroDivisionError)
     assert "1 on new: 0/2 passed. Repeat 0: matches: total is 2, expected 6" in repr(report)
     assert not report.passed and not report
 
