@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from lgkit.constants import END, START
-    from lgkit.evaluation import evaluate
+    from lgkit.evaluation import evaluate, verify
     from lgkit.graph import MessagesState, StateGraph, add_messages
     from lgkit.types import Command, Overwrite, Send, interrupt
     from lgkit.widgets import debug, load
@@ -31,11 +31,12 @@ __all__ = [
     "evaluate",
     "interrupt",
     "load",
+    "verify",
 ]
 
 _HOMES = {
     "constants": ("END", "START"),
-    "evaluation": ("evaluate",),
+    "evaluation": ("evaluate", "verify"),
     "graph": ("MessagesState", "StateGraph", "add_messages"),
     "types": ("Command", "Overwrite", "Send", "interrupt"),
     "widgets": ("debug", "load"),

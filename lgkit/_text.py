@@ -21,6 +21,9 @@ from lgkit._introspect import is_a, is_message, shown_fields
 NO_MATH = "tex2jax_ignore mathjax_ignore"
 """The CSS classes of an element that MathJax must leave alone."""
 
+MIDDLEWARE_HOOK = re.compile(r"(.+)\.((?:before|after)_(?:agent|model))")
+"""The name of a node that `create_agent` makes of a middleware's hook."""
+
 _MOST_LISTED = 20
 
 
@@ -74,6 +77,12 @@ def preview(value: Any, limit: int = 120) -> str:
         if len(text) > limit:
             return text[: limit - 1] + "…" if limit > 0 else ""
     return text
+
+
+def short_name(node: str) -> str:
+    """Return `PII[email]` for `PIIMiddleware[email].after_model`, and other names as they are."""
+    hook = MIDDLEWARE_HOOK.fullmatch(node)
+    return (hook[1].replace("Middleware", "").lstrip("_") or hook[1]) if hook else node
 
 
 def visible(text: str) -> str:

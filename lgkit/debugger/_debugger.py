@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
 from lgkit._text import preview, visible
 from lgkit.debugger import _tables
 from lgkit.debugger._approvals import Decision, for_all
-from lgkit.debugger._backends.opening import Fixed, Loaded, compiled, read_file
+from lgkit.debugger._backends.opening import Empty, Fixed, Loaded, compiled, read_file
 from lgkit.debugger._backends.stored import checkpoint_id_in, thread_id_in
 from lgkit.debugger._breakpoints import Breakpoint
 from lgkit.debugger._call import Call
@@ -83,6 +83,8 @@ class Debugger:
         file = None
         rules = given or Rules(reuse_calls, checked_policies(tools))
         graph, known = graph if isinstance(graph, Fixed) else (graph, None)
+        if is_empty := isinstance(graph, Empty):
+            graph = graph.graph
         if isinstance(graph, Loaded):
             graph, file = graph
         if graph is not None or file is None:
@@ -104,7 +106,7 @@ class Debugger:
         if input is not None:
             with session.lock.take():
                 fork.send(session, session.root.cursor if opened else None, input)
-        elif not opened:
+        elif not (opened or is_empty):
             raise session.nothing_to_open(thread_id_in(config))
 
     @classmethod

@@ -86,6 +86,7 @@ class Log:
     Tasks add to it while views read it, so a method that reads first copies the container.
     `inner_code` has the fingerprint of each node of the subgraphs that were called, by the names on
     the way to it from the root graph. `paused_at` is when the step first asked a question.
+    `answered` has each question with its answer and the number of the `resume` that brought it.
     """
 
     prints: dict[Address, Printed] = field(default_factory=dict)
@@ -94,6 +95,7 @@ class Log:
     findings: list[tuple[Address, Finding]] = field(default_factory=list)
     inner_code: dict[tuple[str, ...], str] = field(default_factory=dict)
     paused_at: float | None = None
+    answered: list[tuple[Any, Any, int]] = field(default_factory=list)
 
     def add_print(self, address: Address, text: str) -> None:
         self.prints.setdefault(address, Printed()).add(text)
@@ -106,6 +108,10 @@ class Log:
 
     def replace_span(self, old: Span, new: Span) -> None:
         self.spans[:] = [(address, new if span is old else span) for address, span in self.spans]
+
+    def note_answers(self, pairs: Iterable[tuple[Any, Any]]) -> None:
+        turn = len(self.answered)
+        self.answered += [(question, answer, turn) for question, answer in pairs]
 
     def note_question(self) -> None:
         if self.paused_at is None:

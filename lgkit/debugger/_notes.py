@@ -32,7 +32,7 @@ from lgkit.debugger._changes.diff import SCALARS
 from lgkit.debugger._cursor import Cursor, GraphCursor
 from lgkit.debugger._log import Address, Finding, Log, Printed
 from lgkit.debugger._span import Span
-from lgkit.debugger._span_notes import read, read_first_form, written
+from lgkit.debugger._span_notes import plain, read, read_first_form, restored, written
 from lgkit.debugger._tree import Attempt, Question, Round, Tree, TreeNode
 from lgkit.draw import Diagram
 from lgkit.types import Interrupt
@@ -152,6 +152,7 @@ class Notes:
             "seconds": work.seconds,
             "code": dict(work.code),
             "paused_at": log.paused_at,
+            "answers": [plain([*each], self._numbered) for each in log.answered],
             "inner_code": [[list(place), code] for place, code in list(log.inner_code.items())],
             "prints": [[_plain(at), str(text)] for at, text in list(log.prints.items())],
             "tracebacks": _plain(list(log.tracebacks.items())),
@@ -290,6 +291,7 @@ class _NoteDecoder:
             [(_address(at), Finding(*finding)) for at, finding in data.get("findings", ())],
             {tuple(place): code for place, code in data.get("inner_code", ())},
             data.get("paused_at"),
+            [tuple(restored(each, self.looked_up)) for each in data.get("answers", ())],
         )
         work.restore(data["seconds"], data.get("code", {}), log)
 

@@ -20,6 +20,7 @@ import threading
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from itertools import repeat
 from typing import Any
 
@@ -53,6 +54,7 @@ from lgkit.debugger._log import Log
 from lgkit.debugger._notes import Notes, cursor_in, given_in, notes_for_a_file
 from lgkit.debugger._rebuilt import needs_rebuilding, rebuilt
 from lgkit.debugger._shape import Shape
+from lgkit.debugger._span import hash_of
 from lgkit.debugger._tool_names import doubts_about, tools_in
 from lgkit.debugger._tree import Branch, TreeNode
 
@@ -124,6 +126,10 @@ class Session:
     def level(self) -> GraphCursor:
         """The level that is shown."""
         return self.levels[-1]
+
+    @property
+    def given(self) -> Given:
+        return self._given
 
     @property
     def turn(self) -> Turn:
@@ -491,9 +497,9 @@ class Session:
         return [*map(self.log_of, tree.entries[:])] + [attempt.log for attempt in begun]
 
     def new_watcher(
-        self, log: Log, after: TreeNode | None, *, may_be_held: bool = False
+        self, log: Log, after: TreeNode | None, base: str = "", *, may_be_held: bool = False
     ) -> StepWatcher:
-        """Return the watcher for what runs after an entry of the root graph."""
+        """Return the watcher for what runs after a root entry. `base` is that of a step."""
 
         def before() -> list[Log]:
             return [entry.log for entry in (after.lineage() if after else ())]
@@ -503,11 +509,23 @@ class Session:
         def everywhere() -> list[Log]:
             return [*self.rules.elsewhere, *(self._logs() if has_repeats else ())]
 
-        record = Record(self.rules, log, before, everywhere)
+        given = partial(self._hashed_settings, base or (after.id if after else None))
+        record = Record(self.rules, log, before, everywhere, given)
         # A step that is held outlives this move, and the next move may block the event loop. So
         # such a step never runs on that loop.
         loop = None if may_be_held else self.turn.loop
         return StepWatcher(log, self._pool, record, self.lock, self.listeners, loop)
+
+    def _hashed_settings(self, checkpoint_id: str | None) -> dict[str, str]:
+        """A secret or a client counts only if a fork has set it, and is then known by that fork."""
+        variants = self.backend.variants
+        variant = variants.at("", checkpoint_id)
+        return {
+            f"{each.section}.{each.name}": (
+                hash_of(value) if not each.hidden else variant.key if each.changed else ""
+            )
+            for each, value in variants.settings(variant, self.backend.graph)
+        }
 
     def begin_step(self, watcher: StepWatcher) -> None:
         self.watcher = watcher
@@ -561,6 +579,9 @@ class Session:
                 f"Ran again as on another branch: {', '.join(names)}.{'' if has_policy else advice}"
             )
             repeats.clear()
+        for remark in self.rules.remarks:
+            say(remark)
+        self.rules.remarks.clear()
 
     def announce_swaps(self) -> None:
         self.tell_of_repeats(self.remark)

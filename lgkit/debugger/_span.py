@@ -5,6 +5,7 @@ are what answers a call that is not to be made again.
 """
 
 import pickle
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from hashlib import blake2b
 from typing import Any, Literal, TypeAlias
@@ -47,11 +48,13 @@ class Span:
         source: If the call was not really made, the id of the span whose result it got, or else
             `stub`, `fork` or `record`.
         details: Plain data with no secret. A model has its `provider`, `tools` and `settings`, a
-            tool the model's `call_id`, and an agent or a task its `namespace`.
+            tool the model's `call_id`, and an agent or a task its `namespace`. A call that failed
+            has what it `raised`. One `is_outdated` if its task then had to start over for nothing.
         is_inherited: Whether it is a copy from the step of another branch, which a fork inside a
             subgraph goes on from. It was paid for there.
         is_left: Whether it was made on a branch of a subgraph that this step has since left.
         is_awaited: Whether its task is to start over, and it is then to answer its own repeat.
+        questions: The id and the value of each question that a tool has asked.
         request: For a chat model that was called in this process, the model and its keywords.
     """
 
@@ -70,6 +73,7 @@ class Span:
     is_inherited: bool = False
     is_left: bool = False
     is_awaited: bool = False
+    questions: tuple[tuple[str, Any], ...] = ()
     request: tuple[Any, dict[str, Any]] | None = None
     _key: str = field(default="", init=False, repr=False)
 
@@ -105,6 +109,10 @@ class Span:
         return bool(self.details.get("caught"))
 
     @property
+    def has_ended(self) -> bool:
+        return self.status in ("done", "failed")
+
+    @property
     def end(self) -> float:
         return (self.start or 0.0) + (self.seconds or 0.0)
 
@@ -135,6 +143,9 @@ class Span:
     def note_request(self, model: Any, keywords: dict[str, Any]) -> None:
         self.request = model, keywords
 
+    def note_questions(self, questions: Iterable[tuple[str, Any]]) -> None:
+        self.questions = tuple(questions)
+
     def finish(self, status: Status, result: Any, now: float) -> None:
         self.status, self.result, self.seconds = status, result, now - (self.start or 0.0)
         self.usage = usage_of(result) if self.kind == "model" else {}
@@ -151,6 +162,10 @@ class Span:
 
     def stand(self, *, is_left: bool, is_awaited: bool = False) -> None:
         self.is_left, self.is_awaited = is_left, is_awaited
+
+
+def hash_of(value: Any) -> str:
+    return blake2b(ascii(_told(value)).encode(), digest_size=6).hexdigest()
 
 
 def _told(value: Any) -> Any:

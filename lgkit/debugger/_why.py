@@ -12,7 +12,7 @@ from functools import cached_property
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 
-from lgkit._text import preview, visible
+from lgkit._text import preview, short_name, visible
 from lgkit.constants import START
 from lgkit.debugger import _tables
 from lgkit.debugger._backends.variants import Setting
@@ -106,24 +106,33 @@ class Difference(NamedTuple):
 
 def first_difference(one: Iterable[Step], other: Iterable[Step]) -> Difference:
     """Return where two runs part. Where one only goes further than the other, they do not."""
-    return _Comparison().of_runs(one, other)
+    return Comparison(Comparable()).of_runs(one, other)
 
 
 def _alike(one: Any, other: Any) -> bool:
     return same(one, other, across_branches=True)
 
 
-class _Comparison:
-    def __init__(self) -> None:
-        self._comparable = Comparable()
+class Comparison:
+    """Compares runs, calls or values, after `comparable` has taken out what does not count."""
+
+    def __init__(self, comparable: Comparable) -> None:
+        self._comparable = comparable
         self._requests: dict[Span, Any] = {}
         self._numbers: dict[Span, int] = {}
         self._by_hash: dict[int, list[tuple[int, Any]]] = {}
 
-    def _rows(self, one: Any, other: Any) -> list[Change]:
+    def rows(self, one: Any, other: Any) -> list[Change]:
         rows = differences(*self._comparable(one, other), across_branches=True)
         # A file has only the text of a value that it could not keep.
         return [r for r in rows if Unstored not in (type(r.before), type(r.after))]
+
+    def of_requests(self, one: Span, other: Span) -> list[Change]:
+        return self.rows(self._request(Called(one)), self._request(Called(other)))
+
+    def number_of(self, span: Span) -> int:
+        """Return a number that two calls share only if their requests are equal."""
+        return self._number(Called(span))
 
     def of_runs(self, one: Iterable[Step], other: Iterable[Step]) -> Difference:
         has_calls = True
@@ -153,7 +162,7 @@ class _Comparison:
         way = ("edit" if edited else kind,)
         if found := _settings(a, b):
             return found._replace(way=way)
-        if rows := self._rows(a.state, b.state):
+        if rows := self.rows(a.state, b.state):
             what = "an edit left another state" if edited else "the input differs"
             return Difference("input", what, rows, way)
         if sorted(a.due) == sorted(b.due):
@@ -177,14 +186,14 @@ class _Comparison:
         if a.number is None or b.number is None:
             # A step that only waits may yet end as the other did.
             has_ended = all(step.error or step.number is not None for step in (a, b))
-            rows = self._rows({"error": a.error or None}, {"error": b.error or None})
+            rows = self.rows({"error": a.error or None}, {"error": b.error or None})
             what = "the node did not fail alike"
             return Difference("state", what, rows, (nodes,)) if rows and has_ended else None
-        if rows := self._rows(a.state, b.state):
+        if rows := self.rows(a.state, b.state):
             for x, y in pairs:
                 if found := self._task(x, y, a, b, in_order=True):
                     return found.within(x.node)
-            writer = next((x.node for x, y in pairs if self._rows(x.writes, y.writes)), nodes)
+            writer = next((x.node for x, y in pairs if self.rows(x.writes, y.writes)), nodes)
             what = "the node wrote something else"
             what += "" if a.has_calls and b.has_calls else ", and its calls were not recorded"
             return Difference("state", what, rows, (writer,))
@@ -198,16 +207,16 @@ class _Comparison:
         # A node also shows the questions of its subgraphs, which are compared there.
         asks = not any(_subgraphs([*x.calls, *y.calls]))
         asked = [{"question": sorted(self._comparable(*t.questions), key=preview)} for t in (x, y)]
-        questions = self._rows(*asked) if asks and x.questions and y.questions else []
+        questions = self.rows(*asked) if asks and x.questions and y.questions else []
         for task, peer, step in ((x, y, b), (y, x, a)):
             if (
                 asks
                 and task.questions
                 and not (peer.questions or peer.answers or step.number is None)
             ):
-                questions = self._rows(*asked)
+                questions = self.rows(*asked)
         count = min(len(x.answers), len(y.answers))
-        answers = self._rows(*({"answer": list(t.answers[:count])} for t in (x, y)))
+        answers = self.rows(*({"answer": list(t.answers[:count])} for t in (x, y)))
         if answers and not questions:
             return Difference("input", "a question got another answer", answers)
         calls = [list(x.calls), list(y.calls)]
@@ -263,7 +272,7 @@ class _Comparison:
     def _call(self, x: Called, y: Called, a: Step, b: Step) -> Difference | None:
         one, other = x.span, y.span
         ids = one.id, other.id
-        if rows := self._rows(self._request(x), self._request(y)):
+        if rows := self.rows(self._request(x), self._request(y)):
             what = f"the {one.kind} {one.name!r} got another request"
             return Difference("request", what, rows, calls=ids)
         if x.steps and y.steps:
@@ -274,13 +283,12 @@ class _Comparison:
         was_made = not (one.source or other.source or x.steps or y.steps)
         if was_made and (inner := self._calls(x.calls, y.calls, a, b)):
             return inner.within(one.name)
-        if has_ended and (rows := self._rows(_outcome(one), _outcome(other))):
+        if has_ended and (rows := self.rows(_outcome(one), _outcome(other))):
             cause, what = _OUTCOMES[one.kind]
             return Difference(cause, what.format(one.name), rows, calls=ids)
         return None
 
     def _number(self, call: Called) -> int:
-        """Return a number that two calls share only if their requests are equal."""
         if call.span not in self._numbers:
             request = call.span.kind, self._request(call)
             peers = self._by_hash.setdefault(self._comparable.hashed(request), [])
@@ -409,7 +417,7 @@ class Why:
         self.node, self._labels = way[0] if way else None, labels
         both = " and ".join(labels)
         places = " and ".join(dict.fromkeys(f"#{n}" for n in self.at if n is not None))
-        where = f"{' › '.join(way)} ({places})" if places else " › ".join(way)
+        where = " › ".join(map(short_name, way)) + (f" ({places})" if places else "")
         said = f"{both} part at {where}: {what}." if self.cause else f"{both} {what}."
         self.sentence = visible(said)
 

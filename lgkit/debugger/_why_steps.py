@@ -14,11 +14,18 @@ from lgkit.debugger._why import Called, Step, Task
 
 
 def steps_to(
-    backend: Backend, level: GraphCursor, end: Cursor, unfinished: Log, start: TreeNode | None
+    backend: Backend,
+    level: GraphCursor,
+    end: Cursor,
+    unfinished: Log,
+    start: TreeNode | None,
+    *,
+    with_calls: bool = True,
 ) -> Iterator[Step]:
     """Yield the steps up to a cursor, and the one that is unfinished there, whose log is given.
 
-    With `start`, an entry on the way, they begin there as if that were the input.
+    With `start`, an entry on the way, they begin there as if that were the input. Without
+    `with_calls`, they have only the subgraphs that stored their steps.
     """
     graph = backend.graph if backend.has_graph else None
     settings = {}
@@ -31,7 +38,8 @@ def steps_to(
                 s.start is not None for _, s in log.spans[:]
             )
             is_seen = bool(log.spans) and not any(s.is_rebuilt for _, s in log.spans[:])
-            step = _step(backend, level, work, log, is_timed or bool(level.namespace and is_seen))
+            has_calls = with_calls and (is_timed or bool(level.namespace and is_seen))
+            step = _step(backend, level, work, log, has_calls)
         at = work.id if isinstance(work, TreeNode) else work.base
         variant = backend.variants.at(level.namespace, at)
         if variant.key not in settings:
@@ -95,11 +103,15 @@ def _step(
 
 def _steps_of(backend: Backend, call: Child, outer: Log, has_calls: bool) -> Sequence[Step]:
     """Return the steps of a subgraph's call, on the branch that its caller went on from."""
-    level = GraphCursor(backend.reader, None, call.namespace)
-    branch = extend_tree(level.tree, checkpoints_of(backend.reader, call), root=False)
-    if branch is None:
-        return []
+    level, works = works_of(backend, call)
     return [
         _step(backend, level, work, outer.within({task.id for task in work.tasks}), has_calls)
-        for work in _works(tip_of(branch))
+        for work in works
     ]
+
+
+def works_of(backend: Backend, call: Child) -> tuple[GraphCursor, list[TreeNode | Attempt]]:
+    """Return a level that reads a subgraph's call, and the entries and attempt of that branch."""
+    level = GraphCursor(backend.reader, None, call.namespace)
+    branch = extend_tree(level.tree, checkpoints_of(backend.reader, call), root=False)
+    return level, _works(tip_of(branch)) if branch else []

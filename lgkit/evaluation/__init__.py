@@ -2,5 +2,6 @@
 
 from lgkit.evaluation._evaluate import evaluate
 from lgkit.evaluation._report import Report
+from lgkit.evaluation._verify import verify
 
-__all__ = ["Report", "evaluate"]
+__all__ = ["Report", "evaluate", "verify"]

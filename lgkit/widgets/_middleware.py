@@ -4,28 +4,21 @@
 `HumanInTheLoopMiddleware.after_model`. Most of their steps are *idle*: they leave no trace.
 """
 
-import re
 from collections.abc import Callable
 
+from lgkit._text import MIDDLEWARE_HOOK, short_name
 from lgkit.debugger import Debugger
 from lgkit.debugger._view import TreeNode, View
 from lgkit.draw import Diagram, Node
 
-_HOOK = re.compile(r"(.+)\.((?:before|after)_(?:agent|model))")
 _MOST_PASSED = 100
-
-
-def short_name(node: str) -> str:
-    """Return `PII[email]` for `PIIMiddleware[email].after_model`, and other names as they are."""
-    hook = _HOOK.fullmatch(node)
-    return (hook[1].replace("Middleware", "").lstrip("_") or hook[1]) if hook else node
 
 
 def with_short_names(diagram: Diagram) -> Diagram:
     """Return a diagram in which a middleware's node has its short name, and its hook below."""
 
     def renamed(node: Node) -> Node:
-        hook = _HOOK.fullmatch(node.name)
+        hook = MIDDLEWARE_HOOK.fullmatch(node.name)
         if hook is None:
             return node
         return node.copy(name=short_name(node.name), description=hook[2].replace("_", " "))
@@ -40,7 +33,7 @@ def is_idle(view: View, entry: TreeNode) -> bool:
 
 def changed_nothing(view: View, entry: TreeNode) -> bool:
     """Tell whether only middleware ran, and it changed, asked, printed and redirected nothing."""
-    if not (entry.nodes and all(map(_HOOK.fullmatch, entry.nodes))):
+    if not (entry.nodes and all(map(MIDDLEWARE_HOOK.fullmatch, entry.nodes))):
         return False
     log = entry.log
     if entry.asked or log.prints or log.spans or log.findings:

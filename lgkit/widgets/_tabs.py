@@ -9,10 +9,9 @@ from itertools import islice, zip_longest
 from typing import Any, TypeVar
 
 from lgkit._introspect import is_message
-from lgkit._text import preview
+from lgkit._text import preview, short_name
 from lgkit.debugger._view import Change, Finding, Keys, Output, children
 from lgkit.widgets._json import Json, record
-from lgkit.widgets._middleware import short_name
 from lgkit.widgets._places import Places
 from lgkit.widgets._words import block, line, prose
 

@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from lgkit._text import preview, visible
+from lgkit._text import preview, short_name, visible
 from lgkit.debugger._view import TreeNode, View
 from lgkit.widgets._json import Json, record
-from lgkit.widgets._middleware import changed_nothing, short_name
+from lgkit.widgets._middleware import changed_nothing
 
 _MOST_NAMES = 5
 _COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")

@@ -74,9 +74,10 @@ def test_no_module_assigns_to_the_fields_of_another_modules_objects():
             if isinstance(target, ast.Attribute) and target.attr in foreign:
                 found.append(f"{name}: {ast.unparse(target)}")
     found = {each for each in found if not each.startswith("debugger/_backends/langgraph")}
-    # Fields are known by name alone, and these belong to pandas, LangChain and ElementTree.
+    # Fields are known by name alone, and these belong to Python, pandas, LangChain and ElementTree.
     assert found == {
         "debugger/_tables.py: frame.index.name",
+        "debugger/_capture/raised.py: error.args",
         "debugger/_capture/stand_ins.py: reply.id",
         "widgets/_picture.py: text.text",
     }

@@ -1,5 +1,6 @@
 """Tools that act on the world: policies for them, and breakpoints before them."""
 
+from importlib import import_module
 from typing import Annotated
 
 import pytest
@@ -13,7 +14,7 @@ from langchain_core.tools import InjectedToolCallId, tool
 from lgkit.config import get_config
 from lgkit.debugger import Debugger
 from lgkit.models import ScriptedChatModel, call
-from lgkit.types import Command
+from lgkit.types import Command, interrupt
 from tests.debugger.graphs import THREAD, asks, line, side_by_side
 from tests.debugger.teams import (
     ASK,
@@ -318,3 +319,97 @@ def test_a_call_that_raised_runs_again_under_once_and_the_move_says_so(rt):
     dbg = Debugger(line(rt, a=lambda s: broken.invoke({})), {"n": 0}, tools={"broken": "once"})
     assert "again" not in repr(dbg.run())
     assert "Ran again as on another branch: broken" in repr(again(dbg))
+
+
+def test_once_runs_again_for_another_value_of_a_field_that_the_tool_reads(agent, reopen):
+    paid = []
+
+    def refund(amount: int, config: RunnableConfig) -> str:
+        """Pays the user."""
+        paid.append(config["configurable"]["user_id"])
+        return f"paid {paid[-1]}"
+
+    graph, tools = agent(REFUNDER, [refund]), {"refund": "once"}
+    config = {"configurable": {"user_id": "安", "tone": "dry"}}
+    dbg = reopen(finished(graph, config=config, tools=tools), graph, tools=tools)
+    dbg.fork(0, config={"user_id": "白"})
+    assert "since it reads config.user_id" in repr(dbg.run()) and answer(dbg) == "Done: paid 白."
+    dbg.fork(0, config={"user_id": "白"})
+    assert "branch" not in repr(dbg.run()) and len(paid) == 2
+    dbg.fork(0, config={"tone": "warm"})
+    assert "answered from a branch with another config.tone" in repr(dbg.run())
+    assert (answer(dbg), paid) == ("Done: paid 安.", ["安", "白"])
+
+
+def test_once_knows_the_context_that_a_file_was_run_with(rt, tmp_path):
+    get_runtime, paid = import_module(f"{rt.name}.runtime").get_runtime, []
+    pay = tool("pay", description="Pays.")(lambda: paid.append(get_runtime().context["user"]))
+    graph, path = line(rt, a=lambda s: {"log": [pay.invoke({})]}), tmp_path / "run.lgkit"
+    finished(graph, {"n": 0}, context={"user": "a"}).save(path)
+    for user in "ab":
+        again(Debugger.load(path, graph, context={"user": user}, tools={"pay": "once"}))
+    assert paid == ["a", "b"]
+
+
+def test_a_new_context_at_a_question_keeps_the_tools_that_had_finished(rt, reopen):
+    refund, paid = refunds()
+    pay = tool(refund)
+
+    def ask(state, config: RunnableConfig):
+        return {"log": [rt.interrupt("ok?"), config["configurable"]["tone"]]}
+
+    graph = side_by_side(rt, a=lambda s: {"log": [pay.invoke({"amount": 5})]}, b=ask)
+    dbg = Debugger(graph, {"n": 0}, {"configurable": {"tone": "dry"}})
+    dbg.run()
+    dbg.fork(config={"tone": "cold"})
+    dbg.fork(config={"tone": "warm"})
+    dbg = reopen(dbg, graph)
+    dbg.resume("yes")
+    assert (dbg.state["log"], paid) == (["paid 5", "yes", "warm"], [5])
+
+
+def test_a_new_context_at_an_approval_does_not_repeat_the_call_beside_it(agent):
+    refund, paid = refunds()
+
+    def close(config: RunnableConfig) -> str:
+        """Asks first."""
+        return f"{interrupt('Close?')} {config['configurable']['user']}"
+
+    graph = agent([call("refund", amount=5) + call("close"), "{results}"], [refund, close])
+    dbg = Debugger(graph, ASK, {"configurable": {"user": "安"}})
+    dbg.run()
+    for user in "白丙":
+        dbg.fork(config={"user": user})
+        assert dbg.run().status == "interrupted"
+    dbg.resume("yes")
+    dbg.run()
+    assert ("yes 丙" in answer(dbg), "paid 5" in answer(dbg), paid) == (True, True, [5])
+
+
+@pytest.mark.recent
+@pytest.mark.parametrize("policy", ["once", lambda **given: "pretended"])
+def test_a_policy_for_all_leaves_a_deep_agents_own_working_alone(policy, tmp_path):
+    from deepagents import create_deep_agent
+    from deepagents.backends import CompositeBackend, FilesystemBackend, StateBackend
+
+    refund, paid = refunds()
+    clerk = {"name": "clerk", "description": "Pays.", "system_prompt": "Pay.", "tools": [refund]}
+    script = [
+        call("write_file", file_path="/plan", content="x"),
+        call("write_file", file_path="/disk/plan", content="x"),
+        call("task", description="refund 80", subagent_type="clerk"),
+        "{result}",
+    ]
+    disk = FilesystemBackend(root_dir=tmp_path, virtual_mode=True)
+    graph = create_deep_agent(
+        ScriptedChatModel(script),
+        subagents=[clerk | {"model": ScriptedChatModel(REFUNDER)}],
+        backend=CompositeBackend(StateBackend(), {"/disk/": disk}),
+    )
+    dbg = finished(graph, tools={"*": policy})
+    again(dbg)
+    assert ([*dbg.state["files"]], len(ids(dbg, kind="agent"))) == (["/plan"], 1)
+    acted = (answer(dbg), paid, (tmp_path / "plan").exists())
+    assert acted == (
+        ("Done: pretended.", [], False) if callable(policy) else ("Done: paid 80.", [80], True)
+    )

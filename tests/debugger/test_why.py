@@ -7,6 +7,7 @@ from importlib import import_module
 import pytest
 from langchain.agents import create_agent
 from langchain.agents.middleware import HumanInTheLoopMiddleware
+from langchain_core.messages import AIMessage
 from langchain_core.runnables.config import ContextThreadPoolExecutor
 from langchain_core.tools import tool
 
@@ -276,3 +277,13 @@ def test_the_functional_api(rt):
     assert between(flow("a"), flow("a"), "hi").cause is None
     assert between(flow("a"), flow("b"), "hi").cause == "reply"
     assert ran(flow("a"), "hi").why("main", ran(flow("a"), "ho")).cause == "input"
+
+
+def test_an_empty_refusal_is_no_difference_and_middleware_has_its_short_name(rt):
+    def run(reply):
+        nodes = {"PIIMiddleware[email].after_model": lambda s: {"log": [reply]}}
+        return ran(line(rt, **nodes), {"n": 0})
+
+    why = run(AIMessage("a", additional_kwargs={"refusal": None})).why("main", run(AIMessage("b")))
+    assert why.diff["path"].tolist() == ["log[0].content"]
+    assert "part at PII[email] (#1)" in why.sentence

@@ -50,14 +50,18 @@ class Given(NamedTuple):
             except DamagedValue:
                 sieve.left_out.append((part,))
         saved = {part: value for part, value in saved.items() if value is not _LEFT_OUT}
-        earlier = saved.get("config", {})
+        lost = (*map(tuple, note["missing"]), *sieve.left_out)
+        return self.on_top_of(Given(saved.get("config", {}), saved.get("context"), lost))
+
+    def on_top_of(self, saved: "Given") -> "Given":
+        """Return these, with what `saved` has wherever nothing was given."""
+        earlier = saved.config
         config = {**earlier, **self.config}
         for section in _SECTIONS:
             if earlier.get(section):
                 config[section] = {**earlier[section], **(self.config.get(section) or {})}
-        context = saved.get("context") if self.context is None else self.context
-        lost = [*map(tuple, note["missing"]), *sieve.left_out]
-        return Given(config, context, tuple(path for path in lost if not self._has(path)))
+        context = saved.context if self.context is None else self.context
+        return Given(config, context, tuple(path for path in saved.missing if not self._has(path)))
 
     def compared_with(self, metadata: Mapping[str, Any], graph: Any) -> "Given":
         """Return these, with a note of what an application's run had besides.

@@ -37,6 +37,12 @@ class Fixed(NamedTuple):
     known: dict[Any, Any]
 
 
+class Empty(NamedTuple):
+    """A graph whose debugger is to start with no input, and be sent the first one later."""
+
+    graph: Any
+
+
 def compiled(graph: Any) -> Any:
     """Return a graph of either runtime, compiled if it was a builder. Refuse anything else."""
     if hasattr(graph, "add_node") and hasattr(graph, "compile"):

@@ -16,7 +16,7 @@ This works on records, and so for graphs of either runtime.
 """
 
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from lgkit._engine.retried_calls import at_call
@@ -283,27 +283,28 @@ def _without_result(outcomes: _Outcomes, task: str, path: str) -> _Outcomes:
     node, _, id = task.partition(":")
     finished = {key: each.parts for key, each in outcomes.items() if each.writes is not None}
     on_the_way = [
-        str(parts["path"])
+        parts
         for key, parts in finished.items()
         if (key == node and not id) or str(parts.get("id")) in path
     ]
-    return {
-        key: each
-        for key, each in outcomes.items()
-        if key not in finished
-        or not any(f"{above}, " in f"{each.parts.get('path')!s}, " for above in on_the_way)
-    }
+    return _without(outcomes, on_the_way, finished)
 
 
 def _without_task(outcomes: _Outcomes, task: str) -> _Outcomes:
     """Take from a LangGraph step all that a task and the tasks that it called have left."""
-    own = [
-        str(each.parts["path"]) for each in outcomes.values() if str(each.parts.get("id")) in task
-    ]
+    own = [each.parts for each in outcomes.values() if str(each.parts.get("id")) in task]
+    return _without(outcomes, own, outcomes)
+
+
+def _without(
+    outcomes: _Outcomes, tasks: Sequence[Mapping[str, object]], among: Container[TaskKey]
+) -> _Outcomes:
+    """Drop those of the keys `among` that are one of `tasks`, or were called by one."""
+    paths = [f"{parts['path']!s}, " for parts in tasks]
     return {
         key: each
         for key, each in outcomes.items()
-        if not any(f"{path}, " in f"{each.parts.get('path')!s}, " for path in own)
+        if key not in among or not any(path in f"{each.parts.get('path')!s}, " for path in paths)
     }
 
 

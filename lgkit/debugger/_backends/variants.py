@@ -62,6 +62,11 @@ class Variant(NamedTuple):
     changes: Changes
     given: Given
 
+    @property
+    def known(self) -> Changes:
+        """The changes whose values are at hand."""
+        return {field: value for field, value in self.changes.items() if value is not _LOST}
+
     def require_whole(self) -> "Variant":
         """Return itself, or raise if it lacks a value that a fork had set."""
         if lost := [field for field, value in self.changes.items() if value is _LOST]:

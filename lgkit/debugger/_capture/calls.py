@@ -12,8 +12,9 @@ Importing LangChain is slow, so this module is imported only when something is a
 """
 
 import inspect
+import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from typing import Any, NamedTuple, Protocol
 from uuid import UUID
@@ -24,16 +25,19 @@ from langchain_core.outputs import ChatGeneration, LLMResult
 from langchain_core.tracers.context import register_configure_hook
 
 from lgkit._introspect import is_chat_model
+from lgkit.debugger._capture.built_ins import reach_of
 from lgkit.debugger._capture.nesting import Nesting, Run
 from lgkit.debugger._capture.pool import MessagePool
+from lgkit.debugger._capture.readers import what_it_sees
 from lgkit.debugger._capture.record import Answer, Parse, Record
 from lgkit.debugger._capture.requests import described, repeatable
-from lgkit.debugger._capture.stand_ins import current_step, wrapped
+from lgkit.debugger._capture.stand_ins import wrapped
 from lgkit.debugger._capture.stores import recording_stores
+from lgkit.debugger._capture.strays import current_step, followed
 from lgkit.debugger._concurrency import Event, Listeners
 from lgkit.debugger._log import Address, Log
 from lgkit.debugger._secrets import keys_in
-from lgkit.debugger._span import Span
+from lgkit.debugger._span import Kind, Span
 from lgkit.models._identity import identity
 from lgkit.models._offline import token_listener
 from lgkit.models._request_key import digest, key_of_call
@@ -64,6 +68,7 @@ class _Step(Nesting):
         super().__init__(log, pool, locate, record.rules.secrets)
         self.pool, self._record, self._listeners, self._stops = pool, record, listeners, stops
         self.answers: dict[UUID, Answer] = {}
+        self._seen: dict[str, dict[str, Any]] = {}
 
     @property
     def awaits_a_model(self) -> bool:
@@ -73,17 +78,19 @@ class _Step(Nesting):
         return self._stops is not None and self._stops.stops_before(tool)
 
     def before_tool(
-        self, name: str, arguments: Any, parse: Parse, options: dict[str, Any]
+        self, tool: Any, arguments: Any, parse: Parse, options: dict[str, Any]
     ) -> Answer | None:
         """Wait at a breakpoint if there is one, and return the call's answer if it has one."""
         told = {"parent_run_id": getattr(options.get("callbacks"), "parent_run_id", None)}
+        name, script = tool.name, self._record.rules.script
         run = self.placed(name, None, told)
-        details = {"call_id": options.get("tool_call_id"), "seat": _seat(run)}
-        call = Span("tool", name, arguments, details=details)
+        details = {"call_id": options.get("tool_call_id"), **_place(run)}
+        seen = self._seen[name] = self._seen.get(name) or what_it_sees(tool, self._record.given)
+        call = Span("tool", name, arguments, details=details | seen)
         # A tool that goes on after a question has begun to act, and may have an agent to finish.
-        if not run.address or self.is_waiting(run.address, call):
+        if not script and (not run.address or self.is_waiting(run.address, call)):
             return None
-        answer = self._record.answer(run.address, call, parse)
+        answer = self._record.answer(run.address, call, parse, reach_of(tool, arguments))
         if self._stops and self.stops_before(name) and (answer is None or answer.source):
             self._stops.hold_before(run.address, call)
         if answer:
@@ -93,7 +100,8 @@ class _Step(Nesting):
     def begin_tool(self, run_id: UUID, run: Run, arguments: Any, call_id: str | None) -> None:
         answer = self.answers.pop(run_id, None)
         if answer is None or answer.source:
-            self.begin(run, "tool", arguments, call_id=call_id, seat=_seat(run.above))
+            details = _place(run.above) | self._seen.get(run.name, {})
+            self.begin(run, "tool", arguments, call_id=call_id, **details)
         if answer and run.span:
             run.span.note_source(answer.source)
             if answer.is_repeat:
@@ -101,12 +109,16 @@ class _Step(Nesting):
 
     def begin_chat(self, run_id: UUID, run: Run, messages: list[Any], told: dict[str, Any]) -> None:
         prompt, request = list(map(self.pool.kept, messages)), _calling_model()
-        call = Span("model", run.name, prompt, details=described(told))
+        call = Span("model", run.name, prompt, details=described(told) | _place(run))
         # A stream reports its call and then goes straight to the model.
         can_be_answered = request is not None and request.method.endswith("generate")
         if request and can_be_answered and self._record.rules.reuse and request.model.cache is None:
-            call.note(**_keys(request, messages), seat=_seat(run))
-        answer = self._record.answer(run.address, call) if can_be_answered and run.address else None
+            call.note(**_keys(request, messages))
+        answer = None
+        if can_be_answered and (run.address or self._record.rules.script):
+            answer = self._record.answer(run.address, call)
+        else:
+            self.before_unanswerable(run, call)
         if answer:
             self.answers[run_id] = answer
         if answer is None or answer.source:
@@ -116,6 +128,23 @@ class _Step(Nesting):
         if run.span and request:
             run.span.note_request(request.model, request.keywords)
             run.span.note(**repeatable(request.model, request.keywords))
+
+    def before_unanswerable(self, run: Run, call: Span) -> None:
+        if script := self._record.rules.script:
+            script.refuse(run.address, call)
+
+    def before_stray(self, kind: Kind, name: str) -> None:
+        if script := self._record.rules.script:
+            script.refuse((), Span(kind, name, None))
+
+    def before_store(self, run: Run, arguments: Any) -> Answer | None:
+        script, call = self._record.rules.script, Span("store", run.name, arguments)
+        call.note(**_place(run))
+        self.begin(run, "store", arguments, time=time.time(), **call.details)
+        answer = script.answer(run.address, call, "world") if script else None
+        if answer and run.span:
+            run.span.note_source(answer.source)
+        return answer
 
     def leave_with_reply(self, run_id: UUID, reply: BaseMessage, is_alone: bool) -> None:
         if not is_alone and (run := self.runs.get(run_id)) and run.span:
@@ -134,13 +163,18 @@ class _Step(Nesting):
             self._listeners.tell(Event("token", run.address[0][0], text, message_id))
 
 
-def _seat(run: Run | None) -> str:
-    """Tell a task from the others of its step. Unlike its id, this is the same on a fork."""
-    paths = []
+def _place(run: Run | None) -> dict[str, str]:
+    """Return what tells a call from equal ones beside it.
+
+    Its `seat` tells its task from the others of the step. Unlike the task's id, that is the same on
+    a fork. It may also be `under` a tool, which is named by the model's id for that call.
+    """
+    paths, under = [], None
     while run:
         paths.append(str(run.metadata.get("langgraph_path", "")))
-        run = run.above
-    return digest([*filter(None, dict.fromkeys(paths))])[:8]
+        under, run = under or (run.span and run.span.call_id), run.above
+    seat = {"seat": digest([*filter(None, dict.fromkeys(paths))])[:8]}
+    return seat | ({"under": under} if under else {})
 
 
 class _Handler(BaseCallbackHandler):
@@ -184,6 +218,7 @@ class _Handler(BaseCallbackHandler):
     ) -> None:
         if step := current_step.get():
             run = step.enter(run_id, _model_name(serialized, told), None, told)
+            step.before_unanswerable(run, Span("model", run.name, prompts[0]))
             step.begin(run, "model", prompts[0], **described(told))
 
     def on_llm_new_token(self, token: Any, *, run_id: UUID, chunk: Any = None, **_: Any) -> None:
@@ -259,6 +294,7 @@ def recording_calls(
     current_step.set(step)
     _added.set(_HANDLER)
     token_listener.set(step.token if listeners else None)
-    with wrapped.applied(), recording_stores(step):
+    threads = followed.applied() if record.rules.script else nullcontext()
+    with wrapped.applied(), recording_stores(step), threads:
         yield step
     step.finish()

@@ -10,12 +10,13 @@ from dataclasses import replace
 from lgkit.debugger._log import Address, Log
 from lgkit.debugger._span import Span, new_span_id
 from lgkit.debugger._trace import TraceRow, rows_of
+from lgkit.debugger._tree import Attempt
 
 
 def inherited(log: Log) -> Log:
     """Return a log for another branch, with a copy of each span."""
     spans = [(at, replace(s, is_inherited=True, details=dict(s.details))) for at, s in log.spans]
-    return Log(spans=spans, paused_at=log.paused_at)
+    return Log(spans=spans, paused_at=log.paused_at, answered=[*log.answered])
 
 
 def until_the_question(log: Log) -> Log:
@@ -25,19 +26,35 @@ def until_the_question(log: Log) -> Log:
     for _, span in spans:
         if span.end > then:
             span.interrupt()
+            span.note_questions(span.questions[:1])
     return Log(spans=spans, paused_at=log.paused_at)
 
 
-def awaiting_the_same(log: Log) -> Log:
+def awaiting_the_same(log: Log, kinds: Collection[str] = ("model", "tool")) -> Log:
     """Return a log for a new run of a step, which answers the calls made before its question."""
     spans = []
     for row in rows_of(None, until_the_question(log)):
         *above, span = (each.span for each in row.way_down())
         is_covered = any(each.kind == "tool" and each.has_result for each in above)
-        if span.kind in ("model", "tool") and span.has_result and not is_covered:
+        if span.kind in kinds and span.has_result and not is_covered:
             span.stand(is_left=True, is_awaited=True)
             spans.append((row.address, span))
     return Log(spans=spans)
+
+
+def mark_outdated(step: Attempt, *, is_answered: bool) -> None:
+    """Mark the calls of the tasks that are about to start over because they failed or were stopped.
+
+    A run that went straight through would lack those calls.
+    """
+    log, broken = step.log, set(step.log.tracebacks)
+    if not is_answered:
+        broken |= {at for at, span in log.spans if len(at) == 1 or not span.has_ended}
+    since = 0.0 if step.questions else log.paused_at or 0.0
+    for at, span in log.spans:
+        is_over = span.has_ended and not span.is_awaited and span.end >= since
+        if is_over and at in broken and at[0][1] not in step.finished:
+            span.note(is_outdated=True)
 
 
 def leave_tasks(log: Log, task_ids: Collection[str]) -> None:

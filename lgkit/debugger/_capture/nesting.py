@@ -14,6 +14,7 @@ from lgkit._abandoning import is_abandoned
 from lgkit._introspect import is_message
 from lgkit._text import preview
 from lgkit.debugger._capture.pool import MessagePool
+from lgkit.debugger._capture.raised import noted
 from lgkit.debugger._capture.tracebacks import headline, is_signal
 from lgkit.debugger._log import Address, Log
 from lgkit.debugger._secrets import without_secrets
@@ -157,6 +158,8 @@ class Nesting:
             fault = error and status == "failed" and headline(error, self._secrets())
             kept = fault or self._held(run, result)
             span.finish(status, kept, self.now())
+            if error and span.kind != "agent":
+                self._note_ending(span, error)
         elif error is None and run.address:
             self._note_unknown_tools(run, result)
         if status != "failed":
@@ -170,6 +173,16 @@ class Nesting:
     def finish(self) -> None:
         """Note that the try has ended without an error, so any that came up was caught."""
         self._notice_caught(self._uncaught)
+
+    def _note_ending(self, span: Span, error: BaseException) -> None:
+        """Keep what it takes to end the call in the same way without making it."""
+        if span.status == "failed":
+            span.note(raised=noted(error, self._secrets()))
+        elif span.kind == "tool" and span.status == "interrupted" and is_signal(error):
+            asked = next((each for each in error.args if isinstance(each, list | tuple)), ())
+            known = {(id, preview(value)) for id, value in span.questions}
+            new = [(q.id, q.value) for q in asked if (q.id, preview(q.value)) not in known]
+            span.note_questions([*span.questions, *self._pool.held(new)])
 
     def _held(self, run: Run, result: Any) -> Any:
         return self._pool.held(result, whole=not (run.span and run.span.kind == "agent"))

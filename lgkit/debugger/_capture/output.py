@@ -10,7 +10,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any
+from typing import Any, TypeAlias
 
 sink: ContextVar[Callable[[str], bool] | None] = ContextVar("lgkit_sink", default=None)
 """Takes printed text, and says whether it should reach the real stream too."""
@@ -56,6 +56,26 @@ class SharedPatch:
                 self._users -= 1
                 if not self._users:
                     self._undo()
+
+
+Methods: TypeAlias = dict[tuple[type, str], Any]
+"""Functions, by a class and the name of its method."""
+
+
+def patch_of_methods(wrappers: Methods, usual: Methods) -> SharedPatch:
+    """`usual` gets the methods that are replaced, which another library may have wrapped."""
+
+    def wrap() -> None:
+        for (kind, name), wrapper in wrappers.items():
+            if getattr(kind, name) is not wrapper:
+                usual[kind, name] = getattr(kind, name)
+                setattr(kind, name, wrapper)
+
+    def unwrap() -> None:
+        for (kind, name), method in usual.items():
+            setattr(kind, name, method)
+
+    return SharedPatch(wrap, unwrap)
 
 
 _wrappers: deque[_RoutedStream] = deque(maxlen=16)

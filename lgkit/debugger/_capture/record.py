@@ -4,31 +4,42 @@ One `Record` serves one try at a step. It answers, in this order:
 
 1. A call that the step is *repeating*. A fork in the middle of a step runs the calling code again
    from its first line, and the calls that it had finished are given their results.
-2. A tool that has a function in its place.
-3. A tool that is to act `"once"`, or with `reuse_calls` a chat model, if another branch made an
+2. Every call, if the debugger has a *script*, which is how `verify` runs a graph.
+3. A tool that has a function in its place.
+4. A tool that is to act `"once"`, or with `reuse_calls` a chat model, if another branch made an
    equal call.
 
-What always holds for the third kind:
+What always holds for the last kind:
 
 - A branch gets each result once. So its n-th equal call gets the n-th result, and a call for which
   none is left is made.
 - Tasks that ran side by side get their own results back, whichever of them asks first.
 - A task that runs again, after a failure or a question, gets the results that it had.
+- Two calls of a tool are not equal if a field of the context or config that it reads differs.
 """
 
 import threading
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, NoReturn, Protocol, TypeAlias
 
+from lgkit.debugger._capture.built_ins import Reach
 from lgkit.debugger._log import Address, Log
 from lgkit.debugger._span import Span
 
 Policy: TypeAlias = Literal["once"] | Callable[..., Any]
 Parse: TypeAlias = Callable[[Any], Any]
 """Turns a tool's arguments into the values that its function gets."""
+
+
+class Script(Protocol):
+    """Decides about every call of a model, a tool or a store."""
+
+    def answer(self, address: Address, call: Span, reach: Reach) -> "Answer | None": ...
+    def refuse(self, address: Address, call: Span) -> NoReturn:
+        """Stop a call that is about to be made in a way that cannot be answered."""
 
 
 @dataclass
@@ -43,6 +54,8 @@ class Rules:
         keys: Those of the models whose calls have failed, and so may have quoted them.
         repeats: By name, how many calls of tools were made in this move and on another branch too.
         elsewhere: The logs of other debuggers' steps, which count as those of other branches.
+        remarks: What else this move is to say of them, as the keys of a dict.
+        script: What answers in place of all that, if anything does.
     """
 
     reuse: bool = False
@@ -52,6 +65,11 @@ class Rules:
     keys: set[str] = field(default_factory=set)
     repeats: Counter[str] = field(default_factory=Counter)
     elsewhere: tuple[Log, ...] = ()
+    remarks: dict[str, None] = field(default_factory=dict)
+    script: Script | None = None
+
+    def follow(self, script: Script | None) -> None:
+        self.script = script
 
     def hide(self, secrets: Callable[[], tuple[str, ...]]) -> None:
         self.given_secrets = secrets
@@ -70,6 +88,9 @@ class Answer(NamedTuple):
         call_id: The model's id for the tool call that `result` was first the answer to.
         function: What to call for the result, if it is not known yet.
         is_repeat: Whether its own task made the same call in an earlier try.
+        questions: What a tool is to ask first.
+        seconds: How long an awaited call is to wait first, so that it can be cancelled.
+        keeps_id: Whether a model's reply keeps its id, since this thread has not had it.
     """
 
     result: Any
@@ -77,6 +98,9 @@ class Answer(NamedTuple):
     call_id: str | None = None
     function: Callable[..., Any] | None = None
     is_repeat: bool = False
+    questions: Sequence[Any] = ()
+    seconds: float = 0.0
+    keeps_id: bool = False
 
 
 class Record:
@@ -87,6 +111,7 @@ class Record:
         log: That of the step.
         before: Returns the logs of the steps that led to it.
         everywhere: Returns the logs of all branches, oldest first.
+        given: Returns a hash for each field of the step's context and config.
     """
 
     def __init__(
@@ -95,23 +120,34 @@ class Record:
         log: Log,
         before: Callable[[], Iterable[Log]] = tuple,
         everywhere: Callable[[], Iterable[Log]] = tuple,
+        given: Callable[[], Mapping[str, str]] = dict,
     ) -> None:
+        self._given = given
         self.rules, self._log, self._before, self._everywhere = rules, log, before, everywhere
         self._earlier = [record for record in log.spans if not record[1].is_left]
         self._repeated = [record for record in log.spans if record[1].is_awaited]
         self._lock = threading.Lock()
 
+    @cached_property
+    def given(self) -> Mapping[str, str]:
+        return self._given()
+
     @property
     def awaits_a_model(self) -> bool:
-        return any(span.kind == "model" for _, span in self._repeated)
+        return bool(self.rules.script) or any(span.kind == "model" for _, span in self._repeated)
 
-    def answer(self, address: Address, call: Span, parse: Parse | None = None) -> Answer | None:
+    def answer(
+        self, address: Address, call: Span, parse: Parse | None = None, reach: Reach = "world"
+    ) -> Answer | None:
         """Return what a call that is about to be made is to get, or None if it is to be made."""
         with self._lock:
             if answer := self._repeat(address, call):
                 return answer
-            is_model = call.kind == "model"
-            return self._reply(address, call) if is_model else self._result(address, call, parse)
+            if self.rules.script:
+                return self.rules.script.answer(address, call, reach)
+            if call.kind == "model":
+                return self._reply(address, call)
+            return self._result(address, call, parse, reach)
 
     def _repeat(self, address: Address, call: Span) -> Answer | None:
         """A prompt may vary from run to run, as with the time in it. It is then known by turn."""
@@ -125,6 +161,7 @@ class Record:
         if call.kind == "tool":
             alike = [each for each in alike if each[1].source == "fork" and not each[1].call_id]
             equal = [record for record in equal if record[1].call_id == call.call_id]
+            equal = [(at, s) for at, s in equal if not (s.is_left and _read_anew(s, call))]
         elif not any(span.source == "fork" for _, span in self._repeated):
             alike = []  # What is asked after the fork's own call may differ because of that.
         found = min(equal or alike, key=lambda record: record[0] != address, default=None)
@@ -136,26 +173,47 @@ class Record:
             source: str | None = "fork"
         else:  # One that is set aside belongs to another run of the step, and cannot be kept.
             source = span.source or span.id if span.is_left else None
+        if span.is_left:
+            self._mention_other_context(span, call)
         span.stand(is_left=source is not None)
         return Answer(span.result, source, span.call_id)
 
-    def _result(self, address: Address, call: Span, parse: Parse | None) -> Answer | None:
+    def _result(
+        self, address: Address, call: Span, parse: Parse | None, reach: Reach
+    ) -> Answer | None:
         is_named = call.name in self.rules.tools
         policy = self.rules.tools.get(call.name if is_named else "*")
-        if callable(policy):
+        if callable(policy) and (is_named or reach == "world"):
             return Answer(None, "stub", function=policy)
+        if reach == "state" or (reach == "agent" and not is_named):
+            return None
         keys = self._keys_like(call, parse) if policy and parse else {call.key}
         earlier = self._again(address, call, lambda span: span.key in keys) if policy else None
         found = earlier or self._take(call, keys)
         if found is None and call.key in self._failed_elsewhere:
             self.rules.repeats[call.name] += 1  # It may have acted before it failed.
+        if found is None:
+            self._mention_what_it_reads(call, keys)
         # A tool that runs an agent is no more than that agent's calls, which have their policies.
         if found is None or (found.id in self._with_agents and not is_named):
             return None
         if policy is None:
             self.rules.repeats[call.name] += 1
             return None
+        self._mention_other_context(found, call)
         return Answer(found.result, _origin(found), found.call_id, is_repeat=found is earlier)
+
+    def _mention_other_context(self, old: Span, call: Span) -> None:
+        if fields := _changed(old, call):
+            said = f"{call.name} was answered from a branch with another {', '.join(fields)}"
+            self.rules.remarks[f"{said}, which its code does not name."] = None
+
+    def _mention_what_it_reads(self, call: Span, keys: Collection[str]) -> None:
+        made = (span for key in keys for _, span in self._made.get(key, ()))
+        others = (s for s in made if s.id not in self._had and s.id not in self._with_agents)
+        if fields := next(filter(None, (_read_anew(span, call) for span in others)), None):
+            said = f"{call.name} ran again with the same arguments"
+            self.rules.remarks[f"{said}, since it reads {', '.join(fields)}."] = None
 
     def _keys_like(self, call: Span, parse: Parse) -> set[str]:
         """Return the keys of the calls that gave the tool the same values, such as 5 and "5"."""
@@ -193,7 +251,7 @@ class Record:
     def _take(self, call: Span, keys: Collection[str]) -> Span | None:
         """Return the next equal call whose result this branch has not had, and count it as had."""
         made = (each for key in sorted(keys) for each in self._made.get(key, ()))
-        free = [(log, span) for log, span in made if span.id not in self._had]
+        free = [(log, s) for log, s in made if s.id not in self._had and not _read_anew(s, call)]
         seat = call.details.get("seat")
         own = (s for log, s in free if log is free[0][0] and s.details.get("seat") == seat)
         found = next(own, free[0][1]) if free else None
@@ -234,6 +292,16 @@ class Record:
     def _first_keys(self) -> set[str | None]:
         made = (span for each in self._made.values() for _, span in each)
         return {span.details.get("first_key") for span in made if span.source}
+
+
+def _changed(old: Span, call: Span) -> list[str]:
+    """Return the fields of the context and the config that a tool can see, and that now differ."""
+    then, now = old.details.get("given"), call.details.get("given")
+    return [name for name in now if then.get(name) != now[name]] if then and now else []
+
+
+def _read_anew(old: Span, call: Span) -> list[str]:
+    return [name for name in _changed(old, call) if name in call.details["reads"]]
 
 
 def _origin(span: Span) -> str:

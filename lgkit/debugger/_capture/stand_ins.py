@@ -10,7 +10,7 @@ import copy
 import inspect
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextvars import ContextVar, copy_context
+from contextvars import copy_context
 from dataclasses import replace
 from functools import partial, wraps
 from typing import Any, Protocol
@@ -21,11 +21,12 @@ from langchain_core.messages import ToolMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
 from langchain_core.tools import BaseTool
 
-from lgkit.debugger._capture.output import SharedPatch
+from lgkit.debugger._capture.output import Methods, patch_of_methods
 from lgkit.debugger._capture.record import Answer, Parse
+from lgkit.debugger._capture.strays import current_step, stop_if_stray
 from lgkit.debugger._changes.diff import copied
 from lgkit.debugger._span import Unstored
-from lgkit.types import Command
+from lgkit.types import Command, interrupt
 
 
 class Step(Protocol):
@@ -38,14 +39,11 @@ class Step(Protocol):
     def awaits_a_model(self) -> bool: ...
     def stops_before(self, tool: str) -> bool: ...
     def before_tool(
-        self, name: str, arguments: Any, parse: Parse, options: dict[str, Any]
+        self, tool: BaseTool, arguments: Any, parse: Parse, options: dict[str, Any]
     ) -> Answer | None: ...
 
 
-current_step: ContextVar[Any] = ContextVar("lgkit_recorded_step", default=None)
-
-_usual: dict[tuple[type, str], Any] = {}
-"""The methods that are wrapped, which another library may have wrapped already."""
+_usual: Methods = {}
 
 
 # Tools
@@ -69,11 +67,13 @@ def _to_run(step: Step, tool: BaseTool, given: Any, options: dict[str, Any]) -> 
     """Return the tool, or a copy of it that only gives the answer."""
     options["run_id"] = options.get("run_id") or uuid4()
     shown = _arguments(tool, given)
-    if (answer := step.before_tool(tool.name, shown, partial(_parsed, tool), options)) is None:
+    if (answer := step.before_tool(tool, shown, partial(_parsed, tool), options)) is None:
         return tool
     function, is_awaited = answer.function, False
 
     def run(*args: Any, **kwargs: Any) -> Any:
+        for question in answer.questions:
+            interrupt(question)
         if function is None:
             return _addressed(
                 _given(answer, tool.name), answer.call_id, options.get("tool_call_id")
@@ -88,6 +88,7 @@ def _to_run(step: Step, tool: BaseTool, given: Any, options: dict[str, Any]) -> 
     async def run_async(*args: Any, **kwargs: Any) -> Any:
         nonlocal is_awaited
         is_awaited = True
+        await asyncio.sleep(answer.seconds)
         result = await asyncio.to_thread(run, *args, **kwargs)
         return await result if inspect.iscoroutine(result) else result
 
@@ -105,7 +106,7 @@ def _parameters(function: Callable[..., Any]) -> set[str]:
 
 def _given(answer: Answer, name: str) -> Any:
     """Return a copy of the result, or raise it."""
-    if _is_partial(answer.result):
+    if is_partial(answer.result):
         raise RuntimeError(
             f"The recorded result of {name!r} has a value that the file could not keep, so it "
             f"cannot be given again. Put a function in its place: tools={{{name!r}: function}}."
@@ -115,11 +116,11 @@ def _given(answer: Answer, name: str) -> Any:
     return copied(answer.result)
 
 
-def _is_partial(value: Any) -> bool:
+def is_partial(value: Any) -> bool:
     if isinstance(value, Command | ToolMessage):
-        return _is_partial(value.update if isinstance(value, Command) else value.artifact)
+        return is_partial(value.update if isinstance(value, Command) else value.artifact)
     parts = value.values() if isinstance(value, dict) else value if type(value) is list else ()
-    return type(value) is Unstored or any(map(_is_partial, parts))
+    return type(value) is Unstored or any(map(is_partial, parts))
 
 
 def _addressed(result: Any, old: str | None, new: str | None, is_whole: bool = True) -> Any:
@@ -139,6 +140,7 @@ def _addressed(result: Any, old: str | None, new: str | None, is_whole: bool = T
 
 @wraps(BaseTool.run)
 def _run(self: BaseTool, tool_input: Any, *args: Any, **options: Any) -> Any:
+    stop_if_stray("tool", self.name)
     if step := current_step.get():
         self = _to_run(step, self, tool_input, options)
     return _usual[BaseTool, "run"](self, tool_input, *args, **options)
@@ -146,6 +148,7 @@ def _run(self: BaseTool, tool_input: Any, *args: Any, **options: Any) -> Any:
 
 @wraps(BaseTool.arun)
 async def _arun(self: BaseTool, tool_input: Any, *args: Any, **options: Any) -> Any:
+    stop_if_stray("tool", self.name)
     if (step := current_step.get()) and step.stops_before(self.name):
         self = await asyncio.to_thread(_to_run, step, self, tool_input, options)
     elif step:
@@ -161,46 +164,39 @@ def _reply(options: dict[str, Any]) -> ChatResult | None:
     if not (answer := step and manager and step.answers.pop(manager.run_id, None)):
         return None
     reply = _given(answer, "the model")
-    if answer.source:  # With its old id, a reducer would take it for an edit of the earlier one.
+    # With its old id, a reducer would take it for an edit of the earlier one.
+    if answer.source and not answer.keeps_id:
         reply.id = str(uuid4())
     return ChatResult(generations=[ChatGeneration(message=reply)])
 
 
 def _generate(self: BaseChatModel, *args: Any, **options: Any) -> Any:
+    stop_if_stray("model", self.get_name())
     return _reply(options) or _usual[BaseChatModel, "_generate_with_cache"](self, *args, **options)
 
 
 async def _agenerate(self: BaseChatModel, *args: Any, **options: Any) -> Any:
+    stop_if_stray("model", self.get_name())
     usual = _usual[BaseChatModel, "_agenerate_with_cache"]
+    step, manager = current_step.get(), options.get("run_manager")
+    if step and manager and (answer := step.answers.get(manager.run_id)):
+        await asyncio.sleep(answer.seconds)
     return _reply(options) or await usual(self, *args, **options)
 
 
 def _should_stream(self: BaseChatModel, **options: Any) -> bool:
     """`stream` cannot be answered, and falls back on `invoke` if this says no."""
+    stop_if_stray("model", self.get_name())
     if (step := current_step.get()) and step.awaits_a_model and "run_manager" not in options:
         return False
     return bool(_usual[BaseChatModel, "_should_stream"](self, **options))
 
 
-_WRAPPERS: dict[tuple[type, str], Any] = {
+_WRAPPERS: Methods = {
     (BaseTool, "run"): _run,
     (BaseTool, "arun"): _arun,
     (BaseChatModel, "_generate_with_cache"): _generate,
     (BaseChatModel, "_agenerate_with_cache"): _agenerate,
     (BaseChatModel, "_should_stream"): _should_stream,
 }
-
-
-def _wrap() -> None:
-    for (kind, name), wrapper in _WRAPPERS.items():
-        if getattr(kind, name) is not wrapper:
-            _usual[kind, name] = getattr(kind, name)
-            setattr(kind, name, wrapper)
-
-
-def _unwrap() -> None:
-    for (kind, name), method in _usual.items():
-        setattr(kind, name, method)
-
-
-wrapped = SharedPatch(_wrap, _unwrap)
+wrapped = patch_of_methods(_WRAPPERS, _usual)

@@ -1,4 +1,4 @@
-"""Record what a step asks of a store.
+"""Record what a step asks of a store, and answer in its place if the debugger has a script.
 
 LangChain reports no call of a store, and a stand-in would not be the user's object. So while any
 step runs, the methods of both libraries' store classes are wrapped. Code outside a step goes
@@ -7,18 +7,19 @@ straight through. A user's own class is left alone, and is seen by the methods t
 
 import inspect
 import sys
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from datetime import UTC, datetime
 from functools import wraps
-from typing import Any
-from uuid import uuid4
+from typing import Any, Protocol
+from uuid import UUID, uuid4
 
 from langchain_core.runnables.config import var_child_runnable_config
 
-from lgkit.debugger._capture.nesting import Nesting
+from lgkit.debugger._capture.nesting import Run
 from lgkit.debugger._capture.output import SharedPatch
+from lgkit.debugger._capture.record import Answer
 from lgkit.debugger._changes.diff import copied
 
 _LIBRARIES = ("lgkit", "langgraph")
@@ -27,7 +28,18 @@ _ARGUMENTS = ("namespace", "key", "value", "query", "filter", "limit", "offset")
 _Request = tuple[str, dict[str, Any]] | None
 """A method's name and its arguments, or None for an operation that is not recorded."""
 
-_step: ContextVar[Nesting | None] = ContextVar("lgkit_store_step", default=None)
+
+class Step(Protocol):
+    """What is asked of the step that a call is part of."""
+
+    def enter(self, run_id: UUID, name: str, input: Any, told: dict[str, Any]) -> Run: ...
+    def before_store(self, run: Run, arguments: Any) -> Answer | None: ...
+    def leave(
+        self, run_id: UUID, result: Any = None, error: BaseException | None = None
+    ) -> None: ...
+
+
+_step: ContextVar[Step | None] = ContextVar("lgkit_store_step", default=None)
 _originals: dict[tuple[type, str], Any] = {}
 
 
@@ -52,19 +64,31 @@ def _plain(result: Any) -> Any:
     return [{n: part for n in names if (part := getattr(i, n, None)) is not None} for i in result]
 
 
+def _items(answer: Answer, arguments: dict[str, Any], library: str) -> Any:
+    """Return a recorded result as a store of that library gives it, or raise it."""
+    if isinstance(result := answer.result, BaseException):
+        raise result
+    base, now = sys.modules[f"{library}.store.base"], datetime.now(UTC)
+    times = {"created_at": now, "updated_at": now}
+    if isinstance(result, list):
+        return [base.SearchItem(**copied(item), **times) for item in result]
+    place = {name: arguments.get(name) for name in ("namespace", "key")}
+    return None if result is None else base.Item(**place, value=copied(result), **times)
+
+
 @contextmanager
-def _recorded(step: Nesting, requests: list[_Request]) -> Iterator[list[Any]]:
-    """Give each request a span. The caller puts their results in the list."""
+def _recorded(step: Step, requests: list[_Request], library: str) -> Iterator[dict[int, Any]]:
+    """Give each request a span. Yield the results that are known, and the caller adds the rest."""
     manager = (var_child_runnable_config.get() or {}).get("callbacks")
     told = {"parent_run_id": getattr(manager, "parent_run_id", None)}
     runs = {place: uuid4() for place, request in enumerate(requests) if request}
-    for place, run_id in runs.items():
-        name, arguments = requests[place] or ("", {})
-        run = step.enter(run_id, name, None, told)
-        step.begin(run, "store", copied(arguments), time=time.time())
-    results: list[Any] = []
+    results: dict[int, Any] = {}
     token = _step.set(None)  # One method calls another.
     try:
+        for place, run_id in runs.items():
+            name, arguments = requests[place] or ("", {})
+            if answer := step.before_store(step.enter(run_id, name, None, told), copied(arguments)):
+                results[place] = _items(answer, arguments, library)
         yield results
     except BaseException as error:
         for run_id in runs.values():
@@ -77,35 +101,48 @@ def _recorded(step: Nesting, requests: list[_Request]) -> Iterator[list[Any]]:
 
 
 def _wrapped(method: Callable[..., Any], name: str) -> Callable[..., Any]:
+    library = method.__module__.partition(".")[0]
+
     def read(args: Any, kwargs: Any) -> tuple[Any, Any, list[_Request]]:
         try:
             bound = inspect.signature(method).bind(*args, **kwargs)
         except TypeError:  # The method will say so itself.
-            return args, kwargs, []
+            return args, kwargs, [None]
         if name != "batch":
             return args, kwargs, [_request(name, bound.arguments)]
         store, ops = bound.args[0], list(bound.args[1])
         return (store, ops), {}, list(map(_operation, ops))
+
+    def rest(args: Any, results: dict[int, Any]) -> Any:
+        """Return the arguments for the requests that have no result yet."""
+        if name != "batch" or not results:
+            return args
+        return args[0], [op for place, op in enumerate(args[1]) if place not in results]
+
+    def completed(results: dict[int, Any], count: int, made: Any) -> Any:
+        open = [place for place in range(count) if place not in results]
+        results.update(zip(open, made if name == "batch" else [made], strict=False))
+        return [results[place] for place in range(count)] if name == "batch" else results[0]
 
     @wraps(method)
     def plain(*args: Any, **kwargs: Any) -> Any:
         if (step := _step.get()) is None:
             return method(*args, **kwargs)
         args, kwargs, requests = read(args, kwargs)
-        with _recorded(step, requests) as results:
-            result = method(*args, **kwargs)
-            results += result if name == "batch" else [result]
-        return result
+        with _recorded(step, requests, library) as results:
+            is_known = len(results) == len(requests)
+            made = () if is_known else method(*rest(args, results), **kwargs)
+            return completed(results, len(requests), made)
 
     @wraps(method)
     async def awaited(*args: Any, **kwargs: Any) -> Any:
         if (step := _step.get()) is None:
             return await method(*args, **kwargs)
         args, kwargs, requests = read(args, kwargs)
-        with _recorded(step, requests) as results:
-            result = await method(*args, **kwargs)
-            results += result if name == "batch" else [result]
-        return result
+        with _recorded(step, requests, library) as results:
+            is_known = len(results) == len(requests)
+            made = () if is_known else await method(*rest(args, results), **kwargs)
+            return completed(results, len(requests), made)
 
     return awaited if inspect.iscoroutinefunction(method) else plain
 
@@ -136,7 +173,7 @@ _wrapping = SharedPatch(_wrap, _unwrap)
 
 
 @contextmanager
-def recording_stores(step: Nesting) -> Iterator[None]:
+def recording_stores(step: Step) -> Iterator[None]:
     """Record the calls of stores that are made in this context, which is the step's own copy."""
     _step.set(step)
     with _wrapping.applied():

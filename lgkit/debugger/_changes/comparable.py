@@ -5,8 +5,10 @@ and as the keys of dicts. So every id that has been seen is blanked wherever it 
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from datetime import date, time, timedelta
 from typing import Any
+from uuid import UUID
 
 from lgkit._introspect import fields, is_message
 from lgkit.debugger._changes.diff import SCALARS
@@ -16,22 +18,33 @@ _DEEPEST_HASHED = 6
 _WORD = re.compile(r"[\w-]{8,}")
 """A shorter id, such as "1", may be an ordinary word elsewhere."""
 _OF_A_BLOCK = ("id", "call_id", "tool_use_id", "index", "signature", "encrypted_content", "extras")
-_OF_A_REPLY = (*_OF_A_BLOCK, "tool_calls", "function_call", "usage", "created")
+_OF_A_REPLY = (*_OF_A_BLOCK, "tool_calls", "function_call", "usage", "created", "parsed")
+_OF_A_FILE = ("created_at", "modified_at")
+"""A deep agent keeps these with the `content` of each file in its state."""
+_IGNORED = "<ignored>"
 _STORE_ITEMS = ("Item", "SearchItem")
 
 
 class Comparable:
-    """Makes the values of two runs comparable. It remembers the ids and messages that it meets."""
+    """Makes the values of two runs comparable. It remembers the ids and messages that it meets.
 
-    def __init__(self) -> None:
+    Text that matches a pattern in `ignore` is blanked too. So is a number that one matches whole.
+    """
+
+    def __init__(self, ignore: Sequence[re.Pattern[str]] = ()) -> None:
+        self._ignore = ignore
         self._ids: set[str] = set()
         self._seen: dict[int, Any] = {}
         self._messages: dict[int, Any] = {}
 
     def __call__(self, *values: Any) -> list[Any]:
         """Return each value, or a copy without those parts. A record that had any is a dict."""
-        self._learn(values, set())
+        self.learn(values)
         return [self._plain(value, ()) for value in values]
+
+    def learn(self, value: Any) -> None:
+        """Remember the ids in a value."""
+        self._learn(value, set())
 
     def hashed(self, value: Any, depth: int = 0) -> int:
         """Return a hash that comparable values share if they are the `same`."""
@@ -57,7 +70,11 @@ class Comparable:
     def _plain(self, value: Any, above: tuple[int, ...]) -> Any:
         if type(value) is str:
             text = _WORD.sub(lambda word: "<id>" if word[0] in self._ids else word[0], value)
-            return value if text == value else text
+            return self._blanked(value, text)
+        if self._ignore and isinstance(value, date | time | timedelta | UUID):
+            return self._blanked(value, str(value))
+        if type(value) in (int, float) and any(p.fullmatch(f"{value}") for p in self._ignore):
+            return _IGNORED
         if type(value) in SCALARS or len(above) > _DEEPEST or id(value) in above:
             return value
         if is_message(value):
@@ -67,7 +84,8 @@ class Comparable:
         if (parts := _parts(value)) is None:
             return value
         within, plain = (*above, id(value)), dict[Any, Any]()
-        for key, part in parts.items():
+        is_a_file = all(key in parts for key in ("content", *_OF_A_FILE))
+        for key, part in (_without(dict(parts), _OF_A_FILE) if is_a_file else parts).items():
             name = self._plain(key, within) if type(key) is str else key
             plain[name if name not in plain else f"{name}{len(plain)}"] = self._plain(part, within)
         if isinstance(value, list | tuple) and fields(value) is None:
@@ -75,18 +93,24 @@ class Comparable:
         is_as_it_was = all(key in plain and plain[key] is part for key, part in parts.items())
         return value if is_as_it_was and type(value).__name__ not in _STORE_ITEMS else plain
 
+    def _blanked(self, value: Any, text: str) -> Any:
+        for pattern in self._ignore:
+            text = pattern.sub(lambda found: found[0] and _IGNORED, text)
+        return value if text == str(value) else text
+
     def _message(self, message: Any) -> Any:
         from langchain_core.messages import message_chunk_to_message
 
         message, content = message_chunk_to_message(message), message.content
         if isinstance(content, list):
             content = [_without(block, _OF_A_BLOCK) for block in content]
+        extras = {key: part for key, part in message.additional_kwargs.items() if part is not None}
         kept = {
             "id": None,
             "content": content,
             "response_metadata": {},
             "usage_metadata": None,
-            "additional_kwargs": _without(message.additional_kwargs, _OF_A_REPLY),
+            "additional_kwargs": _without(extras, _OF_A_REPLY),
             "artifact": getattr(message, "artifact", None),
             "tool_call_id": "",
             **{

@@ -6,6 +6,8 @@ The exception is one in a recorded subgraph, for which `inside` opens the callin
 """
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
+from math import inf
 from typing import Any
 from uuid import uuid4
 
@@ -16,6 +18,7 @@ from lgkit.debugger._backends.base import Backend
 from lgkit.debugger._backends.reentry import detached
 from lgkit.debugger._backends.stored import checkpoint_id_in
 from lgkit.debugger._capture.findings import notice_dropped_input
+from lgkit.debugger._capture.inheriting import awaiting_the_same, inherited
 from lgkit.debugger._capture.watcher import StepWatcher
 from lgkit.debugger._changes.diff import copied
 from lgkit.debugger._changes.paths import ABSENT, WHOLE, Keys, find, is_overwrite, missing, replaced
@@ -24,7 +27,7 @@ from lgkit.debugger._log import Log
 from lgkit.debugger._moves import inside
 from lgkit.debugger._session import Session
 from lgkit.debugger._shape import Shape
-from lgkit.debugger._tree import Branch, TreeNode
+from lgkit.debugger._tree import Attempt, Branch, TreeNode
 
 
 def checked_name(name: Any) -> str | None:
@@ -97,7 +100,26 @@ def fork(
     edited += tuple(map(".".join, changed))
     code = _start_code(session, level, shape) if start.router.kind == "input" else {}
     entry = TreeNode(stored, "edit", due, edited=edited, as_node=as_node, log=log, code=code)
+    waiting = level.cursor.attempt if level.cursor.entry is start else None
     session.record(level, branch, entry)
+    if waiting and update is None and not (as_node or level.namespace):
+        _keep_what_has_acted(session, branch, waiting)
+
+
+def _keep_what_has_acted(session: Session, branch: Branch, waiting: Attempt) -> None:
+    """A step that waits is run again under the new settings, but for the tools that it finished."""
+    log = Log(
+        spans=[(at, s) for at, s in inherited(waiting.log).spans if s.is_awaited and s.is_left]
+    )
+    if waiting.questions:
+        log.spans.extend(awaiting_the_same(replace(waiting.log, paused_at=inf), ["tool"]).spans)
+    if log.spans:
+        attempt = Attempt(
+            branch.tip.id, session.reader.checkpoint("", branch.tip.id).tasks, log=log
+        )
+        branch.tip.mark_used()
+        branch.set_attempt(attempt)
+        session.notes.write_attempt(attempt)
 
 
 def _refuse_to_drop_a_result(level: GraphCursor, start: TreeNode) -> None:

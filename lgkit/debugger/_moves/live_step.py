@@ -29,10 +29,11 @@ from lgkit._abandoning import Abandoned
 from lgkit._text import listed, preview
 from lgkit.debugger._backends.stored import Child, attempt_at, checkpoint_id_in, extend_tree
 from lgkit.debugger._capture.findings import notice_repeats
-from lgkit.debugger._capture.inheriting import leave_tasks
+from lgkit.debugger._capture.inheriting import leave_tasks, mark_outdated
 from lgkit.debugger._capture.leaks import notice_leaks
 from lgkit.debugger._capture.tracebacks import headline, user_traceback
 from lgkit.debugger._capture.watcher import Arrival, StepWatcher, Wanted
+from lgkit.debugger._changes.diff import copied
 from lgkit.debugger._cursor import GraphCursor, tip_of
 from lgkit.debugger._fingerprints import differ
 from lgkit.debugger._log import Log
@@ -196,11 +197,17 @@ class LiveStep:
         """Have the backend run the root graph's step."""
         session, backend, root = self._session, self._backend, self._root
         attempt, branch = self._begin(root), root.cursor.branch
+        asked = {each.interrupt.id: each.interrupt.value for each in attempt.questions}
+        pairs = [(asked[id], answer) for id, answer in self._answers.items() if id in asked]
+        attempt.log.note_answers(copied(pairs))
+        mark_outdated(attempt, is_answered=bool(self._answers))
         attempt.log.forget_unfinished(attempt.finished)
         tools = session.breakpoints.tools()
         may_be_held = bool(held or wanted or tools)
         leave_tasks(attempt.log, session.tasks_left() if root is session.root else ())
-        watcher = session.new_watcher(attempt.log, branch.tip, may_be_held=may_be_held)
+        watcher = session.new_watcher(
+            attempt.log, branch.tip, attempt.base, may_be_held=may_be_held
+        )
         watcher.hold_at(held, wanted, tools)
         inline = not (may_be_held or watcher.loop) and backend.runs_inline(root.cursor.next)
         self._watcher = watcher
