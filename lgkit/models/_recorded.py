@@ -12,13 +12,21 @@ from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResu
 from langchain_core.runnables import Runnable
 from pydantic import PrivateAttr, SecretStr
 
+from lgkit.models._exchanges import Request, describe
 from lgkit.models._offline import OfflineChatModel, chunks
-from lgkit.models._recording import Exchange, Recording, Reply, Request, describe
-from lgkit.models._request_key import SAMPLING_SETTINGS, turns
+from lgkit.models._recorded_settings import (
+    TOOL_SETTINGS,
+    as_json,
+    of_model,
+    of_request,
+    of_version_1,
+)
+from lgkit.models._recording import Recording, recording_at
+from lgkit.models._recording_format import Exchange, Reply
+from lgkit.models._request_key import turns
 
-_TOOL_SETTINGS = ("tools", "tool_choice", "parallel_tool_calls")
-# Only what is named here reaches the file. Headers, addresses and keys never do.
-_RECORDED_SETTINGS = SAMPLING_SETTINGS | {*_TOOL_SETTINGS, "model", "response_format"}
+_ENDINGS = ("finish_reason", "stop_reason", "done_reason", "incomplete_details")
+"""Why a reply ended, under each provider's name for it."""
 _SHORTEST_SECRET = 8  # A shorter key, such as a local server's "none", may be an ordinary word.
 
 
@@ -35,14 +43,14 @@ class RecordedChatModel(OfflineChatModel):
             raise FileNotFoundError(
                 f"There is no recording at {path}. Check the path, or set LGKIT_MODEL to record."
             )
-        self._recording, self._live, self._options = Recording(path), live, options
-        self._recording.exchanges()
+        self._recording, self._live, self._options = recording_at(path), live, options
+        self._recording.read()
 
     def __repr__(self) -> str:
         name = self._recording.path.name
         if self._live is None:
             return f"<A model that replays the replies recorded in {name}>"
-        return f"<The model {_identity(self._live)['name']}, recording to {name}>"
+        return f"<The model {of_model(self._live)['name']}, recording to {name}>"
 
     __str__ = __repr__
 
@@ -52,7 +60,7 @@ class RecordedChatModel(OfflineChatModel):
 
     @property
     def _identifying_params(self) -> dict[str, Any]:
-        return {"recording": str(self._recording.path), **_recordable(self._options)}
+        return {"recording": str(self._recording.path), **of_request(self._options, {})}
 
     def _generate(
         self, messages: list[BaseMessage], stop: Any = None, run_manager: Any = None, **kwargs: Any
@@ -68,53 +76,44 @@ class RecordedChatModel(OfflineChatModel):
 
     def _answer(self, messages: list[BaseMessage], stop: Any, given: dict[str, Any]) -> AIMessage:
         given = {**given, "stop": stop} if stop else given
-        settings = _recordable({**self._options, **given})
-        request = Request(
-            **self._without_secrets({"messages": turns(messages), "settings": settings})
-        )
-        exchange = self._recording.exchanges().get(request.key())
-        if self._live and (exchange is None or exchange.model != _identity(self._live)):
-            reply = Reply(**self._without_secrets(_ask(self._live, messages, given)))
-            exchange = Exchange(model=_identity(self._live), request=request, reply=reply)
-            self._recording.add(exchange)
-        if exchange is None:
+        asked = {"messages": turns(messages), "settings": of_request(self._options, given)}
+        request = Request(**self._without_secrets(asked))
+        exchange = self._recording.find(request)
+        model, reply = (exchange.model, exchange.reply) if exchange else ({}, None)
+        if self._live:
+            live_model = self._without_secrets(of_model(self._live))
+            if exchange is None or not _is_by(exchange, live_model):
+                model = live_model
+                reply = Reply(**self._without_secrets(_ask(self._live, messages, given)))
+                self._recording.add(model, request, reply)
+        if reply is None:
             raise LookupError(
                 f"{self._recording.path} has no reply to the request that ends with "
                 f"{describe(request.messages)}. {self._recording.explain_missing(request)} "
                 "Ask what was recorded, or set LGKIT_MODEL to record this request."
             )
-        metadata = {"model_name": exchange.model.get("name"), "recorded": True}
-        return AIMessage(**exchange.reply.model_dump(), response_metadata=metadata)
+        fields = reply.model_dump()
+        fields["response_metadata"] |= {"model_name": model.get("name"), "recorded": True}
+        return AIMessage(**fields)
 
     def _without_secrets(self, data: dict[str, Any]) -> Any:
         """Return `data` as JSON data, with "[secret]" wherever it quotes the real model's key."""
-        text = json.dumps(data, default=_as_json)
+        text = json.dumps(as_json(data))
         for _, value in self._live or ():
             if isinstance(value, SecretStr) and len(value) >= _SHORTEST_SECRET:
                 text = text.replace(json.dumps(value.get_secret_value())[1:-1], "[secret]")
         return json.loads(text)
 
 
-def _as_json(value: Any) -> Any:
-    return value.model_json_schema() if hasattr(value, "model_json_schema") else str(value)
-
-
-def _recordable(settings: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in settings.items() if name in _RECORDED_SETTINGS}
-
-
-def _identity(model: BaseChatModel) -> dict[str, Any]:
-    fields = dict(model)
-    name = fields.get("model_name") or fields.get("model") or type(model).__name__
-    sampling = {k: v for k, v in fields.items() if k in SAMPLING_SETTINGS and v is not None}
-    return dict(json.loads(json.dumps({"name": name, **sampling}, default=str)))
+def _is_by(exchange: Exchange, model: dict[str, Any]) -> bool:
+    return exchange.model == (of_version_1(model) if exchange.from_version_1 else model)
 
 
 def _ask(live: BaseChatModel, messages: list[BaseMessage], given: dict[str, Any]) -> dict[str, Any]:
     model: Runnable[Any, AIMessage] = live
     if "tools" in given:
-        model = live.bind_tools(**{name: given[name] for name in _TOOL_SETTINGS if name in given})
-    rest = {name: value for name, value in given.items() if name not in _TOOL_SETTINGS}
+        model = live.bind_tools(**{name: given[name] for name in TOOL_SETTINGS if name in given})
+    rest = {name: value for name, value in given.items() if name not in TOOL_SETTINGS}
     # LangChain finds its callbacks through context variables. An empty context hides this inner
     # call from them, or streams and tracers would report each reply twice.
     reply = Context().run(model.invoke, messages, **rest)
@@ -122,7 +121,7 @@ def _ask(live: BaseChatModel, messages: list[BaseMessage], given: dict[str, Any]
     def only(fields: Mapping[str, Any], *names: str) -> dict[str, Any]:
         return {name: fields[name] for name in names}
 
-    usage = reply.usage_metadata
+    usage, metadata = reply.usage_metadata, reply.response_metadata
     return {
         "content": reply.content,
         "tool_calls": [only(call, "name", "args", "id") for call in reply.tool_calls],
@@ -130,4 +129,5 @@ def _ask(live: BaseChatModel, messages: list[BaseMessage], given: dict[str, Any]
             only(call, "name", "args", "id") for call in reply.invalid_tool_calls
         ],
         "usage_metadata": usage and only(usage, "input_tokens", "output_tokens", "total_tokens"),
+        "response_metadata": {name: metadata[name] for name in _ENDINGS if metadata.get(name)},
     }

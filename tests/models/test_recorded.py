@@ -129,7 +129,7 @@ def test_a_file_edited_on_windows_replays(path, encoding):
     [
         ("{'a': 1}", "line 1 column 2"),
         ('{"cells": []}', "lgkit_recording: Field required"),
-        ('{"lgkit_recording": 2, "exchanges": []}', "lgkit_recording: Input should be 1"),
+        ('{"lgkit_recording": 3, "exchanges": []}', "version 3, for a newer lgkit"),
     ],
 )
 def test_another_kind_of_file_is_refused_and_left_alone(tmp_path, text, cause):
