@@ -15,7 +15,7 @@ from lgkit.debugger._changes.diff import change_at, same
 from lgkit.debugger._changes.paths import ABSENT
 from lgkit.debugger._cursor import GraphCursor
 from lgkit.debugger._log import Log
-from lgkit.debugger._tree import TreeNode
+from lgkit.debugger._tree import Attempt, TreeNode
 from lgkit.debugger._why import Comparison, Difference
 from lgkit.debugger._why_steps import works_of
 
@@ -76,8 +76,9 @@ def entries_within(
                 yield inner
 
 
-def questions_within(backend: Backend, base: str) -> list[Asked]:
-    """Return all that the step from `base` has asked, each under the task that asked it."""
+def questions_within(backend: Backend, step: TreeNode | Attempt) -> list[Asked]:
+    """Return all that a step has asked, each under the task that asked it."""
+    base = step.base or ""
     steps = [
         (each.place, tuple(call.node for call in each.calls), each.level.namespace, each.base)
         for each in entries_within(backend, base)
@@ -89,7 +90,10 @@ def questions_within(backend: Backend, base: str) -> list[Asked]:
         for exchange in exchanges_at(backend.reader, namespace, at, seen):
             found.append(Asked((*place, exchange.asker), way, exchange))
             seen.add(exchange.id)
-    return found
+    # A subgraph that hands over to its parent seems to wait on, since it stores no answer.
+    return [
+        each for each in found if isinstance(step, Attempt) or each.exchange.answer is not ABSENT
+    ]
 
 
 class Pairing:
@@ -128,6 +132,8 @@ class Pairing:
                 self._found[new.exchange.id] = found
             else:
                 self._new.append(new)
+        if self._logged and not self._unused:  # Then today's run has asked all that had an answer.
+            self._old = [old for old in self._old if old.exchange.answer is ABSENT]
         # Each resume starts the waiting nodes over, so those that came apart stay apart.
         first = min((turn for _, turn in self._found.values()), default=0)
         self.answers = {id: answer for id, (answer, turn) in self._found.items() if turn == first}
@@ -155,7 +161,7 @@ class Pairing:
         if old.place != new.place or question is ABSENT:
             return old.place == new.place
         if old.exchange.question is ABSENT:
-            texts = (each[0] for each in self._logged)
+            texts = (text for text, answer, _ in self._logged if same(answer, old.exchange.answer))
             return not self._logged or any(not self._rows(text, question) for text in texts)
         return self._is_equal(old, new)
 

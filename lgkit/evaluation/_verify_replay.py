@@ -49,13 +49,8 @@ class Replay:
         self, recorded: Session, today: Debugger, ignore: Sequence[re.Pattern[str]]
     ) -> None:
         self._recorded, self._debugger, self._today = recorded, today, today._session
-        self._ignore, self._ids = ignore, MessageIds()
+        self._comparable, self._ids = Comparable(ignore), MessageIds()
         self._made: dict[TreeNode, TreeNode] = {}
-        self._start_step()
-
-    def _start_step(self) -> None:
-        self._comparable = Comparable(self._ignore)
-        self._comparison = Comparison(self._comparable)
 
     def follow(self, branch: Branch) -> Difference | None:
         """Make what a branch has and today's history lacks. Return the first departure."""
@@ -80,9 +75,8 @@ class Replay:
         for each in edits.values():
             recorded.notes.restore(each.level)
         logs = [work.log, *(each.entry.log for each in edits.values())]
-        self._start_step()
         self._comparable.learn([(s.input, s.result) for log in logs for _, s in log.spans])
-        script = StepScript(logs, self._comparison, self._ids, self._abandon)
+        script = StepScript(logs, Comparison(self._comparable), self._ids, self._abandon)
         today.rules.follow(script)
         found = refusal = None
         try:
@@ -162,8 +156,7 @@ class Replay:
     ) -> Difference | None:
         """Take the step as far as it was recorded. Return how its questions differ, if they do."""
         today, root = self._today, self._today.root
-        assert work.base
-        asked, start = questions_within(self._recorded.backend, work.base), root.cursor.entry
+        asked, start = questions_within(self._recorded.backend, work), root.cursor.entry
         answers: dict[str, Any] = {}
         waiting = dict(edits)
         while True:
@@ -178,9 +171,9 @@ class Replay:
                 continue
             is_done = root.cursor.entry is not start
             step = root.cursor.entry if is_done else root.cursor.attempt
-            assert step and step.base
-            now = questions_within(today.backend, step.base)
-            pairing = Pairing(asked, now, (work.log, step.log), self._comparison)
+            assert step
+            now = questions_within(today.backend, step)
+            pairing = Pairing(asked, now, (work.log, step.log), Comparison(self._comparable))
             pending = [each.interrupt.id for each in root.cursor.questions if not is_done]
             answers = {id: pairing.answers[id] for id in pending if id in pairing.answers}
             if len(pending) == 1 == len(pairing.answers):  # Some subgraphs change the id.

@@ -378,6 +378,17 @@ def test_answers_go_to_their_own_questions(rt, kept):
         assert changes.values.tolist() == [["question", old, "d?"]]
 
 
+def test_a_subgraph_that_asks_and_then_hands_over_gets_its_answer(rt, kept):
+    def leave(state):
+        return rt.Command(graph=rt.Command.PARENT, update={"log": [rt.interrupt("ok?")]})
+
+    graph = line(rt, inner=line(rt, leave=leave))
+    dbg = Debugger(graph, {"n": 0})
+    dbg.run()
+    assert dbg.resume("yes").status == "done"
+    lgkit.verify(kept(dbg), graph)
+
+
 def test_a_payment_that_moves_before_its_question_departs(rt):
     refund, paid = refunds()
     pay = lambda: tool(refund).invoke({"amount": 5})  # noqa: E731
