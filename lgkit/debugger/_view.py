@@ -111,14 +111,16 @@ class View:
             the place of an application's own thread. Empty if it would not, or once it was said.
     """
 
-    def __init__(self, session: Session, at: Ref | None = None) -> None:
+    def __init__(
+        self, session: Session, at: Ref | None = None, tips: dict[str, int] | None = None
+    ) -> None:
         levels, turn = session.levels, session.turn
         self._backend, self._root, self._level = session.backend, levels[0], levels[-1]
         self._session, level = session, self._level
         self._cursor = cursor = level.cursor if at is None else level.find(at)
         self.tree_id, self.entries, self.entry = level.tree.id, level.tree.entries, cursor.entry
         self.at, self.branch = cursor.entry.number, cursor.branch.name
-        self.branches = {name: each.tip.number for name, each in level.tree.branches.items()}
+        self.branches = tips or {name: b.tip.number for name, b in level.tree.branches.items()}
         self.status = "running" if turn.running and at is None else cursor.status
         self.next = cursor.next
         self.interrupts = tuple(question.interrupt for question in cursor.questions)
@@ -138,6 +140,10 @@ class View:
             if len(address) == depth + 1
             and tuple(node for node, _ in address[:depth]) == level.breadcrumb
         )
+
+    def beside(self, at: Ref) -> "View":
+        """Return a view of another checkpoint. It is quick however many branches there are."""
+        return View(self._session, at, self.branches)
 
     @cached_property
     def approvals(self) -> list[Approval]:

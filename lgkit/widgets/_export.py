@@ -85,7 +85,7 @@ class _Recording:
         if parent is not None:
             level["start"]["at"] = view.branches[view.branch]
         rows = [row for entry in view.entries[:] for row in view.trace_of(entry)]
-        rows += [row for name in view.branches for row in remote.view(name).trace_of(None)]
+        rows += [row for name in view.branches for row in view.beside(name).trace_of(None)]
         for row in rows:
             # An agent within an agent is reached from the level of that one.
             is_new = row.span.kind == "agent" and not row.agent and row.span.id not in self._agents
@@ -113,12 +113,15 @@ def _level(remote: Remote, scene: Scene) -> Json:
     shared: Json = scene.whole_run(view) | {"tokens": {}}
     tree = shared["tree"]
     last_child = {row.get("parent"): number for number, row in tree.items()}
+    ending: dict[int, list[str]] = {}
+    for name, tip in view.branches.items():
+        ending.setdefault(tip, []).append(name)
     frames: Json = {}
     steps: Json = {}
     tips: dict[str, Json] = {}
     parents: dict[int | None, tuple[Json, Past]] = {}
     for number, row in tree.items():
-        parent, here = row.get("parent"), remote.view(number)
+        parent, here = row.get("parent"), view.beside(number)
         before, earlier = parents.get(parent, ({}, None))
         past = here.past(earlier)
         described = scene.checkpoint(here, past, calls=False)
@@ -126,8 +129,8 @@ def _level(remote: Remote, scene: Scene) -> Json:
         if lines := scene.waterfall.finished(here).lines:
             steps[number] = [each.row for each in lines]
         # A question or a failure waits at the tip of one branch, though others pass through.
-        for name in (name for name, tip in view.branches.items() if tip == number):
-            at_tip = scene.checkpoint(remote.view(name), past, calls=False)
+        for name in ending.get(number, ()):
+            at_tip = scene.checkpoint(view.beside(name), past, calls=False)
             tips[name] = difference(described, at_tip)
         if number in last_child:
             parents[number] = described, past
@@ -142,7 +145,7 @@ def _level(remote: Remote, scene: Scene) -> Json:
         "tips": [tips[name] for name in view.branches],
         "steps": steps,
         "unfinished": [
-            [each.row for each in scene.waterfall.unfinished(remote.view(name)).lines]
+            [each.row for each in scene.waterfall.unfinished(view.beside(name)).lines]
             for name in view.branches
         ],
         "comparisons": [scene.comparison(view, a, b) for a, b in pairs],
