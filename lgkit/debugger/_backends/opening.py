@@ -30,7 +30,7 @@ class Loaded(NamedTuple):
 class Fixed(NamedTuple):
     """A graph that many debuggers run as it is, and the dict in which they share its fingerprints.
 
-    `lgkit.evaluate` passes it in place of the graph, which about halves the work of a short run.
+    `lgkit.evaluate` passes it in place of the graph, to spare each run that work.
     """
 
     graph: Any
