@@ -83,7 +83,9 @@ def freeze(
             if parent and channel in parent.values and not is_new:
                 values[channel] = parent.values[channel]
             else:
-                values[channel] = writer.freeze_key(channel, value)
+                values[channel] = writer.freeze_key(
+                    channel, value, _written(thread, parent, channel)
+                )
 
     created = datetime.fromisoformat(given["ts"]).timestamp()
     fields = {name: value for name, value in given.items() if name not in _OWN_FIELDS}
@@ -174,6 +176,12 @@ def ledger_for_copy(
     shown = fields.pop("id", old.id)
     rest["fields"] = {**fields, "id": shown} if keeps_ids else fields
     return {LEDGER: Outcome(parts={**_ledger(thread, old), "rest": thread.freezer.freeze(rest)})}
+
+
+def _written(thread: Thread, parent: Checkpoint | None, key: str) -> list[Stored]:
+    """Return those writes of the last superstep to the key that have arrived."""
+    outcomes = thread.outcomes_of(parent).values() if parent else ()
+    return [stored for each in outcomes for name, stored, _ in each.writes or () if name == key]
 
 
 def _ledger(thread: Thread, record: Checkpoint) -> Mapping[str, Stored]:

@@ -102,7 +102,7 @@ class Copier:
 
     def _value(self, stored: Stored, what: str) -> Stored:
         if isinstance(stored, str):
-            return self._freezer.whole(stored)  # type: ignore[no-any-return]
+            return self._freezer.share(stored)  # type: ignore[no-any-return]
         if isinstance(stored, StoredDict):
             if stored not in self._values:
                 entries = stored.entries.items()
@@ -134,9 +134,8 @@ class Copier:
                 converted = freezer.whole(codec.content(stored))
             else:
                 try:
-                    converted = freezer.store(
-                        freezer.codec.encode_whole(thaw(stored, codec)), converted
-                    )
+                    encoding = freezer.codec.encode_whole(thaw(stored, codec))
+                    converted = freezer.store(encoding, converted, self._written(stored))
                 except UnstorableValue:
                     if stored is newest:
                         raise
@@ -144,6 +143,12 @@ class Copier:
             self._values[stored] = converted
         assert converted is not None
         return converted
+
+    def _written(self, stored: Item) -> list[Stored]:
+        """Return the converted writes in which a value's new bytes lay before it was converted."""
+        added = stored.added() if isinstance(stored, Pieces) else ()
+        sources = dict.fromkeys(piece.source for piece in added if isinstance(piece, Slice))
+        return [self._values[each] for each in sources if each in self._values][-8:]
 
     def _base_of(self, stored: Item) -> Item | None:
         differs = isinstance(stored, Pieces) and stored.holding is not None

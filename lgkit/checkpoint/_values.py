@@ -12,6 +12,7 @@ from another, stays apart. Long content that occurs twice in a thread is held on
 
 from collections import deque
 from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import Any, TypeAlias
 
 from lgkit.checkpoint._chains import Item, Joined, Piece, Pieces, Slice, bytes_of
@@ -26,8 +27,7 @@ _SHORTEST_SHARED = 48
 _SHORTEST_SPLICED = SHORTEST_MARKED
 """Nor is shorter content than this worth comparing with its earlier form."""
 _RECENT = 8
-_HEAVY = 4_000_000
-"""Of contents this long, which may never be committed, only the last counts as recent."""
+_MOST_SEARCHES = 1000
 _SLOW_TO_JOIN = 4096
 """Below this mean length of its pieces, a value takes longer to join than to encode."""
 
@@ -44,6 +44,9 @@ class StoredDict:
 Stored: TypeAlias = "bool | int | float | str | Item | StoredList | StoredDict | None"
 """A frozen value. Numbers and short text are immutable already, and are their own frozen form."""
 
+Written: TypeAlias = Sequence[Stored]
+"""The frozen writes from which a reducer made a value. What is new in it is mostly found there."""
+
 
 class Freezer:
     """Freezes the values of one thread, and holds equal content only once."""
@@ -54,10 +57,10 @@ class Freezer:
     def __init__(self, codec: Codec) -> None:
         self.codec = codec
         self._known: dict[Any, Any] = {}
-        self._recent: deque[tuple[Encoded | str, int]] = deque(maxlen=_RECENT)
-        """What was last kept whole, with its size. What a reducer adds is mostly found here."""
         self._joined: deque[Pieces] = deque()
         self._replayed: deque[StoredList] = deque()
+        self.longest: dict[str, Stored] = {}
+        """For callers whose checkpoints may lack a key: its latest long value, by key."""
         self._seen = SeenMessages(codec)
 
     def share(self, content: Any) -> Any:
@@ -66,7 +69,7 @@ class Freezer:
             return content
         return self._known.setdefault(content, content)
 
-    def freeze(self, value: Any, earlier: Stored = None) -> Stored:
+    def freeze(self, value: Any, earlier: Stored = None, written: Written = ()) -> Stored:
         """Return a frozen copy of `value`.
 
         `earlier` is what the same key held before. The value is kept as a change to it where that
@@ -75,12 +78,12 @@ class Freezer:
         kind = type(value)
         if kind is str:
             if len(value) < _SHORTEST_SPLICED or (type(earlier) is str and earlier == value):
-                return self.whole(value)  # type: ignore[no-any-return]
+                return self.share(value)  # type: ignore[no-any-return]
         elif kind in _PLAIN:
             return value  # type: ignore[no-any-return]
         elif kind is list:
             return self._freeze_list(value, earlier)
-        return self.store(self.codec.encode_whole(value), earlier)
+        return self.store(self.codec.encode_whole(value), earlier, written)
 
     def freeze_each(self, items: Sequence[Any]) -> list[Encoded]:
         """Encode the items of a list, one by one."""
@@ -105,16 +108,9 @@ class Freezer:
                 self._replayed.popleft().replayed = None
         return stored
 
-    def whole(self, content: Any) -> Any:
-        """Keep an encoding or a text as it is, and not as a change to anything."""
-        size = len(content)
-        if size < _SHORTEST_SHARED:
-            return content
-        kept = self.share(content if type(content) is str else self.codec.set_apart(content))
-        if size > _HEAVY:
-            self._recent.clear()
-        self._recent.append((kept, size))
-        return kept
+    def whole(self, encoding: Encoded) -> Encoded:
+        """Keep an encoding as it is, and not as a change to anything."""
+        return self.share(self.codec.set_apart(encoding))  # type: ignore[no-any-return]
 
     def stretch(self, content: bytes) -> bytes:
         """Keep bytes for pieces to refer to. They may be a whole encoding, or any part of one."""
@@ -124,18 +120,20 @@ class Freezer:
         # Under a key of their own: these bytes must not stand in for an equal `Holding`.
         return self._known.get(kept) or self._known.setdefault((kept,), kept)  # type: ignore[no-any-return]
 
-    def store(self, encoding: Encoded, earlier: Stored) -> Item:
+    def store(self, encoding: Encoded, earlier: Stored, written: Written = ()) -> Item:
         """Keep a whole encoding, as a change to `earlier` if that saves room."""
         if len(encoding) >= _SHORTEST_SPLICED and isinstance(earlier, bytes | Pieces):
-            stored = self._as_change(encoding, earlier)
+            stored = self._as_change(encoding, earlier, written)
             if stored is not None:
                 return stored
-        kept: Encoded = self.whole(encoding)
+        kept = self.whole(encoding)
         return earlier if type(earlier) is type(kept) and earlier == kept else kept
 
-    def grown(self, earlier: Pieces, cut: int, header: bytes, added: bytes) -> Pieces | None:
+    def grown(
+        self, earlier: Pieces, cut: int, header: bytes, added: bytes, written: Written
+    ) -> Pieces | None:
         """Keep an encoding that has a new header and more bytes, if that needs no comparison."""
-        (piece,), referred = self._pieces_for([added])
+        (piece,), referred = self._pieces_for(written, [added])
         stored = grown_bytes(earlier, cut, header, piece, referred)
         earlier.joined = None
         if stored is not None and self.remembers_earlier:
@@ -160,7 +158,7 @@ class Freezer:
             return self.share(item)  # type: ignore[no-any-return]
         return self.store(self.codec.content(item), replaced)
 
-    def _as_change(self, encoding: Encoded, earlier: Item) -> Item | None:
+    def _as_change(self, encoding: Encoded, earlier: Item, written: Written) -> Item | None:
         if isinstance(earlier, Pieces):
             if 2 * len(encoding) <= earlier.size:  # Most likely an update for a reducer.
                 return None
@@ -175,7 +173,7 @@ class Freezer:
             return earlier
         if type(encoding) not in (bytes, Holding):
             return None
-        stored = spliced_bytes(earlier, old, encoding, self._pieces_for)
+        stored = spliced_bytes(earlier, old, encoding, partial(self._pieces_for, written))
         if stored is not None:
             if type(encoding) is Holding:
                 stored.holding = encoding.objects_only(held)
@@ -184,23 +182,26 @@ class Freezer:
             self._keep_joined(stored, earlier)
         return stored
 
-    def _pieces_for(self, stretches: list[bytes]) -> tuple[list[Piece], int]:
-        """Refer to each stretch where it was just written, if it was. Count the bytes used."""
+    def _pieces_for(self, written: Written, stretches: list[bytes]) -> tuple[list[Piece], int]:
+        """Refer to each stretch where it was written, if it was. Count the bytes referred to."""
         most = 2 * sum(map(len, stretches)) + _SHORTEST_SPLICED
-        recent = [(each, size) for each, size in reversed(self._recent.copy()) if size <= most]
+        sources = [(w, bytes_of(w, self.codec)) for w in written if isinstance(w, bytes | str)]
+        sources = [each for each in sources if len(each[1]) <= most]
+        if len(sources) * len(stretches) > _MOST_SEARCHES:
+            sources = []
         pieces: list[Piece] = []
         used: dict[Any, int] = {}
-        for index, stretch in enumerate(stretches):
+        for stretch in stretches:
             size = len(stretch)
-            piece: Piece | None = None
-            for source, length in recent if size >= _SHORTEST_SHARED and index < 64 else ():
-                if length >= size and (at := bytes_of(source, self.codec).find(stretch)) >= 0:
-                    piece, used[source] = Slice(source, at, at + size), length
+            for source, content in sources if size >= _SHORTEST_SHARED else ():
+                if (at := content.find(stretch)) >= 0:
+                    pieces.append(Slice(source, at, at + size))
+                    used[source] = len(content)
                     break
-            if piece is None:
+            else:
                 kept = self.stretch(stretch)
-                piece, used[kept] = kept if type(kept) is bytes else Slice(kept, 0, size), size
-            pieces.append(piece)
+                pieces.append(kept if type(kept) is bytes else Slice(kept, 0, size))
+                used[kept] = size
         return pieces, sum(used.values())
 
     def _keep_joined(self, stored: Pieces, earlier: Item) -> None:

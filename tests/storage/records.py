@@ -73,6 +73,9 @@ class Author:
         if items and self.random.random() < 0.3:
             items[self.random.randrange(len(items))] = "replaced"
         values["list"] = thread.freezer.freeze(items, earlier)
+        text = thaw(values.get("text", "长文" * 400), thread.codec)
+        at = self.random.randrange(len(text))
+        values["text"] = thread.freezer.freeze(text[:at] + "改" + text[at:], values.get("text"))
         if self.random.random() < 0.2:
             values = dict(self.random.sample(list(values.items()), len(values) - 1))
         origin = parent.origin if parent else Origin()

@@ -1,8 +1,8 @@
 """Files of every format version stay readable, and a newer version is refused by name."""
 
-import shutil
+import sqlite3
 import struct
-from contextlib import suppress
+from contextlib import closing, suppress
 from datetime import UTC, datetime
 from decimal import Decimal
 from pathlib import Path
@@ -13,10 +13,11 @@ import pytest
 from langchain_core.messages import AIMessage, HumanMessage
 
 from lgkit.checkpoint.memory import InMemorySaver
-from lgkit.checkpoint.sqlite import SqliteSaver
 from lgkit.errors import StorageError
 from lgkit.graph import START, StateGraph, add_messages
 from lgkit.types import Command, Send, interrupt
+from tests.storage import drafts
+from tests.storage.archives import load_thread, save_thread
 from tests.storage.graphs import State, count, counted, counter, history, line, on
 
 VERSION_1 = Path(__file__).with_name("version-1.lgkit")
@@ -56,10 +57,24 @@ def fill(saver):
         counter(saver, lambda n: 1 / 0).invoke(None, edited)
 
 
-def test_version_1_is_read_and_continued(tmp_path):
+def holding(durable, fixture):
+    """Put a file's bytes in the database. Every database stores the same ones."""
+    database = durable.saver()._backend
+    with closing(sqlite3.connect(f"{fixture.as_uri()}?immutable=1", uri=True)) as file:
+        for key, head in file.execute("SELECT thread, head FROM lgkit_threads").fetchall():
+            rows = file.execute("SELECT number, data FROM lgkit_log WHERE thread = ?", (key,))
+            assert database.append(key, None, head, sorted(rows))
+    return durable.saver()
+
+
+def version_of(durable):
+    return int.from_bytes(durable.rows()["head"][4:6])
+
+
+def test_version_1_is_read_and_continued(durable):
     memory = InMemorySaver()
     fill(memory)
-    with SqliteSaver(shutil.copy(VERSION_1, tmp_path)) as saver:
+    with holding(durable, VERSION_1) as saver:
         assert saver.list_threads() == ["工单", "loop"]
         assert saver._read_notes("工单") == {"branches": {"main": 2}}
         assert history(counter(saver), on("loop")) == history(counter(memory), on("loop"))
@@ -73,6 +88,25 @@ def test_version_1_is_read_and_continued(tmp_path):
             "trail": ["\ud800", "同意"],
             "value": VALUE,
         }
+
+
+@pytest.mark.parametrize(("name", "version"), [("drafts-v1.lgkit", 1), ("version-2.lgkit", 2)])
+def test_long_values_of_each_version_are_read_and_continued(durable, tmp_path, name, version):
+    fixture, thread, memory = VERSION_1.with_name(name), on("drafts"), InMemorySaver()
+    drafts.write(memory)
+    expected, graph = drafts.drafts(memory), drafts.drafts(holding(durable, fixture))
+    loaded = drafts.drafts(load_thread(fixture)[0])
+    assert history(graph, thread) == history(loaded, thread) == history(expected, thread)
+    assert version_of(durable) == version
+
+    size = durable.size()
+    for each in graph, loaded, expected:
+        each.invoke({"until": 9}, thread)
+    assert version_of(durable) == 2
+    assert durable.size() - size < 12_000
+    save_thread(loaded.checkpointer, "drafts", tmp_path / "again.lgkit")
+    for saver in durable.saver(), load_thread(tmp_path / "again.lgkit")[0]:
+        assert history(drafts.drafts(saver), thread) == history(expected, thread)
 
 
 def test_a_newer_version_is_refused_by_name_and_left_alone(durable):

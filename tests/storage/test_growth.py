@@ -4,13 +4,17 @@ import gc
 import os
 import random
 import tracemalloc
+from functools import partial
 
 import pytest
 from langchain_core.messages import AIMessage
 
+import lgkit
+from benchmarks import growth
 from lgkit.checkpoint.memory import InMemorySaver
 from lgkit.checkpoint.sqlite import SqliteSaver
 from lgkit.graph import MessagesState
+from lgkit.models import ScriptedChatModel, call
 from lgkit.types import Command, interrupt
 from tests.storage.archives import save_thread
 from tests.storage.graphs import counter, history, line, loop, on
@@ -93,6 +97,53 @@ def test_an_8_mb_value_is_stored_once(durable, short_chapters, make):
     line(durable.saver(), rewrite=lambda state: {"value": make(data)}).invoke({}, on())
     assert 8_000_000 < durable.size() < 8_020_000
     assert counter(durable.saver()).get_state(on()).values["value"] == make(data)
+
+
+GROWING = ["dict", "nested", "text", "set", "window"]
+
+
+@pytest.mark.parametrize("name", GROWING)
+def test_a_value_of_any_kind_costs_what_changed(name):
+    from langgraph.graph import StateGraph as Theirs
+
+    case = growth.CASES[name]._replace(steps=200)
+    held, saved = growth.held_and_saved(case)
+    assert max(growth.in_sqlite(case)[0], saved, growth.in_sqlite(case, Theirs)[0]) < 0.5
+    assert held < 1.5  # Stored whole, each would take from 3.6 to 10 MB.
+
+
+def test_a_subgraph_shares_its_callers_long_values(sqlite):
+    text = random.Random(0).randbytes(25_000).hex()
+    child = line(None, add=lambda state: {"value": {**state["value"], state["n"]: "x"}})
+    graph = loop(sqlite.saver(), lambda state: {"value": child.invoke(state)["value"]})
+    assert len(graph.invoke({"n": 0, "until": 20, "value": {-1: text}}, on())["value"]) == 21
+    assert sqlite.size() < 80_000
+
+
+@pytest.mark.parametrize("debugged", [False, True])
+def test_a_deep_agents_files_are_stored_once(sqlite, debugged):
+    deepagents = pytest.importorskip("deepagents")
+    from deepagents.backends.utils import create_file_data
+
+    def edits(first):
+        edit = partial(call, "edit_file", old_string="MARK", new_string="改")
+        calls = [edit(file_path=f"/{n}") for n in range(first, first + 13)]
+        model = ScriptedChatModel([sum(calls[1:], calls[0]), call("ls", path="/none"), "Done."])
+        return deepagents.create_deep_agent(model, checkpointer=sqlite.saver())
+
+    rng = random.Random(0)
+    files = {f"/{n}": create_file_data(f"MARK {rng.randbytes(1000).hex()}") for n in range(500)}
+    for turn in range(3):
+        input = {"messages": ["Edit."], "files": files}
+        if debugged:
+            dbg = lgkit.debug(edits(13 * turn), input, on())
+            dbg.run()
+            files = dbg.state["files"]
+        else:
+            files = edits(13 * turn).invoke(input, on())["files"]
+    assert sum("改" in str(file["content"]) for file in files.values()) == 39
+    assert edits(0).get_state(on()).values["files"] == files
+    assert 1_000_000 < sqlite.size() < 1_600_000
 
 
 def test_a_saved_file_shares_what_memory_shared(tmp_path):

@@ -16,7 +16,7 @@ from lgkit._engine.writes import StoredWrites, Writes
 from lgkit._introspect import is_model
 from lgkit.checkpoint._records import Checkpoint
 from lgkit.checkpoint._thread import Thread
-from lgkit.checkpoint._values import Stored
+from lgkit.checkpoint._values import Stored, Written
 from lgkit.checkpoint.base import BaseCheckpointSaver
 from lgkit.types import Command, Send
 
@@ -44,10 +44,12 @@ class FrozenChannels(FrozenState):
     def add_new_keys(self, live: Mapping[str, Any]) -> None:
         super().add_new_keys(self._tracked(live))
 
-    def freeze(self, node: str, what: str, value: Any, earlier: Stored = None) -> Stored:
+    def freeze(
+        self, node: str, what: str, value: Any, earlier: Stored = None, written: Written = ()
+    ) -> Stored:
         if self._untracked:  # A tool's result is frozen when another tool asks a question.
             value = self._without_commanded(value)
-        return super().freeze(node, what, value, earlier)
+        return super().freeze(node, what, value, earlier, written)
 
     def freeze_like_state(self, node: str, what: str, value: Any) -> Stored:
         if self._untracked:

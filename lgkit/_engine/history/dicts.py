@@ -11,7 +11,7 @@ from typing import Any
 
 from lgkit.checkpoint._chains import Pieces
 from lgkit.checkpoint._codec import MOST_PLAIN_ITEMS, plain_entries
-from lgkit.checkpoint._values import Freezer, Stored
+from lgkit.checkpoint._values import Freezer, Stored, Written
 
 _GROWTHS_TO_WAIT = 3
 
@@ -25,7 +25,9 @@ class GrowingDict:
         self._growths = 0
         self._forget()
 
-    def extended(self, freezer: Freezer, earlier: Stored, after: dict[Any, Any]) -> Pieces | None:
+    def extended(
+        self, freezer: Freezer, earlier: Stored, after: dict[Any, Any], written: Written
+    ) -> Pieces | None:
         """Return `after` frozen, if it is `earlier` with more entries. Otherwise return None."""
         if not self._keys or earlier is not self._stored or not isinstance(earlier, Pieces):
             return None
@@ -36,16 +38,16 @@ class GrowingDict:
         encoded = plain_entries(added, count, earlier.size)
         if encoded is None or not self._hold(added):
             return None
-        self._stored, self._length = freezer.grown(earlier, *encoded), len(after)
+        self._stored, self._length = freezer.grown(earlier, *encoded, written), len(after)
         return self._stored
 
-    def frozen_as(self, stored: Stored, value: dict[Any, Any]) -> None:
+    def frozen_as(self, stored: Pieces, value: dict[Any, Any]) -> None:
         """Note a dict that went the ordinary way. Follow it once it has grown a few times."""
         keeps_growing = len(value) > self._length and not self._keys
         self._growths = self._growths + 1 if keeps_growing else 0
         self._stored, self._length = stored, len(value)
         self._forget()
-        if self._growths >= _GROWTHS_TO_WAIT and isinstance(stored, Pieces):
+        if self._growths >= _GROWTHS_TO_WAIT:
             self._growths = 0
             if plain_entries(value, 0, 0) is None or not self._hold(value):
                 self._forget()

@@ -17,6 +17,7 @@ from lgkit._engine.history.load import live_values
 from lgkit._engine.program import Program
 from lgkit._engine.superstep import Result
 from lgkit._engine.writes import Dispatch, StoredWrites, Targets, Writes, only_names, writer
+from lgkit.checkpoint._chains import Pieces
 from lgkit.checkpoint._codec import UnstorableValue
 from lgkit.checkpoint._records import NOTHING, Checkpoint, Sent
 from lgkit.checkpoint._thread import Thread
@@ -24,6 +25,7 @@ from lgkit.checkpoint._values import (
     Stored,
     StoredDict,
     StoredList,
+    Written,
     base_for,
     is_slight,
     thaw,
@@ -75,10 +77,12 @@ class FrozenState:
 
     # Single values
 
-    def freeze(self, node: str, what: str, value: Any, earlier: Stored = None) -> Stored:
+    def freeze(
+        self, node: str, what: str, value: Any, earlier: Stored = None, written: Written = ()
+    ) -> Stored:
         """Freeze one value. `what` is a key's repr, or words for where the value was given."""
         try:
-            stored = self._thread.freezer.freeze(value, earlier)
+            stored = self._thread.freezer.freeze(value, earlier, written)
         except UnstorableValue as error:
             error.args = (f"{writer(node)} wrote a value to {what} that cannot be stored. {error}",)
             raise error from None
@@ -170,25 +174,23 @@ class FrozenState:
     ) -> Stored:
         earlier, declared = self.values.get(key), self._program.keys[key]
         appends = declared.reducer in lists.APPENDING or lists.channel_appends(declared)
+        frozen = [w for result in results for name, w, _ in result.frozen if name == key]
+        freezer = self._thread.freezer
+        stored: Stored = None
         if appends and type(after) is list and isinstance(earlier, StoredList):
             written = [w for result in results for name, w in result.writes if name == key]
-            frozen = [w for result in results for name, w, _ in result.frozen if name == key]
-            freezer = self._thread.freezer
             stored = lists.extended(freezer, declared, earlier, before, after, written, frozen)
-            if stored is not None:
-                return stored
-        node = next(r.name for r in results for name, _ in r.writes if name == key)
+        elif type(after) is dict and key in self._dicts:
+            stored = self._dicts[key].extended(freezer, earlier, after, frozen)
+        if stored is not None:
+            return stored
         if is_slight(earlier):  # The result is then mostly the write, which may be a change itself.
-            stored_writes = (w for result in results for name, w, _ in result.frozen if name == key)
-            earlier = next((w for w in stored_writes if not is_slight(w)), earlier)
-        if type(after) is not dict:
-            return self.freeze(node, repr(key), after, earlier)
-        growing = self._dicts.get(key) or self._dicts.setdefault(key, GrowingDict())
-        frozen_dict: Stored = growing.extended(self._thread.freezer, earlier, after)
-        if frozen_dict is None:
-            frozen_dict = self.freeze(node, repr(key), after, earlier)
-            growing.frozen_as(frozen_dict, after)
-        return frozen_dict
+            earlier = next((each for each in frozen if not is_slight(each)), earlier)
+        node = next(r.name for r in results for name, _ in r.writes if name == key)
+        whole = self.freeze(node, repr(key), after, earlier, frozen)
+        if type(after) is dict and isinstance(whole, Pieces):
+            self._dicts.setdefault(key, GrowingDict()).frozen_as(whole, after)
+        return whole
 
     def edited_in_place(
         self, node: str, live: Mapping[str, Any], stored: Mapping[str, Stored]
