@@ -35,6 +35,8 @@ class Hook:
     """What `RemainingSteps` reads in the root graph, since each debugger step is a run."""
     untracked: Mapping[str, Any] = NOTHING
     """The root graph's `UntrackedValue`s as the last step left them, for the same reason."""
+    chats: Mapping[str, tuple[Any, list[Any]]] = NOTHING
+    """Lists of messages that the last step left, frozen and live, so that none is thawed again."""
     context: Any = None
     """What routers get as `runtime.context` in an edit, which has none of its own."""
     amends = False

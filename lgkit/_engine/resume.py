@@ -69,6 +69,8 @@ def open_recorder(settings: Settings, parent: Task | None) -> Flow[AnyRecorder]:
     recorder = Recorder(settings, thread, origin, version)
     if caller and (calling := thread.in_memory().checkpoints.get(caller[0])):
         recorder.state.outer = calling.values
+    elif settings.hook and not settings.caller:
+        recorder.state.chats = settings.hook.chats
     return recorder
 
 

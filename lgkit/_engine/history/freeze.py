@@ -60,6 +60,8 @@ class FrozenState:
         self.values: dict[str, Stored] = {}
         self.outer: Mapping[str, Stored] = NOTHING
         """For a subgraph, the state of its caller, which its first values are likely to equal."""
+        self.chats: Mapping[str, Any] = NOTHING
+        """For a root graph in the debugger, those of its `Hook`."""
         self._dicts: dict[str, GrowingDict] = {}
 
     def move_to(self, checkpoint: Checkpoint) -> None:
@@ -67,7 +69,7 @@ class FrozenState:
 
     def load(self, checkpoint: Checkpoint) -> dict[str, Any]:
         """Return the live state at `checkpoint`, for a run to start from."""
-        return live_values(self._program, checkpoint, self._thread)
+        return live_values(self._program, checkpoint, self._thread, self.chats)
 
     def add_new_keys(self, live: Mapping[str, Any]) -> None:
         """Take in the starting values of the keys that no checkpoint holds yet."""

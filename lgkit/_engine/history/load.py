@@ -4,6 +4,7 @@ To *thaw* a frozen value is to decode it. That always makes a new live value, so
 does with it can reach history.
 """
 
+from collections.abc import Mapping
 from typing import Any
 
 from lgkit._engine.drivers.requests import Block, Flow
@@ -11,7 +12,7 @@ from lgkit._engine.program import Program
 from lgkit._engine.settings import lasting
 from lgkit._engine.superstep import starting_values
 from lgkit._engine.writes import Dispatch, StoredWrites, Targets, Writes
-from lgkit.checkpoint._records import Agenda, Checkpoint, Sent, TaskKey
+from lgkit.checkpoint._records import NOTHING, Agenda, Checkpoint, Sent, TaskKey
 from lgkit.checkpoint._thread import Thread
 from lgkit.checkpoint._values import thaw
 from lgkit.checkpoint._views import Address
@@ -60,10 +61,16 @@ def path_of(key: TaskKey) -> tuple[Any, ...]:
     return ("__pregel_pull", key) if isinstance(key, str) else ("__pregel_push", key, False)
 
 
-def live_values(program: Program, checkpoint: Checkpoint, thread: Thread) -> dict[str, Any]:
-    """Return the state. A key that the graph has gained since then gets its starting value."""
+def live_values(
+    program: Program, checkpoint: Checkpoint, thread: Thread, chats: Mapping[str, Any] = NOTHING
+) -> dict[str, Any]:
+    """Return the state. A key that the graph has gained since then gets its starting value.
+
+    `chats` is as on `Hook`.
+    """
     stored, keys = checkpoint.values, program.keys
-    values = {key: thaw(stored[key], thread.codec) for key in keys if key in stored}
+    at_hand = {key: live for key, (frozen, live) in chats.items() if stored.get(key) is frozen}
+    values = {k: at_hand.get(k) or thaw(stored[k], thread.codec) for k in keys if k in stored}
     return values if len(values) == len(keys) else starting_values(program) | values
 
 
