@@ -298,6 +298,7 @@ class Session:
         try:
             yield
         finally:
+            self.backend.end_move()
             # A move that failed may have left a checkpoint that the tree does not know. The next
             # move must not take that for somebody else's work.
             with suppress(Exception):

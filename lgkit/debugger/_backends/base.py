@@ -144,6 +144,9 @@ class Backend(ABC):
     def release(self) -> None:  # noqa: B027
         """Let go of whatever is kept running from one step to the next."""
 
+    def end_move(self) -> None:  # noqa: B027
+        """Forget what only spares work between the steps of one move."""
+
     def thread_ids(self) -> list[str]:
         """Return the saver's threads, to suggest one after a typo."""
         return list(self.reader.saver.list_threads())

@@ -157,6 +157,7 @@ class StepHook(SwapHook, Observer):
     # What lgkit's engine tells
 
     def step_started(self, tasks: list[Task]) -> None:
+        self.chats = NOTHING  # Its nodes may edit them, and then fail.
         if len(tasks) > 1:
             self.watcher.keep_with(partial(_store_finished, tasks))
 
@@ -177,7 +178,16 @@ class StepHook(SwapHook, Observer):
 
     def step_ended(self, tasks: list[Task], changed: Mapping[str, Any]) -> None:
         suspects = [task.info for task in tasks if task.name != START]
-        self._notice_edits(suspects, tasks[0].run.recorder.edits.proven())
+        run = tasks[0].run
+        self._notice_edits(suspects, run.recorder.edits.proven())
+        if not run.settings.caller and (checkpoint := run.recorder.checkpoint):
+            # The recorder has just seen that each live value equals the frozen one.
+            keys, live = run.settings.program.keys, run.at.values
+            self.chats = {
+                key: (frozen, live[key])
+                for key, frozen in checkpoint.values.items()
+                if key in live and keys[key].holds_messages and type(live[key]) is list
+            }
 
     # What a watched graph of LangGraph's tells
 

@@ -4,6 +4,7 @@ Each step is a run of its own, through `stream` with a breakpoint after every no
 goes on from a checkpoint exactly as it would have without the stop.
 """
 
+from collections.abc import Mapping
 from contextlib import aclosing, closing
 from typing import Any
 
@@ -21,6 +22,8 @@ class NativeBackend(Backend):
     """Runs a graph of lgkit's. Without a graph, it only reads a thread of either runtime."""
 
     reopens_questions = True
+    _chats: Mapping[str, Any] = {}
+    """What one step's hook leaves for the next. Between moves the user could edit its messages."""
 
     def _use(self, graph: Any) -> None:
         if self._made_by_langgraph:
@@ -52,6 +55,7 @@ class NativeBackend(Backend):
         hook = self._step_hook({} if answers else self._untracked_at(branch.tip.id))
         hook.watch(watcher)
         hook.steps_left = self._steps_left(branch)
+        hook.chats, self._chats = self._chats, {}
         active_hook.set(hook)
         # An input of None would run every task at that checkpoint again. A resume, even with no
         # answers, runs only those that have not finished.
@@ -62,6 +66,10 @@ class NativeBackend(Backend):
             except (TypeError, NotImplementedError) as error:  # From a graph of LangGraph's.
                 self._turn_async(watcher, error)
                 self._stream(watcher, Command(resume={}), config, **options)
+        self._chats = hook.chats
+
+    def end_move(self) -> None:
+        self._chats = {}
 
     def _stream(self, watcher: StepWatcher, input: Any, config: Any, **options: Any) -> None:
         """Run the graph, and hand `watcher` each checkpoint once stored and each task's result."""

@@ -45,8 +45,8 @@ class NativeReader(ThreadReader):
         self._recent: dict[int, deque[dict[str, _Decoded]]] = {}
         """By depth, so that reading a subgraph does not push out the states of its caller."""
         self._states = langgraph_records.States(lambda namespace: None)
-        self._calls: dict[str, dict[Child, None]] = {}
-        """The calls of subgraphs, by the checkpoint that made them."""
+        self._calls: dict[str, dict[str, dict[str, None]]] = {}
+        """The ids of subgraphs' checkpoints, by the calling checkpoint and then by namespace."""
         self._indexed = 0
 
     def order_keys(self, keys: list[str]) -> None:
@@ -75,9 +75,11 @@ class NativeReader(ThreadReader):
 
     def checkpoints(self, child: Child | None = None) -> list[CheckpointInfo]:
         thread: Thread = self.saver._open(self.thread_id)
-        found = list(thread.newest_first(child.namespace if child else ""))
-        if child is not None:
-            found = [c for c in found if _called_from(thread, c) == child.caller]
+        if child is None:
+            found = list(thread.newest_first(""))
+        else:
+            ids = list(self._calls_from(thread, child.caller).get(child.namespace, ()))
+            found = [thread.checkpoints[id] for id in reversed(ids)]
             # A question that was answered again carries on the steps of an earlier call.
             while found and found[-1].source != "input" and found[-1].parent_id:
                 found.append(thread.checkpoints[found[-1].parent_id])
@@ -136,16 +138,20 @@ class NativeReader(ThreadReader):
         return {tasks[key].id: live_writes(o.writes, thread) for key, o in outcomes if key in tasks}
 
     def children(self, namespace: str, checkpoint_id: str) -> list[Child]:
-        thread: Thread = self.saver._open(self.thread_id)
+        namespaces = list(self._calls_from(self.saver._open(self.thread_id), checkpoint_id))
+        return [Child(nodes_in(each.split("|"))[-1], each, checkpoint_id) for each in namespaces]
+
+    def _calls_from(self, thread: Thread, checkpoint_id: str) -> Mapping[str, Collection[str]]:
+        if self._indexed > len(thread.checkpoints):  # The thread was deleted.
+            self._calls, self._indexed = {}, 0
         if len(thread.checkpoints) != self._indexed:
             everything = list(thread.checkpoints.values())
             for checkpoint in everything[self._indexed :]:
                 if caller := _called_from(thread, checkpoint):
-                    inner = checkpoint.origin.namespace
-                    call = Child(nodes_in(inner.split("|"))[-1], inner, caller)
-                    self._calls.setdefault(caller, {})[call] = None
+                    calls = self._calls.setdefault(caller, {})
+                    calls.setdefault(checkpoint.origin.namespace, {})[checkpoint.id] = None
             self._indexed = len(everything)
-        return list(self._calls.get(checkpoint_id, ()))
+        return self._calls.get(checkpoint_id, NOTHING)
 
     def ids_in_namespaces(self, namespace: str, checkpoint_id: str) -> dict[str, str]:
         thread, checkpoint = self.record(namespace, checkpoint_id)
@@ -293,6 +299,8 @@ def _info(thread: Thread, checkpoint: Checkpoint) -> CheckpointInfo:
     unfinished = {key: outcome for key, outcome in outcomes.items() if key not in done}
 
     def asked(among: Mapping[TaskKey, Outcome]) -> tuple[Question, ...]:
+        if not any(outcome.questions for outcome in among.values()):
+            return ()
         return tuple(
             Question(
                 position,
