@@ -13,7 +13,7 @@ What always holds:
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import cached_property
 from itertools import chain
 from operator import attrgetter
@@ -22,6 +22,7 @@ from weakref import WeakMethod
 
 from lgkit.debugger import _call
 from lgkit.debugger._approvals import Approval, Decision, approvals_in
+from lgkit.debugger._backends.stored import is_call_at
 from lgkit.debugger._backends.variants import Setting
 from lgkit.debugger._breakpoints import Breakpoint
 from lgkit.debugger._changes.diff import Change
@@ -29,7 +30,7 @@ from lgkit.debugger._changes.paths import ABSENT, Keys, children, find, format_p
 from lgkit.debugger._concurrency import Event
 from lgkit.debugger._cursor import Cursor, tip_of
 from lgkit.debugger._log import Call, Finding, Log, Output
-from lgkit.debugger._moves.subgraphs import browse_call
+from lgkit.debugger._moves import aside
 from lgkit.debugger._prices import cost_of
 from lgkit.debugger._session import Session
 from lgkit.debugger._span import CHANGING_PARTS, Span
@@ -112,12 +113,13 @@ class View:
     """
 
     def __init__(
-        self, session: Session, at: Ref | None = None, tips: dict[str, int] | None = None
+        self, session: Session, at: Ref | Cursor | None = None, tips: dict[str, int] | None = None
     ) -> None:
         levels, turn = session.levels, session.turn
         self._backend, self._root, self._level = session.backend, levels[0], levels[-1]
         self._session, level = session, self._level
-        self._cursor = cursor = level.cursor if at is None else level.find(at)
+        place = level.cursor if at is None else at
+        self._cursor = cursor = place if isinstance(place, Cursor) else level.find(place)
         self.tree_id, self.entries, self.entry = level.tree.id, level.tree.entries, cursor.entry
         self.at, self.branch = cursor.entry.number, cursor.branch.name
         self.branches = tips or {name: b.tip.number for name, b in level.tree.branches.items()}
@@ -144,6 +146,24 @@ class View:
     def beside(self, at: Ref) -> "View":
         """Return a view of another checkpoint. It is quick however many branches there are."""
         return View(self._session, at, self.branches)
+
+    def before(self, entry: TreeNode) -> "View":
+        """Return a view of the checkpoint before an entry, on a branch that goes on to it."""
+        return View(self._session, Cursor(entry.lane, entry.previous or entry), self.branches)
+
+    @property
+    def subgraph(self) -> Hashable:
+        """Identifies the call of a subgraph that is shown, however it was entered."""
+        return self._level.call
+
+    @property
+    def leads_to(self) -> int | None:
+        """Where the outer graph's cursor goes when this subgraph is left, if it is to move."""
+        return self._level.leads_to.number if self._level.leads_to else None
+
+    def shows(self, agent: Span) -> bool:
+        """Tell whether these are the steps of an agent that the outer graph's step called."""
+        return is_call_at(self._level.call, agent.details.get("namespace", ""))
 
     @cached_property
     def approvals(self) -> list[Approval]:
@@ -338,17 +358,13 @@ class Remote:
         """Return a view of the cursor's checkpoint, or of the one that `at` names."""
         return View(self._session, at)
 
-    def inside(self, agent: TraceRow) -> "Remote | None":
-        """Return a remote that only reads the steps of an agent, or None if none was recorded.
+    def around(self) -> list["Remote"]:
+        """Return a remote that only reads for each graph on the breadcrumb, outermost first."""
+        return [Remote(twin, self.decide) for twin in aside.around(self._session)]
 
-        The debugger's own cursor stays where it is.
-        """
-        session = self._session.aside()
-        try:
-            browse_call(session, agent)
-        except ValueError:
-            return None
-        return Remote(session, self.decide)
+    def within(self, step: TreeNode | str) -> Iterator["Remote"]:
+        """Yield one for each subgraph of an entry's step, or of the one unfinished on a branch."""
+        return (Remote(twin, self.decide) for twin in aside.within(self._session, step))
 
     def secrets(self) -> tuple[str, ...]:
         """Return the texts that no page may quote."""

@@ -6,11 +6,11 @@ is unfolded stays so as the cursor moves.
 """
 
 from collections import deque
-from collections.abc import Collection, Sized
+from collections.abc import Collection
 from itertools import islice
 from typing import Any
 
-from lgkit._introspect import is_a
+from lgkit._introspect import fields, is_a
 from lgkit._text import preview
 from lgkit.debugger._view import ABSENT, Keys, children, find, format_path
 from lgkit.draw._parts import columns
@@ -51,31 +51,38 @@ class Places:
         # Replaced as a whole, since another thread may be describing the state.
         self.opened = {**self.opened, place: count}
 
-    def rows(self, values: Any, changed: Collection[Keys], *, unasked: int = 0) -> Json:
+    def rows(self, values: Any, changed: Collection[Keys]) -> Json:
         """Return the State tab's rows by place: those of every unfolded place and of its parts.
 
-        A row on the way to a path in `changed` is marked. An exported page cannot ask for more, so
-        further places are unfolded, outermost first, until there are about `unasked` rows.
+        A row on the way to a path in `changed` is marked.
         """
-        touched = {keys[:depth] for keys in changed for depth in range(1, len(keys) + 1)}
         rows: Json = {}
         waiting: deque[tuple[Keys, Any]] = deque([((), values)])
         while waiting:
             keys, value = waiting.popleft()
-            number, parts = self.number(keys), children(value)
-            count = self.opened.get(number, 0) if keys else self.opened.get(ROOT, _MOST_KEYS)
-            count = count or max(0, min(_PAGE, unasked - len(rows) - len(waiting)))
-            row = rows[number] = _row(keys, value, parts is not None)
-            if keys in touched:
-                row["changed"] = True
-            if count and parts is not None:
-                shown = [((*keys, key), part) for key, part in islice(parts, count)]
-                row["parts"] = [self.number(path) for path, _ in shown]
-                row["more"] = len(value) - len(shown) if isinstance(value, Sized) else 0
-                waiting += shown
-            elif count and row["opens"]:
-                row["whole"] = _whole(value)
-        return rows
+            number = self.number(keys)
+            count = self.opened.get(number, 0 if keys else _MOST_KEYS)
+            rows[number], shown = self.row(keys, value, count or None)
+            waiting += shown
+        return self.marked(rows, changed)
+
+    def row(self, keys: Keys, value: Any, count: int | None) -> tuple[Json, list[tuple[Keys, Any]]]:
+        """Return one row, folded or with its first `count` parts, and their paths and values."""
+        parts, shown = children(value), []
+        row = _row(keys, value, parts is not None)
+        if count is not None and parts is not None:
+            shown = [((*keys, key), part) for key, part in islice(parts, count)]
+            row["parts"] = [self.number(path) for path, _ in shown]
+            row["more"] = len(value if (named := fields(value)) is None else named) - len(shown)
+        elif count is not None and row["opens"]:
+            row["whole"] = _whole(value)
+        return row, shown
+
+    def marked(self, rows: Json, changed: Collection[Keys]) -> Json:
+        """Return the rows, with a mark on those on the way to a path in `changed`."""
+        paths = {keys[:depth] for keys in changed for depth in range(1, len(keys) + 1)}
+        touched = {self._numbers.get(path) for path in paths} & rows.keys()
+        return rows | {place: rows[place] | {"changed": True} for place in touched}
 
     def editor(self, values: Any, chosen: Keys | None, request: Keys | None) -> Json:
         """Describe the fork form: the paths on offer, the chosen one, and its value as text.

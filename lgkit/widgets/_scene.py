@@ -31,7 +31,7 @@ class Scene:
 
     Args:
         listed: How many of the latest messages and findings to list at first.
-        unasked_rows: About how many rows of the state to unfold without being asked.
+        places: Describes the state. By default, only what the user unfolds is described.
 
     Attributes:
         places: The numbers of the state's paths, and which are unfolded.
@@ -41,11 +41,10 @@ class Scene:
         _cache: By the name of a part: the key for which it was last made, and the part.
     """
 
-    def __init__(self, *, listed: int = _PAGE, unasked_rows: int = 0) -> None:
-        self.places = Places()
+    def __init__(self, *, listed: int = _PAGE, places: Places | None = None) -> None:
+        self.places = places or Places()
         self._listed = dict.fromkeys(("messages", "findings"), listed)
         self.picture = Picture(Diagram())
-        self._unasked_rows = unasked_rows
         self.waterfall = Waterfall()
         self._cache: dict[str, tuple[Hashable, Any]] = {}
 
@@ -112,7 +111,7 @@ class Scene:
             "state": self._cached(
                 "state",
                 (*here, *self.places.opened.items()),
-                lambda: self.places.rows(values, changed, unasked=self._unasked_rows),
+                lambda: self.places.rows(values, changed),
             ),
             "messages": self._cached(
                 "messages",

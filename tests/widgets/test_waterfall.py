@@ -238,8 +238,10 @@ def test_the_page_holds_each_agent_and_leaves_the_cursor_alone(make, tmp_path, i
         dbg = lgkit.load(tmp_path / "run.lgkit")
     before, trace = repr(dbg), dbg.trace()
     page = recording(dbg, tmp_path)
-    assert set(page["agents"]) == set(trace.index[trace["kind"] == "agent"])
-    assert set(page["calls"]) == set(trace.index[trace["kind"] != "agent"])
+    steps = page["levels"][0]["steps"].values()
+    agents = {id for step in steps for each in step.get("subgraphs", ()) for id in each["agents"]}
+    assert agents == set(trace.index[trace["kind"] == "agent"])
+    assert {id for step in steps for id in step["calls"]} == set(trace.index)
     assert (len(page["levels"]), repr(dbg)) == (3, before)
 
 
@@ -251,7 +253,7 @@ def test_the_page_grows_in_step_with_a_chat(tmp_path):
         dbg = lgkit.debug(builder, {"messages": ["Hi"]}, {"recursion_limit": 1000})
         dbg.run(max_steps=turns)
         page = recording(dbg, tmp_path)
-        return size([page["calls"], page["pool"], page["levels"][0]["steps"]])
+        return size([page["pool"], page["levels"][0]["steps"]])
 
     assert size_after(160) < 2.2 * size_after(80)
 

@@ -110,6 +110,7 @@ export function inspector(act, live) {
     showOwn(live && call.own ? [call.own] : []);
     earlier.hidden = !call.hidden;
     earlier.textContent = counted(call.hidden, "earlier message");
+    if (!live) earlier.append(", left out of this page");
     asking.hidden = !live || !call.asks;
     stop.hidden = !call.asking;
     enable(ask, !call.asking);

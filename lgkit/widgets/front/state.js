@@ -29,18 +29,20 @@ export function stateTab(act, live) {
     return [
       whole && columned(whole),
       parts.map(branch),
-      rest && (live ? button("link.earlier", showMore, rest) : html("p.aside", rest)),
+      rest &&
+        (live
+          ? button("link.earlier", showMore, rest)
+          : html("p.aside", `${rest}, left out of this page`)),
     ];
   }
 
   function branch(place) {
-    const { key, text, size, opens, parts, whole, changed } = places[place];
-    const openable = opens && (live || parts || whole);
-    const open = Boolean(openable && opened.has(place));
+    const { key, text, size, opens, changed } = places[place];
+    const open = opens && opened.has(place);
     const attributes = { "aria-expanded": open, "data-place": place };
     const row = html(
       "div.entry",
-      openable ? button("key", () => toggle(place), attributes, key) : html("span.key", key),
+      opens ? button("key", () => toggle(place), attributes, key) : html("span.key", key),
       html(
         changed && !open ? "span.text.touched" : "span.text",
         { title: text },

@@ -19,8 +19,9 @@ function valueCell(text, classes) {
   return html("td.value", value);
 }
 
-function remainder(count, method) {
-  return count > 0 && html("p.aside", `${counted(count, "more row")}: see `, html("code", method));
+function remainder(count, method, live) {
+  const where = live ? [": see ", html("code", method)] : ", left out of this page";
+  return count > 0 && html("p.aside", counted(count, "more row"), where);
 }
 
 function checkpointLink(number, act) {
@@ -49,14 +50,14 @@ export function diffTab(_act, live) {
       diff.rows.length
         ? table(["path", "change", "before", "after", "node"], diff.rows.map(row))
         : !failures.length && html("p.empty", "This step changed nothing."),
-      remainder(diff.more, "diff()"),
+      remainder(diff.more, "diff()", live),
       noticed.map(({ message }) => html("div.callout", message)),
     );
   };
   return { element, update: watch(["diff", "failures", "findings", "cursor"], draw) };
 }
 
-export function compareTab(act) {
+export function compareTab(act, live) {
   const choose = () => act({ do: "compare", a: left.value, b: right.value });
   const side = (label) => html("select", { "aria-label": label, onchange: choose });
   const [left, right] = [side("First branch"), side("Second branch")];
@@ -71,8 +72,8 @@ export function compareTab(act) {
     choice.hidden = branches.length < 2;
     if (choice.hidden || !compare) {
       if (!choice.hidden) queueMicrotask(() => act({ do: "comparing", on: true }));
-      const text = choice.hidden ? "Fork a branch, then compare the two here." : "Comparing…";
-      return fill(result, html("p.empty", text));
+      const alone = live ? "Fork a branch, then compare the two here." : "This run has one branch.";
+      return fill(result, html("p.empty", choice.hidden ? alone : "Comparing…"));
     }
     const names = branches.map(({ name, label }) => [name, label]);
     offer(left, names, compare.a);
@@ -86,7 +87,7 @@ export function compareTab(act) {
         "div.why",
         html("p", why.sentence),
         why.rows.length > 0 && table(["path", ...labels], why.rows.map(row)),
-        remainder(why.more, "why()"),
+        remainder(why.more, "why()", live),
       ),
       html(
         "p.parted",
@@ -101,7 +102,7 @@ export function compareTab(act) {
       compare.rows.length
         ? table(["path", ...labels], compare.rows.map(row))
         : html("p.empty", "Both end in the same state."),
-      remainder(compare.more, "compare()"),
+      remainder(compare.more, "compare()", live),
     );
   };
   return { element: html("div", choice, result), update: watch(["compare", "branches"], draw) };
@@ -120,6 +121,7 @@ export function recent(name, noun, nothing, drawRow, act, live) {
     empty.hidden = rows.hasChildNodes();
     earlier.hidden = !hidden;
     earlier.textContent = counted(hidden, `earlier ${noun}`);
+    if (!live) earlier.append(", left out of this page");
   };
   return { element: html("div", earlier, rows, empty), update: watch([name], draw) };
 }

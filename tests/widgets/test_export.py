@@ -1,0 +1,59 @@
+"""What the exported page holds. tests/browser/test_export.py replays it."""
+
+import pandas
+
+import lgkit
+from lgkit.widgets._unfolded import Unfolded
+from tests.widgets import samples
+from tests.widgets.test_waterfall import recording
+
+
+def test_a_question_that_only_an_older_branch_asked_is_in_the_page(tmp_path):
+    dbg = lgkit.debug(samples.support(), samples.TICKET)
+    dbg.run()
+    dbg.resume(True)
+    dbg.fork(1, {"amount": 1})
+    dbg.run()
+    assert "Refund this order?" in str(recording(dbg, tmp_path))
+
+
+def test_long_lists_keep_no_other_value_from_opening():
+    items = [{f"field {n}": [n] * 60 for n in range(9)} for _ in range(60)]
+    state = {f"list {n}": items for n in range(6)}
+    state["order"] = {"items": items, "buyer": {"address": {"city": "北京", "way": "left " * 99}}}
+    state["table"] = pandas.DataFrame({"a": [1]})
+    places = Unfolded()
+    rows = places.rows(state, [("order", "buyer", "address")])
+    address = ("order", "buyer", "address")
+    assert rows[places.number((*address, "city"))]["text"] == '"北京"'
+    assert rows[places.number((*address, "way"))]["whole"] == "left " * 99
+    assert "1 row × 1 column" in rows[places.number(("table",))]["whole"]
+    assert len(rows[places.number(("list 5",))]["parts"]) == 60
+    assert [row["key"] for row in rows.values() if row.get("changed")] == list(address)
+    assert len(rows) < 1_601 * len(state)
+
+
+def test_what_is_left_out_of_a_value_is_counted():
+    circle = {"list": list(range(250)), "messages": [samples.AIMessage("Hi")] * 100}
+    circle["itself"] = circle
+    places = Unfolded()
+    rows = places.rows({"key": circle}, [])
+    assert rows[places.number(("key", "list"))]["more"] == 150
+    message = rows[places.number(("key", "messages", 0))]
+    assert len(message["parts"]) + message["more"] == len(vars(circle["messages"][0]))
+    assert all(row.get("parts") or row.get("more") for row in rows.values() if row["opens"])
+
+
+def test_a_state_does_not_depend_on_the_one_before():
+    kept, places, fresh = {"a": [1, 2]}, Unfolded(), Unfolded()
+    places.rows({"kept": kept, "list": [kept, {"b": 1}]}, [("kept", "a")])
+    fresh._numbers, fresh._paths = places._numbers, places._paths
+    after = {"kept": kept, "list": [{"b": 2}, kept]}
+    assert places.rows(after, []) == fresh.rows(after, [])
+
+
+def test_the_page_shows_no_breakpoint_since_none_would_hold(tmp_path):
+    dbg = lgkit.debug(samples.maths(), {"n": 1})
+    dbg.break_on("double")
+    assert "'stop'" not in str(recording(dbg, tmp_path)["levels"])
+    assert dbg.run().status == "paused"
