@@ -47,6 +47,7 @@ from lgkit.debugger._breakpoints import Breakpoints
 from lgkit.debugger._callees import graphs_within, maker_of
 from lgkit.debugger._capture.pool import MessagePool
 from lgkit.debugger._capture.record import Record, Rules
+from lgkit.debugger._capture.tracebacks import cause_with
 from lgkit.debugger._capture.watcher import StepWatcher
 from lgkit.debugger._concurrency import CHANGED, Listeners, MoveLock, Turn
 from lgkit.debugger._cursor import Cursor, GraphCursor, tip_of
@@ -385,7 +386,8 @@ class Session:
         if attempt := newest.attempt:
             own = attempt.log
             if level.recorded:  # The step at which it failed, though its caller went on.
-                own = replace(own, spans=log.within({task.id for task in attempt.tasks}).spans)
+                seen = log.within({task.id for task in attempt.tasks})
+                own = replace(own, spans=seen.spans, prints=seen.prints)
             attempt.restore(0.0, self._code_of(level, attempt.due(), log), own)
         self._complete(level)
         level.point_at(Cursor(newest, newest.line[0] if level.recorded else newest.tip))
@@ -418,7 +420,15 @@ class Session:
             saved_diagram=self.notes.diagram(breadcrumb),
         )
         # While the root's step is unfinished, its log holds the records of every level.
-        self.enter(level, call, self.log_of(made) if made else outer.log if outer else None)
+        log = self.log_of(made) if made else outer.log if outer else Log()
+        self.enter(level, call, log)
+        if (inner := level.cursor.branch.attempt) and inner.failed:
+            # The saver has only a repr. The trace has the headline, and the caller the exception.
+            spans = (span for _, span in log.spans[::-1] if span.kind == "agent")
+            span = next((s for s in spans if is_call_at(call, s.details["namespace"])), None)
+            said = str(span.result) if span and span.status == "failed" else inner.headline
+            raised = outer.error if outer and not made else None
+            inner.identify_failure(cause_with(said, raised, self.secrets()), said)
 
     def shape_of(self, call: Child) -> Shape | None:
         """Return the graph that a node of the level that is shown has called, if it is known."""

@@ -139,9 +139,9 @@ class Attempt:
     def take_log(self, log: Log) -> None:
         self.log = log
 
-    def share_failure(self, outer: "Attempt") -> None:
-        """Take the error of the step that called this one's subgraph, which failed with it."""
-        self.error, self.headline = outer.error, outer.headline or self.headline
+    def identify_failure(self, error: BaseException | None, headline: str) -> None:
+        """Take what the caller of this step's subgraph knows of why it failed."""
+        self.error, self.headline = error, headline
 
     def restore_failure(self, failed: bool, headline: str) -> None:
         """Take a failure from a note. The saver has only those that belong to one task."""

@@ -1,3 +1,5 @@
+import pytest
+
 from lgkit.debugger import Debugger
 from tests.debugger.graphs import asks, cell, chain, line, logs, maths, rows, side_by_side
 
@@ -97,6 +99,28 @@ def test_step_into_a_subgraph_that_has_failed_lands_on_the_failing_node(rt):
     dbg.replace("bad", logs("fixed"))
     dbg.step_out()
     assert dbg.state["log"] == ["a", "fixed"]
+
+
+@pytest.mark.parametrize("caller", ["passes it on", "raises another", "goes on"])
+def test_a_failed_subgraph_that_is_entered_by_its_call_has_its_own_error(rt, caller):
+    inner = line(rt, bad=lambda s: print("looking") or {}["coffee"])
+
+    def outer(state):
+        try:
+            return inner.invoke(state)
+        except KeyError as error:
+            if caller == "goes on":
+                return {}
+            if caller == "passes it on":
+                raise
+            raise RuntimeError("No drink") from error
+
+    dbg = Debugger(line(rt, outer=outer), {"n": 0})
+    dbg.run()
+    assert "KeyError: 'coffee'" in repr(dbg.browse(call=dbg.trace().index[0]))
+    assert dbg.status == "failed"
+    assert repr(dbg.error) == ("None" if caller == "goes on" else "KeyError('coffee')")
+    assert [output.text for output in dbg._view().output()] == ["looking\n"]
 
 
 def test_a_question_inside(rt):

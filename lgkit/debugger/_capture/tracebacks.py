@@ -89,6 +89,19 @@ def headline(error: BaseException, secrets: tuple[str, ...] | None = None) -> st
     return line if len(line) <= _LONGEST_HEADLINE else f"{line[:_LONGEST_HEADLINE]}…"
 
 
+def cause_with(
+    line: str, error: BaseException | None, secrets: tuple[str, ...]
+) -> BaseException | None:
+    """Return the exception that has a headline, among `error` and those that led to it."""
+    seen: set[int] = set()
+    while error is not None and id(error) not in seen:
+        if headline(error, secrets) == line:
+            return error
+        seen.add(id(error))
+        error = error.__cause__ or error.__context__
+    return None
+
+
 def post_mortem(error: BaseException | None, status: str) -> None:
     """Open IPython's debugger where `error` was raised, or say why that cannot be done."""
     if error is None and status == "failed":

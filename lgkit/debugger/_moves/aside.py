@@ -31,7 +31,4 @@ def within(session: Session, step: TreeNode | str) -> Iterator[Session]:
         twin = session.aside()
         twin.level.point_at(cursor)
         twin.look_into(call, made)
-        inner, outer = twin.level.cursor.attempt, None if made else cursor.attempt
-        if inner and inner.failed and outer and len(outer.due()) == 1:
-            inner.share_failure(outer)
         yield twin

@@ -37,9 +37,6 @@ def step_into(session: Session, name: str | None) -> None:
         return
     if call := _waiting_call(session, name):
         session.look_into(call, None)
-        inner, outer = session.level.cursor.attempt, cursor.attempt
-        if inner and inner.failed and outer and len(outer.due()) == 1:
-            inner.share_failure(outer)
         return
     if number:
         raise ValueError(
