@@ -15,6 +15,7 @@ from lgkit._engine.parallel import ParallelNodes
 from lgkit._engine.program import Blueprint, Executable, NodeSpec, graph_of
 from lgkit.constants import END, START
 from lgkit.draw import Diagram, Edge, Node
+from lgkit.draw._parts import GuessedEdge
 
 _FRAMEWORKS = ("langchain", "langchain_core", "langgraph")
 
@@ -91,11 +92,14 @@ def _edges(blueprint: Blueprint) -> list[Edge]:
     """
     routes = Routes(blueprint)
     labels: dict[tuple[str, str], list[str]] = {}
+    edges: dict[tuple[str, str], Edge] = {}
     for source, choices in routes.choices.items():
         for choice in choices:
             for target in choice.targets(blueprint):
-                labels.setdefault((source, target), []).extend(choice.labels.get(target, ()))
-    edges = {
+                edges[source, target] = GuessedEdge(source, target, conditional=True)
+            for target, words in choice.labels.items():
+                labels.setdefault((source, target), []).extend(words)
+    edges |= {
         pair: Edge(*pair, " / ".join(dict.fromkeys(words)) or None, conditional=True)
         for pair, words in labels.items()
     }

@@ -9,10 +9,8 @@ import os
 import re
 import sys
 import warnings
-from base64 import b64encode
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from html import escape
 from typing import Any, Literal
 
 from lgkit import _files
@@ -20,12 +18,15 @@ from lgkit._introspect import kernel_shell
 from lgkit._text import preview, suggest
 from lgkit.constants import END, START
 from lgkit.draw._dot import Look, to_dot
-from lgkit.draw._mermaid import to_mermaid
-from lgkit.draw._parts import COLOURS, Colours, Edge, Node, Role, label_of, shortened
+from lgkit.draw._guesses import with_marks
+from lgkit.draw._image import image
+from lgkit.draw._mermaid import as_markdown, to_mermaid
+from lgkit.draw._parts import COLOURS, Colours, Edge, GuessedEdge, Node, Role, label_of, shortened
 from lgkit.draw._render import GraphvizMissingError, annotated, render
 
 _VIEWS = ("graphviz", "mermaid")
 _LONGEST_ALT_TEXT = 1000
+_PIXELS_PER_POINT = 4 / 3
 
 
 @dataclass(repr=False)
@@ -71,7 +72,7 @@ class Diagram:
             )
             for node in data["nodes"]
         }
-        return cls(nodes, [Edge(**edge) for edge in data["edges"]])
+        return cls(nodes, [_edge_from_json(**edge) for edge in data["edges"]])
 
     def to_json(self) -> dict[str, list[dict[str, Any]]]:
         """Return plain dicts and lists. Metadata that JSON cannot hold becomes text."""
@@ -80,7 +81,7 @@ class Diagram:
             | _given(metadata=node.metadata, description=node.description, missing=node.missing)
             for node in self.nodes.values()
         ]
-        edges = [_given(**edge._asdict()) for edge in self.edges]
+        edges = [_given(**e._asdict(), guessed=isinstance(e, GuessedEdge)) for e in self.edges]
         text = json.dumps({"nodes": nodes, "edges": edges}, default=preview, skipkeys=True)
         plain: dict[str, list[dict[str, Any]]] = json.loads(text)
         return plain
@@ -140,8 +141,7 @@ class Diagram:
                 top.
         """
         return to_mermaid(
-            self.nodes,
-            self.edges,
+            *with_marks(self.nodes, self.edges),
             with_styles=with_styles,
             curve=getattr(curve_style, "value", curve_style),
             styles=_styles(node_colors),
@@ -151,7 +151,7 @@ class Diagram:
 
     def draw_dot(self) -> str:
         """Return Graphviz's DOT text."""
-        return to_dot(self.nodes, self.edges, Look(every_edge=True))
+        return to_dot(*with_marks(self.nodes, self.edges), Look(every_edge=True))
 
     def draw_svg(self, *, room: float = 0) -> str:
         """Return the text of an `<svg>` element, laid out by Graphviz.
@@ -159,13 +159,14 @@ class Diagram:
         The i-th node is `<g id="n{i}" class="node step" data-name>`, with `start`, `end` or
         `missing` in place of `step`. The i-th edge is `<g id="e{i}" class="edge" data-source
         data-target>`, with the class `conditional` if it is dashed. In a huge graph the longest
-        edges are left out, and named in their source nodes.
+        edges are left out, and named in their source nodes. An "any node" mark has the class `any`,
+        and its edge has the id of the first edge that it stands for.
 
         Args:
             room: Extra width, in points, beside each node's name, for marks that you draw there.
         """
-        svg = render(to_dot(self.nodes, self.edges, Look(room=room)), "svg")
-        return annotated(svg, self.nodes, self.edges)
+        nodes, edges = with_marks(self.nodes, self.edges)
+        return annotated(render(to_dot(nodes, edges, Look(room=room)), "svg"), nodes, edges)
 
     def draw_png(
         self,
@@ -246,7 +247,7 @@ class Diagram:
         return self._png(look, output_file_path)
 
     def _png(self, look: Look, path: str | os.PathLike[str] | None) -> bytes:
-        png = render(to_dot(self.nodes, self.edges, look), "png")
+        png = render(to_dot(*with_marks(self.nodes, self.edges), look), "png")
         if path is not None:
             _files.write(path, png)
         return png
@@ -269,7 +270,7 @@ class Diagram:
         """Display the picture in a notebook. Anywhere else, print its DOT or Mermaid text.
 
         Args:
-            view: "graphviz" or "mermaid": which of the two draws it.
+            view: "graphviz" or "mermaid": which draws it. Without Graphviz, Mermaid does.
         """
         if view not in _VIEWS:
             raise ValueError(f"There is no view called {view!r}. {suggest(view, _VIEWS)}")
@@ -278,7 +279,7 @@ class Diagram:
         else:
             from IPython.display import display
 
-            bundle = self._mermaid_bundle() if view == "mermaid" else self._graphviz_bundle()
+            bundle = self._mermaid_bundle() if view == "mermaid" else self._repr_mimebundle_()
             display(bundle, raw=True)  # type: ignore[no-untyped-call]
 
     def __repr__(self) -> str:
@@ -286,21 +287,21 @@ class Diagram:
 
     def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> dict[str, str]:
         try:
-            return self._graphviz_bundle()
+            svg = self.draw_svg()
         except GraphvizMissingError:
             return self._mermaid_bundle()
-
-    def _graphviz_bundle(self) -> dict[str, str]:
-        # Jupyter hides SVG in a notebook that the user has not trusted, but still shows an <img>.
-        svg = self.draw_svg()
-        source = "data:image/svg+xml;base64," + b64encode(svg.encode()).decode()
-        words = escape(self.draw_ascii()[:_LONGEST_ALT_TEXT].replace("\n", "; "))
-        image = f'<img src="{source}" alt="{words}" style="max-width:100%">'
-        return {"text/html": image, "image/svg+xml": svg, "text/plain": repr(self)}
+        words = self.draw_ascii()[:_LONGEST_ALT_TEXT].replace("\n", "; ")
+        html = image(svg, words, _PIXELS_PER_POINT)
+        return {"text/html": html, "image/svg+xml": svg, "text/plain": repr(self)}
 
     def _mermaid_bundle(self) -> dict[str, str]:
         # Notebook 7 draws Mermaid in a Markdown code block, but not as the type text/vnd.mermaid.
-        return {"text/markdown": f"```mermaid\n{self.draw_mermaid()}```", "text/plain": repr(self)}
+        markdown = as_markdown(self.draw_mermaid(), *with_marks(self.nodes, self.edges))
+        return {"text/markdown": markdown, "text/plain": repr(self)}
+
+
+def _edge_from_json(guessed: bool = False, **fields: Any) -> Edge:
+    return (GuessedEdge if guessed else Edge)(**fields)
 
 
 def _given(**fields: Any) -> dict[str, Any]:

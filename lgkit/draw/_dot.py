@@ -7,38 +7,40 @@ i-th edge `e{i}`, by which `_render` finds them in the SVG.
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from html import escape
-from itertools import count
+from itertools import count, pairwise
 from typing import Any
 
-from lgkit.draw._layout import overlong_edges, returning_edges
+from lgkit.draw._layout import (
+    nodes_per_line,
+    overlong_edges,
+    reads_across,
+    returning_edges,
+    wrapped_lines,
+)
 from lgkit.draw._parts import (
     COLOURS,
     EDGE_COLOUR,
     LABEL_COLOUR,
+    NAME_SIZE,
     NOTE_COLOUR,
+    SMALL_SIZE,
+    WORDS_PER_LINE,
+    AnyNode,
     Colours,
     Edge,
     Group,
     Node,
     Role,
-    columns,
     grouped,
     label_of,
     notes_of,
     role_of,
     shortened,
     title_of,
+    width_of,
 )
 
 _POINTS_PER_INCH = 72
-_NAME_SIZE = 13
-_SMALL_SIZE = 11
-_COLUMN_WIDTH = 0.58
-"""The width of one column of text, as a fraction of the font's size.
-
-Boxes are sized with this. Graphviz would measure the text in this machine's fonts, which may lack
-Chinese characters that the user's browser can show.
-"""
 _MANY_EDGES = 150
 
 
@@ -65,11 +67,11 @@ class Look:
     font: str = "Helvetica,Arial,sans-serif"
     splines: str = "spline"
     title: str = ""
-    words_per_line: int = 9
+    words_per_line: int = WORDS_PER_LINE
     colours: Mapping[Role, Colours] = field(default_factory=COLOURS.copy)
 
 
-def to_dot(nodes: Mapping[str, Node], edges: Sequence[Edge], look: Look) -> str:
+def to_dot(nodes: Mapping[str, Node], edges: Mapping[int, Edge], look: Look) -> str:
     import graphviz
 
     dot = graphviz.Digraph()
@@ -82,7 +84,7 @@ def to_dot(nodes: Mapping[str, Node], edges: Sequence[Edge], look: Look) -> str:
         dot.attr(nslimit="1", mclimit="0.3")
     dot.attr("node", shape="box", style="rounded,filled", fontname=look.font, margin="0.08,0.06")
     dot.attr("edge", color=EDGE_COLOUR, arrowsize="0.7", fontname=look.font)
-    dot.attr("edge", fontcolor=LABEL_COLOUR, fontsize=str(_SMALL_SIZE))
+    dot.attr("edge", fontcolor=LABEL_COLOUR, fontsize=str(SMALL_SIZE))
     # A name cannot serve as an id, since DOT reads "a:b" as the part "b" of the node "a".
     ids = {name: f"n{index}" for index, name in enumerate(nodes)}
     omitted = set() if look.every_edge else overlong_edges(nodes, edges)
@@ -92,7 +94,15 @@ def to_dot(nodes: Mapping[str, Node], edges: Sequence[Edge], look: Look) -> str:
     boxes = {name: {"id": ids[name], **_box(n, undrawn[name], look)} for name, n in nodes.items()}
     _declare(dot, grouped(nodes.values()), boxes, count())
     returning = returning_edges(nodes, edges)
-    for index, edge in enumerate(edges):
+    if rows := wrapped_lines(nodes, edges, look.room):
+        places = _wrap(dot, [[ids[name] for name in row] for row in rows])
+        returning = {i for i, e in edges.items() if places[ids[e.source]] > places[ids[e.target]]}
+    elif sum(isinstance(node, AnyNode) for node in nodes.values()) > len(edges) / 2:
+        # Most nodes lead only to a mark, so the picture falls into pieces. They fill a grid.
+        dot.attr(pack="14", packmode=f"array_it{max(nodes_per_line(nodes, look.room), 1)}")
+    elif reads_across(nodes, edges, look.room):
+        dot.attr(rankdir="LR", nodesep="0.14", ranksep="0.5")
+    for index, edge in edges.items():
         if index in omitted:
             continue
         lines = [f" {line} " for line in label_of(edge, look.words_per_line)]
@@ -105,6 +115,23 @@ def to_dot(nodes: Mapping[str, Node], edges: Sequence[Edge], look: Look) -> str:
             attributes["dir"] = "back"
         dot.edge(*ends, **attributes)
     return str(dot.source)
+
+
+def _wrap(dot: Any, lines: Sequence[Sequence[str]]) -> dict[str, tuple[int, int]]:
+    """Hold the nodes in a grid whose every other line runs leftwards. Return each one's place."""
+    places = {
+        node: (row, len(lines[0]) - 1 - step if row % 2 else step)
+        for row, line in enumerate(lines)
+        for step, node in enumerate(line)
+    }
+    for line in lines:
+        with dot.subgraph(graph_attr={"rank": "same"}) as level:
+            for node in line:
+                level.node(node)
+    for upper, lower in pairwise(lines):
+        for pair in zip(reversed(upper), lower, strict=False):
+            dot.edge(*pair, style="invis", weight="100")
+    return places
 
 
 def _declare(
@@ -129,10 +156,10 @@ def _title(text: str) -> dict[str, str]:
         "shape": "none",
         "style": "",
         "margin": "0",
-        "width": _inches(_width(text, _SMALL_SIZE)),
+        "width": _inches(width_of(text, SMALL_SIZE)),
         "height": _inches(24),
         "labelloc": "t",
-        "fontsize": str(_SMALL_SIZE),
+        "fontsize": str(SMALL_SIZE),
         "fontcolor": LABEL_COLOUR,
     }
 
@@ -142,10 +169,10 @@ def _box(node: Node, undrawn: Sequence[str], look: Look) -> dict[str, str]:
     if undrawn:
         more = f" and {len(undrawn) - 1} more" if len(undrawn) > 1 else ""
         notes.append(f"also → {undrawn[0]}{more}")
-    terminal = role in ("start", "end")
-    size = _SMALL_SIZE if terminal else _NAME_SIZE
-    widths = [_width(title, size) + (0 if terminal else look.room)]
-    widths += [_width(note, _SMALL_SIZE - 1) for note in notes]
+    terminal = role in ("start", "end", "any")
+    size = SMALL_SIZE if terminal else NAME_SIZE
+    widths = [width_of(title, size) + (0 if terminal else look.room)]
+    widths += [width_of(note, SMALL_SIZE - 1) for note in notes]
     colours = look.colours[role]
     note_colour = colours.text if terminal else NOTE_COLOUR
     box = {
@@ -158,11 +185,7 @@ def _box(node: Node, undrawn: Sequence[str], look: Look) -> dict[str, str]:
         "color": colours.line,
         "fontcolor": colours.text,
     }
-    return {**box, "style": "rounded,filled,dashed"} if node.missing else box
-
-
-def _width(text: str, size: int) -> float:
-    return columns(text) * size * _COLUMN_WIDTH
+    return {**box, "style": "rounded,filled,dashed"} if role in ("missing", "any") else box
 
 
 def _inches(points: float) -> str:
@@ -179,7 +202,7 @@ def _escaped(text: str) -> str:
 
 
 def _with_notes(title: str, notes: Sequence[str], colour: str) -> str:
-    font = f'<font point-size="{_SMALL_SIZE - 1}" color="{escape(colour)}">'
+    font = f'<font point-size="{SMALL_SIZE - 1}" color="{escape(colour)}">'
     cells = [_escaped(title) or " ", *(f"{font}{_escaped(note)}</font>" for note in notes)]
     rows = "".join(f"<tr><td>{cell}</td></tr>" for cell in cells)
     return f'<<table border="0" cellspacing="0" cellpadding="1">{rows}</table>>'

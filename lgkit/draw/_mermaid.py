@@ -6,10 +6,11 @@ numbered id. In labels, every character that could be syntax is written as a cha
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import count
 from typing import Any
 
+from lgkit.draw._layout import PAGE_WIDTH, estimated_width, reads_across
 from lgkit.draw._parts import (
     COLOURS,
     EDGE_COLOUR,
@@ -36,13 +37,23 @@ _RESERVED = re.compile(
 # What to escape in a label. Mermaid may read ASCII punctuation as its own syntax, as Markdown or as
 # HTML, except for an underscore inside a word. It obeys "direction TB" even between quotes, so the
 # space after that word is escaped too.
-_SYNTAX = re.compile(r"[!-+\--/:-@\[-^`{-~]|(?<![^\W_])_|_(?![^\W_])|(?<=direction)\s|^\s|\s$")
-_CLASSES = {"step": "default", "start": "first", "end": "last", "missing": "missing"}
+_SYNTAX = re.compile(
+    r"[!-+\--/:-@\[-^`{-~\u2060]|(?<![^\W_])_|_(?![^\W_])|(?<=direction)\s|^\s|\s$"
+)
+# Mermaid 11 decodes the character codes, and then still reads `\n` as a line break, `$$` as maths
+# and `fa:fa-` as an icon. It also uses "ﬂ°" and "¶ß" for codes of its own. Each is parted by a word
+# joiner, which cannot be seen.
+_READ_AFTER_DECODING = re.compile(
+    r"(?<=\\)(?=n)|(?<=\$)(?=\$)|(?<=:)(?=fa-)|(?<=ﬂ)(?=°)|(?<=¶)(?=ß)"
+)
+_WIDER_BOXES = 25
+"""How much more room than Graphviz Mermaid leaves beside a name, in points."""
+_CLASSES = {"step": "default", "start": "first", "end": "last", "missing": "missing", "any": "any"}
 
 
 def to_mermaid(
     nodes: Mapping[str, Node],
-    edges: Sequence[Edge],
+    edges: Mapping[int, Edge],
     *,
     with_styles: bool,
     curve: str | None,
@@ -51,10 +62,13 @@ def to_mermaid(
     frontmatter: Mapping[str, Any],
 ) -> str:
     ids = {name: name if _is_safe(name) else f"node_{i}" for i, name in enumerate(nodes)}
-    lines = [*_frontmatter(frontmatter, curve), "graph TD;"]
+    lines = [
+        *_frontmatter(frontmatter, curve),
+        "graph LR;" if reads_across(nodes, edges) else "graph TD;",
+    ]
     numbers = count()
     lines += _declarations(grouped(nodes.values()), ids, numbers, "\t")
-    for edge in edges:
+    for edge in edges.values():
         label = _text(label_of(edge, words_per_line))
         arrow = ("-.->" if edge.conditional else "-->") + (f'|"{label}"|' if label else "")
         lines.append(f"\t{ids[edge.source]} {arrow} {ids[edge.target]};")
@@ -71,12 +85,25 @@ def to_mermaid(
     return "\n".join(lines) + "\n"
 
 
+def as_markdown(text: str, nodes: Mapping[str, Node], edges: Mapping[int, Edge]) -> str:
+    """Return Mermaid text as a code block, which a notebook draws.
+
+    A notebook shrinks the picture to the page, so a wide one gets a wider box that scrolls.
+    """
+    block, width = f"```mermaid\n{text}```", estimated_width(nodes, edges, _WIDER_BOXES)
+    if width <= PAGE_WIDTH:
+        return block
+    box = f'<div style="overflow:auto"><div style="min-width:{width:.0f}px">'
+    return f"{box}\n\n{block}\n\n</div></div>"
+
+
 def _is_safe(name: str) -> bool:
     return name.isascii() and name.isidentifier() and not _RESERVED.fullmatch(name)
 
 
 def _text(lines: Iterable[str]) -> str:
-    return "<br>".join(_SYNTAX.sub(lambda match: f"#{ord(match[0])};", line) for line in lines)
+    parted = (_READ_AFTER_DECODING.sub("\u2060", line) for line in lines)
+    return "<br>".join(_SYNTAX.sub(lambda match: f"#{ord(match[0])};", line) for line in parted)
 
 
 def _frontmatter(given: Mapping[str, Any], curve: str | None) -> list[str]:
@@ -96,10 +123,9 @@ def _declarations(
     group: Group, ids: Mapping[str, str], numbers: Iterator[int], indent: str
 ) -> Iterator[str]:
     for node in group.nodes:
-        label = _text([title_of(node)]) or " "
-        if notes := notes_of(node):
-            label += f"<br><small>{_text(notes)}</small>"
-        shape = '(["{}"])' if role_of(node) in ("start", "end") else '("{}")'
+        # Some versions of Mermaid show any tag but <br> as text, so notes are not made smaller.
+        label = _text([title_of(node), *notes_of(node)]) or " "
+        shape = '(["{}"])' if role_of(node) in ("start", "end", "any") else '("{}")'
         yield indent + ids[node.id] + shape.format(label)
     for name, inner in group.groups.items():
         yield f'{indent}subgraph group_{next(numbers)} ["{_text([shortened(name)])}"]'

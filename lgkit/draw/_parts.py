@@ -13,8 +13,17 @@ from unicodedata import east_asian_width
 from lgkit._text import visible
 from lgkit.constants import END, START
 
-Role = Literal["start", "end", "missing", "step"]
+Role = Literal["start", "end", "missing", "step", "any"]
 
+NAME_SIZE = 13
+SMALL_SIZE = 11
+WORDS_PER_LINE = 9
+_COLUMN_WIDTH = 0.58
+"""The width of one column of text, as a fraction of the font's size.
+
+Boxes are sized with this. Graphviz would measure the text in this machine's fonts, which may lack
+Chinese characters that the user's browser can show.
+"""
 _NAME_COLUMNS = 60
 _NOTE_COLUMNS = 30
 _NOTE_LINES = 2
@@ -73,6 +82,14 @@ class Edge(NamedTuple):
         return self._replace(**changes)
 
 
+class GuessedEdge(Edge):
+    """An edge that is there only because a router's or a `Command`'s targets are unknown."""
+
+
+class AnyNode(Node):
+    """The mark that is drawn in place of the targets of one node's guessed edges."""
+
+
 class Colours(NamedTuple):
     fill: str
     line: str
@@ -85,6 +102,7 @@ COLOURS: dict[Role, Colours] = {
     "end": Colours("#f4f6f8", "#a9b1bf", "#1f2430"),
     "step": Colours("#e8effd", "#8fb0ee", "#1f2430"),
     "missing": Colours("#fff4e0", "#d98a00", "#6b4200"),
+    "any": Colours("#f4f6f8", "#a9b1bf", "#566070"),
 }
 EDGE_COLOUR = "#8b94a3"
 LABEL_COLOUR = "#737d8c"
@@ -92,14 +110,16 @@ NOTE_COLOUR = "#566070"
 
 
 def role_of(node: Node) -> Role:
+    if isinstance(node, AnyNode):
+        return "any"
     if node.missing:
         return "missing"
     return "start" if node.name == START else "end" if node.name == END else "step"
 
 
 def title_of(node: Node) -> str:
-    role = role_of(node)
-    return role if role in ("start", "end") else shortened(node.name)
+    titles = {"start": "start", "end": "end", "any": "any node"}
+    return titles.get(role_of(node)) or shortened(node.name)
 
 
 def notes_of(node: Node) -> list[str]:
@@ -124,6 +144,11 @@ def label_of(edge: Edge, words_per_line: int) -> list[str]:
 
 def columns(text: str) -> int:
     return sum(2 if east_asian_width(character) in "WF" else 1 for character in text)
+
+
+def width_of(text: str, size: int) -> float:
+    """Return the width of a line, in points."""
+    return columns(text) * size * _COLUMN_WIDTH
 
 
 def shortened(text: str, most: int = _NAME_COLUMNS) -> str:
@@ -159,12 +184,17 @@ class Group:
     groups: "dict[str, Group]" = field(default_factory=dict)
 
 
+def groups_around(node: Node) -> list[str]:
+    """Return the names of the subgraphs that a node lies in, outermost first."""
+    inside = node.id.endswith(f":{node.name}")
+    return node.id.removesuffix(f":{node.name}").split(":") if inside else []
+
+
 def grouped(nodes: Iterable[Node]) -> Group:
     root = Group()
     for node in nodes:
         group = root
-        if node.id.endswith(f":{node.name}"):
-            for name in node.id.removesuffix(f":{node.name}").split(":"):
-                group = group.groups.setdefault(name, Group())
+        for name in groups_around(node):
+            group = group.groups.setdefault(name, Group())
         group.nodes.append(node)
     return root

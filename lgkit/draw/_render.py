@@ -5,16 +5,17 @@ The `pygraphviz` package is used if it is installed, and otherwise Graphviz's `d
 
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from xml.etree import ElementTree
 
 from lgkit import _forks
 from lgkit._text import visible
-from lgkit.draw._parts import Edge, Node
+from lgkit.draw._parts import AnyNode, Edge, Node, title_of
 
 _SVG = "http://www.w3.org/2000/svg"
 _LONGEST_TOOLTIP = 500
+_ABOUT_ANY_NODE = "the target is computed at run time. A path map or destinations would name it."
 _graphviz_lock = _forks.lock()
 
 
@@ -60,7 +61,7 @@ def _without_font_warnings() -> Iterator[None]:
             os.close(saved)
 
 
-def annotated(svg: bytes, nodes: Mapping[str, Node], edges: Sequence[Edge]) -> str:
+def annotated(svg: bytes, nodes: Mapping[str, Node], edges: Mapping[int, Edge]) -> str:
     """Return Graphviz's SVG with the attributes that `Diagram.draw_svg` describes, and tooltips."""
     root = ElementTree.fromstring(svg)
     for element in root.iter():
@@ -75,16 +76,21 @@ def annotated(svg: bytes, nodes: Mapping[str, Node], edges: Sequence[Edge]) -> s
             group.set("class", "title")
     for index, node in enumerate(nodes.values()):
         _annotate_node(groups[f"n{index}"], node)
-    for index, edge in enumerate(edges):
+    for index, edge in edges.items():
         if (arrow := groups.get(f"e{index}")) is not None:
             arrow.set("data-source", visible(edge.source))
-            arrow.set("data-target", visible(edge.target))
+            arrow.set("data-target", _name(nodes[edge.target]))
     return ElementTree.tostring(root, encoding="unicode")
 
 
+def _name(node: Node) -> str:
+    return title_of(node) if isinstance(node, AnyNode) else visible(node.id)
+
+
 def _annotate_node(group: ElementTree.Element, node: Node) -> None:
-    group.set("data-name", visible(node.id))
-    tooltip = f"{node.id}: {node.description}" if node.description else node.id
+    group.set("data-name", _name(node))
+    about = _ABOUT_ANY_NODE if isinstance(node, AnyNode) else node.description
+    tooltip = f"{_name(node)}: {about}" if about else _name(node)
     ElementTree.SubElement(group, "title").text = visible(tooltip[:_LONGEST_TOOLTIP])
     # Graphviz anchors the text of a label with notes at its left end. In a browser with other fonts
     # it would then be off centre, so each line is anchored at the middle of the box.

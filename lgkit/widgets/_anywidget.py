@@ -1,11 +1,11 @@
-"""Carry the panel to a Jupyter notebook and back, as an anywidget.
+"""Carry the panel to a notebook and back, as an anywidget.
 
 This module owns the widget, and when things are sent. It knows nothing of what they mean: actions
 go to `Controls`, and patches come from `Feed`. A *frame* is one patch. Frames are spaced out while
 a run is under way.
 
-Under the widget goes the *saved view*, which is plain HTML. The live panel hides it, so it is seen
-only where the notebook is read without its kernel.
+In Jupyter, the *saved view* goes under the widget. It is plain HTML. The live panel hides it, so it
+is seen only where the notebook is read without its kernel.
 """
 
 import threading
@@ -77,29 +77,23 @@ class _Later:
         return timer is not None
 
 
-class Panel:
-    """The live panel of one debugger. There is one, however often the debugger is displayed.
+class LivePanel:
+    """A widget that shows and drives a debugger. It asks nothing of the notebook that it is in.
 
     Attributes:
-        closed: Whether every output that showed it has been cleared.
-        _shown_by: For the id of each cell whose output shows this panel, the execution that did.
+        closed: Whether it has stopped following the debugger.
         _controls: Takes the browser's actions.
         _feed: Gives the patches to send.
         _stale: Whether something may have changed since the last frame.
         _next_frame: Sends the next frame, after `_frame_seconds`.
-        _saved: The saved view's HTML, as last published.
-        _next_save: Publishes it again, once frames have stopped coming.
         _lock: Keeps cells, timers and the debugger's threads from sending at the same time.
     """
 
-    def __init__(self, debugger: Debugger, shell: Any) -> None:
-        self._debugger, self._shell = debugger, shell
+    def __init__(self, debugger: Debugger) -> None:
         self._lock = threading.RLock()
-        self._next_frame, self._next_save = _Later(self._send), _Later(self._save)
-        self._frame_seconds = _FRAME_SECONDS
+        self._next_frame, self._frame_seconds = _Later(self._send), _FRAME_SECONDS
         self._controls = Controls(debugger, self._repaint)
-        self._stale, self._saved, self.closed = False, "", False
-        self._shown_by: dict[str | None, str | None] = {}
+        self._stale = self.closed = False
         with self._lock:
             self._feed = Feed(self._controls)
             self._widget = _Widget(
@@ -108,39 +102,13 @@ class Panel:
                 saved_view=f"lgk-{uuid4().hex}",
             )
         self._widget.on_msg(self._on_message)
-        shell.events.register("post_run_cell", self._after_cell)
-        on_idle_interrupt(shell, self._controls.stop_own_move)
-
-    def show(self) -> None:
-        """Display the panel and its saved view under the running cell."""
-        self._send()
-        with self._lock:
-            self._saved = self._saved_html()
-            bundle, metadata = self._widget._repr_mimebundle_() or ({}, {})
-            self._shell.display_pub.publish(bundle, metadata)
-            publish(self._shell, self._saved, "<Debugger>", self._widget.saved_view)
-        cell, execution = running_cell(self._shell)
-        self._shown_by[cell] = execution
-
-    def _close_if_cleared(self) -> None:
-        """Running a cell again clears its output, which may be the last that showed this panel."""
-        cell, execution = running_cell(self._shell)
-        if cell and self._shown_by.get(cell, execution) != execution:
-            del self._shown_by[cell]
-            if not self._shown_by:
-                self._close()
-                forget_result(self._shell, self._debugger)
 
     def _close(self) -> None:
         with self._lock:
             self.closed = True
             self._controls.close()
-            self._shell.events.unregister("post_run_cell", self._after_cell)
             self._widget.layout.close()
             self._widget.close()
-
-    def _saved_html(self) -> str:
-        return saved_view(self._feed.view, self._controls.scene.picture, self._widget.saved_view)
 
     def _on_message(self, _widget: object, action: Json, _buffers: object) -> None:
         if action.get("do") == "catch up":
@@ -167,10 +135,63 @@ class Panel:
                 # A change in place is not sent, but a page that is reloaded gets the latest.
                 self._widget.snapshot.update(self._feed.snapshot())
                 self._widget.patch = patch
-                self._next_save.cancel()
-                self._next_save.ask(_SAVE_SECONDS)
+                self._after_frame()
             # Painting must leave most of the time to a run that is under way.
             self._frame_seconds = max(_FRAME_SECONDS, 3 * (time.thread_time() - started))
+
+    def _after_frame(self) -> None:
+        """Called under the lock, whenever a frame has been sent."""
+
+
+class Panel(LivePanel):
+    """The panel in Jupyter. There is one, however often the debugger is displayed.
+
+    It closes once every output that showed it has been cleared.
+
+    Attributes:
+        _shown_by: For the id of each cell whose output shows this panel, the execution that did.
+        _saved: The saved view's HTML, as last published.
+        _next_save: Publishes it again, once frames have stopped coming.
+    """
+
+    def __init__(self, debugger: Debugger, shell: Any) -> None:
+        self._debugger, self._shell = debugger, shell
+        self._saved, self._next_save = "", _Later(self._save)
+        self._shown_by: dict[str | None, str | None] = {}
+        super().__init__(debugger)
+        shell.events.register("post_run_cell", self._after_cell)
+        on_idle_interrupt(shell, self._controls.stop_own_move)
+
+    def show(self) -> None:
+        """Display the panel and its saved view under the running cell."""
+        self._send()
+        with self._lock:
+            self._saved = self._saved_html()
+            bundle, metadata = self._widget._repr_mimebundle_() or ({}, {})
+            self._shell.display_pub.publish(bundle, metadata)
+            publish(self._shell, self._saved, "<Debugger>", self._widget.saved_view)
+        cell, execution = running_cell(self._shell)
+        self._shown_by[cell] = execution
+
+    def _close_if_cleared(self) -> None:
+        """Running a cell again clears its output, which may be the last that showed this panel."""
+        cell, execution = running_cell(self._shell)
+        if cell and self._shown_by.get(cell, execution) != execution:
+            del self._shown_by[cell]
+            if not self._shown_by:
+                self._close()
+                forget_result(self._shell, self._debugger)
+
+    def _close(self) -> None:
+        self._shell.events.unregister("post_run_cell", self._after_cell)
+        super()._close()
+
+    def _after_frame(self) -> None:
+        self._next_save.cancel()
+        self._next_save.ask(_SAVE_SECONDS)
+
+    def _saved_html(self) -> str:
+        return saved_view(self._feed.view, self._controls.scene.picture, self._widget.saved_view)
 
     def _save(self) -> None:
         """Bring the saved view up to date, if a frame has been sent since it was published."""

@@ -48,6 +48,12 @@ class NotebookDebugger(Debugger):
             self._panel = Panel(self, shell)
         self._panel.show()
 
+    def _display_(self) -> object:
+        """Return what marimo is to show."""
+        from lgkit.widgets._marimo import panel_widget
+
+        return panel_widget(self)
+
     def sweep(
         self,
         variants: Mapping[str, Any] | None = None,

@@ -5,6 +5,9 @@ from xml.etree import ElementTree
 
 from lgkit.debugger._view import Past, View
 from lgkit.draw import Diagram
+from lgkit.draw._guesses import stand_ins
+from lgkit.draw._listing import listing
+from lgkit.draw._render import GraphvizMissingError
 from lgkit.widgets._json import Json, record
 from lgkit.widgets._middleware import with_short_names
 from lgkit.widgets._words import failure
@@ -23,6 +26,7 @@ _PAINTED_COLOURS = {
     "failed": ("#ffe3e1", "#d92d2d", "#1f2430"),
 }
 _PAINTED_ACCENT = "#3f78f0"
+_PAINTED_STOP = "#e03131"
 
 
 class Picture:
@@ -37,12 +41,16 @@ class Picture:
     def __init__(self, diagram: Diagram) -> None:
         self.diagram = diagram
         self.names = {f"n{index}": name for index, name in enumerate(diagram.nodes)}
-        self._edges = {f"e{i}": (edge.source, edge.target) for i, edge in enumerate(diagram.edges)}
+        drawn_as = stand_ins(diagram.edges)
+        self._edges = {
+            (edge.source, edge.target): f"e{drawn_as.get(index, index)}"
+            for index, edge in enumerate(diagram.edges)
+        }
         self._corners: dict[str, list[float]] = {}
         self.part: Json = {"problem": "This run was stored without its graph's picture."}
         if diagram.nodes:
             try:
-                self.part = {"svg": with_short_names(diagram).draw_svg(room=_ROOM_FOR_MARKS)}
+                self.part = {"svg": _drawn(with_short_names(diagram))}
             except Exception as error:
                 self.part = {"problem": f"The graph could not be drawn. {failure(error)}"}
 
@@ -52,7 +60,7 @@ class Picture:
             return {}
         visits, taken = past.visits, past.edges
         ran, due = set(view.entry.nodes), set(view.next)
-        marks: Json = {key: {"kinds": "taken"} for key, e in self._edges.items() if e in taken}
+        marks: Json = {key: {"kinds": "taken"} for e, key in self._edges.items() if e in taken}
         for key, name in self.names.items():
             kinds, before, after = [], None, None
             if count := visits.get(name):
@@ -95,6 +103,13 @@ class Picture:
         return ElementTree.tostring(root, encoding="unicode")
 
 
+def _drawn(diagram: Diagram) -> str:
+    try:
+        return diagram.draw_svg(room=_ROOM_FOR_MARKS)
+    except GraphvizMissingError:  # Mermaid's picture could be neither marked nor clicked.
+        return listing(diagram.nodes, diagram.edges, _ROOM_FOR_MARKS)
+
+
 def _paint_node(group: ElementTree.Element, mark: Json) -> None:
     kinds = ["", *mark.get("kinds", "").split()]
     fill, outline, ink = [_PAINTED_COLOURS[kind] for kind in kinds if kind in _PAINTED_COLOURS][-1]
@@ -105,3 +120,6 @@ def _paint_node(group: ElementTree.Element, mark: Json) -> None:
         text.set("fill", ink)
         if text.get("class") == "name":
             text.text = mark.get("before", "") + (text.text or "") + mark.get("after", "")
+    if "stop" in mark:
+        across, down = map(str, mark["stop"])
+        ElementTree.SubElement(group, "circle", cx=across, cy=down, r="5.5", fill=_PAINTED_STOP)

@@ -150,7 +150,7 @@ def test_text_views(capsys):
 
 def test_display_is_an_image_and_falls_back_on_mermaid(monkeypatch):
     bundle = refund()._repr_mimebundle_()
-    assert bundle["text/html"].startswith('<img src="data:image/svg+xml;base64,')
+    assert '<img src="data:image/svg+xml;base64,' in bundle["text/html"]
     assert bundle["text/plain"] == "<Diagram: 6 nodes, 6 edges>"
     monkeypatch.setitem(sys.modules, "pygraphviz", None)
     monkeypatch.setenv("PATH", "")

@@ -2,14 +2,23 @@
 
 import nbformat
 
+from tests.draw import samples
 from tests.draw.samples import AWKWARD_NAMES, awkward, refund
 
 LOADED = "images => images.length && images.every(i => i.complete && i.naturalWidth > 0)"
 MERMAID_LABELS = """image => {
     const svg = decodeURIComponent(image.src.slice(image.src.indexOf(",") + 1));
     const page = new DOMParser().parseFromString(svg, "image/svg+xml");
-    const texts = selector => [...page.querySelectorAll(selector)].map(e => e.textContent);
+    const texts = selector => [...page.querySelectorAll(selector)].map(
+        e => e.textContent.replaceAll("\\u2060", "")); // A word joiner cannot be seen.
     return [texts("g.node .nodeLabel"), texts("g.edgeLabel span.edgeLabel")];
+}"""
+NAME_HEIGHT = """async image => {
+    const text = await (await fetch(image.src)).text();
+    const svg = new DOMParser().parseFromString(text, "image/svg+xml").documentElement;
+    const size = svg.querySelector(".step .name")?.getAttribute("font-size")
+        ?? text.match(/font-size: *([\\d.]+)px/)[1];
+    return size * image.getBoundingClientRect().width / svg.viewBox.baseVal.width;
 }"""
 
 
@@ -33,3 +42,16 @@ def test_both_views_in_an_untrusted_notebook(server, open_notebook):
     nodes, edges = images.nth(1).evaluate(MERMAID_LABELS)
     assert nodes == ["start", *AWKWARD_NAMES, "end"]
     assert edges == [*AWKWARD_NAMES, ""]
+
+
+def test_no_name_is_too_small_to_read_in_a_narrow_window(server, open_notebook):
+    builders = samples.line(20), samples.fan_out(38), samples.layers(6, 7), samples.swarm(25)
+    diagrams = [builder.get_graph() for builder in builders]
+    bundles = [b for d in diagrams for b in (d._repr_mimebundle_(), d._mermaid_bundle())]
+    page = open_notebook(downloaded(server, *bundles), width=700).page
+    images = page.locator(".jp-OutputArea-output img")
+    for index in range(len(bundles)):
+        images.nth(index).scroll_into_view_if_needed()
+    assert images.evaluate_all(LOADED)
+    heights = [image.evaluate(NAME_HEIGHT) for image in images.all()]
+    assert min(heights) >= 10, heights

@@ -1,13 +1,12 @@
 // Pan and zoom a picture inside a frame.
 
 const LARGEST_FIT = 1.15;
-const SMALLEST_LEGIBLE = 0.6;
-const READING_SCALE = 0.9;
+const SMALLEST_LEGIBLE = 0.8; // A node's name is then 10.4 pixels high.
 const MARGIN = 10;
 const DRAG_DISTANCE = 4;
 
 export function camera(frame) {
-  let picture, subject, size, large, scale, x, y, chosen, dragged;
+  let picture, subject, size, scale, x, y, chosen, dragged;
 
   const fitting = () =>
     Math.min(
@@ -44,7 +43,7 @@ export function camera(frame) {
 
   function settle() {
     if (!picture || !frame.clientWidth) return;
-    if (!chosen) scale = large && fitting() < SMALLEST_LEGIBLE ? READING_SCALE : fitting();
+    if (!chosen) scale = Math.max(fitting(), SMALLEST_LEGIBLE);
     place();
     reveal(subject);
   }
@@ -86,9 +85,9 @@ export function camera(frame) {
     reveal,
     zoom,
     fit: () => zoom(0),
-    /** A picture that is not `isLarge` opens whole, however small that makes it. */
-    show(svg, isLarge) {
-      [picture, large] = [svg, isLarge];
+    /** A picture opens whole if it can be read so. Otherwise it is panned. */
+    show(svg) {
+      picture = svg;
       if (!svg) return;
       size = svg.viewBox.baseVal;
       Object.assign(svg.style, { width: `${size.width}px`, height: `${size.height}px` });

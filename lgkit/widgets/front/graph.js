@@ -4,7 +4,6 @@ import { breadcrumb } from "./breadcrumb.js";
 import { camera } from "./camera.js";
 import { button, fill, html, vector, watch } from "./dom.js";
 
-const FEW_NODES = 14;
 const COMFORTABLE_SCALE = 0.9;
 
 /** @returns {[any, Map<string, SVGElement>]} The picture, and its parts by id. */
@@ -91,7 +90,7 @@ export function graph(act, live) {
       const length = root.viewBox.baseVal[side] * COMFORTABLE_SCALE;
       element.parentNode.style.setProperty(`--graph-${side}`, `${Math.round(length)}px`);
     }
-    lens.show(root, frame.querySelectorAll(".node").length > FEW_NODES);
+    lens.show(root);
   });
   const drawMarks = watch(["picture", "marks"], ({ marks }) => {
     for (const id of Object.keys({ ...marked, ...marks })) {
