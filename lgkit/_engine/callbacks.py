@@ -5,7 +5,7 @@ each task, and inside that one for each router. Each of these is a `_Span` here.
 """
 
 from collections.abc import Mapping
-from contextvars import copy_context
+from contextvars import Context, copy_context
 from typing import Any
 from uuid import uuid4
 
@@ -53,10 +53,14 @@ class Tracer(Observer):
         self._asynchronous = asynchronous
         self._run = _Span(manager, name, asynchronous, config.get("run_id"))
         self._tasks: dict[Task, _Span] = {}
+        self._context: Context | None = None
 
     def around_run(self, input: Any, work: Flow[Any]) -> Flow[Any]:
         yield from self._run.start(input)
         return (yield from self._run.around(work))
+
+    def step_started(self, tasks: list[Task]) -> None:
+        self._context = copy_context()  # The threads of parallel tasks lack it.
 
     def around_task(self, task: Task, work: Flow[Any]) -> Flow[Any]:
         if task.name == START and not task.node.routers:
@@ -68,7 +72,7 @@ class Tracer(Observer):
             manager.add_tags([TAG_HIDDEN], inherit=False)
         if policy and policy.process_inputs:
             state = policy.process_inputs(state)
-        span = _Span(manager, task.name, self._asynchronous)
+        span = _Span(manager, task.name, self._asynchronous, context=self._context)
         yield from span.start(state)
         self._tasks[task] = span
         task.use_callbacks(span.child("seq:step:1"))
@@ -85,7 +89,8 @@ class Tracer(Observer):
         if is_runnable(router.source):  # It reports itself.
             return (yield from route())
         name = "Unnamed" if router.name == "<lambda>" else router.name
-        span = _Span(_manager_for(config, self._asynchronous), name, self._asynchronous)
+        manager = _manager_for(config, self._asynchronous)
+        span = _Span(manager, name, self._asynchronous, context=self._context)
         yield from span.start(call.args[0])
         config["callbacks"] = span.child()
         return (yield from span.around(route()))
@@ -101,17 +106,25 @@ def _manager_for(config: Any, asynchronous: bool) -> Any:
 
 
 class _Span:
-    """One chain, under a sync or an async callback manager."""
+    """One chain, under a sync or an async callback manager. Handlers are called in `context`."""
 
-    def __init__(self, manager: Any, name: str, asynchronous: bool, run_id: Any = None) -> None:
-        self._manager = manager
+    def __init__(
+        self,
+        manager: Any,
+        name: str,
+        asynchronous: bool,
+        run_id: Any = None,
+        context: Context | None = None,
+    ) -> None:
+        self._manager, self._context = manager, context
         self._about = {"name": name, "run_id": run_id}
         self._asynchronous = asynchronous
         self._run: Any = None
 
     def _tell(self, method: Any, *args: Any, **kwargs: Any) -> Call:
         plain, coroutine = (None, method) if self._asynchronous else (method, None)
-        return Call(plain, coroutine, args, kwargs, copy_context())
+        context = copy_context() if self._context is None else self._context.copy()
+        return Call(plain, coroutine, args, kwargs, context)
 
     def start(self, inputs: Any) -> Flow[None]:
         self._run = yield self._tell(self._manager.on_chain_start, None, inputs, **self._about)

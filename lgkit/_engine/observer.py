@@ -67,6 +67,9 @@ class Observer:
     def emit(self, mode: str, chunk: Any) -> None:
         """Code inside a node has a chunk for the stream mode `mode`."""
 
+    def task_retried(self, task: Task) -> None:
+        """The node has failed, and its retry policy is about to call it again."""
+
     def task_ended(self, task: Task) -> None:
         """The task has finished, failed or asked a question. Nothing is stored yet."""
 
@@ -129,6 +132,10 @@ class _Several(Observer):
     def emit(self, mode: str, chunk: Any) -> None:
         for observer in self._observers:
             observer.emit(mode, chunk)
+
+    def task_retried(self, task: Task) -> None:
+        for observer in self._observers:
+            observer.task_retried(task)
 
     def task_ended(self, task: Task) -> None:
         for observer in self._observers:

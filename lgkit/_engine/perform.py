@@ -72,6 +72,8 @@ def _attempts(task: Task, observer: Observer, alone: bool) -> Flow[Any]:
             if (delay := policies.retry_delay(task, error)) is not None:
                 yield Sleep(delay)
                 task.retry()
+                if task.status is DUE:
+                    observer.task_retried(task)
             elif node.handler and task.follows_edges:
                 task.turn_to_handler(error)
             else:

@@ -46,7 +46,7 @@ class Span:
         seconds: How long it took, likewise.
         usage: The tokens that a model reported, under `input`, `cached`, `output` and `total`.
         source: If the call was not really made, the id of the span whose result it got, or else
-            `stub`, `fork` or `record`.
+            `stub`, `fork`, `record`, or `cache` for LangChain's.
         details: Plain data with no secret. A model has its `provider`, `tools` and `settings`, a
             tool the model's `call_id`, and an agent or a task its `namespace`. A call that failed
             has what it `raised`. One `is_outdated` if its task then had to start over for nothing.

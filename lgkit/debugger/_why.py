@@ -306,7 +306,7 @@ class Comparison:
                 # As a file has them, where a tuple is a list.
                 told = {key: span.details.get(key) for key in ("settings", "tools")}
                 text = json.dumps(told, default=lambda part: type(part).__name__, skipkeys=True)
-                request = {"model": span.name, "messages": span.input, **json.loads(text)}
+                request = {"model": span.name, "messages": _as_sent(span.input), **json.loads(text)}
                 request["settings"] = request["settings"] or {}
                 request["settings"].pop("script", None)  # It is a scripted model's id.
             elif span.kind != "agent":
@@ -341,6 +341,18 @@ def _settings(a: Step, b: Step) -> Difference | None:
             before, after = (setting.value if setting else ABSENT for setting, _ in pair)
             rows.append(change_at(keys, before, after))
     return Difference("input", f"the {rows[0].keys[0]} differs", rows) if rows else None
+
+
+def _as_sent(prompt: Any) -> Any:
+    """A tool's artifact stays with the program, and the model does not get it."""
+    if not isinstance(prompt, list):
+        return prompt
+    return [
+        each
+        if getattr(each, "artifact", None) is None
+        else each.model_copy(update={"artifact": None})
+        for each in prompt
+    ]
 
 
 def _routes(a: Step, b: Step) -> list[Change]:

@@ -40,6 +40,10 @@ class Check(NamedTuple):
     positional: tuple[str, ...]
     keywords: tuple[str, ...]
 
+    @property
+    def reads_the_expected(self) -> bool:
+        return "reference_outputs" in (*self.positional, *self.keywords)
+
     def scores(self, makers: Mapping[str, Callable[[], Any]]) -> list[Score]:
         """Call it. `makers` make its arguments anew, since a check may change them."""
         result = self.function(

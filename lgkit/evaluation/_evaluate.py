@@ -1,5 +1,6 @@
 """`evaluate`: check all that was given, and only then run anything."""
 
+import sys
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
@@ -63,7 +64,18 @@ def evaluate(
     policies = checked_policies(tools)
     for doubt in doubts_about(policies, named.values(), ()) if policies else ():
         warn_the_user(doubt)
-    used = own_checks or ([MATCHES] if any(case.outputs is not None for case in cases) else [])
+    expects = any(case.outputs is not None for case in cases)
+    used = own_checks or ([MATCHES] if expects else [])
+    if expects and own_checks and not any(check.reads_the_expected for check in own_checks):
+        warn_the_user(
+            "The examples' outputs are not compared with anything, since no check takes "
+            "reference_outputs. Give a check that parameter, or give no checks."
+        )
+    if repeats > 1 and _has_a_model_cache():
+        warn_the_user(
+            "LangChain's cache would answer every repeat of a prompt alike, and so hide what is "
+            "flaky. Call set_llm_cache(None) first."
+        )
     setups = [
         Setup(name, graph, used, policies, context, config, not _holds_old_code(name, named), {})
         for name, graph in named.items()
@@ -104,6 +116,11 @@ def _checked(config: Any) -> Mapping[str, Any]:
         if key in config or key in (config.get("configurable") or {}):
             raise ValueError(f"Each run has a fresh thread. Take {key!r} out of the config.")
     return config  # type: ignore[no-any-return]
+
+
+def _has_a_model_cache() -> bool:
+    settings = sys.modules.get("langchain_core.globals")
+    return settings is not None and settings.get_llm_cache() is not None
 
 
 def _holds_old_code(name: str, graphs: Mapping[str, Any]) -> bool:

@@ -153,7 +153,8 @@ def _from_frame(frame: Any, outputs: list[Any], shapes: Mapping[str, Shape]) -> 
     remedy = " A column is an input unless outputs= names it, and the index names the examples."
     if "inputs" in columns:
         remedy = " If each row is a whole example, give frame.to_dict('records')."
-    _require(outputs, "outputs= names the column", shapes)
+    as_a_list = " For a value that only a check reads, give a list of examples with 'outputs'."
+    _require(outputs, "outputs= names the column", shapes, remedy=as_a_list)
     _require(inputs, "The DataFrame has the column", shapes, as_inputs=True, remedy=remedy)
     declared: dict[str, Any] = {}
     for shape in shapes.values():

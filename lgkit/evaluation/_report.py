@@ -165,7 +165,9 @@ class Report:
             threads[name] = saved._replace(thread_id=name, notes={**saved.notes, _NOTE: True})
         if not threads:
             raise ValueError("No run has a history to save. See report.runs for the errors.")
-        saving.save(path, threads.values(), max(saving.threads_noted(path, _NOTE), 1))
+        replaces = max(saving.threads_noted(path, _NOTE), 1)
+        if refusals := saving.save(path, [*threads.values()], replaces):
+            warn_the_user(f"The file lacks {len(refusals)} of {len(threads)} runs. {refusals[0]}")
         if without:
             warn_the_user(f"The file lacks {listed(without)}, which failed before any checkpoint.")
 

@@ -59,6 +59,7 @@ class Run:
         tokens: None if a model did not say. Likewise `cost`, in dollars.
         seconds: The time that its steps took, as the panel gives it.
         _debugger: Holds the history, and is never handed out. None if the input was refused.
+        _elsewhere: The logs of the runs that share its calls, to which later runs add theirs.
     """
 
     setup: Setup
@@ -73,6 +74,7 @@ class Run:
     seconds: float = 0.0
     _debugger: Debugger | None = None
     _store: StoreOverlay | None = None
+    _elsewhere: Sequence[Log] = ()
 
     @property
     def faults(self) -> list[str]:
@@ -86,7 +88,7 @@ class Run:
 
     def perform(self, stopped: Callable[[], bool], elsewhere: Sequence[Log]) -> None:
         """Run and score it. `elsewhere` has the calls that a tool which acts once has made."""
-        setup = self.setup
+        setup, self._elsewhere = self.setup, elsewhere
         rules: Any = Rules(tools=setup.tools, elsewhere=tuple(elsewhere))
         try:
             graph, self._store = _with_overlay(setup.graph, setup.graph.store)
@@ -131,7 +133,9 @@ class Run:
             )
         session = self._debugger._session
         reader, earlier = session.for_a_file().reader, session.rules
-        rules: Any = Rules(tools=earlier.tools, keys={*earlier.keys}, elsewhere=earlier.elsewhere)
+        own = set(map(id, self.logs()))
+        others = tuple(log for log in self._elsewhere if id(log) not in own)
+        rules: Any = Rules(tools=earlier.tools, keys={*earlier.keys}, elsewhere=others)
         copy = NotebookDebugger.load(
             reader.saver,
             _with_overlay(self.setup.graph, self._store)[0],

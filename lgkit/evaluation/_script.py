@@ -51,7 +51,8 @@ def _shown(question: Any) -> str:
 def _answer(question: Any, given: Any) -> Any:
     """Put a yes or a no to tool calls in the form that their question takes. Leave all else."""
     calls = approvals_in([question])
-    each = given if isinstance(given, list | tuple) else [given] * len(calls)
+    plain = given.tolist() if type(given).__module__ == "numpy" else given
+    each = plain if isinstance(plain, list | tuple) else [plain] * len(calls)
     votes = [_DECISIONS.get(one) if isinstance(one, str) else one for one in each]
     if not (calls and votes and all(isinstance(vote, bool) for vote in votes)):
         return given

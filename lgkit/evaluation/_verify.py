@@ -75,7 +75,7 @@ def verify(
         warnings.filterwarnings("ignore", "This history was run with")
         source = saved
         if not isinstance(saved, Debugger):
-            source = Debugger.load(saved, graph, config=config, context=context, reload=False)
+            source = _loaded(saved, graph, config, context)
     recorded = source._session
     branches = _branches(recorded, branch)
     given = Given(config or {}, context).on_top_of(recorded.given)
@@ -91,6 +91,16 @@ def verify(
                     error.add_note(missing)
                 raise error
         today._session.close()
+
+
+def _loaded(saved: Any, graph: Any, config: Any, context: Any) -> Debugger:
+    try:
+        return Debugger.load(saved, graph, config=config, context=context, reload=False)
+    except ValueError as error:
+        several, found, _ = str(error).partition("Name the one to use with thread_id=")
+        if not found:
+            raise
+    raise ValueError(f"{several}Verify one: verify(lgkit.load(path, graph, thread_id=...), graph).")
 
 
 def _patterns(ignore: Any) -> list[re.Pattern[str]]:

@@ -96,8 +96,8 @@ class Replay:
             call = script.unanswerable
             raise ValueError(
                 f"The {call.kind} {call.name!r} is called in a way that cannot be answered from a "
-                "record, so the call was stopped. Use invoke, stream or batch, and for threads "
-                "LangChain's ContextThreadPoolExecutor. Then record the run again."
+                "record, so the call was stopped. Use invoke, stream or batch, and record the run "
+                "again."
             )
         end = Cursor(branch, work) if isinstance(work, TreeNode) else tip_of(branch)
         if found := refusal or self._departure(end, work, before, script, found):

@@ -104,6 +104,7 @@ class StepScript:
         for row in self._rows:
             self._equal.setdefault(comparison.number_of(row.span), []).append(row)
         self._used: set[Span] = set()
+        self._given: list[tuple[Address, Span]] = []
         self._unfinished: set[Span] = set()
         self._spare: set[Span] = set()
         self._stopped: set[Address] = set()
@@ -114,12 +115,17 @@ class StepScript:
         """A tool that asked is called again, and so is anything if the last try was cut short."""
         self._spare |= self._used if was_cut_short or not self._counts else self._unfinished
 
+    def start_over(self, address: Address) -> None:
+        """A task that its retry policy runs again may repeat what it was given."""
+        self._spare |= {span for at, span in self._given if at[: len(address)] == address}
+
     def answer(self, address: Address, call: Span, reach: Reach) -> Answer | None:
         row = self._choose(address, call)
         if row is None:
             return self._stop(address, self._unrecorded(address, call))
         span = row.span
         self._used.add(span)
+        self._given.append((address, span))
         self._spare.discard(span)
         if span.questions or span in self._entered:
             self._unfinished.add(span)
@@ -141,7 +147,7 @@ class StepScript:
         return answer._replace(result=never, seconds=wait)
 
     def refuse(self, address: Address, call: Span) -> NoReturn:
-        if not address or any(row.span.name == call.name for row in self._rows):
+        if any(row.span.name == call.name for row in self._rows):
             self.unanswerable = self.unanswerable or call
         self.departure = self.departure or self._unrecorded(address, call)
         self._abandon()

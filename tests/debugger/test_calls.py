@@ -1,4 +1,5 @@
 from contextvars import copy_context
+from unittest.mock import Mock
 
 import pytest
 from langchain.agents import create_agent
@@ -134,7 +135,7 @@ def test_a_run_that_outlives_a_step_reports_each_call_once_to_the_current_step()
 
     def in_step(log, work):
         with recording_calls(
-            log, pool, Record(Rules(), log), lambda: (("node", "id"),), Listeners()
+            log, pool, Record(Rules(), log), lambda: (("node", "id"),), Listeners(), Mock()
         ):
             return work()
 

@@ -8,8 +8,11 @@ from dataclasses import dataclass
 from importlib import import_module
 from typing import TypedDict
 
+import numpy as np
 import pandas as pd
 import pytest
+from langchain_core.caches import InMemoryCache
+from langchain_core.globals import set_llm_cache
 
 import lgkit
 from lgkit.models import ScriptedChatModel, call
@@ -81,6 +84,48 @@ def test_a_tool_marked_once_acts_once_for_each_example(agent):
     assert list(report.debug(0, "bare").branches) == ["main"]
 
 
+def test_a_run_of_a_report_knows_the_calls_that_other_runs_made(agent, tmp_path):
+    (refund, paid), once, amounts = refunds(), {"refund": "once"}, iter([1, 2, 2, 2, 2])
+    graph = agent(
+        lambda chat: "Done." if chat.results else call("refund", amount=next(amounts)),
+        [refund],
+    )
+    report = lgkit.evaluate(graph, [{"inputs": ASK}], repeats=3, tools=once)
+    report.save(tmp_path / "runs.lgkit")
+    answered = lgkit.load(tmp_path / "runs.lgkit", graph, thread_id="graph/0/2", tools=once)
+    for dbg in report.debug(0, repeat=0), answered:
+        dbg.fork(0)
+        dbg.run()
+        assert (dbg.state["messages"][2].content, paid) == ("paid 2", [1, 2])
+    with pytest.raises(ValueError, match=r"lgkit\.load\(.*thread_id="):
+        lgkit.verify(tmp_path / "runs.lgkit", graph)
+
+
+def test_it_warns_of_outputs_that_no_check_reads(own):
+    with pytest.warns(UserWarning, match="no check takes reference_outputs"):
+        lgkit.evaluate(priced(own), cases(1), checks=[lambda outputs: True])
+
+
+def test_langchains_cache_is_warned_of_and_its_replies_cost_nothing(own):
+    model = ScriptedChatModel("Hi.")
+    graph = line(own, ask=lambda s: {"log": [model.invoke("x").content]})
+    set_llm_cache(InMemoryCache())
+    try:
+        with pytest.warns(UserWarning, match="hide what is flaky"):
+            report = lgkit.evaluate(graph, [{"inputs": {"n": 0}}], repeats=2, max_concurrency=1)
+    finally:
+        set_llm_cache(None)
+    assert [tokens > 0 for tokens in report.runs["tokens"]] == [True, False]
+
+
+def test_a_run_that_cannot_be_stored_is_named_and_the_others_are_saved(own, tmp_path):
+    graph = line(own, a=lambda s: {"log": [object() if s["n"] else 0]})
+    report = lgkit.evaluate(graph, [{"inputs": {"n": n}} for n in (0, 1)])
+    with pytest.warns(UserWarning, match="log.*graph/1/0"):
+        report.save(tmp_path / "runs.lgkit")
+    assert lgkit.load(tmp_path / "runs.lgkit").state["log"] == [0]
+
+
 def test_builders_entrypoints_and_subgraphs(rt):
     func = import_module(f"{rt.name}.func")
     twice = func.task(lambda n: n * 2)
@@ -104,7 +149,7 @@ def test_a_deep_agent_with_an_approval():
     graph = deepagents.create_deep_agent(
         ScriptedChatModel(REFUNDER), [refund], interrupt_on={"refund": True}
     )
-    examples = [{"inputs": ASK, "answers": given} for given in ([True], [False], [])]
+    examples = [{"inputs": ASK, "answers": given} for given in ([np.True_], [False], [])]
     report = lgkit.evaluate(graph, examples, checks=lambda outputs: len(outputs["messages"]) == 4)
     assert report.runs.status.tolist() == ["done", "done", "interrupted"]
     assert (report.runs.check.tolist(), paid) == ([True, True, False], [80])

@@ -3,9 +3,8 @@
 import asyncio
 import subprocess
 import sys
-import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
+from dataclasses import make_dataclass
 from datetime import datetime
 from importlib import import_module
 from itertools import count
@@ -20,7 +19,7 @@ from langchain_core.messages import RemoveMessage, ToolMessage
 from langchain_core.runnables import RunnableConfig, RunnableLambda
 from langchain_core.tools import tool
 from langgraph.prebuilt import InjectedState
-from pydantic import BaseModel
+from pydantic import BaseModel, Field, create_model
 
 import lgkit
 from lgkit.debugger import Debugger
@@ -174,24 +173,80 @@ def test_a_departure_that_the_program_hides_still_counts(rt):
     assert (error.why.cause, given) == ("request", [])
 
 
-def test_a_call_on_a_nodes_own_thread_is_stopped_and_one_beside_verify_is_not(rt):
-    model, given = counting()
-    inside, beside = threading.Event(), threading.Event()
-    with ThreadPoolExecutor(1) as pool:
+def test_a_result_that_answers_another_call_departs(rt, kept):
+    def build(order):
+        def run(state):
+            calls = state["messages"][-1].tool_calls[::order]
+            return {
+                "messages": [
+                    ToolMessage(text, tool_call_id=each["id"])
+                    for text, each in zip("xy", calls, strict=True)
+                ]
+            }
 
-        def ask(state):
-            if given:
-                inside.set()
-                beside.wait(30)
-            return {"log": [pool.submit(model.invoke, "Hi").result().content]}
+        model = ScriptedChatModel([call("refund", amount=1) + call("refund", amount=2)])
+        model = model.bind_tools([refunds()[0]])
+        return chain(
+            rt, rt.MessagesState, ask=lambda s: {"messages": [model.invoke(s["messages"])]}, run=run
+        ).compile()
 
-        saved = finished(line(rt, ask=ask), {"n": 0})
-        other = threading.Thread(target=lambda: (inside.wait(30), model.invoke("x"), beside.set()))
-        other.start()
-        with pytest.raises(ValueError, match="ContextThreadPoolExecutor"):
-            lgkit.verify(saved, line(rt, ask=ask))
-        other.join()
-        assert (len(given), pool.submit(model.invoke, "Hi").result().content) == (2, "r2")
+    saved = kept(finished(build(1)))
+    lgkit.verify(saved, build(1))
+    assert departure(saved, build(-1)).why.changes[0].path == "messages[2].tool_call_id"
+
+
+def test_an_artifact_is_part_of_the_state_and_of_no_request(agent, kept):
+    from pandas import DataFrame
+
+    @tool(response_format="content_and_artifact")
+    def query():
+        """Queries."""
+        return "2 rows", DataFrame({"n": [1, 2]})
+
+    graph = agent([call("query"), call("query"), "{result}"], [query])
+    lgkit.verify(kept(finished(graph)), graph)
+
+
+@pytest.mark.parametrize("words", [1, 2])
+def test_a_stream_that_the_node_leaves_gives_the_part_that_was_read(rt, kept, words):
+    model = ScriptedChatModel("one two three four")
+
+    def read(state):
+        text = ""
+        for part in model.stream("Count."):
+            if len((text := text + part.content).split()) >= words:
+                break
+        return {"log": text.split()}
+
+    dbg = finished(graph := line(rt, read=read), {"n": 0})
+    assert dbg.trace()["output"].iloc[0].content.split() == ["one", "two"][:words]
+    lgkit.verify(kept(dbg), graph)
+
+
+def test_another_description_in_a_reply_schema_departs(rt, kept):
+    def build(model, description):
+        schema = create_model("Verdict", ok=(bool, Field(description=description)))
+        judge = model.with_structured_output(schema, method="json_schema")
+        return line(rt, judge=lambda s: {"log": [judge.invoke("Ok?").ok]})
+
+    with OpenAIServer('{"ok": true}') as server:
+        model = server.model()
+        saved = kept(finished(build(model, "Is it kind?"), {"n": 0}))
+    lgkit.verify(saved, build(model, "Is it kind?"))
+    assert departure(saved, build(model, "Is it rude?")).why.changes[0].after == "Is it rude?"
+
+
+@pytest.mark.parametrize("kind", [dict, make_dataclass("Shop", ["city", "api_key"])])
+def test_a_dict_as_context_adds_its_fields_to_the_saved_ones(rt, kept, kind):
+    def node(state, runtime):
+        context = runtime.context if kind is dict else vars(runtime.context)
+        return {"log": [context["city"], len(context["api_key"])]}
+
+    graph = line(rt, node=node)
+    saved = kept(finished(graph, {"n": 0}, context=kind(city="杭州", api_key="a" * 12)))
+    lgkit.verify(saved, graph, context={"api_key": "b" * 12})
+    with pytest.warns(UserWarning, match="context.api_key"):
+        Debugger.load(saved, graph, context={"city": "上海"})
 
 
 class Verdict(BaseModel):

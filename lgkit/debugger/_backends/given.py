@@ -15,6 +15,7 @@ from typing import Any, NamedTuple, TypeAlias
 from lgkit._introspect import fields, has_invoke
 from lgkit._text import listed
 from lgkit.checkpoint._codec import DamagedValue, DiskCodec, Placeholder, UnstorableValue
+from lgkit.debugger._backends.context_fields import with_fields
 from lgkit.debugger._changes.paths import format_path
 from lgkit.debugger._secrets import is_secret
 
@@ -61,6 +62,8 @@ class Given(NamedTuple):
             if earlier.get(section):
                 config[section] = {**earlier[section], **(self.config.get(section) or {})}
         context = saved.context if self.context is None else self.context
+        if type(context) is dict and fields(saved.context) is not None:
+            context = with_fields(saved.context, context)
         return Given(config, context, tuple(path for path in saved.missing if not self._has(path)))
 
     def compared_with(self, metadata: Mapping[str, Any], graph: Any) -> "Given":
@@ -77,7 +80,8 @@ class Given(NamedTuple):
 
     def _has(self, path: _Path) -> bool:
         if path[0] == "context":
-            return self.context is not None
+            is_partial = type(self.context) is dict and len(path) > 1
+            return path[1] in self.context if is_partial else self.context is not None
         if len(path) > 2 and path[1] in _SECTIONS:
             return path[2] in (self.config.get(str(path[1])) or {})
         return len(path) > 1 and path[1] in self.config

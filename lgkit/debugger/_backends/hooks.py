@@ -166,6 +166,10 @@ class StepHook(SwapHook, Observer):
             task.context.run(self._enter, task.info)  # So that what it sets reaches the node.
         return work
 
+    def task_retried(self, task: Task) -> None:
+        if task.id in self._addresses:
+            self.watcher.task_retried(self._addresses[task.id])
+
     def task_ended(self, task: Task) -> None:
         if task.id in self._addresses:
             # A copy, since a cancelled node may still be running on its thread, in the original.

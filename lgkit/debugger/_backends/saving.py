@@ -4,11 +4,12 @@ Both runtimes copy a config's plain values into each checkpoint's metadata.
 """
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
 from lgkit.checkpoint import _archive
+from lgkit.checkpoint._codec import UnstorableValue
 from lgkit.checkpoint._log.files import new_file
 from lgkit.checkpoint._log.saver import DurableSaver
 from lgkit.checkpoint._records import Commit, Note
@@ -51,11 +52,13 @@ class Saved(NamedTuple):
     secrets: tuple[str, ...]
 
 
-def save(path: str | os.PathLike[str], threads: Iterable[Saved], replaces: int = 1) -> None:
+def save(path: str | os.PathLike[str], threads: Sequence[Saved], replaces: int = 1) -> list[str]:
     """Write threads with all their branches and notes. On failure, `path` stays as it was.
 
-    A file with more threads than `replaces` is refused.
+    A file with more threads than `replaces` is refused. A thread with a value that no file can hold
+    is left out, unless none would remain. Return the reason for each that is.
     """
+    refusals: list[str] = []
     with new_file(path, replaces) as draft:
         file = _DiscreetSaver(draft)
         for reader, thread_id, notes, secrets in threads:
@@ -63,9 +66,18 @@ def save(path: str | os.PathLike[str], threads: Iterable[Saved], replaces: int =
             if "" not in source.heads:
                 raise ValueError(f"Thread {thread_id!r} has no checkpoint to save. Run it first.")
             file.secrets = secrets
-            _archive._write(source, file, thread_id)
+            try:
+                _archive._write(source, file, thread_id)
+            except StorageError as error:
+                is_last = len(refusals) == len(threads) - 1
+                if is_last or not isinstance(error.__cause__, UnstorableValue):
+                    raise
+                refusals.append(str(error).replace(repr(reader.thread_id), repr(thread_id)))
+                file.delete_thread(thread_id)
+                continue
             for name, value in notes.items():
                 file._write_note(thread_id, name, value)
+    return refusals
 
 
 def threads_noted(path: str | os.PathLike[str], note: str) -> int:

@@ -14,13 +14,13 @@ Importing LangChain is slow, so this module is imported only when something is a
 import inspect
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, nullcontext
-from contextvars import ContextVar
+from contextlib import contextmanager
+from itertools import count
 from typing import Any, NamedTuple, Protocol
 from uuid import UUID
 
 from langchain_core.callbacks import BaseCallbackHandler
-from langchain_core.messages import BaseMessage
+from langchain_core.messages import BaseMessage, message_chunk_to_message
 from langchain_core.outputs import ChatGeneration, LLMResult
 from langchain_core.tracers.context import register_configure_hook
 
@@ -32,12 +32,12 @@ from lgkit.debugger._capture.readers import what_it_sees
 from lgkit.debugger._capture.record import Answer, Parse, Record
 from lgkit.debugger._capture.requests import described, repeatable
 from lgkit.debugger._capture.stand_ins import wrapped
-from lgkit.debugger._capture.stores import recording_stores
-from lgkit.debugger._capture.strays import current_step, followed
+from lgkit.debugger._capture.stores import recorded_stores
+from lgkit.debugger._capture.threads import current_step, followed, handler, own_step, turn_in
 from lgkit.debugger._concurrency import Event, Listeners
 from lgkit.debugger._log import Address, Log
 from lgkit.debugger._secrets import keys_in
-from lgkit.debugger._span import Kind, Span
+from lgkit.debugger._span import Span
 from lgkit.models._identity import identity
 from lgkit.models._offline import token_listener
 from lgkit.models._request_key import digest, key_of_call
@@ -47,8 +47,9 @@ _ASKING = ("generate", "agenerate", "stream", "astream")
 
 
 class Stops(Protocol):
-    """The step's breakpoints on tools."""
+    """What may stop a call: the user, or a breakpoint on a tool."""
 
+    def check(self) -> None: ...
     def stops_before(self, tool: str) -> bool: ...
     def hold_before(self, address: Address, call: Span) -> None: ...
 
@@ -63,19 +64,21 @@ class _Step(Nesting):
         record: Record,
         locate: Callable[[], Address],
         listeners: Listeners,
-        stops: Stops | None,
+        stops: Stops,
     ) -> None:
-        super().__init__(log, pool, locate, record.rules.secrets)
+        super().__init__(log, pool, locate, stops.check, record.rules.secrets)
         self.pool, self._record, self._listeners, self._stops = pool, record, listeners, stops
         self.answers: dict[UUID, Answer] = {}
+        self.is_over = False
         self._seen: dict[str, dict[str, Any]] = {}
+        self._turns: dict[tuple[Any, Address], Iterator[int]] = {}
 
     @property
     def awaits_a_model(self) -> bool:
         return self._record.awaits_a_model
 
     def stops_before(self, tool: str) -> bool:
-        return self._stops is not None and self._stops.stops_before(tool)
+        return self._stops.stops_before(tool)
 
     def before_tool(
         self, tool: Any, arguments: Any, parse: Parse, options: dict[str, Any]
@@ -91,7 +94,7 @@ class _Step(Nesting):
         if not script and (not run.address or self.is_waiting(run.address, call)):
             return None
         answer = self._record.answer(run.address, call, parse, reach_of(tool, arguments))
-        if self._stops and self.stops_before(name) and (answer is None or answer.source):
+        if self.stops_before(name) and (answer is None or answer.source):
             self._stops.hold_before(run.address, call)
         if answer:
             self.answers[options["run_id"]] = answer
@@ -133,9 +136,13 @@ class _Step(Nesting):
         if script := self._record.rules.script:
             script.refuse(run.address, call)
 
-    def before_stray(self, kind: Kind, name: str) -> None:
-        if script := self._record.rules.script:
-            script.refuse((), Span(kind, name, None))
+    def next_turn(self, pool: Any, address: Address) -> int:
+        return next(self._turns.setdefault((pool, address), count()))
+
+    def start_over(self, address: Address) -> None:
+        """Hear that a task has failed, and that its retry policy runs it again."""
+        self._turns = {key: turns for key, turns in self._turns.copy().items() if key[1] != address}
+        self._record.start_over(address)
 
     def before_store(self, run: Run, arguments: Any) -> Answer | None:
         script, call = self._record.rules.script, Span("store", run.name, arguments)
@@ -146,9 +153,13 @@ class _Step(Nesting):
             run.span.note_source(answer.source)
         return answer
 
-    def leave_with_reply(self, run_id: UUID, reply: BaseMessage, is_alone: bool) -> None:
-        if not is_alone and (run := self.runs.get(run_id)) and run.span:
-            run.span.note(request=None)  # It has only the first of several, and so cannot answer.
+    def leave_with_reply(self, run_id: UUID, reply: BaseMessage, is_whole: bool) -> None:
+        span = (run := self.runs.get(run_id)) and run.span
+        if span and not is_whole:
+            span.note(request=None)  # It cannot answer for an equal request.
+        # That is how LangChain marks a reply from its cache.
+        if span and (getattr(reply, "usage_metadata", None) or {}).get("total_cost") == 0:
+            span.note_source(span.source or "cache")
         self.leave(run_id, reply)
 
     def leave_with_refusal(self, run_id: UUID, error: BaseException) -> None:
@@ -166,10 +177,12 @@ class _Step(Nesting):
 def _place(run: Run | None) -> dict[str, str]:
     """Return what tells a call from equal ones beside it.
 
-    Its `seat` tells its task from the others of the step. Unlike the task's id, that is the same on
-    a fork. It may also be `under` a tool, which is named by the model's id for that call.
+    Its `seat` tells its task from the others of the step, and its job from the others of a `batch`
+    or a thread pool. Unlike an id, that is the same on a fork. It may also be `under` a tool,
+    which is named by the model's id for that call.
     """
-    paths, under = [], None
+    turn = run and turn_in(run.address)
+    paths, under = [f"job {turn}" if turn else ""], None
     while run:
         paths.append(str(run.metadata.get("langgraph_path", "")))
         under, run = under or (run.span and run.span.call_id), run.above
@@ -187,47 +200,53 @@ class _Handler(BaseCallbackHandler):
     run_inline = True
 
     def on_chain_start(self, serialized: Any, inputs: Any, *, run_id: UUID, **told: Any) -> None:
-        if step := current_step.get():
+        if step := current_step():
             step.enter_chain(run_id, str(told.get("name") or ""), inputs, told)
 
     def on_chain_end(self, outputs: Any, *, run_id: UUID, **_: Any) -> None:
-        if step := current_step.get():
+        if step := current_step():
             step.leave(run_id, outputs)
 
     def on_chain_error(self, error: BaseException, *, run_id: UUID, **_: Any) -> None:
-        if step := current_step.get():
+        if step := current_step():
             step.leave(run_id, error=error)
 
     on_retriever_start = on_chain_start  # type: ignore[assignment]
     on_retriever_end = on_tool_end = on_chain_end  # type: ignore[assignment]
     on_retriever_error = on_tool_error = on_chain_error
 
-    def on_llm_error(self, error: BaseException, *, run_id: UUID, **_: Any) -> None:
-        if step := current_step.get():
+    def on_llm_error(self, error: BaseException, *, run_id: UUID, **told: Any) -> None:
+        if not (step := current_step()):
+            return
+        heard = getattr(told.get("response"), "generations", None) or [[]]
+        if isinstance(error, GeneratorExit) and heard[0] and hasattr(heard[0][0], "message"):
+            # The caller has left a stream, and the part that it read is the reply.
+            step.leave_with_reply(run_id, message_chunk_to_message(heard[0][0].message), False)
+        else:
             step.leave_with_refusal(run_id, error)
 
     def on_chat_model_start(
         self, serialized: Any, messages: list[list[BaseMessage]], *, run_id: UUID, **told: Any
     ) -> None:
-        if step := current_step.get():
+        if step := current_step():
             run = step.enter(run_id, _model_name(serialized, told), None, told)
             step.begin_chat(run_id, run, messages[0], told)
 
     def on_llm_start(
         self, serialized: Any, prompts: list[str], *, run_id: UUID, **told: Any
     ) -> None:
-        if step := current_step.get():
+        if step := current_step():
             run = step.enter(run_id, _model_name(serialized, told), None, told)
             step.before_unanswerable(run, Span("model", run.name, prompts[0]))
             step.begin(run, "model", prompts[0], **described(told))
 
     def on_llm_new_token(self, token: Any, *, run_id: UUID, chunk: Any = None, **_: Any) -> None:
-        if step := current_step.get():
+        if step := current_step():
             message_id = getattr(getattr(chunk, "message", None), "id", None) or str(run_id)
             step.token(run_id, chunk.text if chunk else token, message_id)
 
     def on_llm_end(self, response: LLMResult, *, run_id: UUID, **_: Any) -> None:
-        if step := current_step.get():
+        if step := current_step():
             reply = response.generations[0][0]
             if isinstance(reply, ChatGeneration):
                 step.leave_with_reply(run_id, reply.message, len(response.generations[0]) == 1)
@@ -235,7 +254,7 @@ class _Handler(BaseCallbackHandler):
                 step.leave(run_id, reply.text)
 
     def on_tool_start(self, serialized: Any, input_str: str, *, run_id: UUID, **told: Any) -> None:
-        if step := current_step.get():
+        if step := current_step():
             given = input_str if told.get("inputs") is None else step.pool.held(told["inputs"])
             run = step.enter(run_id, (serialized or {}).get("name", "tool"), None, told)
             step.begin_tool(run_id, run, given, told.get("tool_call_id"))
@@ -273,8 +292,7 @@ def _calling_model() -> _Request | None:
 
 
 _HANDLER = _Handler()
-_added: ContextVar[_Handler | None] = ContextVar("lgkit_call_handler", default=None)
-register_configure_hook(_added, inheritable=True)
+register_configure_hook(handler, inheritable=True)
 
 
 @contextmanager
@@ -284,17 +302,19 @@ def recording_calls(
     record: Record,
     locate: Callable[[], Address],
     listeners: Listeners,
-    stops: Stops | None = None,
+    stops: Stops,
 ) -> Iterator[Nesting]:
     """Record the calls made in this context, and have `record` answer those that it can.
 
     The context must be the step's own copy, since nothing is taken out of it again.
     """
     step = _Step(log, pool, record, locate, listeners, stops)
-    current_step.set(step)
-    _added.set(_HANDLER)
+    own_step.set(step)
+    handler.set(_HANDLER)
     token_listener.set(step.token if listeners else None)
-    threads = followed.applied() if record.rules.script else nullcontext()
-    with wrapped.applied(), recording_stores(step), threads:
-        yield step
+    try:
+        with wrapped.applied(), recorded_stores.applied(), followed.applied():
+            yield step
+    finally:
+        step.is_over = True
     step.finish()

@@ -51,9 +51,12 @@ def mark_outdated(step: Attempt, *, is_answered: bool) -> None:
     if not is_answered:
         broken |= {at for at, span in log.spans if len(at) == 1 or not span.has_ended}
     since = 0.0 if step.questions else log.paused_at or 0.0
-    for at, span in log.spans:
+    for row in rows_of(None, log) if broken else ():
+        span, around = row.span, (each for each in row.way_down() if each.address in broken)
+        # A subgraph that failed goes on from its last checkpoint, and keeps its earlier calls.
+        is_redone = row.address in broken or any(each.span.status == "done" for each in around)
         is_over = span.has_ended and not span.is_awaited and span.end >= since
-        if is_over and at in broken and at[0][1] not in step.finished:
+        if is_over and is_redone and row.address[0][1] not in step.finished:
             span.note(is_outdated=True)
 
 

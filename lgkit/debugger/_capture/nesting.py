@@ -15,6 +15,7 @@ from lgkit._introspect import is_message
 from lgkit._text import preview
 from lgkit.debugger._capture.pool import MessagePool
 from lgkit.debugger._capture.raised import noted
+from lgkit.debugger._capture.threads import stray_origin
 from lgkit.debugger._capture.tracebacks import headline, is_signal
 from lgkit.debugger._log import Address, Log
 from lgkit.debugger._secrets import without_secrets
@@ -68,6 +69,7 @@ class Nesting:
         log: The step's log, which has the spans of its earlier tries.
         pool: Keeps messages.
         locate: Returns the address of the task that is calling.
+        check: Raises if the step was abandoned, so that a late node calls no further model or tool.
         secrets: Returns the texts that an error must not quote.
     """
 
@@ -76,9 +78,11 @@ class Nesting:
         log: Log,
         pool: MessagePool,
         locate: Callable[[], Address],
+        check: Callable[[], None],
         secrets: Callable[[], tuple[str, ...]],
     ) -> None:
         self._log, self._pool, self._locate, self._secrets = log, pool, locate, secrets
+        self._check = check
         self.runs: dict[UUID | None, Run] = {}
         self._origin = time.perf_counter() - max(
             [log.paused_at or 0.0, *(s.end for _, s in log.spans)]
@@ -92,6 +96,11 @@ class Nesting:
 
     def now(self) -> float:
         return time.perf_counter() - self._origin
+
+    def locate(self) -> Address:
+        """Return the address of the task that is calling, or that started the calling thread."""
+        origin = stray_origin()
+        return self._locate() or (origin.address if origin else ())
 
     def skip(self, seconds: float) -> None:
         """Take from the clock a time for which the step was held."""
@@ -107,7 +116,10 @@ class Nesting:
         return bool(self._waiting.get(_identity(address, call)))
 
     def placed(self, name: str, input: Any, told: Mapping[str, Any]) -> Run:
-        address, above = self._locate(), self.runs.get(told.get("parent_run_id"))
+        origin = stray_origin()
+        self._check()
+        address = self.locate()
+        above = self.runs.get(told.get("parent_run_id") or (origin and origin.run_id))
         # A runnable that is given a config of its own may hide the task from all that it calls.
         if above and above.address and address[:1] != above.address[:1]:
             address = above.address

@@ -54,7 +54,10 @@ class MessagePool:
         if type(value) in SCALARS:
             return value
         if is_message(value):
-            return self.kept(value)
+            kept, artifact = self.kept(value), getattr(value, "artifact", None)
+            # Messages that differ only in their artifacts have one number.
+            is_own = whole and not depth and artifact is not getattr(kept, "artifact", None)
+            return kept.model_copy(update={"artifact": copied(artifact)}) if is_own else kept
         if depth < _DEEPEST:
             hold = partial(self.held, whole=whole, depth=depth + 1)
             if isinstance(value, dict):

@@ -38,6 +38,7 @@ class Script(Protocol):
     """Decides about every call of a model, a tool or a store."""
 
     def answer(self, address: Address, call: Span, reach: Reach) -> "Answer | None": ...
+    def start_over(self, address: Address) -> None: ...
     def refuse(self, address: Address, call: Span) -> NoReturn:
         """Stop a call that is about to be made in a way that cannot be answered."""
 
@@ -149,6 +150,17 @@ class Record:
                 return self._reply(address, call)
             return self._result(address, call, parse, reach)
 
+    def start_over(self, address: Address) -> None:
+        """Hear that a task runs again within this try, as its retry policy says."""
+        with self._lock:
+            others = [each for each in self._earlier if not _is_within(each[0], address)]
+            own = [each for each in self._log.spans[:] if _is_within(each[0], address)]
+            self._earlier = others + [each for each in own if not each[1].is_left]
+            for _, span in own:
+                span.note(is_outdated=True)
+            if self.rules.script:
+                self.rules.script.start_over(address)
+
     def _repeat(self, address: Address, call: Span) -> Answer | None:
         """A prompt may vary from run to run, as with the time in it. It is then known by turn."""
         nodes = [node for node, _ in address]
@@ -225,7 +237,10 @@ class Record:
     def _again(self, address: Address, call: Span, fits: Callable[[Span], bool]) -> Span | None:
         """Return the call that this one repeats, if its task has since failed or asked."""
         for at, span in self._earlier:
-            is_same = (at, span.kind, span.call_id) == (address, call.kind, call.call_id)
+            is_same = (at, span.call_id) == (address, call.call_id)
+            # A subgraph that runs anew has other tasks, and its model gives its calls other ids.
+            is_same |= "is_outdated" in span.details and at[0] == address[0]
+            is_same &= span.kind == call.kind
             if is_same and span.status == "done" and "is_repeat" not in span.details and fits(span):
                 self._earlier.remove((at, span))
                 call.note(is_repeat=True)
@@ -251,23 +266,27 @@ class Record:
     def _take(self, call: Span, keys: Collection[str]) -> Span | None:
         """Return the next equal call whose result this branch has not had, and count it as had."""
         made = (each for key in sorted(keys) for each in self._made.get(key, ()))
-        free = [(log, s) for log, s in made if s.id not in self._had and not _read_anew(s, call)]
+        free = [(log, s) for log, s in made if not (_origin(s) in self._had or _read_anew(s, call))]
         seat = call.details.get("seat")
         own = (s for log, s in free if log is free[0][0] and s.details.get("seat") == seat)
         found = next(own, free[0][1]) if free else None
         if found:
-            self._had.add(found.id)
+            self._had.add(_origin(found))
         return found
 
     @cached_property
     def _made(self) -> dict[str, list[tuple[Log, Span]]]:
         """The calls that were really made, by what was asked."""
         made: dict[str, list[tuple[Log, Span]]] = {}
-        for log in self._everywhere():
-            for _, span in log.spans[:]:
-                if span.has_result and span.source in (None, "record") and not span.is_inherited:
-                    key = span.key if span.kind == "tool" else span.details.get("request")
-                    made.setdefault(key or "", []).append((log, span))
+        spans = [(log, span) for log in self._everywhere() for _, span in log.spans[:]]
+        known = {span.id for _, span in spans} | {"stub", "fork", "cache"}
+        for log, span in spans:
+            # One that was answered by another debugger stands for the call that was made there.
+            is_made = span.source in (None, "record") or span.source not in known
+            if span.has_result and is_made and not span.is_inherited:
+                known.add(_origin(span))
+                key = span.key if span.kind == "tool" else span.details.get("request")
+                made.setdefault(key or "", []).append((log, span))
         return made
 
     @cached_property
@@ -291,7 +310,11 @@ class Record:
     @cached_property
     def _first_keys(self) -> set[str | None]:
         made = (span for each in self._made.values() for _, span in each)
-        return {span.details.get("first_key") for span in made if span.source}
+        return {span.details.get("first_key") for span in made if span.source == "record"}
+
+
+def _is_within(address: Address, task: Address) -> bool:
+    return address[: len(task)] == task
 
 
 def _changed(old: Span, call: Span) -> list[str]:

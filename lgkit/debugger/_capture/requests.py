@@ -1,9 +1,12 @@
 """Say what a model was asked for, besides its messages, in plain data that holds no secret."""
 
+import json
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
+from lgkit._introspect import is_model
 from lgkit.debugger._marks import model_mark
 from lgkit.debugger._secrets import is_secret
 
@@ -55,5 +58,13 @@ def _discreet(name: Any, value: Any, depth: int = 0) -> Any:
         return [_discreet(None, item, depth + 1) for item in value]
     if value is None or isinstance(value, str | int | float):
         return value
+    if is_model(value):  # A schema for the reply, whose descriptions are part of the prompt.
+        with suppress(Exception):
+            return _schema_of(value)
     # An object's text may have an address or a key in it.
     return getattr(value, "__name__", None) or type(value).__name__
+
+
+@lru_cache(maxsize=64)
+def _schema_of(kind: Any) -> Any:
+    return json.loads(json.dumps(kind.model_json_schema()))

@@ -23,7 +23,7 @@ from langchain_core.tools import BaseTool
 
 from lgkit.debugger._capture.output import Methods, patch_of_methods
 from lgkit.debugger._capture.record import Answer, Parse
-from lgkit.debugger._capture.strays import current_step, stop_if_stray
+from lgkit.debugger._capture.threads import current_step
 from lgkit.debugger._changes.diff import copied
 from lgkit.debugger._span import Unstored
 from lgkit.types import Command, interrupt
@@ -140,16 +140,14 @@ def _addressed(result: Any, old: str | None, new: str | None, is_whole: bool = T
 
 @wraps(BaseTool.run)
 def _run(self: BaseTool, tool_input: Any, *args: Any, **options: Any) -> Any:
-    stop_if_stray("tool", self.name)
-    if step := current_step.get():
+    if step := current_step():
         self = _to_run(step, self, tool_input, options)
     return _usual[BaseTool, "run"](self, tool_input, *args, **options)
 
 
 @wraps(BaseTool.arun)
 async def _arun(self: BaseTool, tool_input: Any, *args: Any, **options: Any) -> Any:
-    stop_if_stray("tool", self.name)
-    if (step := current_step.get()) and step.stops_before(self.name):
+    if (step := current_step()) and step.stops_before(self.name):
         self = await asyncio.to_thread(_to_run, step, self, tool_input, options)
     elif step:
         self = _to_run(step, self, tool_input, options)
@@ -160,7 +158,7 @@ async def _arun(self: BaseTool, tool_input: Any, *args: Any, **options: Any) -> 
 
 
 def _reply(options: dict[str, Any]) -> ChatResult | None:
-    step, manager = current_step.get(), options.get("run_manager")
+    step, manager = current_step(), options.get("run_manager")
     if not (answer := step and manager and step.answers.pop(manager.run_id, None)):
         return None
     reply = _given(answer, "the model")
@@ -171,14 +169,12 @@ def _reply(options: dict[str, Any]) -> ChatResult | None:
 
 
 def _generate(self: BaseChatModel, *args: Any, **options: Any) -> Any:
-    stop_if_stray("model", self.get_name())
     return _reply(options) or _usual[BaseChatModel, "_generate_with_cache"](self, *args, **options)
 
 
 async def _agenerate(self: BaseChatModel, *args: Any, **options: Any) -> Any:
-    stop_if_stray("model", self.get_name())
     usual = _usual[BaseChatModel, "_agenerate_with_cache"]
-    step, manager = current_step.get(), options.get("run_manager")
+    step, manager = current_step(), options.get("run_manager")
     if step and manager and (answer := step.answers.get(manager.run_id)):
         await asyncio.sleep(answer.seconds)
     return _reply(options) or await usual(self, *args, **options)
@@ -186,8 +182,7 @@ async def _agenerate(self: BaseChatModel, *args: Any, **options: Any) -> Any:
 
 def _should_stream(self: BaseChatModel, **options: Any) -> bool:
     """`stream` cannot be answered, and falls back on `invoke` if this says no."""
-    stop_if_stray("model", self.get_name())
-    if (step := current_step.get()) and step.awaits_a_model and "run_manager" not in options:
+    if (step := current_step()) and step.awaits_a_model and "run_manager" not in options:
         return False
     return bool(_usual[BaseChatModel, "_should_stream"](self, **options))
 

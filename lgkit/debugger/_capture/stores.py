@@ -15,11 +15,10 @@ from functools import wraps
 from typing import Any, Protocol
 from uuid import UUID, uuid4
 
-from langchain_core.runnables.config import var_child_runnable_config
-
 from lgkit.debugger._capture.nesting import Run
 from lgkit.debugger._capture.output import SharedPatch
 from lgkit.debugger._capture.record import Answer
+from lgkit.debugger._capture.threads import current_run_id, current_step
 from lgkit.debugger._changes.diff import copied
 
 _LIBRARIES = ("lgkit", "langgraph")
@@ -39,7 +38,8 @@ class Step(Protocol):
     ) -> None: ...
 
 
-_step: ContextVar[Step | None] = ContextVar("lgkit_store_step", default=None)
+_is_within = ContextVar("lgkit_within_a_store", default=False)
+"""One method of a store calls another, and only the first is recorded."""
 _originals: dict[tuple[type, str], Any] = {}
 
 
@@ -79,11 +79,10 @@ def _items(answer: Answer, arguments: dict[str, Any], library: str) -> Any:
 @contextmanager
 def _recorded(step: Step, requests: list[_Request], library: str) -> Iterator[dict[int, Any]]:
     """Give each request a span. Yield the results that are known, and the caller adds the rest."""
-    manager = (var_child_runnable_config.get() or {}).get("callbacks")
-    told = {"parent_run_id": getattr(manager, "parent_run_id", None)}
+    told = {"parent_run_id": current_run_id()}
     runs = {place: uuid4() for place, request in enumerate(requests) if request}
     results: dict[int, Any] = {}
-    token = _step.set(None)  # One method calls another.
+    token = _is_within.set(True)
     try:
         for place, run_id in runs.items():
             name, arguments = requests[place] or ("", {})
@@ -95,7 +94,7 @@ def _recorded(step: Step, requests: list[_Request], library: str) -> Iterator[di
             step.leave(run_id, error=error)
         raise
     finally:
-        _step.reset(token)
+        _is_within.reset(token)
     for place, run_id in runs.items():
         step.leave(run_id, _plain(results[place]))
 
@@ -126,7 +125,7 @@ def _wrapped(method: Callable[..., Any], name: str) -> Callable[..., Any]:
 
     @wraps(method)
     def plain(*args: Any, **kwargs: Any) -> Any:
-        if (step := _step.get()) is None:
+        if _is_within.get() or (step := current_step()) is None:
             return method(*args, **kwargs)
         args, kwargs, requests = read(args, kwargs)
         with _recorded(step, requests, library) as results:
@@ -136,7 +135,7 @@ def _wrapped(method: Callable[..., Any], name: str) -> Callable[..., Any]:
 
     @wraps(method)
     async def awaited(*args: Any, **kwargs: Any) -> Any:
-        if (step := _step.get()) is None:
+        if _is_within.get() or (step := current_step()) is None:
             return await method(*args, **kwargs)
         args, kwargs, requests = read(args, kwargs)
         with _recorded(step, requests, library) as results:
@@ -169,12 +168,4 @@ def _unwrap() -> None:
         setattr(kind, name, method)
 
 
-_wrapping = SharedPatch(_wrap, _unwrap)
-
-
-@contextmanager
-def recording_stores(step: Step) -> Iterator[None]:
-    """Record the calls of stores that are made in this context, which is the step's own copy."""
-    _step.set(step)
-    with _wrapping.applied():
-        yield
+recorded_stores = SharedPatch(_wrap, _unwrap)

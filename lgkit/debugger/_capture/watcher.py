@@ -2,8 +2,8 @@
 
 A `StepWatcher` stands between two sides. The *move* calls `launch`, `wait`, `release`,
 `give_up` and `abandon`. The *run*, which is the backend and the tasks, calls `take`,
-`task_started`, `task_ended`, `arrive`, `check`, `writing` and `keep_with`. The watcher owns what is
-heard. It does not change the tree: `LiveStep` does that afterwards, from what is gathered here.
+`task_started`, `task_retried`, `task_ended`, `arrive`, `check`, `writing` and `keep_with`. The
+watcher owns what is heard. It does not change the tree: `LiveStep` does that afterwards.
 
 A subgraph is *held* by blocking its thread in `arrive`. The root's step then stays unfinished, and
 its watcher lives on from one move to the next.
@@ -164,10 +164,6 @@ class StepWatcher:
                 self._tell(address)
             return not (address and self._turn.background)
 
-        def caller() -> Address:
-            self.check()  # So that a late node calls no further model or tool.
-            return locate()
-
         def work() -> None:
             current_watcher.set(self)
             is_abandoned.set(lambda: self.abandoned)
@@ -175,7 +171,7 @@ class StepWatcher:
             output.sink.set(printed)
             try:
                 watched = recording_calls(
-                    self.log, self._pool, self._record, caller, self._listeners, self
+                    self.log, self._pool, self._record, locate, self._listeners, self
                 )
                 with watched as self._calls, output.routed_streams.applied():
                     run()
@@ -301,8 +297,13 @@ class StepWatcher:
         return held is not None and held.call is not None
 
     def task_started(self, address: Address) -> None:
+        if address in self.failures:
+            self.task_retried(address)
         self.running[address] = None
         self._tell(address)
+
+    def task_retried(self, address: Address) -> None:
+        self._calls.start_over(address)
 
     def task_ended(self, address: Address, error: BaseException | None) -> None:
         if self.abandoned:

@@ -89,7 +89,8 @@ class Comparable:
             name = self._plain(key, within) if type(key) is str else key
             plain[name if name not in plain else f"{name}{len(plain)}"] = self._plain(part, within)
         if isinstance(value, list | tuple) and fields(value) is None:
-            return (list if isinstance(value, list) else tuple)(plain.values())
+            items = _with_calls_answered(value, list(plain.values()))
+            return items if isinstance(value, list) else tuple(items)
         is_as_it_was = all(key in plain and plain[key] is part for key, part in parts.items())
         return value if is_as_it_was and type(value).__name__ not in _STORE_ITEMS else plain
 
@@ -120,6 +121,21 @@ class Comparable:
         }
         own = {name: self._plain(part, ()) for name, part in kept.items() if hasattr(message, name)}
         return message.model_copy(update=own)
+
+
+def _with_calls_answered(chat: Sequence[Any], plain: list[Any]) -> list[Any]:
+    """Ids do not count, but which call a result answers does. Mark those that are out of turn."""
+    calls: list[Any] = []
+    turn = 0
+    for place, each in enumerate(chat):
+        if is_message(each) and each.type == "tool" and is_message(plain[place]):
+            if calls and calls[turn : turn + 1] != [id := each.tool_call_id]:
+                name = f"<call {calls.index(id) + 1}>" if id in calls else "<no call>"
+                plain[place] = plain[place].model_copy(update={"tool_call_id": name})
+            turn += 1
+        elif is_message(each):
+            calls, turn = [call.get("id") for call in getattr(each, "tool_calls", ())], 0
+    return plain
 
 
 def _parts(value: Any) -> Mapping[Any, Any] | None:
