@@ -4,6 +4,7 @@ import inspect
 from typing import Any
 
 from lgkit._text import suggest
+from lgkit.workshop._endless import EndlessLoop, loops_limited
 from lgkit.workshop._exercises import EXERCISES
 from lgkit.workshop._expect import describe
 from lgkit.workshop._notebooks import solved
@@ -28,12 +29,18 @@ def check(exercise: str, *work: Any) -> Report:
         raise TypeError(f'Call it as check("{found.number}", {", ".join(wanted)}).')
     points: list[Point] = []
     try:
-        for point in found.points(*work):
-            points.append(point)
+        with loops_limited():
+            for point in found.points(*work):
+                points.append(point)
     except Stumble as stumble:
         points.append(stumble.point)
+    except EndlessLoop as loop:
+        seen = f"A loop in {loop.function} went round thousands of times, so the check stopped it."
+        look = "the loop's way out. An `except` around `interrupt` swallows the pause"
+        points.append(Point(False, "Your code comes to an end", seen, look))
     except Exception as error:
-        points.append(Point(False, "Your code runs", describe(error), "the exercise's cell"))
+        seen = f"Your code raised nothing, but the check failed on its result:\n{describe(error)}"
+        points.append(Point(False, "The check can read your work", seen, "what your code gives"))
     return Report(found.number, tuple(points))
 
 

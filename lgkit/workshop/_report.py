@@ -46,12 +46,13 @@ class Report:
         """Whether everything that was checked is right."""
         return all(point.passed for point in self._points)
 
-    def debug(self) -> "Debugger":
-        """Open the first run that went wrong in the debugger."""
+    def debug(self) -> "Debugger | Report":
+        """Open the first run that went wrong in the debugger. With none, return this report."""
         for point in self._points:
             if not point.passed and callable(point.look):
                 return point.look()
-        raise LookupError(f"No run of a graph failed in this check.\n{self!r}")
+        print("No run of a graph went wrong in this check, so there is none to step through.")
+        return self
 
     def __bool__(self) -> bool:
         return self.passed

@@ -4,13 +4,15 @@ A check is a generator of `Point`s. It runs the graph through a `Trial`, which r
 and each method of that makes one point.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from lgkit._text import preview
+from lgkit._text import listed, preview
 from lgkit.checkpoint.memory import InMemorySaver
+from lgkit.errors import InvalidUpdateError
+from lgkit.graph import START, StateGraph
 from lgkit.store.memory import InMemoryStore
 from lgkit.types import Command
 from lgkit.workshop._expect import describe
@@ -48,9 +50,31 @@ def same(claim: str, got: object, wanted: object, look: str | Replay = "") -> Po
     return Point(bool(got == wanted), claim, found, look)
 
 
+def every(claim: str, cases: Iterable[Point]) -> Point:
+    """Make one point of many cases. It shows the first that fails, and tries no further."""
+    for case in cases:
+        if not case.passed:
+            return Point(False, claim, f"Not so: {case.claim}.\n{case.found}", case.look)
+    return Point(True, claim)
+
+
+def attempt(function: Callable[..., Any], *arguments: object, look: str = "") -> Any:
+    """Call what runs the learner's code. Only an error from in here is blamed on that code."""
+    try:
+        return function(*arguments)
+    except Exception as error:
+        point = Point(False, "Your code runs", describe(error), look or "the exercise's cell")
+        raise Stumble(point) from error
+
+
 def returns(claim: str, function: Callable[..., Any], state: object, wanted: object) -> Point:
     look = f"call it yourself: {getattr(function, '__name__', 'function')}({state!r})"
-    return same(claim, function(state), wanted, look)
+    return same(claim, attempt(function, state, look=look), wanted, look)
+
+
+def alone(schema: Any, name: str, node: Any) -> StateGraph:
+    """Return a builder with one node."""
+    return StateGraph(schema).add_node(name, node).add_edge(START, name)
 
 
 def thread(name: str, **settings: object) -> dict[str, Any]:
@@ -81,6 +105,9 @@ class Outcome:
         return Point(self.route == list(route), claim, found, self.look)
 
     def has(self, claim: str, **wanted: object) -> Point:
+        """Claim that the run came to its end, with these values."""
+        if self.paused:
+            return Point(False, claim, "It has not ended, but waits for an answer.", self.look)
         got = {key: self.state[key] for key in wanted if key in self.state}
         return self.same(claim, got, wanted)
 
@@ -106,7 +133,7 @@ class Trial:
         except Exception as error:
             look = "draw the builder, by making it the last line of a cell"
             raise Stumble(Point(False, "The graph compiles", describe(error), look)) from error
-        self._builder = builder
+        self.builder = builder
         self._inputs: dict[str, list[object]] = {}
 
     def start(self, input: dict[str, Any], name: str | None = None, **settings: object) -> Outcome:
@@ -122,14 +149,29 @@ class Trial:
 
     def _run(self, input: object) -> Outcome:
         self._so_far.append(input)
-        look = partial(_replay, self._builder, self._config, *self._so_far)
+        look = partial(_replay, self.builder, self._config, *self._so_far)
         try:
+            # In this mode a lone node runs on this thread, where an endless loop is noticed.
             chunks = list(self._graph.stream(input, self._config, stream_mode="updates"))
         except Exception as error:
-            raise Stumble(Point(False, "The graph runs", describe(error), look)) from error
+            # A router after START fails before there is a checkpoint for the debugger to show.
+            at_start = START in self._graph.get_state(self._config).next
+            where = f"call the router after START yourself, with {input!r}" if at_start else look
+            raise Stumble(Point(False, "The graph runs", self._explain(error), where)) from error
         route = [node for chunk in chunks for node in chunk if not node.startswith("__")]
-        snapshot = self._graph.get_state(self._config)
-        return Outcome(route, snapshot.values, snapshot.next, bool(snapshot.interrupts), look)
+        now = self._graph.get_state(self._config)
+        return Outcome(route, now.values, now.next, bool(now.interrupts), look)
+
+    def _explain(self, error: Exception) -> str:
+        # The engine advises a reducer, but each exercise with parallel writers has one already.
+        if isinstance(error, InvalidUpdateError) and "reducer" in str(error):
+            together = [task.name for task in self._graph.get_state(self._config).tasks]
+            if len(together) > 1:
+                return (
+                    f"{listed(together)} ran in one step, and wrote the same key. Only one of them "
+                    "should run: a plain edge is always taken, and a router chooses."
+                )
+        return describe(error)
 
 
 def _replay(builder: Any, config: dict[str, Any], first: object, *later: object) -> "Debugger":

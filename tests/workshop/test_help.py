@@ -14,7 +14,7 @@ def test_a_report_says_what_is_right_what_is_wrong_and_where_to_look():
     report = check("2.2", last_three)
     assert not report
     assert repr(report).splitlines()[:4] == [
-        "Exercise 2.2: not yet (2 of 3 right)",
+        "Exercise 2.2: not yet (3 of 5 right)",
         "✓ A short list just grows",
         "✗ The oldest items fall out",
         '     Expected ["c", "d", "e"], but got ["a", "b", "c", "d", "e"].',
@@ -48,8 +48,13 @@ def test_debug_opens_the_run_that_went_wrong():
     builder = StateGraph(Claim).add_node("adjust", lambda state: {"amount": interrupt("Sum?")})
     debugger = check("6.3", builder.add_edge(START, "adjust")).debug()
     assert (debugger.status, debugger.state) == ("done", {"amount": "a lot"})
-    with pytest.raises(LookupError, match="No run of a graph failed"):
-        check("2.2", max).debug()
+
+
+@pytest.mark.parametrize("reducer", [max, lambda old, update: (old + update)[-3:]])
+def test_debug_shows_the_report_if_no_run_went_wrong(reducer, capsys):
+    report = check("2.2", reducer)
+    assert report.debug() is report
+    assert "none to step through" in capsys.readouterr().out
 
 
 def test_a_wrong_call_says_how_to_call():

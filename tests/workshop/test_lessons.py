@@ -1,14 +1,14 @@
-"""Each check passes on its solution, and fails on the blank and on plausible wrong answers."""
+"""The notebooks as they are committed, and as a learner gets them."""
 
 import json
 import re
-import textwrap
+from itertools import pairwise
 
 import nbformat
 import pytest
 
 from lgkit.workshop._exercises import EXERCISES
-from lgkit.workshop._notebooks import blanked, bundled, exercise_of, learners_copy
+from lgkit.workshop._notebooks import bundled, exercise_of, learners_copy
 from tests.workshop.refresh import execute
 from tests.workshop.wrong_answers import WRONG
 
@@ -26,12 +26,6 @@ def exercises(notebook):
 
 def report(cell):
     return cell.outputs[-1].data["text/plain"]
-
-
-def answered(source, answer):
-    answer = textwrap.dedent(answer).strip()
-    blank = re.compile(r"^( *)\.\.\.  # your code here$", re.M)
-    return blank.sub(lambda found: textwrap.indent(answer, found[1]), blanked(source))
 
 
 def test_every_exercise_has_a_cell_a_check_and_a_wrong_answer():
@@ -60,20 +54,11 @@ def test_the_learners_copy_runs_and_fails_every_check(path):
 
 
 @lessons
-def test_wrong_answers_fail_for_the_right_reason(path):
-    notebook = read(path)
-    cells, attempts = [], []
-    for cell in notebook.cells:
-        for claim, answer in WRONG.get(exercise_of(cell.source), {}).items():
-            cells.append(nbformat.v4.new_code_cell(answered(cell.source, answer)))
-            attempts.append((claim, cells[-1]))
-        cells.append(cell)
-    notebook.cells = cells
-    execute(notebook)
-    for claim, cell in attempts:
-        assert re.search(f"^✗ .*{re.escape(claim)}", report(cell), re.M), report(cell)
-    # A learner who then mends the cell and runs it again must pass.
-    assert all(": passed\n" in report(cell) for cell in exercises(notebook).values())
+def test_each_exercise_states_its_inputs(path):
+    cells = read(path).cells
+    for above, cell in pairwise(cells):
+        if number := exercise_of(cell.source):
+            assert "\n**Inputs:** " in above.source.partition(f"### Exercise {number}")[2], number
 
 
 @notebooks

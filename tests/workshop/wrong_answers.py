@@ -21,6 +21,7 @@ WRONG = {
     "2.1": {"total is the sum": "items: Annotated[list, operator.add]\ntotal: int\nlast: str"},
     "2.2": {
         "The oldest items fall out": "return (old + update)[:3]",
+        "Lists of any length": "return old[-1:] + update",
         "The old list is left alone": "old.extend(update)\nreturn old[-3:]",
     },
     "2.3": {"The graph runs": "total: int\nquantity: int = 1\nshipping: int = 5"},
@@ -40,6 +41,9 @@ WRONG = {
         "'Do not publish'": """
             said = state["verdict"].lower()
             return next((word for word in ("publish", "reject") if word in said), "human")""",
+        "More or less than the word": """
+            said = state["verdict"].strip().lower()
+            return next((w for w in ("publish", "reject") if said.startswith(w)), "human")""",
     },
     "4.1": {
         "Two calls give two": "return run_tool(state)",
@@ -66,6 +70,9 @@ WRONG = {
         "ship runs once": """
             warehouse.add_edge(START, "pick").add_edge("pick", "pack").add_edge(START, "charge")
             warehouse.add_edge("pack", "ship").add_edge("charge", "ship")""",
+        "If the bank is slow": """
+            warehouse.add_edge(START, "pick").add_edge("pick", "pack").add_edge(START, "charge")
+            warehouse.add_edge("pack", "ship")""",
         "Neither waits": """
             warehouse.add_edge(START, "charge").add_edge("charge", "pick")
             warehouse.add_edge("pick", "pack").add_edge("pack", "ship")""",
@@ -75,12 +82,21 @@ WRONG = {
         "Only the suppliers in": """
             return [Send("quote", {**state, "supplier": name}) for name in UNIT_PRICES]""",
     },
-    "6.1": {"After 'no'": 'return {"approved": state["amount"] <= 500 or interrupt("OK?")}'},
+    "6.1": {
+        "After 'no'": 'return {"approved": state["amount"] <= 500 or interrupt("OK?")}',
+        "Any other answer": """
+            return {"approved": state["amount"] <= 500 or interrupt("OK?") not in (False, "no")}""",
+    },
     "6.2": {
         "After False the charges": """
             agreed = interrupt("Pay now?")
             charges.append(state["amount"])
             return {"outcome": "paid" if agreed else "cancelled"}""",
+        "After 'no' the charges": """
+            if not interrupt("Pay now?"):
+                return {"outcome": "cancelled"}
+            charges.append(state["amount"])
+            return {"outcome": "paid"}""",
     },
     "6.3": {
         "After 301 it asks again": """
@@ -88,13 +104,31 @@ WRONG = {
             if not isinstance(answer, int):
                 answer = interrupt("A number, please.")
             return {"amount": answer}""",
+        "Of 300, 300 is accepted": """
+            while not (type(answer := interrupt("?")) is int and 1 < answer < state["amount"]):
+                pass
+            return {"amount": answer}""",
+        "After -5 it asks again": """
+            while not (type(answer := interrupt("?")) is int and answer <= state["amount"]):
+                pass
+            return {"amount": answer}""",
+        "Your code comes to an end": """
+            while True:
+                try:
+                    return {"amount": int(interrupt("How much?"))}
+                except Exception:
+                    continue""",
     },
     "7.1": {
         "Your code runs": """
             values = graph.get_state({"configurable": {"thread_id": thread}}).values
             return [message.content for message in values["messages"]]""",
     },
-    "7.2": {"A restart carries on": "return counter.compile(checkpointer=InMemorySaver())"},
+    "7.2": {
+        "A restart carries on": "return counter.compile(checkpointer=InMemorySaver())",
+        "Another file": """
+            return counter.compile(checkpointer=globals().setdefault("kept", InMemorySaver()))""",
+    },
     "7.3": {
         "Another customer": """
             saved = store.get(("customers",), "wishes")
@@ -112,7 +146,12 @@ WRONG = {
             table = survey.sweep({str(n): {"quantity": n} for n in range(15, 26)}, at=1)
             most = int(table[table["total"] > 200].index[0])""",
     },
-    "8.3": {"before double": "return graph.invoke(None, graph.update_state(thread, update))"},
+    "8.3": {
+        "before multiply": "return graph.invoke(None, graph.update_state(thread, update))",
+        "a fork of the latest": """
+            before = [s for s in graph.get_state_history(thread) if node in s.next][-1]
+            return graph.invoke(None, graph.update_state(before.config, update))""",
+    },
     "9.1": {"A camera is": 'return {"replacement": warehouse.invoke({"product": state["item"]})}'},
     "9.2": {"calls and results are not": "return worker.invoke(state)"},
     "9.3": {
@@ -121,9 +160,18 @@ WRONG = {
                 return Command(goto="workshop")""",
     },
     "10.1": {
-        "The answer 5000": """
+        "the answer 5000": """
             paid = interrupt("How much?") if state["amount"] > 500 else state["amount"]
             return {"paid": paid, "answer": "Done."}""",
+        "500 is paid at once": """
+            paid = state["amount"] if state["amount"] < 500 else interrupt("How much?")
+            return {"paid": min(paid, state["amount"]), "answer": f"Paid {paid}."}""",
+        "120 is paid at once": """
+            paid = state["amount"] if state["amount"] <= 100 else interrupt("How much?")
+            return {"paid": min(paid, state["amount"]), "answer": f"Paid {paid}."}""",
+        "no sum is not taken for one": """
+            paid = state["amount"] if state["amount"] <= 500 else interrupt("How much?")
+            return {"paid": paid, "answer": f"We have refunded {paid}."}""",
     },
     "10.2": {"PERSON": 'return "human" if "person" in state["question"] else state["intent"]'},
     "10.3": {
@@ -147,14 +195,31 @@ WRONG = {
             def pick_desk(state):
                 large = state["intent"] == "refund" and state["amount"] > 500
                 return "approval" if large and "approved" not in state else state["intent"]""",
+        "What worked before": """
+            def pick_desk(state):
+                if state["intent"] != "refund":
+                    return state["intent"]
+                if state["amount"] > 500 and state.get("approved") is None:
+                    return "approval"
+                return "refund" if state.get("approved") else "decline" """,
     },
     "11.4": {
         "the next large refund asks": """
             def open_ticket(state):
                 fresh = {"escalated": False, "retries": 0, "approved": False}
                 return {**triage(state["question"]), **fresh}""",
+        "The mend of exercise 11.1": """
+            def open_ticket(state):
+                fresh = {"escalated": False, "retries": state.get("retries", 0), "approved": None}
+                return {**triage(state["question"]), **fresh}""",
     },
-    "11.5": {"The customer is told": 'def human(state):\n    return {"escalated": True}'},
+    "11.5": {
+        "The customer is told": 'def human(state):\n    return {"escalated": True}',
+        "next, easy one is not": """
+            def open_ticket(state):
+                fresh = {"escalated": True, "retries": 0, "approved": None}
+                return {**triage(state["question"]), **fresh}""",
+    },
     "12.1": {
         "Your code runs": """
             builder.add_conditional_edges(START, lambda state: state["topic"], {"buy": "sales"},
@@ -164,6 +229,10 @@ WRONG = {
     "12.3": {
         "A second decision": """
             if not (await orders.aget_state(config)).values:
+                raise HTTPException(409)""",
+        "for a cancelled order": """
+            values = (await orders.aget_state(config)).values
+            if not values or values.get("outcome") == "ordered":
                 raise HTTPException(409)""",
     },
 }
