@@ -6,7 +6,6 @@ function here, and the work itself is done by `lgkit.workshop`, the savers and t
 
 import argparse
 import io
-import os
 import sys
 from collections.abc import Sequence
 from datetime import UTC, datetime
@@ -58,16 +57,19 @@ def _parser() -> argparse.ArgumentParser:
         help="copy the course to a folder and open JupyterLab",
         description="Copy the course to a folder and open JupyterLab on the tour. "
         "Notebooks that are already there are left as they are.",
-        epilog="Options after -- go to JupyterLab: lgkit workshop -- --no-browser --port=9000",
+        epilog="Options after -- go to JupyterLab: lgkit workshop -- --browser=firefox",
     )
     workshop.add_argument(
         "folder",
         nargs="?",
         type=_path,
-        help="default: lgkit-workshop, or lgkit-workshop-solutions with --solutions",
+        help="default: the copy that you are in; else lgkit-workshop, "
+        "or lgkit-workshop-solutions with --solutions",
     )
     workshop.add_argument("--solutions", action="store_true", help="make the teacher's copy")
     workshop.add_argument("--copy-only", action="store_true", help="do not open JupyterLab")
+    workshop.add_argument("--port", type=_port, help="default: 8888, or the next free one")
+    workshop.add_argument("--no-browser", action="store_true", help="only print the address")
     workshop.set_defaults(run=_workshop)
 
     doctor = commands.add_parser("doctor", help="check the installation and say how to mend it")
@@ -94,40 +96,43 @@ def _path(text: str) -> Path:
     return Path(text).expanduser()
 
 
+def _port(text: str) -> int:
+    if not text.strip().isdecimal() or int(text) > 65535:
+        raise argparse.ArgumentTypeError(f"{text!r} is no port. Give a number up to 65535.")
+    return int(text)
+
+
 def _workshop(options: argparse.Namespace) -> int:
     from lgkit.workshop._doctor import install_command
-    from lgkit.workshop._notebooks import bundled, copy_missing
+    from lgkit.workshop._lab import open_lab
+    from lgkit.workshop._notebooks import bundled, copy_missing, default_folder, lessons_in
 
-    if options.copy_only and options.for_jupyter:
-        raise _Refusal("--copy-only starts no JupyterLab, so the options after -- have no use.")
-    default = "lgkit-workshop-solutions" if options.solutions else "lgkit-workshop"
-    folder = (options.folder or Path(default)).resolve()
+    for_jupyter = [
+        *([] if options.port is None else [f"--port={options.port}"]),
+        *(["--no-browser"] if options.no_browser else []),
+        *options.for_jupyter,
+    ]
+    if options.copy_only and for_jupyter:
+        raise _Refusal(f"--copy-only starts no JupyterLab, so {for_jupyter[0]} has no use.")
+    folder = (options.folder or default_folder(solutions=options.solutions)).resolve()
     if folder.is_file():
         raise _Refusal(f"{folder} is a file. Name a folder for the notebooks.")
-    notebooks = bundled()
     written = copy_missing(folder, solutions=options.solutions)
-    print(f"Copied {len(written)} of {len(notebooks)} notebooks to {folder}")
-    if len(written) < len(notebooks):
-        print("The others are there already, and are untouched. Delete one to get a fresh copy.")
+    print(f"Copied {len(written)} of {len(bundled())} notebooks to {folder}")
+    if len(written) < len(bundled()):
+        print("The others are there already, and are untouched. Rename one to get a fresh copy.")
+    if other_kind := lessons_in(folder, solutions=not options.solutions):
+        have, whose = ("no", "teacher") if options.solutions else ("the", "learner")
+        print(
+            f"lgkit: {len(other_kind)} of the lessons there have {have} solutions in them. "
+            f"For the {whose}'s copy, name another folder.",
+            file=sys.stderr,
+        )
     if options.copy_only:
         return 0
     if find_spec("jupyterlab") is None:
         raise _Refusal(f"JupyterLab is not installed. Run: {install_command('jupyterlab')}")
-    from jupyterlab.labapp import LabApp
-
-    LabApp.launch_instance(  # type: ignore[no-untyped-call]
-        [
-            f"--ServerApp.root_dir={folder}",
-            f"--LabApp.default_url=/lab/tree/{notebooks[0].name}",
-            # By default, JupyterLab goes online for news, updates and a list of extensions.
-            "--LabApp.news_url=None",
-            "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
-            "--LabApp.extension_manager=readonly",
-            # Containers run as root. The server still listens on loopback, behind its token.
-            *(["--allow-root"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []),
-            *options.for_jupyter,
-        ]
-    )
+    open_lab(folder, for_jupyter)
     return 0
 
 

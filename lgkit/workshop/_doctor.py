@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 from lgkit._text import preview
 from lgkit.graph import START, StateGraph
 from lgkit.workshop._expect import describe
+from lgkit.workshop._lab import named_recording
 from lgkit.workshop._notebooks import bundled
 
 _PATIENCE_SECONDS = 90
@@ -126,7 +127,17 @@ def _model(ask: bool) -> str:
 
     model = chat_model("OK", timeout=_PATIENCE_SECONDS, max_retries=0)
     if not isinstance(model, ChatOpenAI):
-        return repr(model).strip("<>")
+        return repr(model).strip("<>") + _relative_recording()
     if not ask:
         return f"{model.model_name} is set up; --ask-model sends it a request"
     return f"{model.model_name} replied {preview(model.invoke('Reply with OK.').text, limit=40)}"
+
+
+def _relative_recording() -> str:
+    path = named_recording()
+    if path is None or path.is_absolute():
+        return ""
+    return (
+        "\nLGKIT_RECORDING is a relative path, which holds for `lgkit workshop` in this folder."
+        f"\nIf you start Jupyter in another way, set it to {path.resolve()}"
+    )

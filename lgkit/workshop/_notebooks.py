@@ -65,5 +65,23 @@ def copy_missing(folder: Path, *, solutions: bool) -> list[Path]:
     return written
 
 
+def lessons_in(folder: Path, *, solutions: bool) -> list[Path]:
+    """Return the lessons in `folder` that are a teacher's copies, or those that are a learner's."""
+    copies = (folder / path.name for path in bundled()[1:])  # The tour has no exercise.
+    return [
+        copy
+        for copy in copies
+        if copy.is_file() and (b"### BEGIN SOLUTION" in copy.read_bytes()) == solutions
+    ]
+
+
+def default_folder(*, solutions: bool) -> Path:
+    """Return where the course goes. A command typed inside a copy of that kind means that copy."""
+    here = Path.cwd()
+    if lessons_in(here, solutions=solutions) and not here.samefile(bundled()[0].parent):
+        return here
+    return here / ("lgkit-workshop-solutions" if solutions else "lgkit-workshop")
+
+
 def _code_cells(notebook: dict[str, Any]) -> Iterator[dict[str, Any]]:
     return (cell for cell in notebook["cells"] if cell["cell_type"] == "code")

@@ -1,10 +1,12 @@
 import json
 import os
 import re
+import shutil
 import sqlite3
 import subprocess
 import sys
 from contextlib import closing
+from pathlib import Path
 from typing import TypedDict
 
 import httpx
@@ -14,9 +16,10 @@ import lgkit
 from lgkit.checkpoint.sqlite import SqliteSaver
 from lgkit.cli import main
 from lgkit.graph import START, StateGraph
+from lgkit.models import ScriptedChatModel, chat_model, recorded
 from lgkit.types import Command, interrupt
 from lgkit.workshop import _doctor
-from lgkit.workshop._notebooks import bundled
+from lgkit.workshop._notebooks import bundled, default_folder
 from tests.models.openai_server import OpenAIServer
 
 LESSON = "01-state-nodes-edges.ipynb"
@@ -52,7 +55,73 @@ def test_workshop_keeps_edits_and_restores_what_was_deleted(run, tmp_path, optio
     status, said = run("workshop", folder, "--copy-only", *options)
     assert (status, (folder / LESSON).read_text()) == (0, "my work")
     assert json.loads((folder / "00-tour.ipynb").read_bytes())["cells"]
-    assert "Copied 1 of 13" in said
+    assert f"Copied 1 of {len(bundled())}" in said
+
+
+@pytest.mark.parametrize("options", [[], ["--solutions"]])
+def test_workshop_inside_a_copy_restores_that_copy(run, tmp_path, monkeypatch, options):
+    run("workshop", "mine", "--copy-only", *options)
+    monkeypatch.chdir(tmp_path / "mine")
+    fresh = Path(LESSON).read_bytes()
+    Path(LESSON).rename("wrecked.ipynb")
+    assert run("workshop", "--copy-only", *options)[0] == 0
+    assert Path(LESSON).read_bytes() == fresh
+    assert not any(path.is_dir() for path in Path().iterdir())
+
+
+def test_workshop_never_takes_the_other_kind_or_the_sources_for_its_copy(run, monkeypatch):
+    run("workshop", "mine", "--copy-only")
+    monkeypatch.chdir("mine")
+    assert default_folder(solutions=True) == Path.cwd() / "lgkit-workshop-solutions"
+    monkeypatch.chdir(bundled()[0].parent)
+    assert default_folder(solutions=True) == Path.cwd() / "lgkit-workshop-solutions"
+
+
+@pytest.mark.parametrize(
+    ("first", "then", "have"), [([], ["--solutions"], "no"), (["--solutions"], [], "the")]
+)
+def test_workshop_says_that_a_folder_holds_the_other_kind(run, first, then, have):
+    for _ in range(2):
+        assert "solutions in them" not in run("workshop", "mine", "--copy-only", *first)[1]
+    said = run("workshop", "mine", "--copy-only", *then)[1]
+    assert f"{len(bundled()) - 1} of the lessons there have {have} solutions in them" in said
+
+
+@pytest.fixture
+def launched(monkeypatch):
+    """The options that JupyterLab is started with. It does not start."""
+    options = []
+    monkeypatch.setattr("jupyterlab.labapp.LabApp.launch_instance", options.extend)
+    monkeypatch.setenv("PATH", "elsewhere")
+    return options
+
+
+def test_workshop_passes_its_options_on(run, launched):
+    assert run("workshop", "--port", 9000, "--no-browser", "--", "--debug")[0] == 0
+    assert launched[-3:] == ["--port=9000", "--no-browser", "--debug"]
+    assert "--port=9000 has no use" in run("workshop", "--copy-only", "--port", 9000)[1]
+
+
+@pytest.mark.parametrize("port", ["-1", "65536", "web"])
+def test_workshop_refuses_what_is_no_port(run, capsys, port):
+    with pytest.raises(SystemExit):
+        run("workshop", "--port", port)
+    assert "is no port" in capsys.readouterr().err
+
+
+def test_jupyterlabs_terminal_inherits_a_path_with_lgkit_on_it(run, launched):
+    run("workshop")
+    assert shutil.which("lgkit")
+    assert os.environ["PATH"].endswith(os.pathsep + "elsewhere")
+
+
+def test_a_relative_recording_is_still_found_in_a_lesson(run, quick_doctor, launched, monkeypatch):
+    recorded("replies.json", ScriptedChatModel("Paris.")).invoke("Capital?")
+    monkeypatch.setenv("LGKIT_RECORDING", " 'replies.json' ")
+    assert f"set it to {Path('replies.json').resolve()}" in quick_doctor()[1]
+    run("workshop")
+    monkeypatch.chdir("lgkit-workshop")
+    assert chat_model().invoke("Capital?").text == "Paris."
 
 
 def test_workshop_refuses_a_file_as_its_folder(run, tmp_path):
@@ -83,7 +152,7 @@ def test_workshop_opens_jupyterlab_on_the_tour(tmp_path):
             with httpx.Client(base_url=host, transport=patient, timeout=90) as client:
                 assert client.get("/api/contents").status_code == 403
                 assert client.get(page).status_code == 200
-                assert len(client.get("/api/contents").json()["content"]) == 13
+                assert len(client.get("/api/contents").json()["content"]) == len(bundled())
         finally:
             lab.terminate()
             lab.communicate()

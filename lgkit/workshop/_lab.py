@@ -1,0 +1,40 @@
+"""Start JupyterLab on a copy of the course."""
+
+import os
+import sysconfig
+from collections.abc import Sequence
+from pathlib import Path
+
+from lgkit.models._choose import _setting
+from lgkit.workshop._notebooks import bundled
+
+
+def open_lab(folder: Path, options: Sequence[str]) -> None:
+    """Serve `folder` until the server is stopped. `options` are JupyterLab's own."""
+    from jupyterlab.labapp import LabApp
+
+    # Its terminals and kernels inherit these. The environment may not have been activated, and a
+    # kernel works in its notebook's folder, where a relative path would mean another file.
+    programs = [sysconfig.get_path("scripts"), os.environ.get("PATH", os.defpath)]
+    os.environ["PATH"] = os.pathsep.join(programs)
+    if recording := named_recording():
+        os.environ["LGKIT_RECORDING"] = str(recording.resolve())
+    LabApp.launch_instance(  # type: ignore[no-untyped-call]
+        [
+            f"--ServerApp.root_dir={folder}",
+            f"--LabApp.default_url=/lab/tree/{bundled()[0].name}",
+            # By default, JupyterLab goes online for news, updates and a list of extensions.
+            "--LabApp.news_url=None",
+            "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
+            "--LabApp.extension_manager=readonly",
+            # Containers run as root. The server still listens on loopback, behind its token.
+            *(["--allow-root"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []),
+            *options,
+        ]
+    )
+
+
+def named_recording() -> Path | None:
+    """Return the path in `LGKIT_RECORDING` as `chat_model` reads it, but still relative."""
+    path = _setting("LGKIT_RECORDING")
+    return Path(path).expanduser() if path else None
