@@ -1,6 +1,7 @@
 """Where a run stops.
 
-`run` asks `is_hit` after each step, live or replayed. A breakpoint only reads the state.
+`run` asks `is_hit` after each step, live or replayed, and at an input before the first. A
+breakpoint only reads the state.
 """
 
 from collections.abc import Callable, Collection
@@ -53,6 +54,7 @@ class Breakpoints:
         self._listeners = listeners
         self._by_breadcrumb: dict[tuple[str, ...], tuple[Breakpoint, ...]] = {}
         self._heeds_tools = False
+        self._stopped_at: TreeNode | None = None
 
     def of(self, level: GraphCursor) -> tuple[Breakpoint, ...]:
         """Return those of a level's graph. A subgraph keeps its own from one call to the next."""
@@ -70,8 +72,16 @@ class Breakpoints:
     def add(self, level: GraphCursor, point: Breakpoint) -> None:
         self._set(level, (*(each for each in self.of(level) if each != point), point))
 
-    def remove(self, level: GraphCursor, node: str) -> None:
-        self._set(level, tuple(each for each in self.of(level) if each.node != node))
+    def toggle(self, level: GraphCursor, point: Breakpoint) -> None:
+        others = tuple(each for each in self.of(level) if each != point)
+        self._set(level, others if point in self.of(level) else (*others, point))
+
+    def note_stop(self, entry: TreeNode | None) -> None:
+        self._stopped_at = entry
+
+    def has_stopped_at(self, entry: TreeNode) -> bool:
+        """Tell whether the last run stopped there for a reason, so that the next is to go on."""
+        return self._stopped_at is entry
 
     def clear(self) -> None:
         self._by_breadcrumb.clear()

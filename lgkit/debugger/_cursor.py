@@ -33,6 +33,14 @@ from lgkit.draw import Diagram, Edge, Node
 _STATES_HELD = 4
 
 
+class Standing(NamedTuple):
+    """The nodes of an unfinished step, once for each task. One that is in none has yet to end."""
+
+    failed: tuple[str, ...]
+    asking: tuple[str, ...]
+    finished: tuple[str, ...]
+
+
 class Cursor(NamedTuple):
     """An entry, and the branch along which a step from it would go."""
 
@@ -63,6 +71,27 @@ class Cursor(NamedTuple):
             return following.asked
         attempt = self.attempt
         return attempt.questions if attempt else ()
+
+    @property
+    def answerable(self) -> tuple[Question, ...]:
+        """Those, and the questions whose answers were followed by a failure."""
+        failed = self.attempt.failed_answers() if self.attempt else ()
+        return (*(question for question, _ in failed), *self.questions)
+
+    @property
+    def standing(self) -> Standing:
+        """What has become of each task of the step from here."""
+        attempt, step = self.attempt, self.following or self.attempt
+        tasks, asking = step.tasks if step else (), {each.position for each in self.questions}
+        failed = attempt.failed_positions() if attempt else set()
+        finished = attempt.finished if attempt else set()
+        return Standing(
+            tuple(task.node for n, task in enumerate(tasks) if n in failed)
+            or (self.next if attempt and attempt.failed else ()),
+            tuple(task.node for n, task in enumerate(tasks) if n in asking)
+            or (self.next if asking else ()),
+            tuple(task.node for n, task in enumerate(tasks) if task.id in finished),
+        )
 
     @property
     def status(self) -> str:

@@ -106,6 +106,12 @@ class Code:
         """
         return self._reload(shape, place, action, router=router).action
 
+    def last_resolved(self, place: Place, action: Any) -> Any:
+        """Return what last stood for a node's action. This changes nothing, so a view may ask."""
+        given = self._replacements.get(place, action)
+        known = self._reloaded.get((place, id(given)))
+        return known.action if known else given
+
     def fingerprint(self, shape: Shape, place: Place) -> str:
         """Return the fingerprint of a node's action, routers, edges and subgraph, as of now.
 

@@ -8,7 +8,8 @@ import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from types import NoneType, UnionType
+from typing import Any, Literal, NamedTuple, Union, get_args, get_origin, get_type_hints
 
 from lgkit._introspect import is_graph
 from lgkit.debugger._changes.diff import copied
@@ -23,6 +24,18 @@ class Wiring(NamedTuple):
     action: Any
     routers: tuple[Any, ...]
     targets: tuple[str, ...]
+
+
+def _sole_class(hint: Any) -> type | None:
+    """Return the one class that an annotation allows besides None. A float covers an int."""
+    origin, kinds = get_origin(hint), set[type | None]()
+    if origin in (Union, UnionType):
+        kinds.update(_sole_class(each) for each in get_args(hint) if each is not NoneType)
+    elif origin is Literal:
+        kinds.update(type(each) for each in get_args(hint) if each is not None)
+    elif isinstance(origin or hint, type) and hint not in (Any, object):
+        kinds.add(origin or hint)
+    return float if kinds == {int, float} else kinds.pop() if len(kinds) == 1 else None
 
 
 class Shape(ABC):
@@ -45,6 +58,16 @@ class Shape(ABC):
     def keys(self) -> list[str] | None:
         """The state's keys, or None when the state is a single value."""
         return None if WHOLE in self.reducers else list(self.reducers)
+
+    @cached_property
+    def classes(self) -> dict[str, type]:
+        """The class of each key that is declared with one, or with one or None."""
+        try:
+            hints = get_type_hints(get_origin(self.schema) or self.schema)
+        except (NameError, TypeError):
+            fields = getattr(self.schema, "model_fields", {})
+            hints = {name: field.annotation for name, field in fields.items()}
+        return {key: kind for key in self.keys or () if (kind := _sole_class(hints.get(key)))}
 
     @property
     @abstractmethod

@@ -98,6 +98,28 @@ class Attempt:
         """Return the nodes of the tasks that have not finished."""
         return tuple(task.node for task in self.tasks if task.id not in self.finished)
 
+    def failed_answers(self) -> list[tuple[Question, Any]]:
+        """Return the last question and answer of each task that has failed since it was given."""
+        if not self.failed:
+            return []
+        last: dict[int, list[tuple[Question, Any]]] = {}
+        for questions, answers in self.answered:
+            given: dict[int, list[tuple[Question, Any]]] = {}
+            for each in (each for each in questions if each.interrupt.id in answers):
+                given.setdefault(each.position, []).append((each, answers[each.interrupt.id]))
+            last |= given
+        failed = self.failed_positions()
+        return [pair for position, pairs in last.items() if position in failed for pair in pairs]
+
+    def failed_positions(self) -> set[int]:
+        """Return which tasks raised. An error over what they wrote together is that of all."""
+        if not self.failed:
+            return set()
+        raised = {at[0][1] for at in list(self.log.tracebacks) if len(at) == 1}
+        due = {n: task.id for n, task in enumerate(self.tasks) if task.id not in self.finished}
+        found = {position for position, id in due.items() if id in raised}
+        return found or set(due) or set(range(len(self.tasks)))
+
     def runs_from(self, base: str, tasks: tuple[TaskRef, ...]) -> None:
         """Note the stored checkpoint that the step runs from, and the tasks due there."""
         self.base, self.tasks = base, tasks

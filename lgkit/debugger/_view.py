@@ -28,9 +28,11 @@ from lgkit.debugger._breakpoints import Breakpoint
 from lgkit.debugger._changes.diff import Change
 from lgkit.debugger._changes.paths import ABSENT, Keys, children, find, format_path
 from lgkit.debugger._concurrency import Event
-from lgkit.debugger._cursor import Cursor, tip_of
+from lgkit.debugger._cursor import Cursor, Standing, tip_of
 from lgkit.debugger._log import Call, Finding, Log, Output
 from lgkit.debugger._moves import aside
+from lgkit.debugger._moves.questions import Asked, questions_at
+from lgkit.debugger._moves.subgraphs import names_of
 from lgkit.debugger._prices import cost_of
 from lgkit.debugger._session import Session
 from lgkit.debugger._span import CHANGING_PARTS, Span
@@ -44,6 +46,7 @@ from lgkit.draw import Diagram
 __all__ = [
     "ABSENT",
     "Approval",
+    "Asked",
     "Call",
     "Change",
     "Decision",
@@ -98,6 +101,8 @@ class View:
         branch: The name of the branch that it is seen on.
         branches: The number of each branch's tip, by name.
         status: `running`, `paused`, `interrupted`, `failed` or `done`.
+        pausing: Whether it is running, and has been asked to pause.
+        holds_up_a_cell: Whether it is running, and a cell cannot end before it does.
         next: The nodes that are still to run from here.
         running: The nodes that are running at this moment.
         interrupts: The questions that wait here.
@@ -106,6 +111,9 @@ class View:
         agents: For each of those, the name of the agent that it called, if that is known.
         notice: What the last move had to say.
         breakpoints: The nodes that a breakpoint names.
+        plain_breakpoints: Those whose breakpoint has no condition.
+        conditions: In words, each breakpoint that names a node and has one, with that node.
+        has_graph: Whether the debugger has a graph. A history can be loaded without one.
         can_run: Whether nodes can run here, and not only be replayed.
         reloads: Whether a redefined function is picked up.
         fork_warning: What to tell the user before a fork is edited or run, since that would take
@@ -124,6 +132,8 @@ class View:
         self.at, self.branch = cursor.entry.number, cursor.branch.name
         self.branches = tips or {name: b.tip.number for name, b in level.tree.branches.items()}
         self.status = "running" if turn.running and at is None else cursor.status
+        self.pausing = self.status == "running" and turn.paused
+        self.holds_up_a_cell = self.status == "running" and turn.holds_up_a_cell
         self.next = cursor.next
         self.interrupts = tuple(question.interrupt for question in cursor.questions)
         self.error = cursor.attempt.error if cursor.attempt else None
@@ -131,7 +141,10 @@ class View:
         self.notice = " ".join([*turn.swaps, *turn.remarks]) if at is None else ""
         points = session.breakpoints.of(level)
         self.breakpoints = frozenset(p.node for p in points if p.node is not None)
-        self.can_run = session.backend.has_graph and level.shape is not None
+        self.plain_breakpoints = {node for node in self.breakpoints if Breakpoint(node) in points}
+        self.conditions = [(p.node, str(p)) for p in points if p.node and p != Breakpoint(p.node)]
+        self.has_graph = session.backend.has_graph
+        self.can_run = self.has_graph and level.shape is not None
         self.reloads = session.code.reloads
         self.fork_warning = session.head.warning
         watcher, depth = session.watcher, len(level.breadcrumb)
@@ -168,8 +181,30 @@ class View:
     @cached_property
     def approvals(self) -> list[Approval]:
         """The tool calls that the questions here ask about. Other questions have none."""
-        spans = self._level.recent_spans(self._cursor, self._root) if self.interrupts else []
-        return approvals_in(self.interrupts, spans)
+        asked = [question.interrupt for question in self._cursor.answerable]
+        spans = self._level.recent_spans(self._cursor, self._root) if asked else []
+        return approvals_in(asked, spans)
+
+    @cached_property
+    def questions(self) -> list[Asked]:
+        """All that can be answered here: what waits, and what a node asked before it failed."""
+        return questions_at(self._session, self._level, self._cursor)
+
+    @cached_property
+    def standing(self) -> Standing:
+        """Which nodes of the step from here have failed, ask or have finished."""
+        return self._cursor.standing
+
+    @cached_property
+    def entrances(self) -> list[str]:
+        """The subgraphs that can be entered, as `step_into` or else `browse` takes their names."""
+        level, following = self._level, self._cursor.following
+        calls = level.recorded_calls(following if self.can_step_into else self.entry)
+        if following or not self.can_step_into:
+            return names_of(call.node for call in calls)
+        begun = [call.node for call in level.unfinished_calls()]
+        known = level.shape.subgraphs if level.shape and not level.recorded else ()
+        return list(dict.fromkeys([*begun, *(node for node in self.next if node in known)]))
 
     @cached_property
     def can_step_into(self) -> bool:
@@ -190,6 +225,12 @@ class View:
 
     def tip_status(self, branch: str) -> str:
         return tip_of(self._level.tree.branches[branch]).status
+
+    def tip_nodes(self, branch: str) -> tuple[str, ...]:
+        """Return the nodes that a branch's status is about: those that failed, ask or are due."""
+        tip = tip_of(self._level.tree.branches[branch])
+        standing = tip.standing
+        return standing.failed or standing.asking or tip.next
 
     def tools_asked(self, place: TreeNode | str) -> list[str]:
         """Return the tools that an entry's step asked approval for, or that a branch waits for."""
@@ -221,6 +262,19 @@ class View:
     def updates(self, entry: TreeNode) -> list[Any]:
         """Return what the tasks of any entry's step wrote, also to keys that are not kept."""
         return self._level.blame.updates(entry)
+
+    def origin(self, keys: Keys) -> tuple[TreeNode, Keys]:
+        """Return the entry that wrote the value at a path, and its path there. It may take long."""
+        return self._level.blame.origin(self.entry, keys)
+
+    def declared_class(self, key: Any) -> type | None:
+        """Return the class that a state key is declared with, if that is one class."""
+        return self._level.shape.classes.get(key) if self._level.shape else None
+
+    def unset_keys(self) -> list[str]:
+        """Return the declared keys that have no value here, and could be given one."""
+        shape, unwritten = self._level.shape, self._level.unwritten(self.entry)
+        return [k for k in unwritten if shape and shape.is_plain(k) and k not in shape.untracked]
 
     def has_reducer(self, key: str) -> bool:
         """Tell whether a write to a key is combined with its value, and does not replace it."""
@@ -399,10 +453,7 @@ class Remote:
         return _call.replies(self.call(id), changes)
 
     def toggle_breakpoint(self, node: str) -> None:
-        """Remove the breakpoints that name a node, or set one before it if there are none."""
-        session, level = self._session, self._session.level
-        if any(point.node == node for point in session.breakpoints.of(level)):
-            session.breakpoints.remove(level, node)
-        else:
-            level.require_node(node)
-            session.breakpoints.add(level, Breakpoint(node))
+        """Set or clear the plain breakpoint before a node. Those with a condition stay."""
+        level = self._session.level
+        level.require_node(node)
+        self._session.breakpoints.toggle(level, Breakpoint(node))

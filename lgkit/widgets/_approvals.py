@@ -1,44 +1,14 @@
-"""The form for tool calls that wait for approval, and the other questions."""
+"""The form for tool calls that wait for approval."""
 
-from collections.abc import Mapping
 from typing import Any
 
 from lgkit.debugger._view import ABSENT, Approval, Decision, View
-from lgkit.widgets import _fields, _tabs
+from lgkit.widgets import _fields
 from lgkit.widgets._json import Json, record
 from lgkit.widgets._words import block, line
 
-_MOST_QUESTIONS = 50
 _MOST_ARGUMENTS = 50
 _LONGEST_DESCRIPTION = 1_000
-
-
-def questions(view: View) -> Json:
-    """Describe the questions that are not about tool calls."""
-    about_calls = {approval.question for approval in view.approvals}
-    others = [asked for asked in view.interrupts if asked.id not in about_calls]
-    return {
-        index: record(
-            id=asked.id,
-            at=view.at,
-            text=_tabs.question(asked.value),
-            bool=_takes_bool(getattr(asked, "response_schema", None)),
-        )
-        for index, asked in enumerate(others[:_MOST_QUESTIONS])
-    }
-
-
-def _takes_bool(schema: Any) -> bool:
-    """Tell whether True or False may fit the JSON schema of an answer, if there is one."""
-    if not isinstance(schema, Mapping):
-        return True
-    if choices := schema.get("anyOf") or schema.get("oneOf"):
-        return any(map(_takes_bool, choices))
-    if "enum" in schema or "const" in schema:
-        return any(type(each) is bool for each in schema.get("enum", [schema.get("const")]))
-    if "type" in schema:
-        return "boolean" in schema["type"]
-    return not ("$ref" in schema or "properties" in schema)
 
 
 def approvals(view: View) -> Json | None:

@@ -81,7 +81,9 @@ def _leaves_the_head(action: Json, view: View) -> bool:
     match action["do"]:
         case "fork" | "fork_call" | "vary":
             return True
-        case "answer" | "decide" | "send":
+        case "answer" | "decide":
+            return elsewhere or not at_tip or view.status == "failed"
+        case "send":
             return elsewhere or not at_tip
         case "step" | "into":
             return elsewhere and at_tip

@@ -18,14 +18,16 @@ from typing import Any
 from lgkit._introspect import is_a
 from lgkit._text import preview
 from lgkit.debugger import Debugger
-from lgkit.debugger._view import ABSENT, Event, Keys, View, find, format_path
+from lgkit.debugger._view import Event, View, format_path
+from lgkit.widgets import _questions
 from lgkit.widgets._approvals import decisions
 from lgkit.widgets._chat import next_turn, takes_a_turn
 from lgkit.widgets._consent import Consent
+from lgkit.widgets._fork_form import ForkForm
 from lgkit.widgets._inspection import Inspection
 from lgkit.widgets._json import Json, difference, patched, record
-from lgkit.widgets._literals import read, written
 from lgkit.widgets._middleware import back_over, step_over
+from lgkit.widgets._possible import possible
 from lgkit.widgets._scene import Scene
 from lgkit.widgets._settings import changed_settings
 from lgkit.widgets._veil import Veil
@@ -52,13 +54,13 @@ class Controls:
         _inspection: The call that is open in the Calls tab.
         _trees: The timelines, by the depth of their graphs. Those of the outer graphs stay in the
             description, so that the way out of a subgraph does not send them again.
-        _edited: The path that is chosen in the fork form.
+        _fork_form: What is chosen in the fork form, and what it offers.
         _comparing: Whether the Compare tab is open.
         _pair: The two branches that the user chose to compare.
         _refusal: Why the last action failed.
         _refused_at: The tree and checkpoint where it failed. The refusal is shown only there.
         _consent: Keeps a move that must be confirmed first.
-        _pausing: Whether Pause has been pressed during the move that is running.
+        _reading: How the answer that was last typed would be sent.
         _progress: How far a sweep has got.
         _tokens: The text so far of each reply under way, by node and message id.
         _tokens_at: The tree and checkpoint from which the step that writes them runs.
@@ -72,13 +74,13 @@ class Controls:
         self.scene, self.veil = Scene(), Veil(self._remote.secrets)
         self._inspection = Inspection(self._remote, lambda: repaint(True))
         self._trees: Json = {}
-        self._edited: Keys | None = None
+        self._fork_form = ForkForm(debugger, self.scene.places)
         self._comparing = False
         self._pair: tuple[str, ...] = ()
         self._refusal: Json | None = None
         self._refused_at: tuple[str, int] | None = None
         self._consent = Consent()
-        self._pausing = False
+        self._reading: Json | None = None
         self._progress: Json | None = None
         self._tokens: dict[tuple[str, str], str] = {}
         self._tokens_at: tuple[str, int] | None = None
@@ -109,8 +111,9 @@ class Controls:
             trees=self._trees,
             **self.scene.checkpoint(view),
             cursor={"at": view.at, "branch": view.branch},
-            can=_possible(view, pausing=self._pausing),
-            editor=self.scene.editor(view, self._edited),
+            **possible(view),
+            **self._fork_form.describe(view),
+            reading=self._reading,
             compare=self._comparison(view),
             inspector=self._inspection.describe(view),
             tokens={
@@ -118,6 +121,7 @@ class Controls:
                 for index, ((node, _), text) in enumerate(tokens)
             },
             notice=block(view.notice, _LONGEST_NOTICE),
+            held_up=view.holds_up_a_cell or None,
             consent=self._consent.describe(view),
             progress=self._progress,
             refusal=self._refusal,
@@ -173,13 +177,14 @@ class Controls:
             "start": lambda: debugger.goto(0),
             "back": lambda: back_over(debugger),
             "step": lambda: step_over(debugger, self._is_held),
-            "into": self._into,
+            "into": lambda: self._into(action.get("node")),
             "out": lambda: self._out(action.get("levels", 1)),
             "run": debugger.run,
             "goto": lambda: debugger.goto(action["ref"]),
-            "fork": lambda: self._fork(action),
+            "origin": lambda: self._origin(action["place"]),
+            "fork": lambda: self._fork_form.fork(action),
             "vary": lambda: self._vary(action),
-            "answer": lambda: self._answer(action),
+            "answer": lambda: debugger.resume(_questions.answer(self._remote.view(), action)),
             "decide": lambda: self._remote.decide(decisions(self._remote.view(), action)),
             "enter": lambda: self._enter(action["id"]),
             "fork_call": lambda: debugger.fork(
@@ -196,11 +201,13 @@ class Controls:
         match action:
             case {"do": "pause"}:
                 self._debugger.pause()
-                self._pausing = True
-                if self._debugger.status != "running":
-                    self._pausing = False
             case {"do": "cancel"}:
                 self._consent.withdraw()
+                self._fork_form.withdraw()
+            case {"do": "read", "id": id, "text": text, "serial": serial}:
+                self._reading = _questions.reading(self._remote.view(), id, text) | {
+                    "serial": serial
+                }
             case {"do": "stop"}:
                 self._debugger.stop()
             case {"do": "breakpoint", "node": node}:
@@ -223,7 +230,8 @@ class Controls:
             case {"do": "earlier", "part": part}:
                 self.scene.list_earlier(part)
             case {"do": "edit", "place": place}:
-                self._edited, self._refusal = self.scene.places.keys(place or 0), None
+                self._refusal = None
+                self._fork_form.choose(place)
             case {"do": "comparing", "on": on}:
                 self._comparing = on
             case {"do": "compare", "a": a, "b": b}:
@@ -245,19 +253,24 @@ class Controls:
                 return None
 
         self._refusal = None
+        self._fork_form.withdraw()
         if not self._remote.start(work):
             raise ValueError("Another move is under way. Wait for it to end, or press Pause.")
         self._repaint(False)
 
     def _is_held(self, view: View) -> bool:
         """Tell whether a click on Step must not take a further step."""
-        return self._pausing or self._consent.is_needed({"do": "step"}, view)
+        return view.pausing or self._consent.is_needed({"do": "step"}, view)
 
-    def _into(self) -> object:
+    def _into(self, node: str | None) -> object:
         view = self._remote.view()
         if view.can_step_into or not view.recorded_children:
-            return self._debugger.step_into()
-        return self._debugger.browse(next(iter(view.recorded_children)))
+            return self._debugger.step_into(node)
+        return self._debugger.browse(node or next(iter(view.recorded_children)))
+
+    def _origin(self, place: int) -> object:
+        entry, _ = self._remote.view().origin(self.scene.places.keys(place))
+        return self._debugger.goto(entry.number)
 
     def _enter(self, id: str) -> object:
         """Enter an agent at its end, where the trace has all its calls."""
@@ -269,34 +282,14 @@ class Controls:
         depth = len(self._remote.view().breadcrumb)
         move = self._debugger.step_out()
         view = self._remote.view()
-        is_held = self._pausing or view.breakpoints.intersection(view.next)
+        is_held = view.pausing or view.breakpoints.intersection(view.next)
         if levels > 1 and len(view.breadcrumb) == depth - 1 and not is_held:
             return self._out(levels - 1)
         return move
 
-    def _fork(self, action: Json) -> object:
-        at, name, text = action["at"], action["name"].strip() or None, action["text"]
-        keys = self.scene.places.keys(action.get("place") or 0)
-        if not keys:
-            return self._debugger.fork(at, name=name)
-        old = find(self._remote.view(at).values(), keys)
-        if text == written(old):
-            return self._debugger.fork(at, name=name)
-        return self._debugger.edit(
-            keys, read(text, None if old is ABSENT else old), at=at, name=name
-        )
-
     def _vary(self, action: Json) -> object:
         changes = changed_settings(self._remote.view(action["at"]), action)
         return self._debugger.fork(action["at"], name=action["name"].strip() or None, **changes)
-
-    def _answer(self, action: Json) -> object:
-        view = self._remote.view()
-        asked = [question.id for question in view.interrupts]
-        if view.at != action["at"] or action["id"] not in asked:
-            raise ValueError("That question is no longer the one that is waiting.")
-        answer = action["value"] if "value" in action else read(action["text"])
-        return self._debugger.resume({action["id"]: answer})
 
     def _refuse(self, action: Json, error: Exception) -> None:
         """Keep the reason why an action failed, to show by the form that it came from."""
@@ -305,7 +298,7 @@ class Controls:
         form = action["do"] if shown.get(action.get("do", "")) else None
         if action.get("do") in ("fork_call", "ask_again"):
             form = f"call {action.get('id')}"
-        if action.get("id") in [question.id for question in view.interrupts]:
+        if action.get("id") in [asked.interrupt.id for asked in view.questions]:
             form = f"question {action['id']}"
         self._refused_at = view.tree_id, view.at
         self._refusal = record(form=form, text=_reason(error), ticket=action.get("ticket"))
@@ -325,7 +318,7 @@ class Controls:
             if view.status != "running" or self._tokens_at != (view.tree_id, view.at):
                 self._tokens, self._tokens_at = {}, (view.tree_id, view.at)
             if view.status != "running":
-                self._progress, self._pausing = None, False
+                self._progress = None
             # A ticket is ended only once the lock is free, so that the next click is not refused.
             if (ticket := self._moving.pop(event.ended, None)) is not None:
                 self._ended.append(ticket)
@@ -363,26 +356,6 @@ class Feed:
         self._unveiled, self.view = view, patched(self.view, changed)
         self._revision += 1
         return {"revision": self._revision, "view": changed}
-
-
-def _possible(view: View, *, pausing: bool) -> list[str]:
-    """Return the actions whose controls are enabled."""
-    if view.status == "running":
-        return ["stop" if pausing else "pause"]
-    recorded = view.at != view.branches[view.branch]
-    onward = recorded or (view.can_run and view.status in ("paused", "failed"))
-    possible = {
-        "start": view.entry.parent is not None,
-        "back": view.entry.parent is not None,
-        "step": onward,
-        "run": onward,
-        "into": view.can_step_into or view.recorded_children,
-        "out": view.breadcrumb,
-        "fork": view.can_run,
-        "answer": view.can_run,
-        "send": takes_a_turn(view),
-    }
-    return [move for move, allowed in possible.items() if allowed]
 
 
 def _reason(error: Any) -> str:

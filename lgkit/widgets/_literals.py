@@ -5,6 +5,7 @@ import json
 import re
 import unicodedata
 import warnings
+from contextlib import suppress
 from datetime import date, datetime, time
 from decimal import Decimal
 from enum import Enum
@@ -42,15 +43,23 @@ def read(text: str, like: Any = None) -> Any:
         return _converted(_literal(text) if text[0] in _QUOTES else text, like)
     if isinstance(like, bool) and text.casefold() in _YES_AND_NO:
         return _YES_AND_NO[text.casefold()]
+    if isinstance(like, str):
+        return _in_place_of_text(text)
     try:
         value = _literal(text)
     except ValueError:
-        if (like is None or isinstance(like, str)) and not _meant_as_literal(text):
+        if like is None and not _meant_as_literal(text):
             return text
         raise
-    if isinstance(like, str) and type(value) in (int, float, complex):
-        return text
     return tuple(value) if type(like) is tuple and type(value) is list else value
+
+
+def _in_place_of_text(text: str) -> str | None:
+    """Text stays text, whatever it looks like. Only quotes around it all, and `None`, are read."""
+    with suppress(ValueError):
+        if text[0] in _QUOTES and isinstance(value := _literal(text), str):
+            return value
+    return None if text == "None" else text
 
 
 def written(value: Any) -> str | None:
@@ -85,11 +94,9 @@ def _needs_no_quotes(text: str) -> bool:
 def _meant_as_literal(text: str) -> bool:
     """Tell `{"a": 1` and `[1,, 2]`, which are slips, from `[urgent] call me`, which is text."""
     closer = _CLOSERS.get(text[0])
-    if text[0] in "{｛":
-        return True
     if closer is None or (text[0] == "(" and text[-1] != ")"):
         return False
-    if text[0] in "[［" and text.count(text[0]) > text.count(closer):
+    if text[0] in "[［{｛" and text.count(text[0]) > text.count(closer):
         return True
     return text.endswith(closer) or closer not in text[1:]
 

@@ -1,6 +1,7 @@
 """The graph, laid out once, and the marks that show where a run has got to."""
 
 import re
+from collections import Counter
 from xml.etree import ElementTree
 
 from lgkit.debugger._view import Past, View
@@ -10,11 +11,10 @@ from lgkit.draw._listing import listing
 from lgkit.draw._render import GraphvizMissingError
 from lgkit.widgets._json import Json, record
 from lgkit.widgets._middleware import with_short_names
-from lgkit.widgets._words import failure
+from lgkit.widgets._words import failure, line
 
 _ROOM_FOR_MARKS = 40
 _MOST_COUNTED = 999
-_DUE = {"running": ("running", "▸ "), "interrupted": ("asking", "? "), "failed": ("failed", "✗ ")}
 _SVG = "{http://www.w3.org/2000/svg}"
 
 # An image takes no style sheet from the page, so these suit a light and a dark one alike.
@@ -59,7 +59,9 @@ class Picture:
         if "svg" not in self.part:
             return {}
         visits, taken = past.visits, past.edges
-        ran, due = set(view.entry.nodes), set(view.next)
+        failed, asking, finished = map(set, view.standing)
+        ran, due = {*view.entry.nodes, *finished}, set(view.next)
+        visits = visits + Counter(view.standing.finished)
         marks: Json = {key: {"kinds": "taken"} for e, key in self._edges.items() if e in taken}
         for key, name in self.names.items():
             kinds, before, after = [], None, None
@@ -68,12 +70,24 @@ class Picture:
                 after = f" ×{count}" if count <= _MOST_COUNTED else f" ×{count // 1000}k"
             if name in ran:
                 kinds, before = [*kinds, "ran"], "✓ "
-            if name in due:
-                kind, before = _DUE.get(view.status, ("", "▸ "))
-                kinds += ["next", kind] if kind else ["next"]
-            stop = self._corner(key) if name in view.breakpoints else None
-            if kinds or stop:
-                marks[key] = record(kinds=" ".join(kinds), before=before, after=after, stop=stop)
+            if name in due and view.status == "running":
+                kinds, before = [*kinds, "next", "running"], "▸ "
+            elif name in failed:
+                kinds, before = [*kinds, "next", "failed"], "✗ "
+            elif name in asking:
+                kinds, before = [*kinds, "next", "asking"], "? "
+            elif name in due:
+                kinds, before = [*kinds, "next"], "▸ "
+            if name in view.breakpoints:
+                marks[key] = record(
+                    stop=self._corner(key),
+                    plain=name in view.plain_breakpoints or None,
+                    conditions=[line(text) for at, text in view.conditions if at == name] or None,
+                )
+            if kinds or key in marks:
+                marks.setdefault(key, {}).update(
+                    record(kinds=" ".join(kinds), before=before, after=after)
+                )
         return marks
 
     def _corner(self, key: str) -> list[float]:

@@ -1,4 +1,4 @@
-"""The State tab and the fork form.
+"""The State tab.
 
 A *place* is a number that stands for a path in the state. The browser speaks only of places, since
 a path's keys may be any Python values. A place keeps its number for the life of the panel, so what
@@ -12,10 +12,9 @@ from typing import Any
 
 from lgkit._introspect import fields, is_a
 from lgkit._text import preview
-from lgkit.debugger._view import ABSENT, Keys, children, find, format_path
+from lgkit.debugger._view import Keys, children, format_path
 from lgkit.draw._parts import columns
 from lgkit.widgets._json import Json, record
-from lgkit.widgets._literals import written
 from lgkit.widgets._words import block, counted, line
 
 ROOT = 0
@@ -83,25 +82,6 @@ class Places:
         paths = {keys[:depth] for keys in changed for depth in range(1, len(keys) + 1)}
         touched = {self._numbers.get(path) for path in paths} & rows.keys()
         return rows | {place: rows[place] | {"changed": True} for place in touched}
-
-    def editor(self, values: Any, chosen: Keys | None, request: Keys | None) -> Json:
-        """Describe the fork form: the paths on offer, the chosen one, and its value as text.
-
-        `chosen` is None until the user picks a path, and `()` for a fork with no edit. `request` is
-        the path to what the human said last in a chat. It is offered since a list of messages
-        cannot be typed into a field.
-        """
-        tops = [((key,), value) for key, value in islice(children(values) or (), _MOST_KEYS)]
-        if chosen is None or find(values, chosen) is ABSENT:
-            plain = (keys for keys, value in tops if isinstance(value, str | int | float))
-            chosen = next(plain, request or (tops[0][0] if tops else ()))
-        paths = dict.fromkeys([*(keys for keys, _ in tops), request, chosen])
-        choices = [[self.number(keys), line(format_path(keys))] for keys in paths if keys]
-        if not chosen:
-            return {"choices": choices, "text": "", "hint": "run again from here"}
-        text = written(find(values, chosen)) or ""
-        hint = "JSON or Python literal"
-        return {"choices": choices, "place": self.number(chosen), "text": text, "hint": hint}
 
 
 def _row(keys: Keys, value: Any, has_parts: bool) -> Json:

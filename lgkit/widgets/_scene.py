@@ -6,10 +6,11 @@ The description holds all that is shown, already worded and cut to size, so the 
 
 from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
 
-from lgkit.debugger._view import Keys, Past, View
+from lgkit.debugger._view import Past, TreeNode, View
 from lgkit.draw import Diagram
-from lgkit.widgets import _approvals, _tabs, _words
+from lgkit.widgets import _approvals, _questions, _tabs, _words
 from lgkit.widgets._json import Json, record
 from lgkit.widgets._middleware import is_idle
 from lgkit.widgets._picture import Picture
@@ -21,6 +22,7 @@ _Part = TypeVar("_Part")
 
 _PAGE = 40
 _MOST_FAILURES = 5
+_MOST_ENTRANCES = 20
 _LONGEST_ROUTE = 30
 _LONGEST_SENTENCE = 1_000
 _WHAT_IS_DUE = {"failed": "✗ {} failed", "interrupted": "? {} asks", "paused": "next: {}"}
@@ -38,6 +40,7 @@ class Scene:
         picture: The graph that was described last, laid out.
         waterfall: The Calls tab.
         _listed: How many rows each of those two tabs lists now.
+        _turns: The caption of each input, which takes a reading of its state.
         _cache: By the name of a part: the key for which it was last made, and the part.
     """
 
@@ -46,6 +49,7 @@ class Scene:
         self._listed = dict.fromkeys(("messages", "findings"), listed)
         self.picture = Picture(Diagram())
         self.waterfall = Waterfall()
+        self._turns: WeakKeyDictionary[TreeNode, str] = WeakKeyDictionary()
         self._cache: dict[str, tuple[Hashable, Any]] = {}
 
     def list_earlier(self, tab: str) -> None:
@@ -70,7 +74,7 @@ class Scene:
                 parent=entry.parent,
                 depth=entry.depth,
                 lane=entry.branch,
-                label=(label := _words.caption(view, entry)),
+                label=(label := self._caption(view, entry)),
                 full=_words.unshortened(entry.nodes, label),
                 idle=is_idle(view, entry) or None,
                 asked=bool(entry.asked) or None,
@@ -85,6 +89,15 @@ class Scene:
                 for node, agent in zip(view.breadcrumb, view.agents, strict=True)
             ],
         }
+
+    def _caption(self, view: View, entry: TreeNode) -> str:
+        """Return a checkpoint's label. An input that ends in a request has its first words."""
+        if entry.kind != "input":
+            return _words.caption(view, entry)
+        if entry not in self._turns:
+            words = _tabs.first_words(view.beside(entry.number).values())
+            self._turns[entry] = f"“{words}”" if words else _words.caption(view, entry)
+        return self._turns[entry]
 
     def checkpoint(self, view: View, past: Past | None = None, *, calls: bool = True) -> Json:
         """Return the parts that depend on the cursor. Call `whole_run` first.
@@ -102,6 +115,9 @@ class Scene:
             for row in output
             if row["traceback"] and row["when"] != f"#{view.at}" and view.status == "failed"
         ]
+        if len(failures) > _MOST_FAILURES:
+            more = len(view.standing.failed) - _MOST_FAILURES
+            failures[_MOST_FAILURES - 1]["traceback"] += f"\n\n… {more:,} more failed: see Output"
         past = view.with_unfinished(past or view.past())
         unfinished = self.waterfall.unfinished(view)
         return {
@@ -123,18 +139,10 @@ class Scene:
             "output": output,
             "settings": self._cached("settings", (*here, view.branch), lambda: settings(view)),
             "failures": failures[:_MOST_FAILURES],
-            "questions": _approvals.questions(view),
+            "questions": _questions.questions(view),
+            "entrances": _entrances(view),
             **record(approvals=_approvals.approvals(view)),
         }
-
-    def editor(self, view: View, chosen: Keys | None) -> Json:
-        """Return the fork form, for the path that the user has chosen."""
-
-        def describe() -> Json:
-            values = view.values()
-            return self.places.editor(values, chosen, _tabs.last_request(values))
-
-        return self._cached("editor", (view.tree_id, view.at, chosen), describe)
 
     def comparison(self, view: View, a: str, b: str) -> Json:
         """Return why two branches part, the route of each, and what differs between their tips."""
@@ -158,12 +166,19 @@ class Scene:
 
 
 def _branch(view: View, name: str, tip: int) -> Json:
-    due = view.entries[tip].next
+    due = view.tip_nodes(name)
     ahead = _WHAT_IS_DUE.get(view.tip_status(name), "next: {}").format(_words.names(due))
-    if tools := view.tools_asked(name):
+    if view.tip_status(name) != "failed" and (tools := view.tools_asked(name)):
         ahead = f"? {_words.names(tools)}"
     label, full = _words.line(name), _words.unshortened(due, ahead)
     return record(name=name, label=label, tip=tip, ahead=ahead if due else None, full=full)
+
+
+def _entrances(view: View) -> Json:
+    """Return what Into asks the user to choose among, which is nothing if there is one way in."""
+    names = view.entrances if len(view.entrances) > 1 else []
+    choices = [{"name": name, "label": _words.line(name)} for name in names[:_MOST_ENTRANCES]]
+    return {"choices": choices, "more": len(names) - len(choices)}
 
 
 def _route(view: View, tip: int, parted: int | None) -> str:

@@ -13,7 +13,7 @@ from lgkit._text import preview, short_name
 from lgkit.debugger._view import Change, Finding, Keys, Output, children
 from lgkit.widgets._json import Json, record
 from lgkit.widgets._places import Places
-from lgkit.widgets._words import block, line, prose
+from lgkit.widgets._words import block, counted, line, prose
 
 _Item = TypeVar("_Item")
 
@@ -24,6 +24,7 @@ _CELL = 300
 _MESSAGE = 4_000
 _PRINTED = 10_000
 _CONTEXT = 30
+_FIRST_WORDS = 40
 _STRIDE = 1 << 16
 _ROLES = {"user": "human", "assistant": "ai"}
 
@@ -92,6 +93,14 @@ def last_request(values: Any) -> Keys | None:
         if (speech := speech_of(chat[index])) and speech[0] == "human" and speech[1]:
             return key, index, _content_key(chat[index])
     return None
+
+
+def first_words(values: Any) -> str:
+    """Return the start of a chat's last message, if the human said it."""
+    _, chat = chat_in(values)
+    role, content = (chat and speech_of(chat[-1])) or ("", "")
+    text = text_of(content, _MESSAGE) if role == "human" else ""
+    return line(" ".join(text.split()), _FIRST_WORDS)
 
 
 def messages(values: Any, changed: Collection[Keys], count: int, places: Places) -> Json:
@@ -163,7 +172,9 @@ def finding(found: Finding) -> Json:
 
 def outputs(printed: Sequence[Output], at: int) -> list[Json]:
     """Return the Output tab of checkpoint number `at`."""
-    return [
+    cut = f"{counted(len(printed) - _MOST_OUTPUTS, 'earlier task')} printed or failed too"
+    note = {"node": "…", "when": cut, "text": "", "traceback": ""}
+    return [note] * (len(printed) > _MOST_OUTPUTS) + [
         {
             "node": line(output.node),
             "when": "not finished" if output.pending else f"#{at}",
@@ -172,11 +183,3 @@ def outputs(printed: Sequence[Output], at: int) -> list[Json]:
         }
         for output in printed[-_MOST_OUTPUTS:]
     ]
-
-
-def question(payload: Any) -> str:
-    """Return the text of what a node passed to `interrupt()`."""
-    if not (isinstance(payload, dict) and payload):
-        return prose(payload, _MESSAGE)
-    rows = [f"{line(key)}: {prose(value, _MESSAGE)}" for key, value in islice(payload.items(), 50)]
-    return block("\n".join(rows), _MESSAGE)

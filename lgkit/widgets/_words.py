@@ -63,18 +63,20 @@ def failure(error: BaseException) -> str:
 
 def status(view: View, totals: list[str]) -> Json:
     """Return the status line: its kind, headline and details, and any names that were shortened."""
-    if view.status == "running":
+    if view.pausing:
+        details = [f"waiting for {names(view.running or view.next)} to finish"]
+    elif view.status == "running":
         details = [names(view.running or view.next)]
     elif view.status == "interrupted" and view.approvals:
         details = [f"waiting for approval: {names(each.tool for each in view.approvals)}"]
     elif view.status == "interrupted":
-        details = [f"waiting for an answer: {names(view.next)}"]
+        details = [f"waiting for an answer: {names(view.standing.asking)}"]
     elif view.status == "failed":
-        details = [names(view.next), failure(view.error) if view.error else ""]
+        details = [names(view.standing.failed), failure(view.error) if view.error else ""]
     else:
         details = [f"next: {names(view.next)}" if view.next else ""]
     details += totals
-    headline = f"{view.status.capitalize()} at #{view.at}"
+    headline = f"{'Pausing' if view.pausing else view.status.capitalize()} at #{view.at}"
     details = [detail for detail in details if detail]
     return record(kind=view.status, headline=headline, details=details, full=unshortened(view.next))
 
@@ -90,6 +92,11 @@ def remedy(view: View) -> str:
     if not view.can_run:
         return ""
     mend = "Redefine the function" if view.reloads else "Pass a mended graph to use()"
+    if any(asked.failed for asked in view.questions):
+        return (
+            "Nothing is lost. It failed after an answer, so give another below. "
+            f"If the code is at fault, {mend.lower()}, then press Step."
+        )
     return f"Nothing is lost. {mend}, then press Step: only what failed runs again."
 
 

@@ -33,7 +33,7 @@ def test_step_and_back_pass_over_idle_steps_and_stop_at_a_question():
     assert browser.view["status"]["details"] == ["next: QuietBookkeeping"]
     assert browser.view["status"]["full"] == "QuietBookkeepingMiddleware.before_model"
     assert [browser.move("step")["cursor"]["at"] for _ in range(3)] == [2, 5, 7]
-    assert captions(browser.view) == ["input", "·", "model", "·", "·", "lookup ×2", "·", "model"]
+    assert captions(browser.view) == ["“Refund A1”", "·", "model", "·", "·", "lookup ×2", "·", "model"]
     assert browser.move("step")["status"]["kind"] == "interrupted"
     assert [browser.move("back")["cursor"]["at"] for _ in range(3)] == [5, 2, 0]
     assert dbg.step().nodes == ("QuietBookkeepingMiddleware.before_model",)
@@ -72,7 +72,7 @@ def test_middleware_that_did_something_keeps_its_caption(hook, idle):
     dbg = lgkit.debug(agents.clerk("Hi.", middleware=[middleware]), agents.ASK)
     dbg.run()
     assert captions(Browser(dbg).view) == [
-        "input",
+        "“Refund A1”",
         "·",
         "·" if idle else "check",
         "model",
@@ -85,7 +85,7 @@ def test_middleware_that_only_redirects_keeps_its_caption():
     jump = before_model(lambda state, runtime: {"jump_to": "end"}, can_jump_to=["end"], name="cut")
     dbg = lgkit.debug(agents.clerk(middleware=[jump]), agents.ASK)
     dbg.run()
-    assert captions(Browser(dbg).view) == ["input", "·", "cut · done"]
+    assert captions(Browser(dbg).view) == ["“Refund A1”", "·", "cut · done"]
 
 
 def test_the_picture_has_short_names_and_whole_tooltips():

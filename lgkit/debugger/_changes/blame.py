@@ -70,6 +70,12 @@ class Blame:
         """Return what the tasks of the step that made `entry` wrote."""
         return [update for _, update in self._writes(entry)]
 
+    def origin(self, entry: TreeNode, path: Keys) -> tuple[TreeNode, Keys]:
+        """Return the entry that last wrote the value at a path, and the path that it had there."""
+        while entry.previous and (step := self._changed_paths(entry)).writer(path) is None:
+            entry, path = entry.previous, step.earlier(path)
+        return entry, path
+
     def changes_under(self, entry: TreeNode, path: Keys) -> list[Change]:
         """Return the changes at `path` or inside it. A larger change is cut down to it."""
         step, given, old_path = self._changed_paths(entry), path, path

@@ -59,6 +59,7 @@ class MoveLock:
                 if turn.cancelled:
                     raise KeyboardInterrupt
                 self._refuse_to_block_the_loop()
+                self._note_awaited(self.last, True)
             with self._moving(turn):
                 yield turn
 
@@ -83,6 +84,12 @@ class MoveLock:
             turn.end()
             self._lock.release()
             turn.over.set()
+            self._listeners.tell(CHANGED)
+
+    def _note_awaited(self, turn: Turn, awaited: bool) -> None:
+        """Tell the views when a cell waits for a move, since their clicks may then wait too."""
+        if threading.current_thread() is threading.main_thread() and turn.awaited != awaited:
+            turn.note_awaited(awaited)
             self._listeners.tell(CHANGED)
 
     def _refuse_to_block_the_loop(self) -> None:
@@ -151,6 +158,7 @@ class MoveLock:
         turn, outcome = worker
         try:
             while not outcome.done():
+                self._note_awaited(turn, left > 0)
                 if left <= 0:
                     raise TimeoutError(
                         f"Still running after {timeout} s. pause() stops the run after this step, "

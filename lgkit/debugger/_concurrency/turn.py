@@ -39,6 +39,7 @@ class Turn:
         stoppable: Whether `stop` applies to it. It does not to a `save`, for one.
         running: Whether it has begun to run the user's code, and has not ended.
         paused: Whether `pause()` has asked it to stop after the current step.
+        awaited: Whether the main thread, which runs cells, waits for it on another.
         interrupted: Whether a kernel interrupt has asked it to stop at once.
         stopped: Whether `stop` has.
         taken_over: Whether `stop` has ended it without the mover.
@@ -59,6 +60,7 @@ class Turn:
     stoppable: bool = False
     running: bool = False
     paused: bool = False
+    awaited: bool = False
     interrupted: bool = False
     stopped: bool = False
     taken_over: bool = False
@@ -76,6 +78,13 @@ class Turn:
     def cancelled(self) -> bool:
         """Whether it has been asked to stop at once, in either way."""
         return self.interrupted or self.stopped
+
+    @property
+    def holds_up_a_cell(self) -> bool:
+        return self.awaited or bool(self.loop) or self.thread is threading.main_thread()
+
+    def note_awaited(self, awaited: bool) -> None:
+        self.awaited = awaited
 
     def begin(self) -> None:
         """Note that the move has the lock, and is made on this thread."""

@@ -40,7 +40,7 @@ def decide(session: Session, choose: Choose) -> bool:
     level = session.level
     session.require_graph()
     cursor = level.cursor
-    questions = cursor.questions or _asked_elsewhere(level, cursor)
+    questions = cursor.answerable or _asked_elsewhere(level, cursor)
     if not questions and (attempt := cursor.attempt) and attempt.failed and attempt.answered:
         questions = attempt.answered[-1][0]
     interrupts = [question.interrupt for question in questions]
@@ -62,7 +62,8 @@ def resume(session: Session, level: GraphCursor, value: Any, fits: _Fits | None 
     backend = session.require_graph()
     cursor = level.cursor
     questions = cursor.questions or _asked_elsewhere(level, cursor)
-    if not questions and (attempt := cursor.attempt) and attempt.failed:
+    attempt = cursor.attempt
+    if attempt and attempt.failed and (not questions or _names_a_failed_answer(attempt, value)):
         if attempt.answered:
             return _answer_again(session, level, attempt, value, fits)
         if attempt.first_questions:
@@ -111,13 +112,24 @@ def _answer(session: Session, level: GraphCursor, answers: dict[str, Any]) -> bo
 def _answer_again(
     session: Session, level: GraphCursor, failed: Attempt, value: Any, fits: _Fits | None
 ) -> bool:
-    """Fork, and give `value` in place of the last answer, over which the node may have failed."""
-    *earlier, (questions, _) = failed.answered
-    answers = _answers(session.backend, questions, value)
+    """Fork, and give `value` in place of the answer over which a node may have failed."""
+    doubted = tuple(question for question, _ in failed.failed_answers())
+    is_by_id = _names_a_failed_answer(failed, value)
+    asked = (*doubted, *failed.questions, *failed.answered[-1][0]) if is_by_id else doubted
+    new = _answers(session.backend, asked or failed.answered[-1][0], value)
+    rounds = [(questions, dict(answers)) for questions, answers in failed.answered]
+    for id, answer in new.items():
+        holders = (answers for _, answers in reversed(rounds) if id in answers)
+        next(holders, rounds[-1][1])[id] = answer
     awaited = _calls_before_the_question(session, level, failed)
     fork.fork(session, level, level.cursor.entry)
     session.remark(f"Forked {level.cursor.branch.name!r} for the new answer.")
-    return _ask_and_answer(session, level, [*earlier, (questions, answers)], fits, awaited)
+    return _ask_and_answer(session, level, rounds, fits, awaited)
+
+
+def _names_a_failed_answer(attempt: Attempt, value: Any) -> bool:
+    ids = (question.interrupt.id for question, _ in attempt.failed_answers())
+    return isinstance(value, dict) and any(id in value for id in ids)
 
 
 def _calls_before_the_question(

@@ -161,15 +161,21 @@ def run(
 ) -> None:
     """Take steps until there is a reason to stop, and remark on what it was."""
     session.turn.start_running()
+    if breakpoints and _stops_at_the_input(session, level):
+        return
     for _ in range(max_steps):
         if not step(session, level):
             return
         entry = level.cursor.entry
         why = partial(_reason_to_stop, session, level, entry, until)
         if breakpoints and (reason := session.turn.interruptibly(why)):
+            session.breakpoints.note_stop(entry)
             session.remark(reason)
             return
         if _over(level.cursor) or _told_to_stop(session):
+            return
+        if not (session.backend.has_graph or level.cursor.following):
+            session.remark("The record ends here. To go on, load it with its graph.")
             return
         limit = session.backend.recursion_limit if session.backend.has_graph else None
         if limit and entry.steps == limit and entry.next and not level.cursor.following:
@@ -180,12 +186,27 @@ def run(
     _name_loop(session, level, max_steps, f"Stopped after {max_steps} steps (max_steps)")
 
 
+def _stops_at_the_input(session: Session, level: GraphCursor) -> bool:
+    """Stop once before a first node that has a breakpoint, since no step leads to that place."""
+    points, entry = session.breakpoints, level.cursor.entry
+    is_fresh = entry.kind == "input" and not (level.cursor.attempt or points.has_stopped_at(entry))
+    before = [p for p in points.of(level) if is_fresh and p.node and p.changed is None]
+    hits = before and session.turn.interruptibly(
+        lambda: [point for point in before if is_hit(point, level, entry)]
+    )
+    points.note_stop(entry if hits else None)
+    if hits:
+        session.remark(f"Breakpoint {hits[0]}. Run again to go on.")
+    return bool(hits)
+
+
 def run_to_the_end(session: Session, level: GraphCursor) -> bool:
     """Step a subgraph on for as long as it can go. Return False if it was stopped on the way."""
     session.turn.start_running()
     while not _over(level.cursor) and step(session, level):
         why = partial(_breakpoint_hit, session, level, level.cursor.entry)
         if reason := session.turn.interruptibly(why):
+            session.breakpoints.note_stop(level.cursor.entry)
             session.remark(reason)
             return False
         if _told_to_stop(session):

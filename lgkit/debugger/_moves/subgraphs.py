@@ -7,7 +7,8 @@ until a fork makes it live again.
 """
 
 import re
-from collections.abc import Collection
+from collections import Counter
+from collections.abc import Collection, Iterable
 
 from lgkit._text import suggest
 from lgkit.debugger._backends.stored import Child, is_call_at
@@ -119,6 +120,16 @@ def _named(calls: list[Child], name: str | None) -> list[Child]:
     if number is not None and found and number >= len(found):
         raise ValueError(f"There is no {name!r}. The last call is '{node}[{len(found) - 1}]'.")
     return found if number is None else found[number : number + 1]
+
+
+def names_of(nodes: Iterable[str]) -> list[str]:
+    """Return the name of each call, given its node: `node`, and for its second `node[1]`."""
+    seen: Counter[str] = Counter()
+    names = []
+    for node in nodes:
+        names.append(f"{node}[{seen[node]}]" if seen[node] else node)
+        seen[node] += 1
+    return names
 
 
 def _parts_of(name: str | None, nodes: Collection[str]) -> tuple[str | None, int | None]:

@@ -1,7 +1,7 @@
 // The form for tool calls that wait for approval. One call is decided by one click. With several,
 // a click marks its call, and all are sent together.
 
-import { counted, enable, fill, html, watch } from "./dom.js";
+import { counted, disableFor, fill, html, obstacle, watch } from "./dom.js";
 import { edits, valueField } from "./fields.js";
 import { drafted, field, refusalLine, submitButton } from "./forms.js";
 
@@ -49,7 +49,7 @@ export function approvalForm(act, live) {
   const element = html("div.approvals", body, refusal.element);
   let rows = [];
   let keys = [];
-  let at, ready;
+  let at, blocked;
 
   const chosen = () => keys.map((key) => drafts.get(`${key} type`));
   const send = (types) =>
@@ -61,7 +61,7 @@ export function approvalForm(act, live) {
   function mark() {
     const types = chosen();
     const decided = types.filter(Boolean).length;
-    for (const go of body.querySelectorAll("button")) enable(go, ready);
+    for (const go of body.querySelectorAll("button")) disableFor(go, blocked);
     if (rows.length < 2) return;
     rows.forEach((row, index) => {
       for (const go of row.element.querySelectorAll("button"))
@@ -69,14 +69,16 @@ export function approvalForm(act, live) {
     });
     tally.textContent = `${decided} of ${rows.length} decided`;
     all.hidden = !rows.every((row) => row.mayApprove);
-    enable(all, ready && types.every((type) => !type || type === "approve"));
-    enable(submit, ready && decided === rows.length);
+    const objects = types.some((type) => type && type !== "approve");
+    disableFor(all, blocked || (objects && "A call is marked otherwise. Press Send decisions."));
+    disableFor(submit, blocked || (decided < rows.length && "Mark every call first."));
   }
 
   const draw = watch(["approvals"], ({ approvals }) => {
     const calls = approvals?.calls ?? [];
     at = approvals?.at;
-    keys = calls.map((call, index) => JSON.stringify([index, call]));
+    // A fork gives the same question another id.
+    keys = calls.map((call, index) => JSON.stringify([at, index, { ...call, question: null }]));
     rows = calls.map((call, index) => {
       const choose = (type) => {
         if (calls.length === 1) return send([type]);
@@ -92,7 +94,7 @@ export function approvalForm(act, live) {
   return {
     element,
     update(view, waiting) {
-      ready = view.can.includes("answer") && !waiting;
+      blocked = obstacle(view, "answer", waiting);
       draw(view);
       refusal.update(view);
       mark();

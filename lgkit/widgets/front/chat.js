@@ -1,6 +1,6 @@
 // The field for a chat's next turn. It is hidden during a turn, and keeps what was typed.
 
-import { enable, html } from "./dom.js";
+import { disableFor, html, obstacle } from "./dom.js";
 import { field, refusalLine, submitButton } from "./forms.js";
 
 export function chatForm(act) {
@@ -19,7 +19,7 @@ export function chatForm(act) {
       view = latest;
       refusal.update(view);
       element.hidden = !view.can.includes("send") || Boolean(view.consent);
-      enable(go, !waiting);
+      disableFor(go, obstacle(view, "send", waiting));
       if (!sent || waiting || view.consent) return;
       const arrived = Object.keys(view.tree).length > sent.entries;
       if (arrived && input.value === sent.text) input.value = "";

@@ -42,14 +42,37 @@ export function columned(text) {
   );
 }
 
-/** A button that keeps the focus when it is disabled, so the arrow keys go on working. */
+/**
+ * A button that keeps the focus when it is disabled, so the arrow keys go on working. A click on it
+ * then raises `lgk-refused`, with the reason.
+ */
 export function button(classes, onclick, ...parts) {
-  const guarded = (event) => event.currentTarget.ariaDisabled !== "true" && onclick(event);
+  const guarded = (event) => {
+    const { ariaDisabled, reason } = event.currentTarget;
+    const refused = new CustomEvent("lgk-refused", { bubbles: true, detail: reason });
+    if (ariaDisabled !== "true") onclick(event);
+    else if (event.detail < 2) event.currentTarget.dispatchEvent(refused);
+  };
   return html(`button.${classes}`, { type: "button", onclick: guarded }, ...parts);
 }
 
-export function enable(element, enabled) {
-  element.setAttribute("aria-disabled", !enabled);
+/** Disable a button for a reason, which becomes its tooltip. With no reason, enable it. */
+export function disableFor(element, reason) {
+  element.ownTitle ??= element.title;
+  element.reason = reason;
+  element.title = reason || element.ownTitle;
+  element.setAttribute("aria-disabled", Boolean(reason));
+}
+
+/** Why a move cannot be asked for now, or nothing if it can. */
+export function obstacle(view, move, waiting = false) {
+  if (move && !view.can.includes(move)) return view.cannot?.[move] ?? "That cannot be done here.";
+  return waiting && "The last click is still being carried out.";
+}
+
+/** The element that has the focus, also where the panel is in a shadow root. */
+export function focusIn(element) {
+  return element.getRootNode().activeElement;
 }
 
 /** Give a `<select>` its `[value, label]` choices. Rebuilding it would close it if open. */

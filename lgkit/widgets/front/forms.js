@@ -1,8 +1,10 @@
-// The fork and question forms. What is typed goes to the kernel as it is, and is read there.
+// What the forms share, and the lines that ask for consent and give notice.
 
-import { button, enable, fill, html, list, offer, watch } from "./dom.js";
+import { button, disableFor, fill, focusIn, html, obstacle, watch } from "./dom.js";
 
-const NO_EDIT = "";
+const HELD_UP =
+  "A cell is waiting for this run. If Pause gets no response, interrupt the kernel " +
+  "(■ in the notebook's toolbar). That stops the run, and its finished steps are kept.";
 
 export function field(tag, label, submit) {
   const onkeydown = (event) => {
@@ -52,108 +54,6 @@ export function refusalLine(form, input) {
   return { element, update };
 }
 
-export function forkForm(act) {
-  let view, typed, sent, wanted;
-  const label = html("span.lead");
-  const places = html("select", {
-    "aria-label": "Value to edit",
-    onchange: () =>
-      act({ do: "edit", place: places.value === NO_EDIT ? null : Number(places.value) }),
-  });
-  const go = submitButton("", "Fork", () => {
-    const { cursor, editor } = view;
-    act({ do: "fork", at: cursor.at, place: editor.place, text: value.value, name: name.value });
-  });
-  const value = field("textarea.field.code", "New value", go);
-  const name = field("input.field.name", "Branch name", go);
-  name.placeholder = "branch name";
-  value.addEventListener("input", () => (typed = true));
-  const refusal = refusalLine("fork", value);
-
-  const draw = watch(["editor", "cursor"], ({ editor, cursor }) => {
-    label.textContent = `Fork from #${cursor.at}`;
-    const chosen = String(editor.place ?? NO_EDIT);
-    if (places.shown !== chosen) typed = false;
-    wanted = chosen;
-    places.shown = chosen;
-    offer(places, [...editor.choices, [NO_EDIT, "(no edit)"]], chosen);
-    value.disabled = editor.place == null;
-    value.placeholder = editor.hint;
-    if (!typed) value.value = editor.text;
-  });
-  const ended = html("p.ended", "The run ends here. For a node to see your edit, go back first.");
-  const rows = html("div.rows", html("div.row", label, places), html("div.row", value, name, go));
-  return {
-    element: html("div.fork", ended, rows, refusal.element),
-    /** Until the kernel sends this place's value, which would replace what was typed, input waits. */
-    expect(place) {
-      wanted = String(place ?? NO_EDIT);
-    },
-    /** Called when a fork is asked for. Once it has been made, the fields are emptied. */
-    sending() {
-      sent = true;
-    },
-    /** Called when the user picks a value in a tab. */
-    focus() {
-      typed = false;
-      value.disabled = false;
-      value.value = view.editor.text;
-      value.focus({ preventScroll: true });
-    },
-    update(latest, waiting) {
-      view = latest;
-      draw(view);
-      refusal.update(view);
-      ended.hidden = view.status.kind !== "done";
-      value.readOnly = wanted !== places.shown;
-      enable(go, view.can.includes("fork") && !waiting && !value.readOnly);
-      if (sent && !waiting) {
-        sent = false;
-        if (!view.refusal && !view.consent)
-          [typed, name.value, value.value] = [false, "", view.editor.text];
-      }
-    },
-  };
-}
-
-export function questionForms(act, live) {
-  const element = html("div.questions");
-  const refusals = new WeakMap();
-  const drafts = new Map();
-  const ask = (question) => {
-    const answer = (reply) => act({ do: "answer", at: question.at, id: question.id, ...reply });
-    const go = submitButton("primary", "Answer", () => answer({ text: input.value }));
-    const input = field("textarea.field", "Answer", go);
-    input.placeholder = "text, JSON or a Python literal";
-    drafted(input, drafts, `${question.id} ${question.text}`);
-    const choice = (label, value, title) =>
-      submitButton("", label, () => answer({ value }), { title });
-    const yesAndNo = [choice("Yes", true, "Answer True"), choice("No", false, "Answer False")];
-    refusals.set(question, refusalLine(`question ${question.id}`, input));
-    return html(
-      "div.question",
-      { role: "group", "aria-label": "Question" },
-      html("div.payload", html("span.mark", "?"), html("div", question.text)),
-      live && [
-        html("div.row", input, go, question.bool && yesAndNo),
-        refusals.get(question).element,
-      ],
-    );
-  };
-  const show = list(element, ask);
-  return {
-    element,
-    update(view, waiting) {
-      const questions = Object.values(view.questions);
-      show(questions);
-      for (const question of questions) refusals.get(question).update(view);
-      for (const go of element.querySelectorAll("button")) {
-        enable(go, view.can.includes("answer") && !waiting);
-      }
-    },
-  };
-}
-
 /** While it asks, it takes the place of the other forms, which keep what was typed in them. */
 export function consentForm(act) {
   const text = html("div.warning");
@@ -167,7 +67,7 @@ export function consentForm(act) {
     html("div.row", cancel, go),
   );
   const draw = watch(["consent"], ({ consent }) => {
-    const focused = element.closest(".lgk")?.contains(document.activeElement);
+    const focused = element.closest(".lgk")?.contains(focusIn(element));
     element.hidden = !consent;
     text.textContent = consent?.text ?? "";
     go.textContent = consent?.label ?? "";
@@ -177,18 +77,18 @@ export function consentForm(act) {
     element,
     update(view, waiting) {
       draw(view);
-      enable(go, !waiting);
+      disableFor(go, obstacle(view, null, waiting));
     },
   };
 }
 
 export function noticeLine() {
   const element = html("div.notice", { role: "status" });
-  const draw = ({ notice, refusal, progress }) => {
+  const draw = ({ notice, refusal, progress, held_up }) => {
     const refused = refusal && !refusal.form;
     const bar = progress && html("progress", { value: progress.done, max: progress.total });
     element.classList.toggle("lgk-bad", Boolean(refused));
-    fill(element, bar, refused ? refusal.text : (progress?.text ?? notice));
+    fill(element, bar, refused ? refusal.text : (progress?.text ?? (held_up ? HELD_UP : notice)));
   };
-  return { element, update: watch(["notice", "refusal", "progress"], draw) };
+  return { element, update: watch(["notice", "refusal", "progress", "held_up"], draw) };
 }

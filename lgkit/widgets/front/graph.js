@@ -25,10 +25,14 @@ function markNode(node, mark = {}) {
   node.dataset.marks = mark.kinds ?? "";
   node.setAttribute("aria-label", `${node.dataset.name} ${node.dataset.marks}`.trim());
   node.querySelector("circle")?.remove();
-  if (node.hasAttribute("role")) node.setAttribute("aria-pressed", Boolean(mark.stop));
+  if (node.hasAttribute("role")) node.setAttribute("aria-pressed", Boolean(mark.plain));
   if (mark.stop) {
     const [cx, cy] = mark.stop;
-    node.append(vector("circle.stop", { cx, cy, r: 5.5 }));
+    const conditions = mark.conditions?.map((text) => `Breakpoint ${text}`).join("\n");
+    const title = conditions && vector("title", `${conditions}\nSet in Python. A click keeps it`);
+    node.append(
+      vector(`circle.stop.${mark.plain ? "" : "conditional"}`, { cx, cy, r: 5.5 }, title),
+    );
   }
 }
 

@@ -1,6 +1,6 @@
 // One call, beside the waterfall. What is typed is kept for each call, until it is undone.
 
-import { button, counted, enable, fill, html, list, offer, watch } from "./dom.js";
+import { button, counted, disableFor, fill, html, list, obstacle, offer, watch } from "./dom.js";
 
 const TIMES = [1, 2, 3, 5, 10];
 
@@ -113,7 +113,7 @@ export function inspector(act, live) {
     if (!live) earlier.append(", left out of this page");
     asking.hidden = !live || !call.asks;
     stop.hidden = !call.asking;
-    enable(ask, !call.asking);
+    disableFor(ask, call.asking && "The model is being asked already.");
     if (call.id !== before?.id) element.scrollTop = 0;
     else if (tries.lastChild && tries.lastChild !== last) reveal(tries);
   });
@@ -136,7 +136,7 @@ export function inspector(act, live) {
       draw(view);
       drawRefusal(view);
       for (const go of element.querySelectorAll(".lgk-forks"))
-        enable(go, view.can.includes("fork"));
+        disableFor(go, obstacle(view, "fork"));
     },
   };
 }

@@ -5,14 +5,20 @@ import { claimKeys } from "./keys.js";
 import { panel } from "./panel.js";
 
 const MOVING =
-  "start back step into out run goto enter fork fork_call vary answer decide send consent".split(
+  "start back step into out run goto origin enter fork fork_call vary answer decide send consent".split(
     " ",
   );
 const SILENCE_MS = 1500;
+const SILENCE =
+  "Waiting for the kernel to end a cell. To end that cell now, and any run that it waits for, " +
+  "interrupt the kernel (■ in the notebook's toolbar). After a restart, run the cells again.";
 
-/** Send moves one at a time. Of those made meanwhile, as by a held key, only the last is kept. */
-function courier(model, onSilence) {
-  let moving, queued, unheard, timer;
+/**
+ * Send moves one at a time. Of those made meanwhile, as by a held key, only the last is kept. One
+ * that meets a run goes to `onDropped`.
+ */
+function courier(model, onSilence, onDropped) {
+  let moving, queued, unheard, timer, running;
   const post = (action) => {
     unheard = Math.random().toString(36).slice(2);
     timer ??= setTimeout(() => onSilence(true), SILENCE_MS);
@@ -23,6 +29,7 @@ function courier(model, onSilence) {
     waiting: () => Boolean(moving),
     send(action) {
       if (!MOVING.includes(action.do)) post(action);
+      else if (running) onDropped(action);
       else if (moving) queued = action;
       else moving = post(action);
     },
@@ -31,7 +38,11 @@ function courier(model, onSilence) {
         timer = clearTimeout(timer);
         onSilence(false);
       }
-      if (status.kind === "running") queued = undefined;
+      running = status.kind === "running";
+      if (running && queued) {
+        onDropped(queued);
+        queued = undefined;
+      }
       if (ended.includes(moving)) [moving, queued] = [queued && post(queued), undefined];
     },
   };
@@ -40,15 +51,19 @@ function courier(model, onSilence) {
 function render({ model, el }) {
   let { revision, view } = model.get("snapshot");
   let askedToCatchUp = false;
-  const silence = html("div.silence", { role: "status", hidden: "" });
-  silence.append("Waiting for the kernel to end a cell. If it was restarted, run the cells again.");
-  const post = courier(model, (silent) => (silence.hidden = !silent));
-  const { element, update } = panel((action) => {
+  const silence = html("div.silence", { role: "status", hidden: "" }, SILENCE);
+  const post = courier(
+    model,
+    (silent) => (silence.hidden = !silent),
+    // The panel is about to be updated, which would take the reason away again.
+    (action) => action.repeat || queueMicrotask(() => say(view.cannot.step)),
+  );
+  const { element, update, say } = panel((action) => {
     post.send(action);
     show();
   }, true);
   const show = () => update({ ...view, tree: view.trees[view.crumbs.length] }, post.waiting());
-  element.append(silence);
+  element.firstChild.after(silence);
   // The saved view beneath this one is for readers who have no kernel.
   const saved = `.${model.get("saved_view")}`;
   const cover = html("style", `${saved}, .jp-OutputArea-child:has(${saved}) { display: none }`);

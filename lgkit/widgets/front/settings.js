@@ -1,6 +1,6 @@
 // The Settings tab. What is typed stays while the cursor moves, until a fork has taken it.
 
-import { counted, enable, fill, html, watch } from "./dom.js";
+import { counted, disableFor, fill, html, obstacle, watch } from "./dom.js";
 import { edits, valueField } from "./fields.js";
 import { field, refusalLine, submitButton } from "./forms.js";
 
@@ -67,7 +67,7 @@ export function settingsTab(act, live) {
         view.status.kind === "done"
           ? "The run ends here, so go back first."
           : `For the steps after #${view.cursor.at}`;
-      enable(go, view.can.includes("fork") && !waiting);
+      disableFor(go, obstacle(view, "fork", waiting));
     },
   };
 }

@@ -1,4 +1,15 @@
-import { button, enable, fill, html, offer, vector, watch } from "./dom.js";
+import {
+  button,
+  counted,
+  disableFor,
+  fill,
+  focusIn,
+  html,
+  obstacle,
+  offer,
+  vector,
+  watch,
+} from "./dom.js";
 
 const ICONS = {
   start: "M1 1h2v10H1zM11 1v10L3 6z",
@@ -34,7 +45,6 @@ function moveButton([move, label, title], act) {
 
 export function toolbar(act, live) {
   const buttons = Object.fromEntries(MOVES.map((move) => [move[0], moveButton(move, act)]));
-  buttons.into.hidden = !live;
   const branches = html("select.branch", {
     "aria-label": "Branch",
     onchange: () => act({ do: "goto", ref: branches.value }),
@@ -42,8 +52,9 @@ export function toolbar(act, live) {
   const status = html("div.status", { role: "status" });
   const moves = html("div.moves", Object.values(buttons));
   const draw = (view) => {
-    for (const [move, element] of Object.entries(buttons)) enable(element, view.can.includes(move));
-    const hadFocus = [buttons.pause, buttons.stop].some((it) => it === document.activeElement);
+    for (const [move, element] of Object.entries(buttons))
+      disableFor(element, obstacle(view, move));
+    const hadFocus = [buttons.pause, buttons.stop].some((it) => it === focusIn(moves));
     buttons.stop.hidden = !view.can.includes("stop");
     buttons.pause.hidden = !live || !buttons.stop.hidden;
     if (hadFocus) buttons[buttons.stop.hidden ? "pause" : "stop"].focus({ preventScroll: true });
@@ -57,6 +68,28 @@ export function toolbar(act, live) {
   };
   return {
     element: html("div.toolbar", moves, branches, status),
-    update: watch(["can", "crumbs", "branches", "cursor", "status"], draw),
+    update: watch(["can", "cannot", "crumbs", "branches", "cursor", "status"], draw),
+  };
+}
+
+/** The line under the toolbar. It says why a click did nothing, or asks which subgraph to enter. */
+export function replyLine(act) {
+  const element = html("div.reply", { role: "status" });
+  let place;
+  return {
+    element,
+    say: (text) => fill(element, text),
+    chooseSubgraph({ choices, more }) {
+      const enter = ({ name, label }) =>
+        button("button", () => act({ do: "into", node: name }), label);
+      const rest = more > 0 && `and ${counted(more, "more call")}: enter those from Calls`;
+      fill(element, "Into which?", choices.map(enter), rest);
+      element.querySelector("button").focus({ preventScroll: true });
+    },
+    update({ status, cursor, crumbs }) {
+      const here = JSON.stringify(status.kind === "running" || [status.kind, cursor, crumbs]);
+      if (here !== place) fill(element);
+      place = here;
+    },
   };
 }

@@ -1,8 +1,14 @@
 // The Messages and Output tabs.
 
-import { columned, fill, html, watch } from "./dom.js";
+import { button, columned, fill, html, watch } from "./dom.js";
 import { editButton } from "./state.js";
 import { recent } from "./tables.js";
+
+function originLink(place, role, act) {
+  const title = `Go to the checkpoint that added this ${role} message`;
+  const go = () => act({ do: "origin", place });
+  return button("link.edit", go, { "aria-label": title, title }, "go to");
+}
 
 export function messagesTab(act, live) {
   const bubble = ({ role, name, text, calls = [], fresh = false, place = null }, classes = "") =>
@@ -15,6 +21,7 @@ export function messagesTab(act, live) {
         name,
         fresh && html("span.tag.new", "new"),
         live && place != null && editButton(place, `this ${role} message`, act),
+        live && place != null && originLink(place, role, act),
       ),
       html(
         "div.bubble",

@@ -1,7 +1,7 @@
 // The Calls tab. The view has only a window of the rows, and scrolling asks for another.
 
 import { breadcrumb } from "./breadcrumb.js";
-import { button, counted, html, list, watch } from "./dom.js";
+import { button, counted, focusIn, html, list, watch } from "./dom.js";
 import { inspector } from "./inspector.js";
 
 const ROW_HEIGHT = 24;
@@ -70,7 +70,7 @@ export function callsTab(act, live) {
 
   /** Only what is in sight gets elements. A hundred rows take the browser several frames. */
   function paint(edges = sight(SPARE_ELEMENTS)) {
-    const focused = rows.contains(document.activeElement) && document.activeElement;
+    const focused = rows.contains(focusIn(rows)) && focusIn(rows);
     const indexes = Object.keys(view.calls.rows)
       .map(Number)
       .filter((index) => index >= edges[0] && index <= edges[1]);

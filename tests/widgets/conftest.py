@@ -1,0 +1,1 @@
+from tests.debugger.conftest import rt  # noqa: F401
