@@ -1,1 +1,1 @@
-from tests.debugger.conftest import rt  # noqa: F401
+from tests.debugger.conftest import real, rt  # noqa: F401

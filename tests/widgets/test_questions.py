@@ -50,14 +50,14 @@ def test_only_the_node_that_raised_is_marked_as_failed(rt, tmp_path):
         assert signs(browser) == {"a": "✓", "b": "✗"}
 
 
-def test_a_node_that_was_cancelled_has_not_failed(rt):
+def test_a_node_that_was_cancelled_has_not_failed(real):
     async def slow(state):
-        await asyncio.sleep(60)
+        await asyncio.Event().wait()
 
     async def bad(state):
         raise ValueError("no")
 
-    browser = Browser(lgkit.debug(side_by_side(rt, slow=slow, bad=bad), {}))
+    browser = Browser(lgkit.debug(side_by_side(real, slow=slow, bad=bad), {}))
     view = browser.move("step")
     assert (view["branches"][0]["ahead"], view["status"]["details"][0]) == ("✗ bad failed", "bad")
     assert signs(browser) == {"slow": "▸", "bad": "✗"}

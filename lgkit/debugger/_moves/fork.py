@@ -203,9 +203,10 @@ def checked_update(backend: Backend, shape: Shape, state: Any, update: Any) -> A
         }
         known = {k: v for k, v in (state | stored).items() if k in shape.schema.model_fields}
         shape.schema.model_validate(copied(known), by_name=True)
+    # A key's first value passes through no reducer, and LangGraph would store the wrapper itself.
     return {
         key: value.value
-        if isinstance(value, backend.types.Overwrite) and not shape.reducers[key]
+        if isinstance(value, backend.types.Overwrite) and not (shape.reducers[key] and key in state)
         else value
         for key, value in update.items()
     }
