@@ -115,7 +115,8 @@ def test_nothing_can_be_typed_or_forked_until_the_chosen_value_has_come(lab, deb
         places.focus();
         places.dispatchEvent(new Event("change"));
         const form = places.closest(".lgk-fork");
-        return [form.querySelector("textarea").readOnly, form.querySelector("button").ariaDisabled];
+        const [value, go] = form.querySelectorAll("textarea, .lgk-submit");
+        return [value.readOnly, go.ariaDisabled];
     }"""
     assert hands.panel.evaluate(choose_and_look) == [True, "true"]
     hands.field("New value").fill("b")

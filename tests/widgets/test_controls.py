@@ -303,6 +303,7 @@ def test_the_exported_page_grows_in_step_with_the_run(tmp_path):
 def test_the_joined_modules_declare_each_name_once(entry):
     names = re.findall(r"^(?:function|const|let) (\w+)", script(entry), re.MULTILINE)
     assert "panel" in names
+    assert not re.search(r"^(import|export (?!default))", script(entry), re.MULTILINE)
     assert len(names) == len(set(names))
 
 
