@@ -56,7 +56,7 @@ class Mood(enum.Enum):
         ("2024-01-02", "x", "2024-01-02"),
         *((text, "x", text) for text in ("true", "False", "none", "null", "[1, 2]", '{"a": 1}')),
         *((text, "x", text) for text in ("{name}", "{name", '"open', '"a", "b"')),
-        *(("{name}, your order shipped", like, "{name}, your order shipped") for like in ("", None)),
+        *(("{name}, it has shipped", like, "{name}, it has shipped") for like in ("", None)),
         ("yes", None, "yes"),
         ("同意", None, "同意"),
         ("42", None, 42),

@@ -33,7 +33,8 @@ def test_step_and_back_pass_over_idle_steps_and_stop_at_a_question():
     assert browser.view["status"]["details"] == ["next: QuietBookkeeping"]
     assert browser.view["status"]["full"] == "QuietBookkeepingMiddleware.before_model"
     assert [browser.move("step")["cursor"]["at"] for _ in range(3)] == [2, 5, 7]
-    assert captions(browser.view) == ["“Refund A1”", "·", "model", "·", "·", "lookup ×2", "·", "model"]
+    steps = ["·", "model", "·", "·", "lookup ×2", "·", "model"]
+    assert captions(browser.view) == ["“Refund A1”", *steps]
     assert browser.move("step")["status"]["kind"] == "interrupted"
     assert [browser.move("back")["cursor"]["at"] for _ in range(3)] == [5, 2, 0]
     assert dbg.step().nodes == ("QuietBookkeepingMiddleware.before_model",)

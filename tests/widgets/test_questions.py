@@ -104,6 +104,7 @@ def test_a_word_of_refusal_is_warned_of_whatever_the_code_does(rt):
 def checked(state):
     if not interrupt("ok?"):
         return {}
+    return {"count": 1}
 
 
 def kept_and_checked(state):
@@ -118,8 +119,7 @@ def compared(state):
 
 def checked_for_being_empty(state):
     name = interrupt("Name?")
-    if name:
-        return {"log": [name.title()]}
+    return {"log": [name.title()]} if name else {}
 
 
 @pytest.mark.parametrize(
