@@ -59,6 +59,11 @@ def is_message(value: Any) -> bool:
     return is_a(value, "langchain_core.messages.base", "BaseMessage")
 
 
+def is_message_text(cls: type) -> bool:
+    """Tell whether `cls` is the subclass of `str` that a message's `.text` has. It adds no data."""
+    return cls.__name__ == "TextAccessor" and cls.__module__.startswith("langchain_core.")
+
+
 def is_chat_model(value: Any) -> bool:
     return is_a(value, "langchain_core.language_models.chat_models", "BaseChatModel")
 

@@ -19,7 +19,7 @@ from types import FunctionType, ModuleType
 from typing import Any
 
 from lgkit._copying import copy_of, origin
-from lgkit._introspect import fields, is_a
+from lgkit._introspect import fields, is_a, is_message_text
 
 SCALARS = frozenset({type(None), bool, int, float, str, bytes})
 _LONG = 200
@@ -44,7 +44,11 @@ def same(one: Any, other: Any, *, across_branches: bool = False) -> bool:
 
 def same_kind(a: Any, b: Any) -> bool:
     """A class whose cell was run again is still the same class to its user."""
-    return type(a) is type(b) or type(a).__qualname__ == type(b).__qualname__
+    return type(a) is type(b) or _kind_name(type(a)) == _kind_name(type(b))
+
+
+def _kind_name(cls: type) -> str:
+    return "str" if is_message_text(cls) else cls.__qualname__
 
 
 def is_sequence(value: Any) -> bool:
@@ -109,7 +113,7 @@ class _Comparison:
                 continue
             if not same_kind(a, b):
                 return False
-            if type(a) in SCALARS:
+            if type(a) in SCALARS or is_message_text(type(a)):
                 if a != b and (a == a or b == b):
                     return False
             elif (id(a), id(b)) not in self._seen:

@@ -16,6 +16,7 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as numpy_st
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 
+from lgkit._sameness import same
 from lgkit.checkpoint._codec import uncopyable_types
 from lgkit.types import Command
 from tests.codec.samples import SAMPLES, Box, Colour, Key, Order, Person, Point, assert_same
@@ -64,7 +65,7 @@ values = st.recursive(
 
 def check(codec, value):
     encoded = codec.encode(value)
-    assert type(encoded) is bytes
+    assert type(encoded) is bytes or not (encoded.copies or encoded.references)
     assert_same(codec.decode(encoded), value)
     assert codec.encode(codec.decode(encoded)) == encoded
     assert codec.encode_each([value, 1]) == [encoded, codec.encode(1)]
@@ -157,6 +158,19 @@ def test_the_order_of_a_set_and_the_sharing_of_parts_do_not_count(codec):
     assert codec.encode({0, 8}) == codec.encode({8, 0})
     shared = [(1,)]
     assert codec.encode([shared, shared]) == codec.encode([[(1,)], [(1,)]])
+
+
+@pytest.mark.parametrize("words", ["茶", "\ud800", "long " * 1000])
+def test_a_messages_text_is_stored_as_a_plain_string(codec, words):
+    def holders(text):
+        nested = [{"a": [text]}, {"a": {text: 1}}, {1: text}, {text: (1,)}, (text,), {text}]
+        return [text, *nested, Key(text), AIMessage("", id="1", additional_kwargs={text: text})]
+
+    text = type(AIMessage("").text)(words)
+    assert type(text) is not str
+    assert codec.encode_each(holders(text)) == codec.encode_each(holders(words))
+    assert same(holders(text), holders(words)) and same(holders(words), holders(text))
+    assert not same(text, "other") and not same("other", text)
 
 
 def test_using_a_value_does_not_change_its_encoding(codec):

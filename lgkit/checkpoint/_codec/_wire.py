@@ -7,6 +7,8 @@ from collections.abc import Iterable, Sequence
 from operator import length_hint
 from typing import Any
 
+from lgkit._introspect import is_message_text
+
 MAX_DEPTH = 200
 MAX_BYTES = 500_000_000
 TOO_LARGE = (
@@ -77,16 +79,32 @@ def pack_plain(tree: Any, contents: Iterable[Any], levels: int) -> bytes | None:
                         else:
                             inner += item
                 elif kind not in NUMBERS:
-                    if kind is not bytes:
+                    if kind is not bytes and not is_message_text(kind):
                         return None
                     characters += len(item)
             if not inner:
-                return packb(tree) if characters <= MOST_PLAIN_CHARACTERS else None
+                if characters > MOST_PLAIN_CHARACTERS:
+                    return None
+                try:
+                    return packb(tree)
+                except TypeError:
+                    return packb(_with_plain_keys(tree))
             contents = inner
             levels -= 1
     except TypeError:  # A key that is no string, a lone surrogate, or an integer past 64 bits.
         pass
     return None
+
+
+def _with_plain_keys(part: Any) -> Any:
+    """A message's text must give the bytes that a `str` gives, and ormsgpack refuses such a key."""
+    if type(part) in (list, tuple):
+        return [*map(_with_plain_keys, part)]
+    if type(part) is not dict:
+        return part
+    if not all(type(key) is str or is_message_text(type(key)) for key in part):
+        raise TypeError("a key is no string")
+    return {str(key): _with_plain_keys(item) for key, item in part.items()}
 
 
 def pack_container(value: list[Any] | dict[Any, Any], levels: int) -> bytes | None:

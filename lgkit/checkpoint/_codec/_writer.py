@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Sequence
 from typing import Any
 
+from lgkit._introspect import is_message_text
 from lgkit.checkpoint._codec import _messages, _table, _wire
 from lgkit.checkpoint._codec._classes import NamedClasses, NumberedClasses
 from lgkit.checkpoint._codec._errors import Refusal, ShapeRefusal, UnstorableValue
@@ -52,6 +53,8 @@ class Writer:
                 if len(packed) > MAX_BYTES:
                     raise ShapeRefusal(*TOO_LARGE)
                 return packed
+        elif is_message_text(cls):
+            return self._write(str(value))
         path, identity = self._path, id(value)
         depth = len(path)
         if known := self._written.get((identity, depth)):
