@@ -3,17 +3,21 @@
 A write replaces the whole file at once, so neither a reader nor a crash ever meets half of one.
 """
 
-import threading
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from lgkit import _forks
 from lgkit._files import replacing
 from lgkit.models._exchanges import Exchanges, Request
 from lgkit.models._recording_format import Exchange, Reply, file_of, parse
 
 # One lock for all recordings, since several models in parallel nodes may write to the same file.
-_lock = threading.RLock()
+_lock = _forks.reentrant_lock()
 
 
 class Recording:
@@ -39,12 +43,12 @@ class Recording:
             return self._current().explain_missing(request)
 
     def add(self, model: dict[str, Any], request: Request, reply: Reply) -> None:
-        with _lock:
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        with _lock, _alone_in(self.path.resolve().parent):
             exchanges = self._current()
             self._content = self._stamp = None  # If the write fails, the file is read again.
             exchanges.put(model, request, reply)
             content = file_of(exchanges.texts())
-            self.path.parent.mkdir(parents=True, exist_ok=True)
             with replacing(self.path) as draft:
                 draft.write_bytes(content)
                 stamp = _stamp(draft)
@@ -74,6 +78,21 @@ class Recording:
 def recording_at(path: Path) -> Recording:
     """Models of one file share its `Recording`, so that none parses what another has written."""
     return Recording(path)
+
+
+@contextmanager
+def _alone_in(folder: Path) -> Iterator[None]:
+    """Make other processes wait, where a folder can be locked. A write replaces the file itself."""
+    with ExitStack() as held:
+        if sys.platform != "win32":
+            import fcntl
+
+            with suppress(OSError):
+                held.callback(os.close, descriptor := os.open(folder, os.O_RDONLY))
+                fcntl.flock(descriptor, fcntl.LOCK_EX)
+                # Closing is not enough: a child that was forked meanwhile shares the descriptor.
+                held.callback(fcntl.flock, descriptor, fcntl.LOCK_UN)
+        yield
 
 
 def _stamp(path: Path) -> tuple[int, ...]:

@@ -8,6 +8,7 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -19,7 +20,7 @@ from lgkit.checkpoint.postgres import PostgresSaver
 from lgkit.checkpoint.sqlite import SqliteSaver
 from lgkit.checkpoint.sqlite.aio import AsyncSqliteSaver
 from lgkit.errors import StorageError
-from lgkit.models import ScriptedChatModel
+from lgkit.models import ScriptedChatModel, _recording, recorded
 from lgkit.store.memory import InMemoryStore
 from lgkit.store.postgres import PostgresStore
 from lgkit.store.sqlite import SqliteStore
@@ -320,6 +321,22 @@ def test_a_cache_in_the_savers_file(sqlite, fork):
     saver.close(), caches.clear()
     finish()
     assert SqliteCache(path=sqlite.url).get([KEY]) == {KEY: "child"}
+
+
+def test_processes_that_record_at_once_lose_no_reply(tmp_path, fork):
+    def record(name):
+        model = recorded(tmp_path / "r.json", ScriptedChatModel("{question}!"))
+        return [model.invoke(f"{name}{n}").content for n in range(25)]
+
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(_recording._lock.acquire).result()
+        children = [fork(partial(record, name)) for name in "ab"]
+        pool.submit(_recording._lock.release)
+    with ThreadPoolExecutor() as pool:
+        running = [pool.submit(child) for child in children]
+        replies = record("c") + [reply for each in running for reply in each.result()]
+    replay = recorded(tmp_path / "r.json")
+    assert [replay.invoke(reply[:-1]).content for reply in replies] == replies
 
 
 def test_a_child_of_an_async_node_runs_async_nodes(fork):
