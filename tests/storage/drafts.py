@@ -6,9 +6,11 @@
 import operator
 from typing import Annotated, Any, TypedDict
 
+from lgkit.checkpoint._chains import Pieces, StoredList
 from tests.storage.graphs import loop, on
 
 STEPS = 4
+LONG = {"files", "text", "scan", "pages"}
 
 
 class Drafts(TypedDict):
@@ -38,15 +40,34 @@ def revise(state):
     }
 
 
-def drafts(saver):
-    return loop(saver, revise, Drafts)
+def drafts(saver, before_step=lambda n: None):
+    def step(state):
+        before_step(state["n"])
+        return revise(state)
+
+    return loop(saver, step, Drafts)
 
 
-def write(saver):
-    first = {
+def first(until=STEPS):
+    return {
+        "n": 0,
+        "until": until,
         "files": {"long": {"content": words("file", 120)}},
         "text": words("text", 120),
         "scan": bytes(range(251)) * 270,
         "pages": [words("page", 120), *(words(n, 4) for n in range(9))],
     }
-    drafts(saver).invoke({"n": 0, "until": STEPS, **first}, on("drafts"))
+
+
+def write(saver):
+    drafts(saver).invoke(first(), on("drafts"))
+
+
+def spliced_keys(saver, thread_id):
+    """Return the keys whose latest value is stored as a change to an earlier one."""
+    values = saver._open(thread_id).heads[""].values
+    return {
+        key
+        for key, value in values.items()
+        if isinstance(value, Pieces) or (isinstance(value, StoredList) and value.parent)
+    }

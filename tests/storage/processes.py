@@ -8,9 +8,11 @@ import subprocess
 import sys
 import time
 import traceback
+from contextlib import suppress
 from pathlib import Path
 
 from lgkit.errors import StorageError, ThreadConflictError
+from tests.storage import drafts
 from tests.storage.graphs import count, counter, line, on
 from tests.storage.places import SAVERS
 
@@ -61,14 +63,19 @@ def _warm_up(kind, url):
     count(SAVERS["sqlite"](":memory:"), 1)
 
 
-def kill_runs(kind, url, kills):
+def kill_runs(kind, url, kills, spliced=False):
     """Return the last step that each run was seen to begin."""
     _warm_up(kind, url)
     moments, begun = random.Random(0), []
     for thread in range(kills):
 
         def work(say, thread=thread):
-            counter(SAVERS[kind](url), say).invoke({"n": 0, "until": 10**6}, on(thread))
+            saver = SAVERS[kind](url)
+            if spliced:
+                graph = drafts.drafts(saver, lambda n: n > 2 and say(n))
+                graph.invoke(drafts.first(10**6), on(thread))
+            else:
+                counter(saver, say).invoke({"n": 0, "until": 10**6}, on(thread))
 
         pid, lines = _fork(work)
         first = lines.readline()
@@ -103,6 +110,36 @@ def append_racing(saver, writer, say):
 def race(kind, url):
     _warm_up(kind, url)
     return _together(2, lambda index, say: append_racing(SAVERS[kind](url), index, say))
+
+
+def marking(saver):
+    """Return a graph that puts a mark in each of the long values of `drafts`."""
+
+    def mark(state):
+        name, scan, (page, *pages) = state["n"], state["scan"], state["pages"]
+        return {
+            "files": {name: {"content": name}},
+            "text": f" <{name}>",
+            "scan": scan[:5000] + f"<{name}>".encode() + scan[5000:],
+            "pages": [f"{page} <{name}>", *pages],
+        }
+
+    return line(saver, drafts.Drafts, mark=mark)
+
+
+def race_on_long_values(kind, url):
+    _warm_up(kind, url)
+
+    def work(index, say):
+        graph, attempt, acknowledged = marking(SAVERS[kind](url)), 0, 0
+        while acknowledged < 15:
+            attempt += 1
+            with suppress(ThreadConflictError):
+                graph.invoke({"n": f"{index}.{attempt}"}, on("drafts"))
+                acknowledged += 1
+                say(f"{index}.{attempt}")
+
+    return _together(2, work)
 
 
 def _error_of(call):

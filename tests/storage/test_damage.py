@@ -13,7 +13,7 @@ from lgkit.checkpoint._log.checksums import Head, checksum_of, seal
 from lgkit.checkpoint.memory import InMemorySaver
 from lgkit.checkpoint.sqlite import SqliteSaver
 from lgkit.errors import StorageError
-from tests.storage import processes
+from tests.storage import drafts, processes
 from tests.storage.archives import load_thread, save_thread
 from tests.storage.graphs import count, counted, counter, history, line, on
 from tests.storage.records import Author, told
@@ -63,6 +63,28 @@ def test_the_steps_before_a_changed_byte_can_be_salvaged(written, tmp_path, numb
     with SqliteSaver(path) as saver:
         assert counter(saver).invoke(None, on()) == {**counted(2), "value": "x" * 70_000}
         assert history(counter(saver)) == truth
+
+
+def test_damage_to_any_row_under_a_spliced_value_is_named(durable, tmp_path):
+    def read(saver):
+        return history(drafts.drafts(saver), on("drafts"))
+
+    drafts.write(saver := durable.saver())
+    assert drafts.spliced_keys(saver, "drafts") == drafts.LONG
+    truth, rows = read(saver), durable.rows()
+    for number in rows.keys() - {0, "head"}:
+        for damaged in changed(rows[number], len(rows[number]) // 2), rows[number][:-1]:
+            durable.put(number, damaged)
+            with durable.saver() as reader, pytest.raises(StorageError, match=f"damaged.*{number}"):
+                drafts.drafts(reader).get_state(on("drafts"))
+        durable.put(number, rows[number])
+    assert read(durable.saver()) == truth
+
+    durable.put(5, changed(rows[5], 9))
+    assert durable.saver().salvage("drafts", tmp_path / "salvaged.db") == 4
+    with SqliteSaver(tmp_path / "salvaged.db") as salvaged:
+        drafts.drafts(salvaged).invoke(None, on("drafts"))
+        assert read(salvaged) == truth
 
 
 def test_salvage_keeps_a_sound_thread_whole_and_replaces_nothing(sqlite, tmp_path, short_chapters):
@@ -199,7 +221,14 @@ def test_a_langgraph_database_is_left_as_it_is(request, kind):
     assert count(place.saver(), 1) == counted(1)
 
 
-def test_a_record_of_any_shape_with_a_right_checksum_gives_data_or_a_clear_error():
+WRITERS = {
+    "records of all kinds": lambda saver: Author(3).write(saver, 8),
+    "splices": lambda saver: drafts.drafts(saver).invoke(drafts.first(), on()),
+}
+
+
+@pytest.mark.parametrize("writer", WRITERS)
+def test_a_record_of_any_shape_with_a_right_checksum_gives_data_or_a_clear_error(writer):
     connection, rng = sqlite3.connect(":memory:"), random.Random(0)
     strays = [None, -1, 0, 2, 10**9, 1.5, "x", b"", b"\xc1", [], [0], [1], [[0]], [[]] * 3, {}]
 
@@ -214,7 +243,7 @@ def test_a_record_of_any_shape_with_a_right_checksum_gives_data_or_a_clear_error
         ]
 
     with closing(connection):
-        Author(3).write(SqliteSaver(connection), 8)
+        WRITERS[writer](SqliteSaver(connection))
         (stored,) = connection.execute("SELECT head FROM lgkit_threads").fetchone()
         head, refused = Head.from_bytes(stored, ""), 0
         rows = dict(connection.execute("SELECT number, data FROM lgkit_log WHERE number > 0"))

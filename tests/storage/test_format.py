@@ -12,6 +12,8 @@ from zlib import crc32
 import pytest
 from langchain_core.messages import AIMessage, HumanMessage
 
+from lgkit.checkpoint._archive import open_file
+from lgkit.checkpoint._values import thaw
 from lgkit.checkpoint.memory import InMemorySaver
 from lgkit.errors import StorageError
 from lgkit.graph import START, StateGraph, add_messages
@@ -21,6 +23,7 @@ from tests.storage.archives import load_thread, save_thread
 from tests.storage.graphs import State, count, counted, counter, history, line, on
 
 VERSION_1 = Path(__file__).with_name("version-1.lgkit")
+SAVED_RUNS = sorted(VERSION_1.parents[1].glob("debugger/saved-*v1.lgkit"))
 VALUE = {
     "when": datetime(2026, 1, 2, tzinfo=UTC),
     (1, 2): {Decimal("1.10")},
@@ -107,6 +110,25 @@ def test_long_values_of_each_version_are_read_and_continued(durable, tmp_path, n
     save_thread(loaded.checkpointer, "drafts", tmp_path / "again.lgkit")
     for saver in durable.saver(), load_thread(tmp_path / "again.lgkit")[0]:
         assert history(drafts.drafts(saver), thread) == history(expected, thread)
+
+
+@pytest.mark.parametrize("fixture", SAVED_RUNS, ids=lambda path: path.stem)
+def test_each_saved_run_of_version_1_is_whole_in_any_database(durable, fixture):
+    saver = holding(durable, fixture)
+    with open_file(fixture) as file:
+        (thread_id,) = file.list_threads()
+        saver._write_note(thread_id, "later", "y" * 2000)
+        reread, original = (each._open(thread_id) for each in (durable.saver(), file))
+        assert version_of(durable) == 2
+        assert reread.notes.keys() == {*original.notes, "later"}
+        assert states(reread) == states(original) != []
+
+
+def states(thread):
+    return [
+        (each.id, {key: repr(thaw(value, thread.codec)) for key, value in each.values.items()})
+        for each in thread.newest_first(None)
+    ]
 
 
 def test_a_newer_version_is_refused_by_name_and_left_alone(durable):
