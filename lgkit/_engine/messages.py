@@ -61,6 +61,15 @@ def _as_messages(value: Any) -> list[Any]:
     ]
 
 
+def _as_old_messages(value: Any) -> list[Any]:
+    """History has these already, and would miss an id that is given in place. So a copy gets it."""
+    if type(value) is not list:
+        return _as_messages(value)
+    if _are_whole_messages(value):
+        return value.copy()
+    return _as_messages([m.model_copy() if is_message(m) and m.id is None else m for m in value])
+
+
 def with_ids(value: Any) -> Any:
     """Give ids to written messages, so that the stream, the write and the state agree on them."""
 
@@ -128,11 +137,7 @@ def _merge(merged: list[Any], new: list[Any]) -> list[Any]:
     removal = _langchain().RemoveMessage
     positions = dict(zip(map(_id_of, merged), range(len(merged)), strict=True))
     removed = set()
-    # A subgraph returns the messages that it was given, and each would only replace itself.
-    given = len(merged) if len(positions) == len(merged) <= len(new) else 0
-    if given and all(map(is_, merged, new)) and removal not in set(map(type, merged)):
-        new = new[given:]
-    for message in new:
+    for message in _after_echo(merged, len(positions), new):
         if not isinstance(message, removal):
             position = positions.setdefault(message.id, len(merged))
             merged[position : position + 1] = [message]
@@ -147,6 +152,14 @@ def _merge(merged: list[Any], new: list[Any]) -> list[Any]:
                 "Take the id from a message in the state, and remove each message only once."
             )
     return [message for message in merged if message.id not in removed] if removed else merged
+
+
+def _after_echo(old: list[Any], distinct_ids: int, new: list[Any]) -> list[Any]:
+    """A subgraph returns the messages that it was given, and each would only replace itself."""
+    if not (0 < distinct_ids == len(old) <= len(new) and all(map(is_, old, new))):
+        return new
+    removal = _langchain().RemoveMessage
+    return new if any(issubclass(k, removal) for k in set(map(type, old))) else new[len(old) :]
 
 
 def own_reducer(reducer: Any) -> Any:
@@ -172,8 +185,8 @@ class MessageAppender:
     def __call__(self, left: Any, right: Any) -> Any:
         new = _as_messages(right)
         if not self._is_last(left):
-            self._start_from(_as_messages([] if left is None else left))
-        if not self._append(new):
+            self._start_from(_as_old_messages([] if left is None else left))
+        if not self._append(_after_echo(self._last, len(self._ids), new)):
             self._start_from(_merge(self._last.copy(), new))
         return self._last.copy()
 

@@ -24,6 +24,7 @@ from lgkit._engine import configs
 from lgkit._engine.cached_property import cached_property
 from lgkit._engine.drivers.requests import Flow
 from lgkit._engine.history import branches
+from lgkit._engine.history.lists import Lists
 from lgkit._engine.history.load import live_targets, live_writes, path_of
 from lgkit._engine.history.record import AnyRecorder, Recorder
 from lgkit._engine.hooks import TaskInfo
@@ -375,7 +376,7 @@ class Task(Scope):
             writes, unknown = earlier + writes, unknown + also_unknown
         if (node.passes_on or (unknown and node.routers)) and isinstance(result, dict):
             self.passed_on = result
-        self._take(writes, gotos)
+        self._take(writes, gotos, self._lists_of_subgraph() if node.is_subgraph else NOTHING)
         return unknown and [*filterfalse(self._may_return, unknown)]
 
     def accept_input(self, input: Any) -> None:
@@ -384,7 +385,7 @@ class Task(Scope):
         known: Any = program.keys if isinstance(input, Command) else program.schemas.input.stored
         self.passed_on = self.at.whole_input
         writes, gotos, _ = interpret(program, self.name, input, known)
-        self._take(writes, gotos)
+        self._take(writes, gotos, self.run.recorder.input_lists)
 
     def accept_cached(self, command: Command[Any], passed_on: Mapping[str, Any]) -> None:
         """Take a result from the cache."""
@@ -399,9 +400,18 @@ class Task(Scope):
         self.prepare()
         self.passed_on = update
 
-    def _take(self, writes: Writes, gotos: Targets) -> None:
+    def _lists_of_subgraph(self) -> Lists:
+        """Return the lists that the node's graph ended with, if that has frozen them just now."""
+        if not (self._has_answers_or_children and self.follows_edges and self.attempt == 1):
+            return NOTHING
+        own, child = self.run.recorder, self._children.get(self.namespace)
+        if child and isinstance(own, Recorder) and isinstance(child.recorder, Recorder):
+            return child.recorder.output_lists if child.recorder.thread is own.thread else NOTHING
+        return NOTHING
+
+    def _take(self, writes: Writes, gotos: Targets, known: Lists = NOTHING) -> None:
         state = self.run.recorder.state
-        self.frozen = state.freeze_writes(self.name, writes)
+        self.frozen = state.freeze_writes(self.name, writes, known)
         self.gotos = gotos and state.freeze_targets(self.name, gotos)
         self.writes, self.status = writes, RETURNED
 

@@ -11,9 +11,8 @@ edited message is never taken for its old self. Those bytes are never loaded or 
 
 import marshal
 from collections.abc import Sequence
-from itertools import chain
 from operator import attrgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 from lgkit.checkpoint._chains import Item
 from lgkit.checkpoint._codec import Codec, UnstorableValue, are_message_classes
@@ -24,37 +23,46 @@ _GIVEN = attrgetter("__pydantic_fields_set__")
 _LEAVES = frozenset({type(None), bool, int, float, str})
 
 
+class _Block(NamedTuple):
+    """What is quicker to compare than to hash, and the messages in their frozen form."""
+
+    classes: list[type]
+    given: list[frozenset[str]]
+    items: Sequence[Item]
+
+
 class SeenMessages:
-    """The frozen items of the blocks that one thread has seen lately, by key."""
+    """The blocks that one thread has seen lately, by key."""
 
     def __init__(self, codec: Codec) -> None:
         self._codec = codec
-        self._blocks: dict[Any, Sequence[Item]] = {}
+        self._blocks: dict[bytes | None, _Block] = {}
+        self._given: dict[frozenset[str], frozenset[str]] = {}
 
     def encode_each(self, messages: list[Any]) -> tuple[list[Item], dict[int, Any]]:
-        """Return the items, and for `remember` the keys of the new blocks, by their first index."""
-        classes = tuple(map(type, messages))
+        """Return the items, and for `remember` the new blocks, by their first index."""
+        classes = [*map(type, messages)]
         if not are_message_classes(classes):
             return [*self._codec.encode_each(messages)], {}
-        from xxhash import xxh3_128_digest
-
-        columns = [[*map(part, messages)] for part in _PARTS]
+        fields, extras, privates = ([*map(part, messages)] for part in _PARTS)
         given = [*map(_GIVEN, messages)]
         items: list[Item] = []
         new = {}
         try:
             for start in range(0, len(messages) - BLOCK + 1, BLOCK):
-                block = slice(start, start + BLOCK)
-                content = [column[block] for column in columns]
-                content.append([*chain.from_iterable(given[block]), *map(len, given[block])])
-                try:
-                    key = classes[block], xxh3_128_digest(marshal.dumps(content))
-                except ValueError:
-                    key = None
-                known = self._blocks.get(key)
-                items += known or self._codec.encode_each(messages[block])
-                if key and not known and _is_told_apart(content):
-                    new[start] = key
+                span = slice(start, start + BLOCK)
+                content = [fields[span], extras[span], privates[span]]
+                known = self._blocks.get(key := _key(content))
+                if known and known.classes == classes[span] and known.given == given[span]:
+                    items += known.items
+                    continue
+                names = [self._given.setdefault(s, s) for s in map(frozenset, given[span])]
+                block = _Block(classes[span], names, self._codec.encode_each(messages[span]))
+                items += block.items
+                # A node on another thread may have edited a message while it was being encoded.
+                is_steady = key and key == _key(content) and names == given[span]
+                if is_steady and _is_told_apart(content):
+                    new[start] = key, block
             items += self._codec.encode_each(messages[len(items) :])
         except UnstorableValue:
             self._codec.encode_each(messages)  # This names the right index.
@@ -64,8 +72,17 @@ class SeenMessages:
     def remember(self, new: dict[int, Any], frozen: list[Item]) -> None:
         if len(self._blocks) > 64 + 4 * len(frozen) // BLOCK:
             self._blocks = {}
-        for start, key in new.items():
-            self._blocks[key] = frozen[start : start + BLOCK]
+        for start, (key, block) in new.items():
+            self._blocks[key] = block._replace(items=frozen[start : start + BLOCK])
+
+
+def _key(content: list[Any]) -> bytes | None:
+    import xxhash
+
+    try:
+        return xxhash.xxh3_128_digest(marshal.dumps(content))
+    except ValueError:
+        return None
 
 
 def _is_told_apart(level: list[Any]) -> bool:

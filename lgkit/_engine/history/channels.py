@@ -10,11 +10,12 @@ from copy import copy
 from typing import Any
 
 from lgkit._engine.history.freeze import FrozenResult, FrozenState
+from lgkit._engine.history.lists import Lists
 from lgkit._engine.program import Program
 from lgkit._engine.superstep import Changes
 from lgkit._engine.writes import StoredWrites, Writes
 from lgkit._introspect import is_model
-from lgkit.checkpoint._records import Checkpoint
+from lgkit.checkpoint._records import NOTHING, Checkpoint
 from lgkit.checkpoint._thread import Thread
 from lgkit.checkpoint._values import Stored, Written
 from lgkit.checkpoint.base import BaseCheckpointSaver
@@ -56,8 +57,9 @@ class FrozenChannels(FrozenState):
             value = None if self._program.is_root else self._without_untracked(value)
         return super().freeze_like_state(node, what, value)
 
-    def freeze_writes(self, node: str, writes: Writes) -> StoredWrites:
-        return super().freeze_writes(node, [w for w in writes if w[0] not in self._untracked])
+    def freeze_writes(self, node: str, writes: Writes, known: Lists = NOTHING) -> StoredWrites:
+        tracked = [write for write in writes if write[0] not in self._untracked]
+        return super().freeze_writes(node, tracked, known)
 
     def after(
         self, before: Mapping[str, Any], changed: Mapping[str, Any], results: Sequence[FrozenResult]

@@ -13,6 +13,7 @@ from weakref import WeakKeyDictionary
 from lgkit._engine.actions import warn
 from lgkit._engine.history import lists
 from lgkit._engine.history.dicts import GrowingDict
+from lgkit._engine.history.lists import Lists
 from lgkit._engine.history.load import live_values
 from lgkit._engine.program import Program
 from lgkit._engine.superstep import Result
@@ -106,12 +107,15 @@ class FrozenState:
             }
         )
 
-    def freeze_writes(self, node: str, writes: Writes) -> StoredWrites:
+    def freeze_writes(self, node: str, writes: Writes, known: Lists = NOTHING) -> StoredWrites:
+        """`known` holds lists that were just frozen, and that no node has had since."""
         frozen = []
         for key, value in writes:
             overwrites = type(value) is Overwrite
             value = value.value if overwrites else value
-            if type(value) not in _NUMBERS:
+            if known and key in known and lists.has_items(value, known[key][1]):
+                value = known[key][0]
+            elif type(value) not in _NUMBERS:
                 value = self.freeze(node, repr(key), value, self._base(key, value))
             frozen.append((key, value, overwrites))
         return tuple(frozen)
@@ -217,7 +221,7 @@ class NothingFrozen:
     def thaw(self, stored: Stored) -> Any:
         return stored
 
-    def freeze_writes(self, node: str, writes: Writes) -> StoredWrites:
+    def freeze_writes(self, node: str, writes: Writes, known: Lists = NOTHING) -> StoredWrites:
         return ()
 
     def freeze_targets(self, node: str, targets: Targets) -> Targets:

@@ -7,9 +7,9 @@ long chat costs what it wrote.
 """
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import chain
-from typing import Any
+from typing import Any, TypeAlias
 
 from lgkit._engine.channels import Topic
 from lgkit._engine.messages import add_messages
@@ -20,6 +20,23 @@ from lgkit.types import Overwrite
 
 APPENDING = (operator.add, operator.iadd, operator.concat, add_messages)
 """The reducers that never change an item that is already in the list."""
+
+Lists: TypeAlias = Mapping[str, tuple[StoredList, list[Any]]]
+"""Lists of a state by key, each both frozen and live."""
+
+
+def paired(stored: Mapping[str, Stored], live: Mapping[str, Any]) -> Lists:
+    return {
+        key: (frozen, live[key].copy())
+        for key, frozen in stored.items()
+        if isinstance(frozen, StoredList) and type(live.get(key)) is list
+    }
+
+
+def has_items(value: Any, items: list[Any]) -> bool:
+    """Tell whether `value` is a list of these very objects."""
+    is_as_long = type(value) is list and len(value) == len(items)
+    return is_as_long and all(map(operator.is_, value, items))
 
 
 def channel_appends(key: Key) -> bool:
@@ -48,19 +65,32 @@ def extended(
     in_step = type(before) is list and (len(before) == earlier.length or before is after)
     if not in_step or Overwrite in map(type, written):
         return None
+    only = frozen[0] if len(frozen) == 1 else None
+    if type(only) is StoredList and 0 < only.length == len(after) and has_items(written[0], after):
+        return only  # A subgraph and its caller thus share the list that they pass around.
     returned = [item for each in written for item in (each if type(each) is list else [each])]
-    if len(after) == earlier.length + len(returned):
+    keeps_old = not key.holds_messages or _begins_with(after, before)
+    if keeps_old and len(after) == earlier.length + len(returned):
         added = after[earlier.length :]
         # `add_messages` turns a dict or a string into a message, which has not been frozen yet.
         as_written = all(map(operator.is_, added, returned))
-        only = frozen[0] if len(frozen) == 1 else None
-        if as_written and added and not earlier.length and isinstance(only, StoredList):
-            return only  # A subgraph's first list thus shares that of its caller.
         tail = (as_written and _items_of(frozen)) or tuple(freezer.freeze_each(added))
         return StoredList(earlier, earlier.length, (), tail) if tail else earlier
     if key.holds_messages and before is not after:
         return _merged_messages(freezer, earlier, before, after, returned, _items_of(frozen))
     return None
+
+
+def _begins_with(after: list[Any], before: list[Any]) -> bool:
+    """`add_messages` replaces an old item that is no whole message, as an `Overwrite` may leave.
+
+    Lists are ordered by their first unequal items, and messages have no order. So this finds such
+    an item without copying either list.
+    """
+    try:
+        return before <= after
+    except Exception:
+        return False
 
 
 def _items_of(frozen: Sequence[Stored]) -> tuple[Item, ...] | None:

@@ -17,6 +17,7 @@ from lgkit._engine.drivers.requests import Block, Flow
 from lgkit._engine.history.channels import FrozenChannels
 from lgkit._engine.history.freeze import FrozenResult, FrozenState, NothingFrozen
 from lgkit._engine.history.in_place import Edits, may_stop
+from lgkit._engine.history.lists import Lists, paired
 from lgkit._engine.position import Position
 from lgkit._engine.settings import Settings
 from lgkit._engine.writes import stored_targets
@@ -32,7 +33,7 @@ from lgkit.checkpoint._records import (
     new_id,
 )
 from lgkit.checkpoint._thread import Thread
-from lgkit.checkpoint._values import Stored
+from lgkit.checkpoint._values import Stored, StoredDict
 from lgkit.checkpoint._views import config_of
 from lgkit.constants import START
 
@@ -65,7 +66,12 @@ class Recorder:
         state: The frozen state at that checkpoint, which also freezes new values.
         forks: For a root graph, whether its config named a checkpoint to start from.
         edits: What the last superstep may have edited in place.
+        input_lists: For a subgraph, the lists in its input, which `START` is about to write.
+        output_lists: For a subgraph that has ended, the lists that its caller is about to write.
     """
+
+    input_lists: Lists = NOTHING
+    output_lists: Lists = NOTHING
 
     def __init__(
         self, settings: Settings, thread: Thread, origin: Origin, version: int | None
@@ -110,6 +116,8 @@ class Recorder:
         """Store a new input, with the state before it. `START` is due at `at`."""
         self.state.add_new_keys(at.values)
         input = self.state.freeze_like_state(START, "the input", at.input)
+        if self._settings.caller and type(input) is StoredDict:
+            self.input_lists = paired(input.entries, at.input)
         return self._advance(self._next("input", at.step, self.state.values, at.agenda, input))
 
     def commit_step(
@@ -118,9 +126,12 @@ class Recorder:
         """Store a superstep that ended: what each task did, and the checkpoint after `at`."""
         values = self.state.after(at.values, changed, tasks)
         if may_stop(self._settings, at, tasks, agenda):
-            edited = self.state.edited_in_place(tasks[-1].name, at.values | changed, values)
+            live = at.values | changed
+            edited = self.state.edited_in_place(tasks[-1].name, live, values)
             self.edits = Edits(values, edited, self.thread.codec)
             values = values | edited if edited else values
+            if self._settings.caller and not (agenda.nodes or agenda.sends):
+                self.output_lists = paired(values, live)
         return self._advance(self._next("loop", at.step + 1, values, agenda), _outcomes(tasks))
 
     def commit_unfinished(
@@ -290,6 +301,8 @@ def _outcomes(tasks: Sequence[RecordedTask]) -> dict[TaskKey, Outcome]:
 
 class NullRecorder:
     """Takes the place of `Recorder` in a run that keeps no history. It stores nothing."""
+
+    input_lists: Lists = NOTHING
 
     def __init__(self) -> None:
         self.checkpoint = None

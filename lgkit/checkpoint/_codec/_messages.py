@@ -15,13 +15,20 @@ _AI = f"{_BASE} tool_calls invalid_tool_calls usage_metadata"
 _TOOL = f"{_BASE} tool_call_id artifact status"
 
 
-def _naming(fields: tuple[str, ...]) -> Callable[[list[Any]], dict[str, Any]]:
-    """Return `dict(zip(fields, node[2:]))` written out, which takes half the time.
+_BUILDER = """
+def build(node):
+    _, mask, {names} = node
+    model = new(cls)
+    set_fields(model, {{{pairs}}})
+    set_given(model, set(given.get(mask) or unmask(mask)))
+    set_extra(model, {extra})
+    set_private(model, None)
+    return model
+"""
+"""Written out for each class, this takes half the time of `dict(zip(fields, node[2:]))`.
 
-    Only the names in this file are evaluated, and only on import.
-    """
-    pairs = ", ".join(f"{name!r}: node[{index}]" for index, name in enumerate(fields, 2))
-    return eval(f"lambda node: {{{pairs}}}")  # type: ignore[no-any-return]
+It is filled in only with the names in this file.
+"""
 
 
 class Layout:
@@ -32,12 +39,11 @@ class Layout:
         self.module = f"langchain_core.{module}"
         self.name = name
         self.fields = tuple(fields.split())
-        self._named = _naming(self.fields)
         self._extra: dict[str, Any] | None = None if name == "Document" else {}
         self._masks: dict[frozenset[str], int] = {}
         self._given: dict[int, frozenset[str]] = {}
-        self._class: Any = None
-        self._setters: list[Any] = []
+        self.build: Callable[[list[Any]], Any] = self._build_first
+        """Returns the model, or None if the installed class does not have exactly these fields."""
 
     def pack(self, model: Any, levels: int) -> bytes | None:
         """Return the short form, or None if the model does not fit it."""
@@ -57,30 +63,13 @@ class Layout:
         values = fields.values()
         return _wire.pack_plain((self.tag, mask, *values), values, levels)
 
-    def build(self, node: list[Any]) -> Any:
-        """Return the model, or None if the installed class does not have exactly these fields."""
-        if self._class is None and not self._load():
-            return None
-        if len(node) != len(self.fields) + 2:
-            raise self._misshapen()
-        set_fields, set_given, set_extra, set_private = self._setters
-        model = object.__new__(self._class)
-        set_fields(model, self._named(node))
-        set_given(model, set(self._given.get(node[1]) or self._unmask(node[1])))
-        set_extra(model, None if self._extra is None else {})
-        set_private(model, None)
-        return model
-
     def long_form(self, node: list[Any]) -> list[Any]:
         """Return the parts that the same model has when it is written with names."""
         if len(node) != len(self.fields) + 2:
-            raise self._misshapen()
-        fields = self._named(node)
+            raise ValueError(f"a {self.name} has the wrong number of fields")
+        fields = dict(zip(self.fields, node[2:], strict=True))
         extra = None if self._extra is None else dict(self._extra)
         return [f"{self.module}:{self.name}", fields, sorted(self._unmask(node[1])), extra, None]
-
-    def _misshapen(self) -> ValueError:
-        return ValueError(f"a {self.name} has the wrong number of fields")
 
     def _unmask(self, mask: int) -> frozenset[str]:
         if not 0 <= mask < 1 << len(self.fields):
@@ -89,18 +78,23 @@ class Layout:
         self._given[mask] = given
         return given
 
-    def _load(self) -> bool:
+    def _build_first(self, node: list[Any]) -> Any:
         from lgkit.checkpoint._codec._instances import model_setters
 
         try:
             cls = getattr(import_module(self.module), self.name)
         except (ImportError, AttributeError):
-            return False
+            return None
         if tuple(cls.model_fields) != self.fields or cls.__private_attributes__:
-            return False
-        self._setters = model_setters()
-        self._class = cls
-        return True
+            return None
+        setters = "set_fields", "set_given", "set_extra", "set_private"
+        scope = dict(zip(setters, model_setters(), strict=True))
+        scope |= {"new": object.__new__, "cls": cls, "given": self._given, "unmask": self._unmask}
+        names = [f"_{name}" for name in self.fields]
+        pairs = ", ".join(f"{name!r}: _{name}" for name in self.fields)
+        exec(_BUILDER.format(names=", ".join(names), pairs=pairs, extra=self._extra), scope)
+        self.build = scope["build"]
+        return self.build(node)
 
 
 _LAYOUTS = (
