@@ -1,10 +1,12 @@
 """`chat_model` and `recorded`, which choose a scripted, a real or a recorded model.
 
 The choice is made by two environment variables. `LGKIT_MODEL` names a real model, and
-`LGKIT_RECORDING` a file of recorded replies.
+`LGKIT_RECORDING` a file of recorded replies. `LGKIT_EXTRA_BODY` adds to a real model's requests.
 """
 
+import json
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -90,15 +92,30 @@ def _real_model(options: dict[str, Any]) -> BaseChatModel | None:
         return None
     from langchain_openai import ChatOpenAI
 
-    defaults: dict[str, Any] = {"model": name, "stream_usage": True}
+    from lgkit.models import _compatible
+
+    defaults: dict[str, Any] = {"model": name, "stream_usage": True, "extra_body": _extra_body()}
+    servers = (options.get(each) for each in ("base_url", "openai_api_base"))
+    server = next(
+        filter(None, [*servers, *map(_setting, ("OPENAI_API_BASE", "OPENAI_BASE_URL"))]), ""
+    )
     if "api_key" not in options and not _setting("OPENAI_API_KEY"):
-        if not (
-            "base_url" in options or _setting("OPENAI_BASE_URL") or _setting("OPENAI_API_BASE")
-        ):
+        if not server:
             raise ValueError(
                 f"LGKIT_MODEL asks for the model {name!r}, but there is no key or server for it. "
                 "Set OPENAI_API_KEY, or OPENAI_BASE_URL for a server of your own; or unset "
                 "LGKIT_MODEL to use the scripted model."
             )
         defaults["api_key"] = "none"  # The client insists on one, though a local server does not.
-    return ChatOpenAI(**{**defaults, **options})
+    return (_compatible.ChatOpenAI if server else ChatOpenAI)(**{**defaults, **options})
+
+
+def _extra_body() -> dict[str, Any] | None:
+    text = _setting("LGKIT_EXTRA_BODY")
+    with suppress(ValueError):
+        if isinstance(fields := json.loads(text or "null"), dict | None):
+            return fields
+    raise ValueError(
+        "LGKIT_EXTRA_BODY is not a JSON object. Write it with double quotes and with true or false "
+        'in lower case, as in {"enable_thinking": false}. Your shell may have taken the quotes out.'
+    )

@@ -12,10 +12,10 @@ from pathlib import Path
 from subprocess import DEVNULL
 from typing import Any, NamedTuple
 
-from lgkit._text import preview
 from lgkit.graph import START, StateGraph
 from lgkit.workshop._expect import describe
 from lgkit.workshop._lab import named_recording
+from lgkit.workshop._model_trial import try_out
 from lgkit.workshop._notebooks import bundled
 
 _PATIENCE_SECONDS = 90
@@ -129,8 +129,8 @@ def _model(ask: bool) -> str:
     if not isinstance(model, ChatOpenAI):
         return repr(model).strip("<>") + _relative_recording()
     if not ask:
-        return f"{model.model_name} is set up; --ask-model sends it a request"
-    return f"{model.model_name} replied {preview(model.invoke('Reply with OK.').text, limit=40)}"
+        return f"{model.model_name} is set up; --ask-model tries it out"
+    return f"{model.model_name} {try_out(model)}"
 
 
 def _relative_recording() -> str:

@@ -11,7 +11,7 @@ from enum import Enum
 import pytest
 from langchain_core.runnables import RunnableLambda
 
-from lgkit._analysis.routes import conduct_of, router_choice
+from lgkit._analysis.routes import Routes, conduct_of, router_choice
 from lgkit._engine.program import NodeSpec, RouterSpec
 from lgkit.constants import END
 from lgkit.graph import StateGraph
@@ -140,3 +140,13 @@ def test_only_a_declared_name_is_missing_for_certain():
     source = "f = lambda s: 'tmp' if s else END"
     assert problems(source) == ["'a' may lead to 'tmp'"]
     assert problems(source, ["tmp", END]) == ["'a' leads to 'tmp'"]
+
+
+def test_on_a_python_that_is_not_known_nothing_is_guessed(monkeypatch):
+    monkeypatch.setattr("lgkit._analysis.bytecode.reader.IS_KNOWN_PYTHON", False)
+    builder = StateGraph(dict).add_node("a", define("f = lambda s: Command(goto='b')"))
+    builder.add_node("b", define("f = lambda s: {}")).add_edge("__start__", "a")
+    builder.add_conditional_edges("b", define("f = lambda s: 'a'"))
+    routes = Routes(builder.compile()._blueprint)
+    assert [found(choice) for node in "ab" for choice in routes.choices[node]] == ["?", "?"]
+    assert routes.conduct["b"].opaque

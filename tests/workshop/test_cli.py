@@ -200,15 +200,24 @@ def test_doctor_finds_a_model_with_no_key(quick_doctor, monkeypatch):
 
 
 def test_doctor_asks_the_model_only_when_told_to(quick_doctor, monkeypatch):
-    with OpenAIServer("Fine", 401) as server:
+    stock, order = [("check_stock", {"product": "tea"})], [("Order", {"boxes": 3})]
+    faults = {
+        "401": [401],
+        "failed to call a tool. It answered": ["Fine", "Many."],
+        "failed to read a tool's result.*400": ["Fine", stock, 400],
+        "failed to give a structured reply.*400": ["Fine", stock, "12.", 400],
+        "structured reply. It answered in plain text": ["Fine", stock, "12.", "Three."],
+    }
+    with OpenAIServer("Fine", stock, "12.", order) as server:
         monkeypatch.setenv("LGKIT_MODEL", "small")
         monkeypatch.setenv("OPENAI_BASE_URL", server.base_url)
         monkeypatch.setenv("OPENAI_API_KEY", "a-secret-key")
         status, said = quick_doctor()
         assert (status, server.requests) == (0, [])
         assert "a-secret-key" not in said
-        assert "Fine" in quick_doctor("--ask-model")[1]
-        assert re.search(r"FAULT Model .*401", quick_doctor("--ask-model")[1])
+        assert re.search("Fine.*gave a structured reply", quick_doctor("--ask-model")[1])
+        for fault, server.replies in faults.items():
+            assert re.search(f"FAULT Model .*{fault}", quick_doctor("--ask-model")[1])
 
 
 class Order(TypedDict):

@@ -10,6 +10,7 @@ takes and leaves as many values as `dis.stack_effect` says, and those it leaves 
 
 import builtins
 import dis
+import opcode
 import sys
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
@@ -36,12 +37,17 @@ from lgkit._analysis.bytecode.values import (
 )
 from lgkit.types import Command
 
+IS_KNOWN_PYTHON = sys.version_info[:2] <= (3, 15)
+"""Whether this module has been tested on the running Python. A later one may reuse an instruction
+for something else, so its code is not read at all."""
+
 _MOST_PASSES = 4
+_LOOP_SLOTS = 2 if sys.version_info >= (3, 15) else 1
 _JUMPS = frozenset(dis.hasjrel + dis.hasjabs)
 _NO_NEXT = ("RETURN_VALUE", "RETURN_CONST", "RAISE_VARARGS", "RERAISE", "JUMP_FORWARD", "JUMP_BACK")
 _NO_RESULT = ("POP_", "STORE_", "DELETE_", "JUMP_", "END_FOR", "NOP", "NOT_TAKEN", "RESUME")
-_NO_CHANGE = ("PRECALL", "EXTENDED_ARG", "GET_ITER", "GET_AWAITABLE", "LIST_TO_TUPLE", "MAKE_CELL")
-_NEVER_RAISES = ("NOP", "LOAD_CONST", "STORE_FAST")
+_NO_CHANGE = ("PRECALL", "EXTENDED_ARG", "GET_AWAITABLE", "LIST_TO_TUPLE", "MAKE_CELL")
+_NEVER_RAISES = ("NOP", "LOAD_CONST", "LOAD_COMMON_CONSTANT", "STORE_FAST")
 _VARIABLE_LOADS = ("LOAD_FAST", "LOAD_DEREF", "LOAD_CLOSURE")
 
 
@@ -153,6 +159,10 @@ class Frame:
                 return [frozenset({Closure(argument, self.module, self.variables)})]
             case "LOAD_CONST" | "LOAD_SMALL_INT":
                 return [known(argument)]
+            case "LOAD_COMMON_CONSTANT":
+                return [known(vars(opcode)["_common_constants"][instruction.arg])]
+            case "GET_ITER":  # From Python 3.15, a loop keeps an index above what it goes through.
+                return [NOTHING] * change
             case "LOAD_GLOBAL":
                 scope = self.module if argument in self.module else vars(builtins)
                 value = known(scope[argument]) if argument in scope else UNKNOWN
@@ -177,7 +187,7 @@ class Frame:
             case "MAKE_FUNCTION" | "SET_FUNCTION_ATTRIBUTE":
                 return self._pop(1 - change)[-1:]
             case "END_SEND":
-                return self._pop(2)[:1]
+                return self._pop(1 - change)[:1]
             case "RETURN_VALUE" | "RETURN_CONST":
                 self._returned |= known(argument) if name == "RETURN_CONST" else self._pop(1)[0]
                 return []
@@ -241,8 +251,8 @@ class Frame:
             commands = [m for m in first or second if m == Known(Command)]
             return [union(self.call(m, [], {"goto": UNKNOWN}, site) for m in commands) or UNKNOWN]
         if name == "FOR_ITER":
-            iterable = self._pop(1)[0]
-            return [iterable, items(iterable)]
+            loop = self._pop(_LOOP_SLOTS)
+            return [*loop, items(loop[0])]
         if name == "BINARY_SUBSCR" or (name == "BINARY_OP" and instruction.argrepr == "[]"):
             container, key = self._pop(2)
             return [union(contents(member, key) for member in container)]

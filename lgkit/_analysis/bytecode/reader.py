@@ -17,7 +17,7 @@ from functools import cache, partial
 from types import CodeType, FunctionType, MethodType
 from typing import Any, cast
 
-from lgkit._analysis.bytecode.frame import Frame
+from lgkit._analysis.bytecode.frame import IS_KNOWN_PYTHON, Frame
 from lgkit._analysis.bytecode.values import (
     COLLECTIONS,
     NOTHING,
@@ -136,6 +136,8 @@ class CodeReader:
     ) -> Value:
         if code in self._running or len(self._running) >= _DEEPEST_CALL or self._bytes_left <= 0:
             return UNKNOWN
+        if not IS_KNOWN_PYTHON:
+            return self._by_its_names(code, site)
         self._bytes_left -= len(code.co_code)
         flags = (inspect.CO_VARARGS, inspect.CO_VARKEYWORDS)
         count = (
@@ -149,6 +151,14 @@ class CodeReader:
         ).result()
         self._running.pop()
         return UNKNOWN if code.co_flags & inspect.CO_GENERATOR else result
+
+    def _by_its_names(self, code: CodeType, site: Hashable) -> Value:
+        """Allow for all that code which cannot be read may do."""
+        self.interrupts = True
+        names = (*code.co_names, *code.co_freevars)
+        return UNKNOWN | (
+            self.build(site, Command, {"goto": UNKNOWN}) if "Command" in names else NOTHING
+        )
 
 
 def _given_variables(function: FunctionType) -> dict[str, Value]:

@@ -70,7 +70,9 @@ def user_text(error: BaseException) -> str:
 def _cell_name(filename: str) -> str:
     """Return `Cell In[3]` for the temporary file under whose name IPython compiled that cell."""
     shell = ipython_shell()
-    named = shell and shell.compile.format_code_name(filename)
+    # IPython 7 has no such method.
+    name_of = shell and getattr(shell.compile, "format_code_name", None)
+    named = name_of and name_of(filename)
     return " ".join(named) if named else filename
 
 
