@@ -5,7 +5,7 @@ whether a subgraph may take its next step. lgkit's engine consults it itself. Fo
 `lgkit._bridge.watching` does.
 """
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import partial, wraps
@@ -24,7 +24,8 @@ from lgkit.constants import INTERRUPT, START
 from lgkit.debugger._backends.native_reader import NativeReader
 from lgkit.debugger._backends.rerouting import Rerouting
 from lgkit.debugger._backends.stored import nodes_in
-from lgkit.debugger._capture.assignments import checker, updated_keys, watched
+from lgkit.debugger._capture.assignments import checker, updates, watched
+from lgkit.debugger._capture.mistyped import mistyped_writes
 from lgkit.debugger._capture.watcher import Arrival, StepWatcher, current_watcher
 from lgkit.debugger._log import Address
 from lgkit.debugger._reload import Code, Place
@@ -130,6 +131,7 @@ class StepHook(SwapHook, Observer):
         self.watcher, self.has_run_a_task = watcher, False
         self._addresses: dict[str, Address] = {}
         self._keys_of_calls: dict[Address, set[str]] = {}
+        self._shapes_of_calls: dict[str, Shape] = {}
 
     def resolve(self, task: TaskInfo, action: Any, *, router: bool) -> Any:
         self.watcher.check()
@@ -143,6 +145,7 @@ class StepHook(SwapHook, Observer):
     def child_at_checkpoint(self, graph: Any, config: dict[str, Any]) -> None:
         at, caller = config["configurable"], address.get()
         shape = self._shape_of_call(at["checkpoint_ns"], graph)
+        self._shapes_of_calls[at["checkpoint_ns"]] = shape
         self._keys_of_calls.setdefault(caller, set()).update(shape.reducers)
         self.watcher.arrive(Arrival(graph, at["checkpoint_ns"], at["checkpoint_id"], caller))
 
@@ -172,6 +175,8 @@ class StepHook(SwapHook, Observer):
 
     def task_ended(self, task: Task) -> None:
         if task.id in self._addresses:
+            if task.finished and not task.node.is_subgraph:
+                self._notice_text(task.info, task.at.values, task.writes)
             # A copy, since a cancelled node may still be running on its thread, in the original.
             context = task.context.copy()
             context.run(self.watcher.task_ended, self._addresses[task.id], task.failure)
@@ -215,7 +220,9 @@ class StepHook(SwapHook, Observer):
         def check_result(result: Any) -> None:
             check(result)
             known = (keys, self._keys_of_calls.get(address.get(), ()), (INTERRUPT,))
-            for key in () if router else updated_keys(result):
+            writes = [] if router else list(updates(result))
+            self._notice_text(task, state, writes)
+            for key, _ in writes:
                 if not any(key in each for each in known):
                     message = unknown_key_message(keys, f"Node {task.node!r}", key)
                     self._notice("undeclared-key", task, message)
@@ -250,6 +257,11 @@ class StepHook(SwapHook, Observer):
             f"change was lost. Return {{{key!r}: ...}}."
         )
         self._notice("mutation", task, message)
+
+    def _notice_text(self, task: TaskInfo, state: Any, writes: Iterable[tuple[Any, Any]]) -> None:
+        shape = self._shapes_of_calls.get("|".join(task.namespace)) or self._place_of(task)[0]
+        for message in mistyped_writes(shape, task.node, state, writes) if shape else ():
+            self._notice("wrong-type", task, message)
 
     def _notice_edits(self, tasks: list[TaskInfo], keys: list[str]) -> None:
         suspects = {task.node: task for task in tasks}

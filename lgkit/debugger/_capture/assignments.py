@@ -53,15 +53,15 @@ def checker(
     return check
 
 
-def updated_keys(result: Any) -> Iterator[Any]:
-    """Yield the keys that a node's result names for its own graph's state."""
+def updates(result: Any) -> Iterator[tuple[Any, Any]]:
+    """Yield the keys and values that a node's result has for its own graph's state."""
     if isinstance(result, Command):
-        yield from updated_keys(None if result.graph else result.update)
+        yield from updates(None if result.graph else result.update)
     elif isinstance(result, dict):
-        yield from result
+        yield from result.items()
     elif isinstance(result, list | tuple):
         for part in result:
-            yield from updated_keys(part)
+            yield from updates(part)
 
 
 def _keys_in(result: Any) -> Iterator[Any]:
