@@ -21,6 +21,7 @@ A thread opens without any notes, as one does that ran without the debugger.
 import json
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 from uuid import uuid4
 
@@ -124,7 +125,7 @@ class Notes:
 
     def diagram(self, breadcrumb: tuple[str, ...]) -> Diagram | None:
         data = self._diagrams.get(json.dumps(breadcrumb))
-        return Diagram.from_json(data) if data else None
+        return _diagram_in(json.dumps(data)) if data else None
 
     def write_entry(self, entry: TreeNode) -> None:
         self._write(f"entry/{entry.id}", self._work(entry) | {"edited": list(entry.edited)})
@@ -319,3 +320,9 @@ def _plain(value: Any, depth: int = 0) -> Any:
     if depth < _DEEPEST and isinstance(value, dict):
         return {str(key): _plain(item, depth + 1) for key, item in value.items()}
     return preview(value, _LONGEST_PREVIEW)
+
+
+@lru_cache(16)
+def _diagram_in(text: str) -> Diagram:
+    """All calls of a subgraph share one object, so that its picture is laid out only once."""
+    return Diagram.from_json(json.loads(text))

@@ -55,7 +55,7 @@ from lgkit.debugger._log import Log
 from lgkit.debugger._notes import Notes, cursor_in, given_in, notes_for_a_file
 from lgkit.debugger._rebuilt import needs_rebuilding, rebuilt
 from lgkit.debugger._shape import Shape
-from lgkit.debugger._span import hash_of
+from lgkit.debugger._span import Span, hash_of
 from lgkit.debugger._tool_names import doubts_about, tools_in
 from lgkit.debugger._tree import Branch, TreeNode
 
@@ -410,36 +410,38 @@ class Session:
         """Enter a stored call: one of the step that made an entry, or of the unfinished step."""
         parent, outer = self.level, self.root.cursor.attempt
         breadcrumb = (*parent.breadcrumb, call.node)
+        # While the root's step is unfinished, its log holds the records of every level.
+        log = self.log_of(made) if made else outer.log if outer else Log()
+        span = _span_of(call, [log])
         level = GraphCursor(
             self.reader,
-            self.shape_of(call),
+            self.shape_of(call, span),
             call.namespace,
             breadcrumb,
             made=made,
             leads_to=leads_to,
             saved_diagram=self.notes.diagram(breadcrumb),
         )
-        # While the root's step is unfinished, its log holds the records of every level.
-        log = self.log_of(made) if made else outer.log if outer else Log()
         self.enter(level, call, log)
         if (inner := level.cursor.branch.attempt) and inner.failed:
             # The saver has only a repr. The trace has the headline, and the caller the exception.
-            spans = (span for _, span in log.spans[::-1] if span.kind == "agent")
-            span = next((s for s in spans if is_call_at(call, s.details["namespace"])), None)
             said = str(span.result) if span and span.status == "failed" else inner.headline
             raised = outer.error if outer and not made else None
             inner.identify_failure(cause_with(said, raised, self.secrets()), said)
 
-    def shape_of(self, call: Child) -> Shape | None:
-        """Return the graph that a node of the level that is shown has called, if it is known."""
+    def shape_of(self, call: Child, span: Span | None = None) -> Shape | None:
+        """Return the graph that a node of the level that is shown has called, if it is known.
+
+        Given the call's `span`, it does not search every step for that.
+        """
         parent = self.level
         if seen := self.backend.seen_in(call.namespace):
             return seen
         wiring = parent.shape.wiring.get(call.node) if parent.shape else None
         if wiring and parent.shape and is_graph(wiring.action):
             return parent.shape.subgraphs.get(call.node)
-        spans = (span for log in self._logs() for _, span in log.spans if span.kind == "agent")
-        name = next((s.name for s in spans if is_call_at(call, s.details["namespace"])), None)
+        span = span or _span_of(call, self._logs())
+        name = span.name if span else None
         steps, last = (
             self.reader.checkpoints(call),
             self._shapes.get((*parent.breadcrumb, call.node)),
@@ -598,3 +600,9 @@ class Session:
         self.tell_of_repeats(self.remark)
         while self._swaps:
             self.turn.announce(self._swaps.pop(0))
+
+
+def _span_of(call: Child, logs: list[Log]) -> Span | None:
+    """Return the latest record in the trace of a call of a subgraph."""
+    spans = (span for log in logs for _, span in log.spans[::-1] if span.kind == "agent")
+    return next((span for span in spans if is_call_at(call, span.details["namespace"])), None)

@@ -6,7 +6,7 @@ is unfolded stays so as the cursor moves.
 """
 
 from collections import deque
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from itertools import islice
 from typing import Any
 
@@ -76,6 +76,10 @@ class Places:
         elif count is not None and row["opens"]:
             row["whole"] = _whole(value)
         return row, shown
+
+    def remembered(self, keys: Keys, value: Any, describe: Callable[[], Json]) -> Json:
+        """Return `describe()`. A subclass may keep it while the same object is at that path."""
+        return describe()
 
     def marked(self, rows: Json, changed: Collection[Keys]) -> Json:
         """Return the rows, with a mark on those on the way to a path in `changed`."""

@@ -107,7 +107,7 @@ def messages(values: Any, changed: Collection[Keys], count: int, places: Places)
     """Return the Messages tab. A message that the last step changed is marked `fresh`."""
     (key, chat), fresh = chat_in(values), {keys[:2] for keys in changed}
 
-    def describe(index: int) -> Json:
+    def worded(index: int) -> Json:
         message = chat[index]
         role, content = speech_of(message) or ("item", message)
         keys = (key, index) if role == "item" else (key, index, _content_key(message))
@@ -116,9 +116,12 @@ def messages(values: Any, changed: Collection[Keys], count: int, places: Places)
             name=line(message.name) if is_message(message) and message.name else None,
             text=text_of(content, _MESSAGE),
             calls=requests_of(message) or None,
-            fresh=(key, index) in fresh or None,
             place=places.number(keys),
         )
+
+    def describe(index: int) -> Json:
+        row = places.remembered((key, index), chat[index], lambda: worded(index))
+        return row | {"fresh": True} if (key, index) in fresh else row
 
     return latest(range(len(chat)), count, describe)
 

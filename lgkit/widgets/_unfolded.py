@@ -4,7 +4,7 @@ Each key of the state has its own allowance of rows, and a value shares what is 
 among its parts. So one long list never keeps its neighbours from opening.
 """
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import Any, NamedTuple
 
 from lgkit.debugger._view import Keys, children
@@ -31,6 +31,12 @@ class Unfolded(Places):
     def __init__(self) -> None:
         super().__init__()
         self._last: _Described | None = None
+        self._known: dict[Keys, tuple[Any, Json]] = {}
+
+    def remembered(self, keys: Keys, value: Any, describe: Callable[[], Json]) -> Json:
+        if keys not in self._known or self._known[keys][0] is not value:
+            self._known[keys] = value, describe()
+        return self._known[keys][1]
 
     def rows(self, values: Any, changed: Collection[Keys]) -> Json:
         self._last = self._described((), values, _ROWS_FOR_A_KEY, self._last)
