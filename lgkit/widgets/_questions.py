@@ -42,7 +42,7 @@ def questions(view: View) -> Json:
             text=text,
             bool=_takes_bool(_schema(asked)),
             bool_first=_wants_bool(asked) or None,
-            answered=_old_answer(asked, view.branch),
+            answered=_old_answer(asked),
         )
     if (more := len(view.interrupts) - len(view.questions)) > 0 and described:
         described[len(others) - 1]["more"] = f"and {counted(more, 'more question')}, after these"
@@ -84,13 +84,13 @@ def _wording(payload: Any) -> str:
     return block("\n".join(rows), _LONGEST_QUESTION)
 
 
-def _old_answer(asked: Asked, branch: str) -> str | None:
+def _old_answer(asked: Asked) -> str | None:
     if asked.answer is ABSENT:
         return None
     shown = preview(asked.answer, 5 * _SHOWN)
     if asked.failed:
         return f"It failed after the answer {shown}."
-    return f"On {line(branch)} the answer was {shown}."
+    return f"On this branch the answer was {shown}."
 
 
 def _schema(asked: Asked) -> Any:

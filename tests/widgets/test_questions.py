@@ -193,10 +193,10 @@ def test_a_rewound_question_shows_its_branchs_answer(rt, where):
         dbg.browse()
     browser = Browser(dbg)
     browser.move("start")
-    assert asked(browser)["Colour?"]["answered"] == 'On main the answer was "red".'
+    assert asked(browser)["Colour?"]["answered"] == 'On this branch the answer was "red".'
     answer(browser, "Colour?", "blue")
     browser.move("start")
-    assert asked(browser)["Colour?"]["answered"] == 'On fork-1 the answer was "blue".'
+    assert asked(browser)["Colour?"]["answered"] == 'On this branch the answer was "blue".'
 
 
 def test_a_question_keeps_its_draft_when_a_parallel_one_is_answered(rt):
