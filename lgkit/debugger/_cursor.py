@@ -198,8 +198,8 @@ class GraphCursor:
         """Take the picture that was stored with the thread, to show if there is no graph."""
         self._saved_diagram = diagram
 
-    def recorded_calls(self, entry: TreeNode | None) -> list[Child]:
-        """Return the calls of subgraphs that were made in the step that led to `entry`."""
+    def recorded_calls(self, entry: TreeNode | Attempt | None) -> list[Child]:
+        """Return the calls of subgraphs in the step that led to an entry, or in an attempt."""
         return self._calls(entry.base, entry.tasks) if entry and entry.base else []
 
     def _calls(self, base: str, tasks: tuple[TaskRef, ...]) -> list[Child]:

@@ -107,6 +107,7 @@ class View:
         running: The nodes that are running at this moment.
         interrupts: The questions that wait here.
         error: What the failed step raised.
+        failure: That in one line, which is known also where the exception is gone.
         breadcrumb: The nodes through which this subgraph was entered. Empty in the root graph.
         agents: For each of those, the name of the agent that it called, if that is known.
         notice: What the last move had to say.
@@ -137,6 +138,7 @@ class View:
         self.next = cursor.next
         self.interrupts = tuple(question.interrupt for question in cursor.questions)
         self.error = cursor.attempt.error if cursor.attempt else None
+        self.failure = cursor.attempt.headline if cursor.attempt else ""
         self.breadcrumb, self.agents = level.breadcrumb, [each.agent for each in levels[1:]]
         self.notice = " ".join([*turn.swaps, *turn.remarks]) if at is None else ""
         points = session.breakpoints.of(level)
@@ -416,9 +418,10 @@ class Remote:
         """Return a remote that only reads for each graph on the breadcrumb, outermost first."""
         return [Remote(twin, self.decide) for twin in aside.around(self._session)]
 
-    def within(self, step: TreeNode | str) -> Iterator["Remote"]:
-        """Yield one for each subgraph of an entry's step, or of the one unfinished on a branch."""
-        return (Remote(twin, self.decide) for twin in aside.within(self._session, step))
+    def within(self, step: TreeNode | str) -> Iterator[tuple[str, "Remote"]]:
+        """Yield one, by name, for each subgraph of an entry's step or a branch's unfinished one."""
+        for name, twin in aside.within(self._session, step):
+            yield name, Remote(twin, self.decide)
 
     def secrets(self) -> tuple[str, ...]:
         """Return the texts that no page may quote."""

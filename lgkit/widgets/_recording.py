@@ -9,7 +9,7 @@ from collections.abc import Hashable
 from itertools import islice, permutations
 
 from lgkit.debugger._view import Past, Remote, TreeNode, View
-from lgkit.widgets import _inspector
+from lgkit.widgets import _inspector, _words
 from lgkit.widgets._json import Json, difference, record
 from lgkit.widgets._scene import Scene
 from lgkit.widgets._unfolded import Unfolded
@@ -78,17 +78,15 @@ class _Recorder:
         """Return a step's `rows` in the Calls tab, the `calls` they open, and its `subgraphs`."""
         trace = view.trace_of(entry)
         agents = [row.span for row in trace if row.span.kind == "agent" and not row.agent]
-        subgraphs = []
-        for inner in remote.within(entry or view.branch):
-            shown = inner.view()
-            subgraphs.append(
-                {
-                    "node": shown.breadcrumb[-1],
-                    "agents": [span.id for span in agents if shown.shows(span)],
-                    "stopped": shown.status in ("failed", "interrupted"),
-                    "level": self.level(inner),
-                }
-            )
+        subgraphs = [
+            {
+                "name": name,
+                "label": _words.line(name),
+                "agents": [span.id for span in filter(inner.view().shows, agents)],
+                "level": self.level(inner),
+            }
+            for name, inner in remote.within(entry or view.branch)
+        ]
         calls = {row.span.id: _inspector.described(row, editable=False) for row in trace}
         for call in calls.values():
             for name in ("opening", "parts"):
@@ -122,6 +120,8 @@ def _places(view: View, scene: Scene, tree: Json) -> Json:
         places: Json = {child: view.before(view.entries[child]) for child in onward.get(number, ())}
         places |= {name: view.beside(name) for name in ending.get(number, ())}
         described = {way: scene.checkpoint(here, past, calls=False) for way, here in places.items()}
+        for each in described.values():
+            del each["entrances"]  # The page can enter only what was recorded: see `_step`.
         first = next(iter(described.values()))
         frames[number] = difference(base, first)
         others |= {way: difference(first, each) for way, each in described.items()}

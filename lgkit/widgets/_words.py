@@ -72,7 +72,8 @@ def status(view: View, totals: list[str]) -> Json:
     elif view.status == "interrupted":
         details = [f"waiting for an answer: {names(view.standing.asking)}"]
     elif view.status == "failed":
-        details = [names(view.standing.failed), failure(view.error) if view.error else ""]
+        error = failure(view.error) if view.error else line(view.failure, 200)
+        details = [names(view.standing.failed), error]
     else:
         details = [f"next: {names(view.next)}" if view.next else ""]
     details += totals

@@ -4,6 +4,8 @@ import pandas
 
 import lgkit
 from lgkit.widgets._unfolded import Unfolded
+from tests.debugger.conftest import rt  # noqa: F401
+from tests.debugger.graphs import START, Sum, line, logs
 from tests.widgets import samples
 from tests.widgets.test_waterfall import recording
 
@@ -57,3 +59,12 @@ def test_the_page_shows_no_breakpoint_since_none_would_hold(tmp_path):
     dbg.break_on("double")
     assert "'stop'" not in str(recording(dbg, tmp_path)["levels"])
     assert dbg.run().status == "paused"
+
+
+def test_a_subgraph_that_failed_before_its_first_checkpoint_is_left_to_its_caller(rt, tmp_path):  # noqa: F811
+    inner = rt.StateGraph(Sum).add_node("a", logs("a"))
+    inner.add_conditional_edges(START, lambda state: 1 / 0, ["a"])
+    dbg = lgkit.debug(line(rt, inner=inner.compile()), {"n": 1})
+    dbg.run()
+    [level] = recording(dbg, tmp_path)["levels"]
+    assert "ZeroDivisionError" in level["frames"]["0"]["failures"][0]["traceback"]

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from lgkit.debugger._breakpoints import Breakpoints
 from lgkit.debugger._cursor import Cursor, tip_of
+from lgkit.debugger._moves.subgraphs import names_of
 from lgkit.debugger._session import Session
 from lgkit.debugger._tree import TreeNode
 
@@ -17,18 +18,19 @@ def around(session: Session) -> Iterator[Session]:
         yield twin
 
 
-def within(session: Session, step: TreeNode | str) -> Iterator[Session]:
-    """Yield a twin for each subgraph of an entry's step, or of the one unfinished on a branch."""
+def within(session: Session, step: TreeNode | str) -> Iterator[tuple[str, Session]]:
+    """Yield a twin, by name, for each subgraph of an entry's step or a branch's unfinished one."""
     level = session.level
     if isinstance(step, TreeNode):
-        made, cursor, calls = step, Cursor(step.lane, step), level.recorded_calls(step)
+        made, cursor = step, Cursor(step.lane, step)
     else:
         made, cursor = None, tip_of(level.tree.branches[step])
-        calls = (
-            session.reader.children(level.namespace, cursor.attempt.base) if cursor.attempt else []
-        )
-    for call in calls:
+    calls = level.recorded_calls(made or cursor.attempt)
+    for name, call in zip(names_of(call.node for call in calls), calls, strict=True):
         twin = session.aside()
         twin.level.point_at(cursor)
-        twin.look_into(call, made)
-        yield twin
+        try:
+            twin.look_into(call, made)
+        except ValueError:
+            continue  # It failed on its input, and so has no checkpoint to show.
+        yield name, twin

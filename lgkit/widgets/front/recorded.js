@@ -4,11 +4,13 @@
 import { lineTo, patched } from "./dom.js";
 
 const WINDOW = 100;
+const MOST_CHOICES = 20;
 const CANNOT = {
   start: "This is the first checkpoint.",
   back: "This is the first checkpoint.",
   step: "The recording of this branch ends here.",
   run: "The recording of this branch ends here.",
+  out: "This is the outermost graph.",
   into: "No subgraph was recorded in the step before this checkpoint, or in the one after it.",
 };
 const UNPAIRED =
@@ -40,12 +42,16 @@ function recordedLevel(level, { at, branch = level.branch, leadsTo = undefined }
 
   /** The subgraphs that Into offers: those of the next step, or else of the last. */
   function subgraphs() {
-    const [next, begun] = [following(), unfinished().subgraphs];
-    const ahead = level.steps[next]?.subgraphs?.map((each) => ({ ...each, at: 0, leadsTo: next }));
-    const waiting = begun?.toSorted((a, b) => b.stopped - a.stopped);
-    return (
-      ahead ?? waiting ?? level.steps[at]?.subgraphs?.map((each) => ({ ...each, at: 0 })) ?? []
-    );
+    const fromStart = (number, leadsTo) =>
+      level.steps[number]?.subgraphs?.map((each) => ({ ...each, at: 0, leadsTo }));
+    const next = following();
+    return fromStart(next, next) ?? unfinished().subgraphs ?? fromStart(at) ?? [];
+  }
+
+  /** With one way in there is nothing to choose. */
+  function entrances() {
+    const all = subgraphs().length > 1 ? subgraphs() : [];
+    return { choices: all.slice(0, MOST_CHOICES), more: Math.max(all.length - MOST_CHOICES, 0) };
   }
 
   function place() {
@@ -81,7 +87,7 @@ function recordedLevel(level, { at, branch = level.branch, leadsTo = undefined }
     ];
     const cannot = Object.fromEntries(Object.entries(CANNOT).filter(([m]) => !can.includes(m)));
     const [cursor, compare] = [{ at, branch }, comparison(pair)];
-    return { ...place(), ...level.shared, cursor, can, cannot, compare };
+    return { ...place(), ...level.shared, cursor, can, cannot, compare, entrances: entrances() };
   }
 
   if (at == null) goto(branch);
@@ -150,7 +156,10 @@ export function recordedRun({ levels, way, pool }) {
     step: move,
     run: move,
     goto: ({ ref }) => entered.at(-1).goto(ref),
-    into: () => entered.push(entering(entered.at(-1).subgraphs()[0])),
+    into({ node }) {
+      const offered = entered.at(-1).subgraphs();
+      entered.push(entering(offered.find(({ name }) => name === node) ?? offered[0]));
+    },
     out: (action) => leave(action.levels ?? 1),
     enter: ({ id }) => enter(id),
     inspect: ({ id }) => inspect(id),
