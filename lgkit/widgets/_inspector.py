@@ -15,7 +15,7 @@ from lgkit.widgets._json import Json, record
 from lgkit.widgets._literals import LONGEST, read, written
 from lgkit.widgets._tabs import requests_of, speech_of, text_of
 from lgkit.widgets._waterfall import failure_of, last_said
-from lgkit.widgets._words import counted, line, prose
+from lgkit.widgets._words import counted, line, prose, the_rest
 
 PAGE = 20
 _SHOWN = 10_000
@@ -44,6 +44,8 @@ def described(row: TraceRow, listed: int = PAGE, *, editable: bool = True) -> Js
     elif isinstance(span.input, Mapping) and span.input and span.kind == "tool":
         arguments = islice(span.input.items(), _MOST_ARGUMENTS)
         parts = [{"label": line(name), "text": prose(value, _SHOWN)} for name, value in arguments]
+        more = the_rest(span.input, _MOST_ARGUMENTS, "argument")
+        parts += [{"label": "Left out", "text": text} for text in more]
     else:
         parts = [{"label": "Input", "text": prose(span.input, _SHOWN)}]
     label = "Reply" if span.kind == "model" else "Result"

@@ -14,7 +14,7 @@ from lgkit._text import preview
 from lgkit.debugger._view import ABSENT, Asked, View
 from lgkit.widgets._json import Json, record
 from lgkit.widgets._literals import read
-from lgkit.widgets._words import block, counted, line, prose
+from lgkit.widgets._words import block, counted, line, prose, the_rest
 
 _LONGEST_QUESTION = 4_000
 _MOST_FIELDS = 50
@@ -81,7 +81,7 @@ def _wording(payload: Any) -> str:
         return prose(payload, _LONGEST_QUESTION)
     fields = islice(payload.items(), _MOST_FIELDS)
     rows = [f"{line(key)}: {prose(value, _LONGEST_QUESTION)}" for key, value in fields]
-    return block("\n".join(rows), _LONGEST_QUESTION)
+    return block("\n".join(rows + the_rest(payload, _MOST_FIELDS, "field")), _LONGEST_QUESTION)
 
 
 def _old_answer(asked: Asked) -> str | None:

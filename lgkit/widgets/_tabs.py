@@ -13,7 +13,7 @@ from lgkit._text import preview, short_name
 from lgkit.debugger._view import Change, Finding, Keys, Output, children
 from lgkit.widgets._json import Json, record
 from lgkit.widgets._places import Places
-from lgkit.widgets._words import block, counted, line, prose
+from lgkit.widgets._words import block, counted, line, prose, the_rest
 
 _Item = TypeVar("_Item")
 
@@ -150,6 +150,7 @@ def text_of(content: Any, limit: int) -> str:
         part.get("text", f"[{part.get('type')}]") if isinstance(part, dict) else part
         for part in content[:_MOST_PARTS]
     ]
+    texts += the_rest(content, _MOST_PARTS, "part")
     return block("\n".join(prose(text, limit) for text in texts), limit)
 
 
@@ -158,11 +159,12 @@ def requests_of(message: Any) -> list[str]:
 
     def request(call: Mapping[str, Any]) -> str:
         pairs = islice(call["args"].items(), _MOST_PARTS)
-        arguments = ", ".join(f"{line(name)}={preview(value, _CELL)}" for name, value in pairs)
+        shown = [f"{line(name)}={preview(value, _CELL)}" for name, value in pairs]
+        arguments = ", ".join(shown + the_rest(call["args"], _MOST_PARTS, "argument"))
         return line(f"{call['name']}({arguments})", 2 * _CELL)
 
     calls = getattr(message, "tool_calls", ()) if is_message(message) else ()
-    return [request(call) for call in calls[:_MOST_PARTS]]
+    return [request(call) for call in calls[:_MOST_PARTS]] + the_rest(calls, _MOST_PARTS, "call")
 
 
 def finding(found: Finding) -> Json:

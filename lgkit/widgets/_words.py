@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Sized
 from typing import Any
 
 from lgkit._text import preview, short_name, visible
@@ -37,6 +37,11 @@ def prose(value: Any, limit: int) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def the_rest(items: Sized, shown: int, noun: str) -> list[str]:
+    """Return a line that counts the items past the first `shown`, if there are any."""
+    return [f"… {counted(len(items) - shown, f'more {noun}')}"] if len(items) > shown else []
 
 
 def names(nodes: Iterable[object], *, whole: bool = False) -> str:

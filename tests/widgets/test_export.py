@@ -1,6 +1,7 @@
 """What the exported page holds. tests/browser/test_export.py replays it."""
 
 import pandas
+from langchain_core.tools import StructuredTool
 
 import lgkit
 from lgkit.widgets._unfolded import Unfolded
@@ -68,3 +69,16 @@ def test_a_subgraph_that_failed_before_its_first_checkpoint_is_left_to_its_calle
     dbg.run()
     [level] = recording(dbg, tmp_path)["levels"]
     assert "ZeroDivisionError" in level["frames"]["0"]["failures"][0]["traceback"]
+
+
+def test_the_parts_calls_arguments_and_fields_that_are_left_out_are_counted(tmp_path):
+    wide = {f"k{n}": n for n in range(53)}
+    calls = [{"name": "f", "args": wide, "id": str(n)} for n in range(22)]
+    message = samples.AIMessage(["part"] * 21, tool_calls=calls)
+    tool = StructuredTool(name="f", args_schema={"properties": {}}, func=lambda **_: "ok")
+    graph = samples.line(ask=lambda state: [tool.invoke(wide), samples.interrupt(wide)])
+    dbg = lgkit.debug(graph, {"messages": [message]})
+    dbg.run()
+    page = str(recording(dbg, tmp_path))
+    for words in ("1 more part", "2 more calls", "33 more arg", "23 more arg", "3 more fields"):
+        assert f"… {words}" in page
