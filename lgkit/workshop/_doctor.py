@@ -59,6 +59,7 @@ def examine(*, ask_model: bool = False) -> Iterator[Diagnosis]:
         ),
         ("Notebooks", _notebooks, in_clone),
         ("Lesson 12", partial(_versions, "langgraph", "fastapi", "uvicorn", "httpx"), in_clone),
+        ("Lesson 13", partial(_versions, "langchain"), in_clone),
         (
             "Model",
             partial(_model, ask_model),

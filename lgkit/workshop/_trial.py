@@ -5,6 +5,7 @@ and each method of that makes one point.
 """
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -79,6 +80,27 @@ def alone(schema: Any, name: str, node: Any) -> StateGraph:
 
 def thread(name: str, **settings: object) -> dict[str, Any]:
     return {"configurable": {"thread_id": name, **settings}}
+
+
+def debugged(graph: Any, input: object) -> "Debugger":
+    """Return a debugger that has run one of the check's own graphs as far as it goes."""
+    from lgkit.debugger import Debugger
+
+    debugger = Debugger(graph, input)
+    debugger.run()
+    return debugger
+
+
+@contextmanager
+def on_branch(debugger: Any, branch: str) -> Iterator[None]:
+    """Move a learner's debugger to the tip of a branch, and afterwards back to where it was."""
+    before = debugger.branch, debugger.at
+    debugger.goto(branch)
+    try:
+        yield
+    finally:
+        for ref in before:
+            debugger.goto(ref)
 
 
 @dataclass(frozen=True)

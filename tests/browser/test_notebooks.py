@@ -21,7 +21,7 @@ def run_lesson(server, open_notebook):
 @pytest.mark.parametrize("name", [path.name for path in bundled()])
 def test_a_notebook_runs_top_to_bottom_and_shows_its_panel(run_lesson, name):
     notebook = run_lesson(name)
-    expect(Hands(notebook.panel()).status).to_contain_text(" at #")
+    expect(notebook.page.locator(".lgk-status", has_text=" at #").first).to_be_visible()
     expect(notebook.page.get_by_text("Error displaying widget")).to_have_count(0)
     assert notebook.own_errors() == []
 

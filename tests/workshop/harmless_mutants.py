@@ -73,4 +73,29 @@ HARMLESS = {
             " → HTTPException(409, 'other')"
         ]
     },
+    "13.2": {
+        "The table has one row.": [
+            "model_call.retry(system=prompt)['output'].iloc[0]"
+            " → model_call.retry(system=prompt)['output'].iloc[-1]"
+        ],
+        "A function returns None by itself.": ["return None → pass"],
+    },
+    "13.3": {
+        "The table has one row.": [
+            "case.trace().query(\"name == 'track'\").index[0]"
+            " → case.trace().query(\"name == 'track'\").index[-1]"
+        ]
+    },
+    "14.1": {
+        _WORDING: [
+            f"example('{name}', {rest}) → example('other', {rest})"
+            for name, rest in {
+                "at the limit": "'500', paid=500",
+                "typed no": "'501', paid=0, answers=['no']",
+                "typed yes": "'899', paid=899, answers=['yes']",
+            }.items()
+        ]
+    },
+    "14.2": {"One more repeat meets the slip as well.": ["repeats=10 → repeats=11"]},
+    "14.3": {"The table has one row.": ["kept.trace().index[0] → kept.trace().index[-1]"]},
 }

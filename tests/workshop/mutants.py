@@ -19,7 +19,17 @@ _OPERATORS = {
     ast.IsNot: [ast.Is],
 }
 _NAMES = {"min": "max", "max": "min", "any": "all", "all": "any"}
-_DROPPED = (ast.Expr, ast.Assign, ast.AnnAssign, ast.Return, ast.Raise, ast.If, ast.While, ast.For)
+_DROPPED = (
+    ast.Expr,
+    ast.Assert,
+    ast.Assign,
+    ast.AnnAssign,
+    ast.Return,
+    ast.Raise,
+    ast.If,
+    ast.While,
+    ast.For,
+)
 
 
 def mutants(solution):

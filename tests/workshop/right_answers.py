@@ -48,4 +48,14 @@ RIGHT = {
                 return {None: "approval", True: "refund", False: "decline"}[state.get("approved")]
             return state["intent"]"""
     ],
+    "13.1": [
+        """
+        failed = trace.query("status == 'failed'")
+        return failed.index.difference(failed["parent"].dropna()).tolist()[::-1]"""
+    ],
+    "14.1": [
+        """
+        sharp = [example("a", "500", 500), example("b", "501", 501, ["yes"])]
+        sharp += [example("c", "1,200", 0, ["no"])]"""
+    ],
 }

@@ -162,7 +162,7 @@ def test_doctor_passes_a_sound_installation(run):
     status, said = run("doctor")
     assert status == 0, said
     assert re.findall(r"^ok +(\w+)", said, re.M) == [
-        *("JupyterLab", "Kernel", "Widgets", "Drawing", "Notebooks", "Lesson", "Model")
+        *("JupyterLab", "Kernel", "Widgets", "Drawing", "Notebooks", "Lesson", "Lesson", "Model")
     ]
 
 

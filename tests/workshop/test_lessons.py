@@ -30,7 +30,7 @@ def report(cell):
 
 def test_every_exercise_has_a_cell_a_check_and_a_wrong_answer():
     in_notebooks = [number for path in bundled() for number in exercises(read(path))]
-    assert len(bundled()) == 13
+    assert len(bundled()) == 15
     assert in_notebooks == list(WRONG)
     assert set(in_notebooks) == set(EXERCISES)
 

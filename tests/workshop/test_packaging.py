@@ -56,7 +56,7 @@ def test_the_wheel_carries_the_course_and_works_outside_the_checkout(wheel, tmp_
         text=True,
     )
     assert Path(said.splitlines()[-1]).is_relative_to(tmp_path)
-    assert len(list(tmp_path.glob("lgkit-workshop/*.ipynb"))) == 13
+    assert len(list(tmp_path.glob("lgkit-workshop/*.ipynb"))) == 15
 
 
 def test_binder_installs_the_project_after_copying_it_in():

@@ -5,11 +5,11 @@ import json
 import nbformat
 import pytest
 
-from lgkit.workshop._notebooks import bundled
+from lgkit.workshop._notebooks import bundled, exercise_of, learners_copy
 from tests.models.openai_server import OpenAIServer
 from tests.workshop.refresh import execute
 
-ALWAYS_SCRIPTED_OR_NO_MODEL = ("06", "11")
+ALWAYS_SCRIPTED_OR_NO_MODEL = ("06", "11", "13", "14")
 WITH_A_MODEL = [path for path in bundled() if path.name[:2] not in ALWAYS_SCRIPTED_OR_NO_MODEL]
 
 
@@ -36,9 +36,11 @@ def called(tool, calls):
     return any(call["function"]["name"] == tool["name"] for call in calls)
 
 
-def run(path):
-    notebook = execute(nbformat.read(path, as_version=4))
-    return json.dumps([cell.get("outputs") for cell in notebook.cells])
+def run(notebook):
+    """Run a notebook's bytes, and return the text that each cell shows, but for the exercises."""
+    cells = execute(nbformat.reads(notebook, as_version=4)).cells
+    outputs = [o for c in cells if not exercise_of(c.source) for o in c.get("outputs", ())]
+    return [output.get("text") or output.data["text/plain"] for output in outputs]
 
 
 @pytest.fixture
@@ -51,14 +53,18 @@ def server(monkeypatch):
 
 @pytest.mark.parametrize("path", WITH_A_MODEL, ids=lambda path: path.stem)
 def test_a_notebook_runs_on_an_openai_compatible_server(path, server):
-    run(path)
+    run(path.read_bytes())
     assert server.requests
 
 
-def test_a_class_replays_the_teachers_recording(server, monkeypatch, tmp_path):
+def test_a_class_replays_the_teachers_recording_of_a_lesson(server, monkeypatch, tmp_path):
+    lesson = bundled()[4]  # It has tools, a stream of tokens, and async calls side by side.
     monkeypatch.setenv("LGKIT_RECORDING", str(tmp_path / "replies.json"))
-    run(bundled()[0])
+    teachers = run(lesson.read_bytes())
     asked = len(server.requests)
+    assert asked > 5
+    assert "Words from beyond the script." in "".join(teachers)
+
     monkeypatch.delenv("LGKIT_MODEL")
-    assert "Words from beyond the script." in run(bundled()[0])
+    assert run(learners_copy(lesson)) == teachers
     assert len(server.requests) == asked

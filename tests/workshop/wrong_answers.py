@@ -235,4 +235,53 @@ WRONG = {
             if not values or values.get("outcome") == "ordered":
                 raise HTTPException(409)""",
     },
+    "13.1": {
+        "is its own, and not its agent's": 'return list(trace.index[trace["status"] == "failed"])',
+        "Each of several": """
+            return list(trace.query("status == 'failed' and kind != 'agent'").index[-1:])""",
+        "whose own node failed": """
+            return list(trace.query("status == 'failed' and kind != 'agent'").index)""",
+        "A question is no failure": """
+            odd = trace[trace["status"] != "done"]
+            return list(odd.index.difference(odd["parent"].dropna()))""",
+    },
+    "13.2": {
+        "it is the first": """
+            replies = {p: model_call.retry(system=p)["output"].iloc[0] for p in prompts}
+            good = (p for p, r in replies.items() if repr(order) in str(r.tool_calls))
+            return next(good, None)""",
+        "If none works": """
+            for prompt in prompts:
+                if f"'{order}" in str(model_call.retry(system=prompt)["output"].iloc[0].tool_calls):
+                    return prompt""",
+    },
+    "13.3": {
+        claim: f"""
+            case = lgkit.debug(desk, SECOND, tools={policies})
+            case.run(), case.approve(), case.run()
+            track_call = case.trace().query("name == 'track'").index[0]
+            case.fork(call=track_call, result="in Bergen", name="found")
+            case.run(), case.{decision}(), case.run()"""
+        for claim, policies, decision in [
+            ("paid once", {}, "approve"),
+            ("comes from the record", {}, "reject"),
+            ("the refund is made", '{"refund": lambda order, amount: "Pretended."}', "approve"),
+        ]
+    },
+    "14.1": {
+        "asks about exactly 500": "sharp = EXAMPLES",
+        "A right desk passes": 'sharp = [example("large", "501", paid=501)]',
+    },
+    "14.2": {
+        "once in ten tries": "assert lgkit.evaluate(graph, EXAMPLES, repeats=3).passed",
+        "always misreads 120": "return lgkit.evaluate(graph, EXAMPLES, repeats=10).passed",
+    },
+    "14.3": {
+        "The model slips": """
+            kept.fork(1, {"amount": 89}, name="slip")
+            kept.run(), kept.resume(False)""",
+        "The manager refuses": """
+            kept.fork(call=kept.trace().index[0], result="89", name="slip")
+            kept.run()""",
+    },
 }

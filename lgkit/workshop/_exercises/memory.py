@@ -19,6 +19,7 @@ from lgkit.workshop._trial import (
     attempt,
     every,
     exercise,
+    on_branch,
     same,
     thread,
 )
@@ -77,19 +78,10 @@ def wish_list(builder: Any) -> Points:
         yield same(claim, replies, [("ai", wanted)], "what you give to get and put, and return")
 
 
-def _totals_on(debugger: Any, branch: str) -> tuple[object, list[tuple[str, object]]]:
-    """Return a branch's quantity, and each total on the way with its writer. The cursor stays."""
-    before = debugger.branch, debugger.at
-    debugger.goto(branch)
-    writes = debugger.blame("total")
-    found = debugger.state.get("quantity"), list(zip(writes["node"], writes["after"], strict=True))
-    for ref in before:
-        debugger.goto(ref)
-    return found
-
-
 def _priced(claim: str, debugger: Any, branch: str, mugs: int, look: str) -> Points:
-    quantity, totals = _totals_on(debugger, branch)
+    with on_branch(debugger, branch):
+        quantity, writes = debugger.state.get("quantity"), debugger.blame("total")
+    totals = list(zip(writes["node"], writes["after"], strict=True))
     yield same(f"The branch {branch} has the quantity {mugs}", quantity, mugs, look)
     yield same(claim, totals, [("price", 12 * mugs), ("discount", 12 * mugs * 80 // 100)], look)
     history = debugger.history()
