@@ -3,8 +3,8 @@
 Run `python -m benchmarks.panel` from the repository's root. It fails if a median reaches 100 ms
 in the long thread or the large graph. The case with huge values shows how little is sent.
 
-It then times `to_html`, alone with `--export`. That fails if ten times the run takes 15 times as
-long.
+It then times `to_html`, alone with `--export`. That fails if ten times the run takes 20 times as
+long. A chat grows by more than ten until it has the 200 messages that a checkpoint lists.
 """
 
 import argparse
@@ -18,7 +18,7 @@ from pathlib import Path
 from tests.browser.jupyter import Notebook, Server, chromium
 
 BUDGET_MS = 100
-MOST_GROWTH = 15
+MOST_GROWTH = 20
 HUGE = "50 MB text, 1,000,000 rows"
 
 SETUP = """
