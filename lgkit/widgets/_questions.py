@@ -89,7 +89,8 @@ def _old_answer(asked: Asked) -> str | None:
         return None
     shown = preview(asked.answer, 5 * _SHOWN)
     if asked.failed:
-        return f"It failed after the answer {shown}."
+        earlier = " To change an earlier one, fork with no edit and press Step." * asked.is_later
+        return f"It failed after the answer {shown}.{earlier}"
     return f"On this branch the answer was {shown}."
 
 

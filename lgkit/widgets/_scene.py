@@ -168,6 +168,8 @@ class Scene:
 def _branch(view: View, name: str, tip: int) -> Json:
     due = view.tip_nodes(name)
     ahead = _WHAT_IS_DUE.get(view.tip_status(name), "next: {}").format(_words.names(due))
+    if view.tip_status(name) == "interrupted" and len(due) > 1:
+        ahead = f"? {_words.names(due)} ask"
     if view.tip_status(name) != "failed" and (tools := view.tools_asked(name)):
         ahead = f"? {_words.names(tools)}"
     label, full = _words.line(name), _words.unshortened(due, ahead)

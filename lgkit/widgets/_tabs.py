@@ -6,6 +6,7 @@ small however large the state is. The functions here keep nothing between calls.
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from itertools import islice, zip_longest
+from string import ascii_letters, digits
 from typing import Any, TypeVar
 
 from lgkit._introspect import is_message
@@ -25,6 +26,7 @@ _MESSAGE = 4_000
 _PRINTED = 10_000
 _CONTEXT = 30
 _FIRST_WORDS = 40
+_WITHIN_A_WORD = ascii_letters + digits + "_.~+/-"
 _STRIDE = 1 << 16
 _ROLES = {"user": "human", "assistant": "ai"}
 
@@ -100,7 +102,10 @@ def first_words(values: Any) -> str:
     _, chat = chat_in(values)
     role, content = (chat and speech_of(chat[-1])) or ("", "")
     text = text_of(content, _MESSAGE) if role == "human" else ""
-    return line(" ".join(text.split()), _FIRST_WORDS)
+    words = " ".join(text.split())
+    if len(words) > _FIRST_WORDS:  # Half of a secret would not be known for one, and so be shown.
+        words = f"{words[:_FIRST_WORDS].rstrip(_WITHIN_A_WORD).rstrip()}…"
+    return words and line(words)
 
 
 def messages(values: Any, changed: Collection[Keys], count: int, places: Places) -> Json:

@@ -88,3 +88,10 @@ def test_messages_lead_to_their_checkpoints_and_turns_have_their_first_words(rt)
     for at, row in list(browser.view["messages"]["rows"].items()):
         browser.move("goto", ref="main")
         assert browser.move("origin", place=row["place"])["cursor"]["at"] == at
+
+
+@pytest.mark.parametrize("words", ["Please do use this key of mine", "请用我的这把密钥：" * 3])
+def test_a_turns_first_words_do_not_end_in_half_a_secret(real, words):
+    graph = one_node(real, real.MessagesState, lambda state: {})
+    browser = Browser(lgkit.debug(graph, {"messages": [f"{words} sk-{'abcdefgh' * 6}"]}))
+    assert browser.view["trees"][0][0]["label"] == f"“{words}…”"

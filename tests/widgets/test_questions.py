@@ -202,7 +202,7 @@ def test_a_rewound_question_shows_its_branchs_answer(rt, where):
 def test_a_question_keeps_its_draft_when_a_parallel_one_is_answered(rt):
     ask = lambda s: {"log": [rt.interrupt("Same?")]}  # noqa: E731
     browser = Browser(lgkit.debug(side_by_side(rt, a=ask, b=ask), {}))
-    browser.move("run")
+    assert browser.move("run")["branches"][0]["ahead"] == "? a, b ask"
     for _ in ("at the tip", "rewound"):
         first, second = browser.view["questions"].values()
         assert first["key"] != second["key"]
@@ -211,3 +211,20 @@ def test_a_question_keeps_its_draft_when_a_parallel_one_is_answered(rt):
         browser.move("answer", at=0, id=left["id"], text="two")
         shown = [each["answered"][-6:] for each in browser.move("back")["questions"].values()]
         assert shown == ['"one".', '"two".']
+
+
+def test_an_earlier_answer_that_made_the_node_fail_can_be_changed(rt):
+    def ask(state):
+        count, name = rt.interrupt("How many?"), rt.interrupt("Name?")
+        return {"count": int(count), "log": [name]}
+
+    browser = Browser(lgkit.debug(side_by_side(rt, ask=ask), {}))
+    browser.move("run")
+    answer(browser, "How many?", "three")
+    answer(browser, "Name?", "Li")
+    assert "fork with no edit and press Step" in asked(browser)["Name?"]["answered"]
+    browser.move("fork", at=0, name="", text="")
+    browser.move("step")
+    answer(browser, "How many?", "3")
+    answer(browser, "Name?", "Li")
+    assert browser.debugger.state == {"count": 3, "log": ["Li"]}

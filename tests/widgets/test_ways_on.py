@@ -59,7 +59,8 @@ def test_into_offers_each_recorded_call_of_one_subgraph(rt):
     builder = rt.StateGraph(Refund).add_node("w", line(rt, a=lambda s: {}))
     sends = [rt.Send("w", {"log": [n]}) for n in range(22)]
     browser = Browser(lgkit.debug(builder.add_conditional_edges("__start__", lambda s: sends), {}))
-    assert browser.move("step")["entrances"]["more"] == 2
+    assert "'w' is due several times" in browser.move("into")["notice"]
+    assert browser.move("out")["entrances"]["more"] == 2
     browser.move("into", node=choices(browser)[2])
     assert browser.debugger.state["log"] == [2]
 

@@ -24,6 +24,7 @@ class Asked(NamedTuple):
         position: That of the task that asks. It is the same on every branch.
         answer: What it was answered on this branch, or `ABSENT`.
         failed: Whether its node failed after that answer.
+        is_later: Whether that node had been given other answers before it.
         wants_bool: Whether its node's code takes the answer for true or false.
     """
 
@@ -31,6 +32,7 @@ class Asked(NamedTuple):
     position: int
     answer: Any
     failed: bool
+    is_later: bool
     wants_bool: bool
 
 
@@ -49,10 +51,21 @@ def questions_at(session: Session, level: GraphCursor, cursor: Cursor) -> list[A
         place = (*level.breadcrumb, step.tasks[question.position].node)
         return set(_uses(session, level.shape, place, ())) == {True}
 
+    rounds = Counter(
+        position
+        for asked, given in (attempt.answered if attempt else ())
+        for position in {each.position for each in asked if each.interrupt.id in given}
+    )
     return [
-        Asked(q.interrupt, q.position, answers.get(id, ABSENT), id in failed, wants_bool(q))
-        for q in questions
-        for id in [q.interrupt.id]
+        Asked(
+            question.interrupt,
+            question.position,
+            answers.get(question.interrupt.id, ABSENT),
+            failed=question.interrupt.id in failed,
+            is_later=rounds[question.position] > 1,
+            wants_bool=wants_bool(question),
+        )
+        for question in questions
     ]
 
 

@@ -56,6 +56,11 @@ def step_into(session: Session, name: str | None) -> None:
         run_live(session, level, wanted=wanted)
     elif step(session, level, wanted) and len(session.levels) == depth:
         session.remark("No subgraph with checkpoints was called, so this was a plain step.")
+    elif len(session.levels) > depth and cursor.next.count(session.level.breadcrumb[-1]) > 1:
+        session.remark(
+            f"{session.level.breadcrumb[-1]!r} is due several times, and this call was the first "
+            "to start. Once the step is over, any of them can be entered."
+        )
 
 
 def browse(session: Session, node: str | None) -> None:

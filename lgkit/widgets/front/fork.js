@@ -18,7 +18,7 @@ function offerLine(act, submit) {
   const draw = watch(["offer"], ({ offer: earlier, cursor }) => {
     element.hidden = !earlier;
     if (!earlier) return;
-    text.textContent = `This message was added at #${earlier.at}. Fork there, and what followed it runs again. Here, that stays as it is.`;
+    text.textContent = `This message was added at #${earlier.at}. Fork there to get new replies to it. A fork here keeps the old ones.`;
     there.textContent = `Fork from #${earlier.at}`;
     here.textContent = `Fork here, at #${cursor.at}`;
     if (element.closest(".lgk")?.contains(focusIn(element))) there.focus({ preventScroll: true });

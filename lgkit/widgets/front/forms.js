@@ -3,7 +3,7 @@
 import { button, disableFor, fill, focusIn, html, obstacle, watch } from "./dom.js";
 
 const HELD_UP =
-  "A cell is waiting for this run. If Pause gets no response, interrupt the kernel " +
+  "A cell is waiting for this run. If the buttons get no response, interrupt the kernel " +
   "(■ in the notebook's toolbar). That stops the run, and its finished steps are kept.";
 
 export function field(tag, label, submit) {

@@ -51,7 +51,7 @@ function dot(number, row, { x, y, width }, classes, caption) {
     shape("ring", row.edit ? 4 : 3.5),
     shape("bead", 0),
     vector("text.number", { y: 4 }, String(number)),
-    caption(row.label),
+    caption(row.label, x),
   );
 }
 
@@ -79,7 +79,9 @@ export function timeline(act) {
     ];
     const inSight = columns.filter((_, depth) => offsets[depth] > left && offsets[depth] < right);
     const font = `11px ${getComputedStyle(canvas).fontFamily}`;
-    const caption = (text) => vector("text.caption", { y: 28 }, fitted(text, pitch - 8, font));
+    // The first column has only the inset to its left.
+    const caption = (text, x = Infinity) =>
+      vector("text.caption", { y: 28 }, fitted(text, Math.min(pitch - 8, 2 * x), font));
     const [wires, dots] = [[], []];
     const here = view.tree[view.cursor.at].depth;
     for (const number of inSight.flat()) {

@@ -7,7 +7,7 @@ import { recent } from "./tables.js";
 function originLink(place, role, act) {
   const title = `Go to the checkpoint that added this ${role} message`;
   const go = () => act({ do: "origin", place });
-  return button("link.edit", go, { "aria-label": title, title }, "go to");
+  return ["·", button("link.edit", go, { "aria-label": title, title }, "go to")];
 }
 
 export function messagesTab(act, live) {
