@@ -42,7 +42,7 @@ def _identified(item: Any) -> Any:
 
 
 def _are_whole_messages(items: list[Any]) -> bool:
-    return all(map(_is_whole_message, set(map(type, items)))) and None not in map(_id_of, items)
+    return all(map(_is_whole_message, set(map(type, items)))) and all(map(_id_of, items))
 
 
 @lru_cache(maxsize=64)

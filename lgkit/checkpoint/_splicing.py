@@ -112,16 +112,16 @@ def spliced_bytes(
 
 
 def grown_bytes(
-    earlier: Pieces, cut: int, header: bytes, piece: Piece, referred: int
+    earlier: Pieces, old_header: bytes, header: bytes, piece: Piece, referred: int
 ) -> Pieces | None:
-    """Return `earlier` with `header` for its first `cut` bytes and with `piece` at its end.
+    """Return `earlier` with `header` in place of `old_header` and with `piece` at its end.
 
-    This looks at no other piece. It returns None unless those bytes are a piece of their own.
+    This looks at no other piece. It returns None unless that header is a piece of its own.
     """
     start, _, new = earlier.changes[-1] if earlier.changes else (earlier.keep, 0, earlier.tail)
-    size = earlier.size + len(header) - cut + _length(piece)
+    size = earlier.size + len(header) - len(old_header) + _length(piece)
     cost = earlier.cost + 2 * _COST_OF_A_PIECE + referred
-    if start or not new or _length(new[0]) != cut or cost > _MOST_COST_OVER_SIZE * size:
+    if start or new[:1] != (old_header,) or cost > _MOST_COST_OVER_SIZE * size:
         return None
     stored = Pieces(earlier, earlier.length, ((0, 1, (header,)),), (piece,))
     if not _has_room(earlier):

@@ -17,7 +17,14 @@ from typing import Any, TypeAlias
 
 from lgkit.checkpoint._chains import Item, Joined, Piece, Pieces, Slice, bytes_of
 from lgkit.checkpoint._chains import StoredList as StoredList
-from lgkit.checkpoint._codec import SHORTEST_MARKED, Codec, Encoded, Holding, uncopyable_types
+from lgkit.checkpoint._codec import (
+    SHORTEST_MARKED,
+    Codec,
+    Encoded,
+    Growth,
+    Holding,
+    uncopyable_types,
+)
 from lgkit.checkpoint._seen_messages import BLOCK, SeenMessages
 from lgkit.checkpoint._splicing import grown_bytes, spliced_bytes, spliced_list
 
@@ -129,12 +136,10 @@ class Freezer:
         kept = self.whole(encoding)
         return earlier if type(earlier) is type(kept) and earlier == kept else kept
 
-    def grown(
-        self, earlier: Pieces, cut: int, header: bytes, added: bytes, written: Written
-    ) -> Pieces | None:
+    def grown(self, earlier: Pieces, growth: Growth, written: Written) -> Pieces | None:
         """Keep an encoding that has a new header and more bytes, if that needs no comparison."""
-        (piece,), referred = self._pieces_for(written, [added])
-        stored = grown_bytes(earlier, cut, header, piece, referred)
+        (piece,), referred = self._pieces_for(written, [growth.added])
+        stored = grown_bytes(earlier, growth.old_header, growth.header, piece, referred)
         earlier.joined = None
         if stored is not None and self.remembers_earlier:
             stored.earlier = earlier

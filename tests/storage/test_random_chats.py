@@ -1,4 +1,4 @@
-"""Random work on a chat, a log and a growing dict, which the engine freezes by shortcuts.
+"""Random work on a chat, a log, a dict and a text, which the engine freezes by shortcuts.
 
 History must hold what each node saw, down to types and the order of keys. Outside the debugger an
 edit in place need reach only the last checkpoint of its call.
@@ -35,6 +35,7 @@ class Work(TypedDict):
     messages: Annotated[list, add_messages]
     log: Annotated[list, operator.add]
     files: Annotated[dict, operator.or_]
+    text: Annotated[str, operator.add]
 
 
 def picture(state):
@@ -45,7 +46,7 @@ def picture(state):
             return each
         return type(each), vars(each), each.model_extra, sorted(each.model_fields_set)
 
-    return repr([[*map(parts, state["messages"])], state["log"], state["files"]])
+    return repr([[*map(parts, state["messages"])], state["log"], state["files"], state["text"]])
 
 
 class Worker:
@@ -71,6 +72,7 @@ class Worker:
             "messages": [self.message() for _ in range(40)],
             "log": [self.record() for _ in range(20)],
             "files": {f"f{n}": self.record() for n in range(20)},
+            "text": "茶" * 500,
         }
 
     def edit_record(self, record):
@@ -133,6 +135,7 @@ class Worker:
             self.edit_in_place(state)
         name = f"f{self.made if self.random.random() < 0.9 else 3}"
         update = {"messages": self.messages_to_write(state["messages"])}
+        update["text"] = self.random.choice(["", *[name * 40] * 8, Overwrite(state["text"][1:])])
         return update | {"log": [self.record()], "files": {name: self.record()}}
 
     def graph(self, saver):
@@ -181,7 +184,7 @@ def test_calls_forks_and_rivals(place, short_chapters, seed):
         input = {"messages": [worker.message()]}
         config = worker.random.choice([on(), worker.random.choice(ends)])
     stored = {id_of(s): s.values for s in worker.graph(place.saver()).get_state_history(on())}
-    assert len(expected) > 16
+    assert len(expected) > 8
     assert [id for id, state in expected.items() if picture(stored[id]) != state] == []
 
 

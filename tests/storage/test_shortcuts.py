@@ -14,7 +14,7 @@ from lgkit.checkpoint._codec import Codec, DiskCodec, UnstorableValue
 from lgkit.checkpoint._values import Freezer, thaw
 from lgkit.checkpoint.memory import InMemorySaver
 from lgkit.graph import START, MessagesState, StateGraph, add_messages
-from lgkit.types import Command, RetryPolicy
+from lgkit.types import Command, Overwrite, RetryPolicy
 from tests.storage.graphs import line, loop, on
 from tests.storage.test_changes import exactly
 
@@ -72,6 +72,28 @@ def test_a_growing_dict_is_exact_at_every_step(edit, monkeypatch):
     assert [*map(type, stored[-1].values())] == [*map(type, seen[-1].values())]
     if not edit.startswith(("no longer", "a subclass", "a new")):
         assert sum(size > 1 for size in encoded) < 20
+
+
+@pytest.mark.parametrize("odd", ["", "\ud800", Overwrite("new " * 500), Overwrite("\ud800" * 2000)])
+def test_a_growing_text_is_exact_at_every_step(odd, monkeypatch):
+    class Report(Table):
+        text: Annotated[str, operator.add]
+
+    def step(state):
+        seen.append(state["text"])
+        return {"text": odd if state["n"] == 80 else f"{state['n']} 茶" * 200}
+
+    def counting(self, value):
+        encoded.append(len(value) if type(value) is str else 0)
+        return encode(self, value)
+
+    seen, encoded, encode = [], [], Codec.encode_whole
+    monkeypatch.setattr(Codec, "encode_whole", counting)
+    graph = loop(InMemorySaver(), step, Report)
+    seen.append(graph.invoke({"n": 0, "until": 90, "text": ""}, on())["text"])
+    assert [each.values["text"] for each in graph.get_state_history(on())][-2::-1] == seen
+    assert len(seen[80].encode()) > 2**16  # From there on its header is longer.
+    assert sum(size > 5000 for size in encoded) < 12
 
 
 def chat():

@@ -1,7 +1,7 @@
 """The engine's side of history: what a run stores, and how it is read back.
 
 - `record.py` writes: a superstep becomes a checkpoint. `freeze.py` encodes its values, and
-  `lists.py` and `dicts.py` spare it the old part of one that has grown.
+  `lists.py` and `growing.py` spare it the old part of one that has grown.
 - `load.py` reads: a checkpoint becomes live values again.
 - `branches.py` copies an old checkpoint, so that a run can start from it.
 - `snapshots.py` is `get_state`.

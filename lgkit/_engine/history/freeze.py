@@ -12,7 +12,7 @@ from weakref import WeakKeyDictionary
 
 from lgkit._engine.actions import warn
 from lgkit._engine.history import lists
-from lgkit._engine.history.dicts import GrowingDict
+from lgkit._engine.history.growing import GROWING
 from lgkit._engine.history.lists import Lists
 from lgkit._engine.history.load import live_values
 from lgkit._engine.program import Program
@@ -63,7 +63,7 @@ class FrozenState:
         """For a subgraph, the state of its caller, which its first values are likely to equal."""
         self.chats: Mapping[str, Any] = NOTHING
         """For a root graph in the debugger, those of its `Hook`."""
-        self._dicts: dict[str, GrowingDict] = {}
+        self._growing: dict[tuple[str, type], Any] = {}
 
     def move_to(self, checkpoint: Checkpoint) -> None:
         self.values = checkpoint.values
@@ -186,16 +186,16 @@ class FrozenState:
         if appends and type(after) is list and isinstance(earlier, StoredList):
             written = [w for result in results for name, w in result.writes if name == key]
             stored = lists.extended(freezer, declared, earlier, before, after, written, frozen)
-        elif type(after) is dict and key in self._dicts:
-            stored = self._dicts[key].extended(freezer, earlier, after, frozen)
+        elif growing := self._growing.get((key, type(after))):
+            stored = growing.extended(freezer, earlier, after, frozen)
         if stored is not None:
             return stored
         if is_slight(earlier):  # The result is then mostly the write, which may be a change itself.
             earlier = next((each for each in frozen if not is_slight(each)), earlier)
         node = next(r.name for r in results for name, _ in r.writes if name == key)
         whole = self.freeze(node, repr(key), after, earlier, frozen)
-        if type(after) is dict and isinstance(whole, Pieces):
-            self._dicts.setdefault(key, GrowingDict()).frozen_as(whole, after)
+        if isinstance(whole, Pieces) and (kind := type(after)) in GROWING:
+            self._growing.setdefault((key, kind), GROWING[kind]()).frozen_as(whole, after)
         return whole
 
     def edited_in_place(

@@ -21,7 +21,13 @@ from lgkit.checkpoint._codec._errors import DamagedValue, UnstorableValue
 from lgkit.checkpoint._codec._holding import SHORTEST_MARKED, Holding
 from lgkit.checkpoint._codec._messages import are_message_classes
 from lgkit.checkpoint._codec._placeholder import Placeholder
-from lgkit.checkpoint._codec._wire import MAX_BYTES, MOST_PLAIN_ITEMS, plain_entries
+from lgkit.checkpoint._codec._wire import (
+    MAX_BYTES,
+    MOST_PLAIN_ITEMS,
+    Growth,
+    plain_entries,
+    plain_text,
+)
 
 __all__ = [
     "MAX_BYTES",
@@ -31,11 +37,13 @@ __all__ = [
     "DamagedValue",
     "DiskCodec",
     "Encoded",
+    "Growth",
     "Holding",
     "MemoryCodec",
     "Placeholder",
     "UnstorableValue",
     "are_message_classes",
     "plain_entries",
+    "plain_text",
     "uncopyable_types",
 ]

@@ -5,7 +5,7 @@ Use `_wire.packb` and `_wire.unpackb` through the module: their first call repla
 
 from collections.abc import Iterable, Sequence
 from operator import length_hint
-from typing import Any
+from typing import Any, NamedTuple
 
 from lgkit._introspect import is_message_text
 
@@ -30,6 +30,14 @@ MOST_PLAIN_ITEMS = 100_000
 MOST_PLAIN_CHARACTERS = 50_000_000
 
 _loaded = False
+
+
+class Growth(NamedTuple):
+    """An encoding that began with `old_header` now has `header` in its place, and `added` too."""
+
+    old_header: bytes
+    header: bytes
+    added: bytes
 
 
 def packb(value: Any, /) -> bytes:
@@ -112,17 +120,32 @@ def pack_container(value: list[Any] | dict[Any, Any], levels: int) -> bytes | No
     return pack_plain(value if type(value) is dict else (PLAIN_LIST, value), (value,), levels)
 
 
-def plain_entries(added: dict[Any, Any], count: int, size: int) -> tuple[int, bytes, bytes] | None:
+def plain_entries(added: dict[Any, Any], count: int, size: int) -> Growth | None:
     """Say how the encoding of a plain dict, of `count` entries and `size` bytes, grows by `added`.
 
-    Return the length of its header, the header that replaces that, and the bytes to append. Return
-    None if the result may not be plain.
+    Return None if the result may not be plain.
     """
     packed = pack_container(added, MAX_DEPTH)
     if packed is None or size + len(packed) > MOST_PLAIN_CHARACTERS:
         return None
     body = packed[len(_map_header(len(added))) :]
-    return len(_map_header(count)), _map_header(count + len(added)), body
+    return Growth(_map_header(count), _map_header(count + len(added)), body)
+
+
+def plain_text(added: str, size: int) -> Growth | None:
+    """Do the same for a text of 256 bytes or more."""
+    try:
+        body = added.encode()
+    except UnicodeEncodeError:
+        return None
+    length = size - 3 if size - 3 < 1 << 16 else size - 5
+    if length + len(body) > MOST_PLAIN_CHARACTERS:
+        return None
+    return Growth(_text_header(length), _text_header(length + len(body)), body)
+
+
+def _text_header(length: int) -> bytes:
+    return b"\xda" + length.to_bytes(2) if length < 1 << 16 else b"\xdb" + length.to_bytes(4)
 
 
 def _map_header(count: int) -> bytes:

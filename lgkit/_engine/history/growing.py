@@ -1,8 +1,8 @@
-"""Freeze a dict that has only gained entries, without encoding its old ones again.
+"""Freeze a text or a dict that has only grown, without encoding its old part again.
 
-It exists only for speed: see "dict" in benchmarks/growth.py. It trusts no reducer. It holds on to
-each object that the dict had when it was frozen, and checks that the very same ones are still in
-their places, so an edit in place at any depth sends the dict the ordinary way.
+It exists only for speed: see "text" and "dict" in benchmarks/growth.py. It trusts no reducer. It
+holds on to each object that a dict had when it was frozen, and checks that the very same ones are
+still in their places, so an edit in place at any depth sends the dict the ordinary way.
 """
 
 from itertools import chain, islice
@@ -10,10 +10,33 @@ from operator import is_
 from typing import Any
 
 from lgkit.checkpoint._chains import Pieces
-from lgkit.checkpoint._codec import MOST_PLAIN_ITEMS, plain_entries
+from lgkit.checkpoint._codec import MOST_PLAIN_ITEMS, plain_entries, plain_text
 from lgkit.checkpoint._values import Freezer, Stored, Written
 
 _GROWTHS_TO_WAIT = 3
+
+
+class GrowingText:
+    """Follows the texts that one key has in one run."""
+
+    _stored: Stored = None
+    _text = ""
+
+    def extended(
+        self, freezer: Freezer, earlier: Stored, after: str, written: Written
+    ) -> Pieces | None:
+        """Return `after` frozen, if it is `earlier` with more text. Otherwise return None."""
+        if earlier is not self._stored or not isinstance(earlier, Pieces):
+            return None
+        if len(after) <= len(self._text) or not after.startswith(self._text):
+            return None
+        growth = plain_text(after[len(self._text) :], earlier.size)
+        self._stored, self._text = growth and freezer.grown(earlier, growth, written), after
+        return self._stored
+
+    def frozen_as(self, stored: Pieces, value: str) -> None:
+        """Note a text that went the ordinary way."""
+        self._stored, self._text = stored, value
 
 
 class GrowingDict:
@@ -35,10 +58,10 @@ class GrowingDict:
         if len(after) <= count or not self._is_as_it_was(after):
             return None
         added = dict(reversed([*islice(reversed(after.items()), len(after) - count)]))
-        encoded = plain_entries(added, count, earlier.size)
-        if encoded is None or not self._hold(added):
+        growth = plain_entries(added, count, earlier.size)
+        if growth is None or not self._hold(added):
             return None
-        self._stored, self._length = freezer.grown(earlier, *encoded, written), len(after)
+        self._stored, self._length = freezer.grown(earlier, growth, written), len(after)
         return self._stored
 
     def frozen_as(self, stored: Pieces, value: dict[Any, Any]) -> None:
@@ -89,3 +112,6 @@ class GrowingDict:
         now = value, value.values(), flat(dicts), flat(map(dict.values, dicts)), flat(lists)
         then = self._keys, self._values, *self._held
         return all(all(map(is_, a, b)) for a, b in zip(then, now, strict=True))
+
+
+GROWING: dict[type, type[GrowingText | GrowingDict]] = {str: GrowingText, dict: GrowingDict}
