@@ -46,6 +46,8 @@ class Report:
         self._planned = len(_setups) * len(_examples) * _repeats
         self._scores = Scores(_setups[0].checks, _runs)
         self._cells: dict[tuple[str, Any], list[Run]] = {}
+        self._in_the_grid: dict[tuple[int, int, int], NotebookDebugger] = {}
+        self._opened: NotebookDebugger | None = None
         for run in _runs:
             self._cells.setdefault((run.setup.name, run.example.name), []).append(run)
 
@@ -144,6 +146,13 @@ class Report:
                 return run.open()
         raise ValueError("The evaluation was stopped before that run had finished. Evaluate again.")
 
+    @property
+    def opened(self) -> NotebookDebugger:
+        """The debugger that a click in the grid last opened, with the forks that you made there."""
+        if self._opened is None:
+            raise LookupError("No run is open. Click a cell of the grid, or call debug(example).")
+        return self._opened
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write every run to one file, as a thread named `graph/example/repeat`.
 
@@ -181,12 +190,15 @@ class Report:
             return
         from lgkit.widgets._grid_widget import LiveGrid
 
-        names = list(self._examples)
-        LiveGrid(
-            self._grid,
-            shell,
-            lambda row, column, n: self.debug(names[row], self._graphs[column], n),
-        ).show(self)
+        LiveGrid(self._grid, shell, self._open_in_the_grid).show(self)
+
+    def _open_in_the_grid(self, row: int, column: int, repeat: int) -> NotebookDebugger:
+        """A run keeps its forks when it is opened again."""
+        if (place := (row, column, repeat)) not in self._in_the_grid:
+            example = list(self._examples)[row]
+            self._in_the_grid[place] = self.debug(example, self._graphs[column], repeat)
+        self._opened = self._in_the_grid[place]
+        return self._opened
 
     def _graph_named(self, name: Any) -> str:
         if name not in self._graphs:

@@ -25,7 +25,10 @@ def play(
         if attempt and attempt.failed:
             return "failed", attempt.headline
         if cursor.status == "done":
-            return "done", f"No question came for {preview(list(left), 60)}." if left else ""
+            return (
+                "done",
+                f"No question came for the answers {preview(list(left), 60)}." if left else "",
+            )
         if questions := [question.interrupt for question in cursor.questions]:
             if not left:
                 return "interrupted", f"No answer was given to {_shown(questions[0])}."

@@ -66,7 +66,7 @@ def as_text(grid: Grid) -> str:
     """Return the counts and the failing cells, for a terminal or the message of a test."""
     failing = [
         f"  {line(row.name)} on {line(total.graph)}: {_count(cell)} passed. "
-        f"Repeat {first_to_open(cell)}: {line('; '.join(cell[first_to_open(cell)]), 300)}"
+        f"Repeat {first_to_open(cell)}: {line(_joined(cell[first_to_open(cell)]), 300)}"
         for row in grid.rows
         for total, cell in zip(grid.totals, row.cells, strict=True)
         if any(cell.values())
@@ -176,7 +176,7 @@ def _cell(cell: Cell, place: str, live: bool) -> str:
     kind, repeat = _kind(cell), first_to_open(cell)
     sign, tint = _LOOKS[kind]
     inner = f"<b>{sign} {_count(cell)}</b>{' flaky' if kind == 'flaky' else ''}"
-    inner += _quiet("; ".join(cell[repeat]))
+    inner += _quiet(_joined(cell[repeat]))
     if live:
         inner = f'<button type="button" data-do="open {place} {repeat}">{inner}</button>'
     return _box("td", inner, f"background-color:{tint}")
@@ -216,6 +216,10 @@ def _turn(label: str, page: int, enabled: bool) -> str:
 
 def _box(tag: str, inner: str, style: str = "") -> str:
     return f'<{tag} style="{_BOX};overflow-wrap:anywhere;{style}">{inner}</{tag}>'
+
+
+def _joined(faults: Sequence[str]) -> str:
+    return "; ".join(fault.removesuffix(".") for fault in faults)
 
 
 def _quiet(text: str, limit: int = 90) -> str:

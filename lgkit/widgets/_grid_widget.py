@@ -46,14 +46,12 @@ class LiveGrid:
     """The grid in one output.
 
     Attributes:
-        _open: Makes a debugger on a run, given its row, column and repeat.
-        _debuggers: Those that were opened, so that a run keeps its forks when it is opened again.
+        _open: Returns the debugger on a run, given its row, column and repeat.
     """
 
     def __init__(self, grid: Grid, shell: Any, open: Callable[[int, int, int], Debugger]) -> None:
         self._grid, self._shell, self._open = grid, shell, open
         self._cell, self._execution = running_cell(shell)
-        self._debuggers: dict[tuple[int, int, int], Debugger] = {}
         self._panel: _PanelBelow | None = None
         self._widget = _GridWidget(page=live_grid(grid, 0), saved_view=f"lgk-{uuid4().hex}")
         self._widget.on_msg(self._on_message)
@@ -62,7 +60,8 @@ class LiveGrid:
     def show(self, report: object) -> None:
         """Display the grid of `report`, and its saved view, under the running cell."""
         self._report = report
-        bundle = self._box._repr_mimebundle_() | {"text/plain": "<Report grid>"}
+        view = {"version_major": 2, "version_minor": 0, "model_id": self._box.model_id}
+        bundle = {"application/vnd.jupyter.widget-view+json": view, "text/plain": ""}
         self._shell.display_pub.publish(bundle, {})
         name = self._widget.saved_view
         publish(self._shell, saved_grid(self._grid, name), "<Report>", name)
@@ -94,9 +93,7 @@ class LiveGrid:
     def _show_run(self, place: tuple[int, int, int]) -> None:
         earlier, self._panel, trouble = self._panel, None, ""
         try:
-            if place not in self._debuggers:
-                self._debuggers[place] = self._open(*place)
-            self._panel = _PanelBelow(self._debuggers[place], self._shell)
+            self._panel = _PanelBelow(self._open(*place), self._shell)
         except Exception as error:  # A click has no cell in which to raise.
             trouble = failure(error)
         self._widget.set_trait("opened", opened_run(self._grid, place, trouble))

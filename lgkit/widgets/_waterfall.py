@@ -154,13 +154,12 @@ class Waterfall:
 
 
 def _step(rows: list[TraceRow], seconds: float | None, before: Totals) -> Step:
-    """Sum up a step. One that was not timed lasts from its first call to the end of its last."""
+    """Sum up a step. It lasts as long as its calls at least, also those that a fork has kept."""
     # In a subgraph, calls are on the clock of the outermost graph's step.
     began = min((row.span.start or 0.0 for row in rows), default=0.0)
     ended = max((row.span.end for row in rows), default=0.0)
-    if seconds is None:
-        seconds = ended - began
-    offset = before.seconds - (began if ended > seconds else 0.0)
+    offset = before.seconds - (began if seconds is None or ended > seconds else 0.0)
+    seconds = max(seconds or 0.0, ended - began)
     lines: dict[str, Line] = {}
     tokens, dollars, unpriced = 0, 0.0, 0
     for row in rows:

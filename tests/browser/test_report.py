@@ -54,6 +54,7 @@ def test_a_failing_cell_opens_its_run_which_can_be_forked(server, open_notebook)
     hands.press("Run", "Done at #2")
     expect(hands.tab("State")).to_contain_text("total4")
     assert lab.value("report.debug('zero', 'new').status") == "failed"
+    assert lab.value("report.opened.state['total']") == 4
 
     expect(cell(grid, "四", 1)).to_contain_text("3/4 flaky")
     cell(grid, "四", 1).click()

@@ -117,7 +117,7 @@ def test_placeholders_can_be_keys_and_members(cell):
 @pytest.mark.parametrize("name", ["datetime", "DataFrame"])
 def test_a_time_zone_that_is_not_installed_gives_a_placeholder(name):
     encoded = stored(SAMPLES[name]).replace(b"Europe/Berlin", b"Europe/Narnia")
-    assert "<Placeholder zoneinfo.ZoneInfo" in repr(read(encoded))
+    assert "<Placeholder " in repr(read(encoded)) and "Europe/Narnia" in repr(read(encoded))
     assert stored(read(encoded)) == encoded
 
 

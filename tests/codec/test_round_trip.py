@@ -126,7 +126,7 @@ def test_an_arrow_column_whole_sliced_joined_or_empty(codec, kind, items):
         encoded = codec.encode(frame)
         back = codec.decode(encoded)
         assert back["列"].dtype == frame["列"].dtype
-        assert pa.chunked_array(back["列"]).equals(pa.chunked_array(frame["列"]))
+        assert back["列"].array.__arrow_array__().equals(frame["列"].array.__arrow_array__())
         assert type(encoded) is bytes
         assert codec.encode(back) == encoded
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
 
@@ -10,9 +11,10 @@ from langchain_core.runnables import RunnableLambda
 from langchain_core.tools import tool
 
 import lgkit
+from lgkit.debugger._capture.nesting import Nesting
 from lgkit.models import ScriptedChatModel, call
 from tests.debugger.graphs import PATIENCE, chain, line, side_by_side
-from tests.debugger.teams import ASK, answer, finished, ids, outline, refunds
+from tests.debugger.teams import ASK, REFUNDER, answer, finished, ids, outline, refunds
 
 
 def in_a_pool(work):
@@ -154,3 +156,35 @@ def test_a_fork_at_one_of_a_sub_agents_parallel_calls(agent, query):
     dbg.run()
     lgkit.verify(dbg, graph)
     assert (answer(dbg), len(acted)) == ("a; b".replace(query, "!"), 2)
+
+
+def test_nodes_that_start_at_the_same_instant_give_their_subgraph_one_row(rt, monkeypatch):
+    begin = Nesting._begin_agent
+    monkeypatch.setattr(Nesting, "_begin_agent", lambda *args: time.sleep(0.02) or begin(*args))
+    inner = side_by_side(rt, **dict.fromkeys("abc", lambda s: None))
+    assert outline(finished(line(rt, team=inner), {"n": 0})) == ["team done"]
+
+
+@pytest.mark.parametrize(("kind", "place"), [("model", 1), ("model", -2), ("tool", 1), ("tool", 2)])
+def test_a_fork_at_a_call_of_one_of_two_agents_in_a_pool(agent, kind, place):
+    paid, both = [], threading.Barrier(2)
+
+    def refund(amount: int) -> None:
+        """Pay, once the other clerk is here too."""
+        both.wait(PATIENCE)
+        paid.append(amount)
+
+    clerk = agent(REFUNDER, [refund], "clerk")
+
+    def fan() -> str:
+        """Ask two clerks."""
+        with ThreadPoolExecutor() as pool:
+            asks = [{"messages": [("user", f"refund {n}")]} for n in (1, 2)]
+            return " ".join(map(answer, pool.map(clerk.invoke, asks)))
+
+    dbg = finished(graph := agent([call("fan"), "{result}"], [fan]))
+    dbg.fork(call=ids(dbg, kind=kind)[place], result="given")
+    dbg.run()
+    assert (answer(dbg).count("given"), sorted(paid)) == (1, [1, 2])
+    assert set(dbg.trace()["status"]) == {"done"}
+    lgkit.verify(dbg, graph)

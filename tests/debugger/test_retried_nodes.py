@@ -3,6 +3,8 @@
 from importlib import import_module
 
 import pytest
+from langchain.agents import create_agent
+from langchain.agents.middleware import ToolRetryMiddleware
 from langchain_core.tools import tool
 
 import lgkit
@@ -75,3 +77,41 @@ def test_verify_holds_a_retried_node_to_its_last_try(rt, then, today):
     failures += [1] * today
     lgkit.verify(dbg, graph)
     assert (dbg.state["log"], failures) == (["abc"[then]], [])
+
+
+def test_verify_needs_the_policy_that_got_a_node_past_a_failed_call(rt):
+    failures = [1]
+    fetch = tool("fetch", description="Fetches.")(
+        lambda: failing_after(list, failures)({}) and "ok"
+    )
+
+    def node(state):
+        return {"log": [fetch.invoke({})]}
+
+    dbg = finished(retrying(rt, node), {"n": 0})
+    lgkit.verify(dbg, retrying(rt, node))
+    with pytest.raises(AssertionError, match="ConnectionError"):
+        lgkit.verify(dbg, line(rt, node=node))
+
+
+def test_once_acts_once_within_a_tool_that_middleware_tries_again(paying):
+    pay, paid = paying
+    work = failing_after(pay, [1, 2])
+    errand = tool("errand", description="Pays.")(lambda: work({})["log"][0])
+    again = ToolRetryMiddleware(initial_delay=0, jitter=False)
+    graph = create_agent(
+        ScriptedChatModel([call("errand"), "{result}"]), [errand], middleware=[again]
+    )
+    assert (answer(finished(graph, tools={"refund": "once"})), paid) == ("paid 5", [5, 5])
+
+
+@pytest.mark.parametrize("fails_again", [False, True])
+def test_a_fork_at_a_call_of_the_last_try(rt, fails_again):
+    (refund, paid), failures = refunds(), [1]
+    graph = retrying(rt, failing_after(lambda: [tool(refund).invoke({"amount": 5})], failures))
+    dbg = finished(graph, {"n": 0})
+    failures += [1] * fails_again
+    dbg.fork(call=dbg.trace().index[-1], result="given")
+    assert "not used" not in repr(dbg.run())
+    assert (dbg.state["log"], paid) == (["given"], [5, 5])
+    lgkit.verify(dbg, graph)

@@ -191,7 +191,7 @@ def test_answers_go_to_the_questions_in_order(rt):
     assert report.runs.error.tolist() == [
         None,
         'No answer was given to "a2".',
-        "No question came for [4].",
+        "No question came for the answers [4].",
     ]
     assert report.summary().passed.item() == 1
 

@@ -2,10 +2,11 @@
 
 from functools import cache
 from importlib import import_module
+from math import nan
 from typing import Any
 
 from lgkit.checkpoint._codec._kind import Kind, expect
-from lgkit.checkpoint._codec._standard import known_zone
+from lgkit.checkpoint._codec._standard import known_zone, zone_named
 
 
 @cache
@@ -142,16 +143,25 @@ def _strings(storage: str, uses_na: bool, texts: list[Any]) -> Any:
     pd = _pd()
     if not {str, type(None)}.issuperset(map(type, expect(texts, list))):
         raise ValueError("a column of text holds something else")
-    options = {} if expect(uses_na, bool) else {"na_value": float("nan")}
+    options = {} if expect(uses_na, bool) else {"na_value": nan}
     try:
         dtype = pd.StringDtype(expect(storage, str), **options)
     except ImportError:  # Written where pyarrow is installed; the same text serves without it.
         dtype = pd.StringDtype("python", **options)
+    except TypeError:  # It is the text column of pandas 3, which pandas 2.2 keeps as objects.
+        return import_module("numpy").array([nan if t is None else t for t in texts], object)
     return pd.array(texts, dtype)
 
 
 def _in_zone(naive: Any, zone: Any) -> Any:
-    return naive if known_zone(zone) is None else naive.tz_localize("UTC").tz_convert(zone)
+    found = zone_named(zone) if type(zone) is str else known_zone(zone)
+    return naive if found is None else naive.tz_localize("UTC").tz_convert(zone)
+
+
+def _zone_of(moments: Any) -> Any:
+    """Where pandas 2 has looked a name up in pytz, keep the name, which any pandas can look up."""
+    zone = moments.tz
+    return (type(zone).__module__.startswith("pytz") and zone.zone) or zone
 
 
 def _numpy_scalar(part: Any, name: str) -> Any:
@@ -159,7 +169,7 @@ def _numpy_scalar(part: Any, name: str) -> Any:
 
 
 def _split_moments(array: Any) -> tuple[Any, ...]:
-    return (array if array.tz is None else array.tz_convert(None)).to_numpy(), array.tz
+    return (array if array.tz is None else array.tz_convert(None)).to_numpy(), _zone_of(array)
 
 
 def _periods(ordinals: Any, dtype: str) -> Any:
@@ -217,7 +227,7 @@ KINDS = (
     Kind(
         55,
         _names("Timestamp"),
-        lambda moment: (moment.asm8, moment.tz),
+        lambda moment: (moment.asm8, _zone_of(moment)),
         lambda utc, zone: _in_zone(_pd().Timestamp(_numpy_scalar(utc, "datetime64")), zone),
     ),
     Kind(

@@ -80,7 +80,7 @@ def _split_zoneinfo(zone: Any) -> tuple[str]:
     return (zone.key,)
 
 
-def _zoneinfo(key: str) -> dt.tzinfo:
+def zone_named(key: str) -> dt.tzinfo:
     from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
     if not re.fullmatch(_ZONE_KEY, key):
@@ -163,7 +163,7 @@ KINDS = (
         lambda *parts: dt.timedelta(*(expect(part, int) for part in parts)),
     ),
     Kind(20, "datetime.timezone", _split_timezone, dt.timezone),
-    Kind(21, "zoneinfo.ZoneInfo", _split_zoneinfo, _zoneinfo),
+    Kind(21, "zoneinfo.ZoneInfo", _split_zoneinfo, zone_named),
     Kind(
         22,
         "pydantic_core.TzInfo",

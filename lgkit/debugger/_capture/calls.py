@@ -153,6 +153,12 @@ class _Step(Nesting):
             run.span.note_source(answer.source)
         return answer
 
+    def leave(self, run_id: UUID, result: Any = None, error: BaseException | None = None) -> None:
+        span = (run := self.runs.get(run_id)) and run.span
+        super().leave(run_id, result, error)
+        if span and span.status == "failed" and span.kind in ("tool", "agent"):
+            self._record.after_failure(span)
+
     def leave_with_reply(self, run_id: UUID, reply: BaseMessage, is_whole: bool) -> None:
         span = (run := self.runs.get(run_id)) and run.span
         if span and not is_whole:
@@ -184,7 +190,10 @@ def _place(run: Run | None) -> dict[str, str]:
     turn = run and turn_in(run.address)
     paths, under = [f"job {turn}" if turn else ""], None
     while run:
-        paths.append(str(run.metadata.get("langgraph_path", "")))
+        paths += [
+            str(run.metadata.get("langgraph_path", "")),
+            f"job {run.turn}" if run.turn else "",
+        ]
         under, run = under or (run.span and run.span.call_id), run.above
     seat = {"seat": digest([*filter(None, dict.fromkeys(paths))])[:8]}
     return seat | ({"under": under} if under else {})

@@ -100,8 +100,10 @@ def go_back_to(
         if is_later and not (own.span.call_id and own.span.status == "done"):
             span.stand(is_left=True)
         elif not any(_is_kept(each.span, has_steps) for each in above[own.depth : -1]):
+            is_in_a_left_call = row is not own and row.parent and row.parent.span.is_left
+            is_redone = not _is_kept(span, has_steps) and span.status != "interrupted"
             span.stand(
-                is_left=not _is_kept(span, has_steps) and span.status != "interrupted",
+                is_left=bool(is_redone or is_in_a_left_call),
                 is_awaited=span.kind in ("model", "tool") and span.has_result,
             )
     for each in on_the_way:

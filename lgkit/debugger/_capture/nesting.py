@@ -4,6 +4,7 @@ LangChain reports every *run*: a graph, a node, a chain, a model or a tool, each
 it is part of. Only some runs have a span. A graph's run is known by the nodes that start within it.
 """
 
+import threading
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -37,6 +38,7 @@ class Run:
         name: LangChain's name for it.
         input: What it was given.
         start: On the step's clock.
+        turn: Tells it from others that its task has started on threads of their own.
         span: Its span, if it has one.
         failures: The tools and agents within it that have failed, and that nothing has caught yet.
     """
@@ -47,6 +49,7 @@ class Run:
     name: str
     input: Any
     start: float
+    turn: int | None = None
     span: Span | None = None
     failures: list[tuple[Address, Span]] = field(default_factory=list)
 
@@ -82,7 +85,7 @@ class Nesting:
         secrets: Callable[[], tuple[str, ...]],
     ) -> None:
         self._log, self._pool, self._locate, self._secrets = log, pool, locate, secrets
-        self._check = check
+        self._check, self._lock = check, threading.Lock()
         self.runs: dict[UUID | None, Run] = {}
         self._origin = time.perf_counter() - max(
             [log.paused_at or 0.0, *(s.end for _, s in log.spans)]
@@ -116,14 +119,14 @@ class Nesting:
         return bool(self._waiting.get(_identity(address, call)))
 
     def placed(self, name: str, input: Any, told: Mapping[str, Any]) -> Run:
-        origin = stray_origin()
         self._check()
-        address = self.locate()
-        above = self.runs.get(told.get("parent_run_id") or (origin and origin.run_id))
+        address, origin = self.locate(), None if told.get("parent_run_id") else stray_origin()
+        above = self.runs.get(origin.run_id if origin else told.get("parent_run_id"))
         # A runnable that is given a config of its own may hide the task from all that it calls.
         if above and above.address and address[:1] != above.address[:1]:
             address = above.address
-        return Run(above, address, told.get("metadata") or {}, name, input, self.now())
+        turn = origin.turn if origin else None
+        return Run(above, address, told.get("metadata") or {}, name, input, self.now(), turn)
 
     def enter_chain(self, run_id: UUID, name: str, input: Any, told: Mapping[str, Any]) -> None:
         run = self.enter(run_id, name, input, told)
@@ -135,8 +138,9 @@ class Nesting:
             namespace, _, task = run.namespace.rpartition("|")
             if run.address == above.address:  # lgkit reports a node from outside its task.
                 run.address = (*run.address, (name, task.rpartition(":")[2]))
-            if above.span is None:
-                self._begin_agent(above, namespace)
+            with self._lock:  # A graph's first nodes may start side by side.
+                if above.span is None:
+                    self._begin_agent(above, namespace)
 
     def _begin_agent(self, run: Run, namespace: str) -> None:
         if run.address and run.name in _UNNAMED:
@@ -144,7 +148,8 @@ class Nesting:
             is_called = caller and caller.address == run.address
             run.name = caller.name if caller and is_called else run.address[-1][0]
         if run.address:
-            self.begin(run, "agent", self._pool.held(run.input, whole=False), namespace=namespace)
+            told = {"namespace": namespace} | ({"turn": run.turn} if run.turn else {})
+            self.begin(run, "agent", self._pool.held(run.input, whole=False), **told)
 
     def begin(self, run: Run, kind: Kind, input: Any, **details: Any) -> None:
         """Give a run its span: a new one, or the one that a question interrupted."""
@@ -229,7 +234,13 @@ class Nesting:
 
 def _identity(address: Address, span: Span) -> tuple[Any, ...]:
     """Return what a call has in common with its repeat, in a task that starts over."""
-    return address, span.kind, span.name, span.call_id, span.details.get("namespace")
+    return (
+        address,
+        span.kind,
+        span.name,
+        span.call_id,
+        *map(span.details.get, ("namespace", "turn")),
+    )
 
 
 def _is_node(told: Mapping[str, Any]) -> bool:

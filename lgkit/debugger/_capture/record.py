@@ -14,7 +14,8 @@ What always holds for the last kind:
 - A branch gets each result once. So its n-th equal call gets the n-th result, and a call for which
   none is left is made.
 - Tasks that ran side by side get their own results back, whichever of them asks first.
-- A task that runs again, after a failure or a question, gets the results that it had.
+- A task that runs again, after a failure or a question, gets the results that it had. So does a
+  tool or an agent that is tried again after it has failed.
 - Two calls of a tool are not equal if a field of the context or config that it reads differs.
 """
 
@@ -125,8 +126,13 @@ class Record:
     ) -> None:
         self._given = given
         self.rules, self._log, self._before, self._everywhere = rules, log, before, everywhere
-        self._earlier = [record for record in log.spans if not record[1].is_left]
+        self._earlier = [
+            (at, s) for at, s in log.spans if not (s.is_left or "is_repeat" in s.details)
+        ]
         self._repeated = [record for record in log.spans if record[1].is_awaited]
+        self._in_vain = {span for _, span in log.spans if "is_outdated" in span.details}
+        self._tried = {span for _, span in log.spans}
+        self._forked: dict[str, Any] = {}
         self._lock = threading.Lock()
 
     @cached_property
@@ -153,13 +159,32 @@ class Record:
     def start_over(self, address: Address) -> None:
         """Hear that a task runs again within this try, as its retry policy says."""
         with self._lock:
-            others = [each for each in self._earlier if not _is_within(each[0], address)]
-            own = [each for each in self._log.spans[:] if _is_within(each[0], address)]
-            self._earlier = others + [each for each in own if not each[1].is_left]
-            for _, span in own:
-                span.note(is_outdated=True)
+            own = [s for at, s in self._log.spans[:] if at[: len(address)] == address]
+            last = [span for span in own if span not in self._tried]
+            # If a call failed, then `verify` can make the node fail again. Otherwise it cannot.
+            if not any(span.status == "failed" and span.kind != "agent" for span in last):
+                for span in last:
+                    span.note(is_outdated=True)
+            self._tried.update(own)
+            self._may_be_repeated(set(last))
             if self.rules.script:
                 self.rules.script.start_over(address)
+
+    def after_failure(self, call: Span) -> None:
+        """Hear that a tool or an agent has failed. Its caller may try it again."""
+        with self._lock:
+            ids, within = {call.id}, set()
+            for _, span in self._log.spans[:]:
+                if span.parent in ids:
+                    ids.add(span.id)
+                    within.add(span)
+            self._may_be_repeated(within)
+
+    def _may_be_repeated(self, spans: set[Span]) -> None:
+        new = spans - self._in_vain
+        self._in_vain |= new
+        known = {span for _, span in self._earlier} | new
+        self._earlier = [(at, s) for at, s in self._log.spans[:] if s in known and not s.is_left]
 
     def _repeat(self, address: Address, call: Span) -> Answer | None:
         """A prompt may vary from run to run, as with the time in it. It is then known by turn."""
@@ -176,13 +201,28 @@ class Record:
             equal = [(at, s) for at, s in equal if not (s.is_left and _read_anew(s, call))]
         elif not any(span.source == "fork" for _, span in self._repeated):
             alike = []  # What is asked after the fork's own call may differ because of that.
-        found = min(equal or alike, key=lambda record: record[0] != address, default=None)
+
+        def distance(record: tuple[Address, Span]) -> list[bool]:
+            at, span = record
+            is_of_another_try = span in self._in_vain and span.source != "fork"
+            return [
+                at != address,
+                is_of_another_try,
+                span.details.get("seat") != call.details.get("seat"),
+            ]
+
+        found = min(equal or alike, key=distance, default=None)
         if found is None:
             return None
         self._repeated.remove(found)
         span = found[1]
         if span.source == "fork" and not span.is_inherited:
             source: str | None = "fork"
+            if span not in self._in_vain:
+                self._forked[span.key] = span.result
+        elif span in self._in_vain and span.key in self._forked:
+            span.stand(is_left=True)  # The node has failed again, and this is the try that counts.
+            return Answer(self._forked[span.key], "fork", span.call_id)
         else:  # One that is set aside belongs to another run of the step, and cannot be kept.
             source = span.source or span.id if span.is_left else None
         if span.is_left:
@@ -239,9 +279,9 @@ class Record:
         for at, span in self._earlier:
             is_same = (at, span.call_id) == (address, call.call_id)
             # A subgraph that runs anew has other tasks, and its model gives its calls other ids.
-            is_same |= "is_outdated" in span.details and at[0] == address[0]
+            is_same |= span in self._in_vain and at[0] == address[0]
             is_same &= span.kind == call.kind
-            if is_same and span.status == "done" and "is_repeat" not in span.details and fits(span):
+            if is_same and span.status == "done" and fits(span):
                 self._earlier.remove((at, span))
                 call.note(is_repeat=True)
                 return span
@@ -311,10 +351,6 @@ class Record:
     def _first_keys(self) -> set[str | None]:
         made = (span for each in self._made.values() for _, span in each)
         return {span.details.get("first_key") for span in made if span.source == "record"}
-
-
-def _is_within(address: Address, task: Address) -> bool:
-    return address[: len(task)] == task
 
 
 def _changed(old: Span, call: Span) -> list[str]:

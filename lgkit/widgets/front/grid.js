@@ -13,6 +13,13 @@ function render({ model, el }) {
   const saved = `.${model.get("saved_view")}`;
   const cover = html("style", `${saved}, .jp-OutputArea-child:has(${saved}) { display: none }`);
   let timer;
+  let isToBeShown = false;
+
+  /** Scroll if the panel below the opened run would be mostly out of sight. */
+  function bringUp() {
+    const room = window.innerHeight - opened.getBoundingClientRect().bottom;
+    if (room < window.innerHeight / 3) opened.scrollIntoView({ block: "center" });
+  }
 
   function markChosen() {
     for (const button of page.querySelectorAll("td button")) {
@@ -37,10 +44,12 @@ function render({ model, el }) {
     if (!action) return;
     timer ??= setTimeout(() => (waiting.hidden = false), PATIENCE_MS);
     model.send(action);
+    isToBeShown = page.contains(event.target) && !action.startsWith("page");
   });
   model.on("msg:custom", () => {
     timer = clearTimeout(timer);
     waiting.hidden = true;
+    if (isToBeShown) requestAnimationFrame(bringUp);
   });
   el.append(cover, element);
   return claimKeys(element);
