@@ -20,7 +20,7 @@ from lgkit.constants import END, START
 from lgkit.draw._dot import Look, to_dot
 from lgkit.draw._guesses import with_marks
 from lgkit.draw._image import image
-from lgkit.draw._mermaid import as_markdown, to_mermaid
+from lgkit.draw._mermaid import to_mermaid, with_room
 from lgkit.draw._parts import COLOURS, Colours, Edge, GuessedEdge, Node, Role, label_of, shortened
 from lgkit.draw._render import GraphvizMissingError, annotated, render
 
@@ -274,13 +274,15 @@ class Diagram:
         """
         if view not in _VIEWS:
             raise ValueError(f"There is no view called {view!r}. {suggest(view, _VIEWS)}")
-        if kernel_shell() is None:
+        bundle = self._mermaid_bundle if view == "mermaid" else self._repr_mimebundle_
+        if marimo := _running_marimo():
+            marimo.output.append(marimo.Html(bundle()["text/html"]))
+        elif kernel_shell() is None:
             print(self.draw_mermaid() if view == "mermaid" else self.draw_dot())
         else:
             from IPython.display import display
 
-            bundle = self._mermaid_bundle() if view == "mermaid" else self._repr_mimebundle_()
-            display(bundle, raw=True)  # type: ignore[no-untyped-call]
+            display(bundle(), raw=True)  # type: ignore[no-untyped-call]
 
     def __repr__(self) -> str:
         return f"<Diagram: {len(self.nodes)} nodes, {len(self.edges)} edges>"
@@ -295,9 +297,19 @@ class Diagram:
         return {"text/html": html, "image/svg+xml": svg, "text/plain": repr(self)}
 
     def _mermaid_bundle(self) -> dict[str, str]:
-        # Notebook 7 draws Mermaid in a Markdown code block, but not as the type text/vnd.mermaid.
-        markdown = as_markdown(self.draw_mermaid(), *with_marks(self.nodes, self.edges))
-        return {"text/markdown": markdown, "text/plain": repr(self)}
+        text, drawn = self.draw_mermaid(), with_marks(self.nodes, self.edges)
+        if marimo := _running_marimo():
+            kind, picture = "text/html", marimo.mermaid(text).text
+        else:
+            # Notebook 7 draws Mermaid in a Markdown code block, but not as text/vnd.mermaid.
+            kind, picture = "text/markdown", f"```mermaid\n{text}```"
+        return {kind: with_room(picture, *drawn), "text/plain": repr(self)}
+
+
+def _running_marimo() -> Any:
+    """Return the `marimo` module if this is one of its notebooks, and otherwise None."""
+    marimo = sys.modules.get("marimo")
+    return marimo if marimo and marimo.running_in_notebook() else None
 
 
 def _edge_from_json(guessed: bool = False, **fields: Any) -> Edge:

@@ -20,6 +20,7 @@ def image(svg: str, words: str, scale: float, style: str = "") -> str:
         style: More CSS for the box that scrolls.
     """
     width = float(re.findall(r'viewBox="\S+ \S+ (\S+)', svg)[0])
+    words = re.sub("--+>", "→", words)  # marimo drops an attribute that could end a comment.
     source = "data:image/svg+xml;base64," + b64encode(svg.encode()).decode()
     return (
         f'<div style="max-width:100%;overflow:auto;{style}">'

@@ -85,16 +85,13 @@ def to_mermaid(
     return "\n".join(lines) + "\n"
 
 
-def as_markdown(text: str, nodes: Mapping[str, Node], edges: Mapping[int, Edge]) -> str:
-    """Return Mermaid text as a code block, which a notebook draws.
-
-    A notebook shrinks the picture to the page, so a wide one gets a wider box that scrolls.
-    """
-    block, width = f"```mermaid\n{text}```", estimated_width(nodes, edges, _WIDER_BOXES)
+def with_room(picture: str, nodes: Mapping[str, Node], edges: Mapping[int, Edge]) -> str:
+    """Put a wide picture's Markdown or HTML in a box that scrolls, so that it stays readable."""
+    width = estimated_width(nodes, edges, _WIDER_BOXES)
     if width <= PAGE_WIDTH:
-        return block
+        return picture
     box = f'<div style="overflow:auto"><div style="min-width:{width:.0f}px">'
-    return f"{box}\n\n{block}\n\n</div></div>"
+    return f"{box}\n\n{picture}\n\n</div></div>"
 
 
 def _is_safe(name: str) -> bool:

@@ -97,7 +97,7 @@ def _image(view: Json, picture: Picture) -> str:
         return _remark(picture.part["problem"])
     if len(picture.names) > _MOST_NODES:
         return _remark(f"The picture is left out: it has more than {_MOST_NODES} nodes.")
-    style = "display:inline-block;vertical-align:top;max-height:600px;margin:0 16px 8px 0"
+    style = "display:inline-block;vertical-align:top;margin:0 16px 8px 0"
     return image(picture.painted(view["marks"]), "The graph", 0.9, style)
 
 

@@ -305,23 +305,25 @@ def test_huge_values_stay_in_the_kernel(lab, debug):
 
 
 def test_a_large_graph_follows_the_run_and_pans(lab, debug):
-    hands = debug('line(**{f"n{i}": lambda s: {} for i in range(60)}), {"n": 0}')
-    hands.press("Run", "Done at #60")
+    hands = debug('line(**{f"n{i}": lambda s: {} for i in range(96)}), {"n": 0}')
+    hands.press("Run", "Done at #96")
     frame = hands.panel.locator(".lgk-frame")
 
     def in_frame(name):
         box, room = hands.node(name).bounding_box(), frame.bounding_box()
         return room["y"] <= box["y"] <= room["y"] + room["height"] - box["height"]
 
-    assert (in_frame("n0"), in_frame("n59")) == (False, True)
-    hands.node("n57").hover()
-    box = hands.node("n57").bounding_box()
+    assert (in_frame("n0"), in_frame("n95")) == (False, True)
+    name = hands.node("n95").locator("text.name")
+    assert name.evaluate("e => e.getScreenCTM().a * e.getAttribute('font-size')") > 9.9
+    hands.node("n93").hover()
+    box = hands.node("n93").bounding_box()
     lab.page.mouse.down()
-    lab.page.mouse.move(box["x"], box["y"] + 250, steps=3)
+    lab.page.mouse.move(box["x"], box["y"] + 250, steps=25)
     lab.page.mouse.up()
-    assert not in_frame("n59")
+    assert not in_frame("n95")
     hands.button("Show the whole graph").click()
-    assert in_frame("n0") and in_frame("n59")
+    assert in_frame("n0") and in_frame("n95")
     assert lab.value("len(dbg.breakpoints)") == 0
 
 

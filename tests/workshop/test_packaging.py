@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from hatchling.builders.wheel import WheelBuilder
+from packaging import tags
 
 ROOT = Path(__file__).parents[2]
 
@@ -28,6 +29,24 @@ def test_the_wheel_names_its_licence_and_carries_the_text(wheel):
     assert metadata["License-Expression"] == "MIT"
     assert metadata.get_all("License-File") == ["LICENSE"]
     assert text.startswith("MIT License\n\nCopyright (c) 2026 the lgkit contributors\n")
+
+
+@pytest.mark.parametrize(
+    ("platform", "has_wheel"),
+    [
+        ("manylinux_2_28_x86_64", True),
+        ("macosx_11_0_arm64", True),
+        ("win_amd64", True),
+        ("manylinux_2_17_x86_64", False),
+        ("musllinux_1_2_x86_64", False),
+        ("win_arm64", False),
+    ],
+)
+def test_pygraphviz_is_required_only_where_it_has_a_wheel(monkeypatch, platform, has_wheel):
+    monkeypatch.setattr(tags, "sys_tags", lambda: tags.cpython_tags((3, 12), ["cp312"], [platform]))
+    required = WheelBuilder(str(ROOT)).metadata.core.dependencies
+    assert ("pygraphviz>=2.0" in required) is has_wheel
+    assert "graphviz>=0.20" in required
 
 
 def test_the_front_end_imports_only_in_the_form_that_is_inlined():

@@ -1,7 +1,7 @@
 // Pan and zoom a picture inside a frame.
 
 const LARGEST_FIT = 1.15;
-const SMALLEST_LEGIBLE = 0.8; // A node's name is then 10.4 pixels high.
+const SMALLEST_LEGIBLE = 10 / 13; // A node's name is then 10 pixels high.
 const MARGIN = 10;
 const DRAG_DISTANCE = 4;
 
@@ -23,7 +23,8 @@ export function camera(frame) {
     x = confined(x, size.width * scale, frame.clientWidth);
     y = confined(y, size.height * scale, frame.clientHeight);
     picture.style.transform = `translate(${x}px, ${y}px) scale(${scale})`;
-    frame.classList.toggle("lgk-pannable", scale > fitting() * 1.001);
+    const cut = size.width * scale > frame.clientWidth || size.height * scale > frame.clientHeight;
+    frame.classList.toggle("lgk-pannable", cut);
   }
 
   /** Move only if `element` is out of sight, so that the picture stays still where it can. */
