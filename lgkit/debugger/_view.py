@@ -418,7 +418,7 @@ class Remote:
         """Return a remote that only reads for each graph on the breadcrumb, outermost first."""
         return [Remote(twin, self.decide) for twin in aside.around(self._session)]
 
-    def within(self, step: TreeNode | str) -> Iterator[tuple[str, "Remote"]]:
+    def within(self, step: TreeNode | str) -> Iterator[tuple[str | None, "Remote"]]:
         """Yield one, by name, for each subgraph of an entry's step or a branch's unfinished one."""
         for name, twin in aside.within(self._session, step):
             yield name, Remote(twin, self.decide)

@@ -79,12 +79,12 @@ class _Recorder:
         trace = view.trace_of(entry)
         agents = [row.span for row in trace if row.span.kind == "agent" and not row.agent]
         subgraphs = [
-            {
-                "name": name,
-                "label": _words.line(name),
-                "agents": [span.id for span in filter(inner.view().shows, agents)],
-                "level": self.level(inner),
-            }
+            record(
+                name=name,
+                label=name and _words.line(name),
+                agents=[span.id for span in filter(inner.view().shows, agents)],
+                level=self.level(inner),
+            )
             for name, inner in remote.within(entry or view.branch)
         ]
         calls = {row.span.id: _inspector.described(row, editable=False) for row in trace}

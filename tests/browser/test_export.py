@@ -8,7 +8,7 @@ import lgkit
 from lgkit.widgets._assets import script
 from tests.browser.hands import Hands, expect
 from tests.debugger.conftest import agent, own, rt  # noqa: F401
-from tests.debugger.graphs import asks, line, logs, maths, side_by_side
+from tests.debugger.graphs import asks, chain, line, logs, maths, side_by_side
 from tests.debugger.teams import ASK, team
 from tests.widgets import agents, samples
 from tests.widgets.test_controls import Browser
@@ -159,6 +159,24 @@ def test_the_page_shows_every_subgraph_as_the_panel_does(rt, opened, agree):  # 
         ("last", "check", "main", "Interrupted at #0"),
         ("last", "pay", "main", "Failed at #1"),
     }
+
+
+def test_into_goes_to_the_one_of_many_calls_that_failed(rt, agree):  # noqa: F811
+    inner = line(rt, divide=lambda s: {"log": [10 // s["n"]]})
+    builder = chain(rt, plan=logs("plan")).add_node("work", lambda s: inner.invoke(s) and {})
+    builder.add_conditional_edges("plan", lambda s: [rt.Send("work", {"n": n}) for n in (1, 2, 0)])
+    dbg = lgkit.debug(builder.compile(), {"n": 1})
+    dbg.run()
+    assert ("work", "main", "Failed at #0") in agree(dbg)
+
+
+def test_the_page_shows_a_fork_that_was_made_inside_a_subgraph(own, opened, agree):  # noqa: F811
+    dbg = lgkit.debug(line(own, inner=maths(own), last=logs("last")), {"n": 1})
+    dbg.step_into()
+    dbg.run()
+    dbg.fork(1, {"n": 7}, name="seven")
+    dbg.step_out()
+    assert ("inner", "seven", "Done at #6") in agree(opened(dbg))
 
 
 def test_the_page_shows_a_team_of_agents_as_the_panel_does(agent, agree):  # noqa: F811

@@ -18,19 +18,23 @@ def around(session: Session) -> Iterator[Session]:
         yield twin
 
 
-def within(session: Session, step: TreeNode | str) -> Iterator[tuple[str, Session]]:
-    """Yield a twin, by name, for each subgraph of an entry's step or a branch's unfinished one."""
-    level = session.level
-    if isinstance(step, TreeNode):
-        made, cursor = step, Cursor(step.lane, step)
-    else:
-        made, cursor = None, tip_of(level.tree.branches[step])
-    calls = level.recorded_calls(made or cursor.attempt)
-    for name, call in zip(names_of(call.node for call in calls), calls, strict=True):
-        twin = session.aside()
-        twin.level.point_at(cursor)
+def within(session: Session, step: TreeNode | str) -> Iterator[tuple[str | None, Session]]:
+    """Yield a twin for each subgraph of an entry's step, or of the one unfinished on a branch.
+
+    With it comes the name that `step_into` takes, or None for one that finished while its step
+    did not, and so is entered only by its call.
+    """
+    outer = session.aside()
+    level = outer.level
+    made = step if isinstance(step, TreeNode) else None
+    level.point_at(Cursor(made.lane, made) if made else tip_of(level.tree.branches[str(step)]))
+    calls = level.recorded_calls(made or level.cursor.attempt)
+    named = calls if made else level.unfinished_calls()
+    names = dict(zip(named, names_of(call.node for call in named), strict=True))
+    for call in calls:
+        twin = outer.aside()
         try:
             twin.look_into(call, made)
         except ValueError:
             continue  # It failed on its input, and so has no checkpoint to show.
-        yield name, twin
+        yield names.get(call), twin

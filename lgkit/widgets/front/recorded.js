@@ -45,7 +45,8 @@ function recordedLevel(level, { at, branch = level.branch, leadsTo = undefined }
     const fromStart = (number, leadsTo) =>
       level.steps[number]?.subgraphs?.map((each) => ({ ...each, at: 0, leadsTo }));
     const next = following();
-    return fromStart(next, next) ?? unfinished().subgraphs ?? fromStart(at) ?? [];
+    const waiting = unfinished().subgraphs?.filter(({ name }) => name != null);
+    return fromStart(next, next) ?? (waiting?.length ? waiting : fromStart(at)) ?? [];
   }
 
   /** With one way in there is nothing to choose. */
