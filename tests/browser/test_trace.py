@@ -7,7 +7,7 @@ import pytest
 
 import lgkit
 from tests.browser.hands import SETUP, Hands, expect
-from tests.browser.test_without_a_kernel import export  # noqa: F401
+from tests.browser.test_export import export  # noqa: F401
 from tests.widgets import samples
 
 DEEP_AGENT = Path(__file__).with_name("deep_agent.py").read_text(encoding="utf-8")
