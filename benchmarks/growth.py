@@ -122,8 +122,9 @@ def held_and_saved(case):
 
 
 def tenfold(seconds, size):
-    """Return the time for ten times the size, over the time for the size."""
-    return seconds(10 * size) / min(seconds(size) for _ in range(3))
+    """Return the time for ten times the size, over the time for the size. Each is a best of 3."""
+    small, large = zip(*[(seconds(size), seconds(10 * size)) for _ in range(3)], strict=True)
+    return min(large) / min(small)
 
 
 def sizes(names):
