@@ -41,7 +41,7 @@ def test_idle_steps_are_dots_and_an_approval_is_a_form(lab, debug):
     hands.press("Step", "Paused at #2")
     hands.press("Run", "waiting for approval: refund")
     captions = hands.panel.locator(".lgk-caption")
-    expect(captions).to_have_text(["input", "model", "lookup ×2", "model", "? refund"])
+    expect(captions).to_have_text(["“Refund A1”", "model", "lookup ×2", "model", "? refund"])
     expect(hands.panel.locator(".lgk-idle")).to_have_count(4)
     boxes = [caption.bounding_box() for caption in captions.all()]
     assert all(a["x"] + a["width"] < b["x"] for a, b in pairwise(boxes))
