@@ -25,6 +25,7 @@ SLOW_CODE = re.compile(
     subprocess | Server\(            # It starts a program or a server.
     | [Kk]ernel | (?<!\.)execute\(   # It starts a kernel, or executes a notebook.
     | @given | state_machine         # It tries many random examples.
+    | mutants\(                      # It tries every small change to a solution.
     """,
     re.VERBOSE,
 )

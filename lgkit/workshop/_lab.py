@@ -1,6 +1,8 @@
 """Start JupyterLab on a copy of the course."""
 
 import os
+import shlex
+import sys
 import sysconfig
 from collections.abc import Sequence
 from pathlib import Path
@@ -29,9 +31,21 @@ def open_lab(folder: Path, options: Sequence[str]) -> None:
             "--LabApp.extension_manager=readonly",
             # Containers run as root. The server still listens on loopback, behind its token.
             *(["--allow-root"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []),
+            *_plain_shell(options),
             *options,
         ]
     )
+
+
+def _plain_shell(options: Sequence[str]) -> list[str]:
+    """Return the option that keeps JupyterLab's terminals from starting a login shell.
+
+    They do so if the server's output goes to no terminal, and a login shell may reset the PATH.
+    """
+    if os.name == "nt" or sys.stdout.isatty() or any("terminado" in each for each in options):
+        return []
+    shell = shlex.quote(os.environ.get("SHELL") or "sh")
+    return [f"--ServerApp.terminado_settings=shell_command={shell}"]
 
 
 def named_recording() -> Path | None:

@@ -1,7 +1,6 @@
 import json
 import os
 import re
-import shutil
 import sqlite3
 import subprocess
 import sys
@@ -11,6 +10,7 @@ from typing import TypedDict
 
 import httpx
 import pytest
+import websocket
 
 import lgkit
 from lgkit.checkpoint.sqlite import SqliteSaver
@@ -109,12 +109,6 @@ def test_workshop_refuses_what_is_no_port(run, capsys, port):
     assert "is no port" in capsys.readouterr().err
 
 
-def test_jupyterlabs_terminal_inherits_a_path_with_lgkit_on_it(run, launched):
-    run("workshop")
-    assert shutil.which("lgkit")
-    assert os.environ["PATH"].endswith(os.pathsep + "elsewhere")
-
-
 def test_a_relative_recording_is_still_found_in_a_lesson(run, quick_doctor, launched, monkeypatch):
     recorded("replies.json", ScriptedChatModel("Paris.")).invoke("Capital?")
     monkeypatch.setenv("LGKIT_RECORDING", " 'replies.json' ")
@@ -138,11 +132,30 @@ def test_workshop_without_jupyterlab_gives_the_install_command(run, monkeypatch)
     assert "-m pip install jupyterlab" in said
 
 
-def test_workshop_opens_jupyterlab_on_the_tour(tmp_path):
-    command = [sys.executable, "-m", "lgkit", "workshop", "--", "--no-browser", "--port=0"]
+def typed(command, client, token):
+    """Type a command into a new terminal of JupyterLab's, and return its exit status."""
+    name = client.post(f"/api/terminals?token={token}").json()["name"]
+    address = f"ws://127.0.0.1:{client.base_url.port}/terminals/websocket/{name}?token={token}"
+    with closing(websocket.create_connection(address, 90, http_no_proxy=["*"])) as terminal:
+        terminal.send(json.dumps(["stdin", f"{command}; echo status $?\r"]))
+        said = ""
+        while not (status := re.search(r"status (\d+)\r", said)):
+            kind, text = json.loads(terminal.recv())
+            said += text if kind == "stdout" else ""
+    return int(status[1])
+
+
+def test_workshop_opens_jupyterlab_on_the_tour_and_its_terminal_finds_lgkit(tmp_path):
+    command = [sys.executable, "-m", "lgkit", "workshop", "--port", "0", "--", "--no-browser"]
+    not_activated = {"PATH": os.defpath, "SHELL": "sh"}
     homes = {f"JUPYTER_{name}_DIR": str(tmp_path / name) for name in ("CONFIG", "RUNTIME", "DATA")}
     with subprocess.Popen(
-        command, cwd=tmp_path, env=os.environ | homes, stderr=subprocess.PIPE, text=True
+        command,
+        cwd=tmp_path,
+        env=os.environ | homes | not_activated,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+        text=True,
     ) as lab:
         try:
             printed = (re.search(r"(http://127.0.0.1:[1-9]\d*)(/\S+)", line) for line in lab.stderr)
@@ -153,6 +166,7 @@ def test_workshop_opens_jupyterlab_on_the_tour(tmp_path):
                 assert client.get("/api/contents").status_code == 403
                 assert client.get(page).status_code == 200
                 assert len(client.get("/api/contents").json()["content"]) == len(bundled())
+                assert typed("command -v lgkit", client, page.partition("token=")[2]) == 0
         finally:
             lab.terminate()
             lab.communicate()
