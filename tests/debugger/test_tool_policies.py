@@ -266,7 +266,9 @@ def test_a_second_fork_does_not_drop_the_result_that_the_first_was_given(agent):
     assert (dbg.run().status, answer(dbg), paid) == ("done", "Done: declined.", [80])
 
 
-@pytest.mark.parametrize("notice", [{}, {"edit_notice": None}])
+@pytest.mark.parametrize(
+    "notice", [{}, pytest.param({"edit_notice": None}, marks=pytest.mark.recent)]
+)
 def test_once_knows_the_arguments_that_a_reviewer_gave_in_an_applications_thread(real, notice):
     refund, paid = refunds()
     guard = HumanInTheLoopMiddleware({"refund": True}, **notice)

@@ -102,9 +102,23 @@ def test_users_text_stays_text_in_the_grid(own):
 
 def test_a_long_grid_has_pages_with_the_failures_first(own):
     report = lgkit.evaluate(
-        priced(own), cases(*range(60)), checks=[lambda inputs: inputs["n"] != 57]
+        priced(own), cases(*range(60)), checks=[lambda inputs, reference_outputs: inputs["n"] != 57]
     )
     pages = [re.findall(r'data-do="open (\d+)', live_grid(report._grid, page)) for page in (0, 1)]
     assert [len(page) for page in pages] == [50, 10] and pages[0][:2] == ["57", "0"]
     assert len({*pages[0], *pages[1]}) == 60
     assert "10 more are not shown" in saved_grid(report._grid, "")
+
+
+def test_a_kernel_shows_the_grid_as_a_widget_and_as_a_saved_view():
+    nbclient, nbformat = map(pytest.importorskip, ["nbclient", "nbformat"])
+    source = """
+import lgkit
+graph = lgkit.StateGraph(dict).add_node("a", lambda s: s).add_edge(lgkit.START, "a")
+lgkit.evaluate(graph, [{"inputs": {}}])
+"""
+    cell = nbformat.v4.new_code_cell(source)
+    nbclient.execute(nbformat.v4.new_notebook(cells=[cell]))
+    widget, saved = (output.data for output in cell.outputs[-2:])
+    assert widget["application/vnd.jupyter.widget-view+json"]["model_id"]
+    assert "1 of 1 run" in saved["text/html"]

@@ -70,6 +70,8 @@ class _Step(Nesting):
         self.pool, self._record, self._listeners, self._stops = pool, record, listeners, stops
         self.answers: dict[UUID, Answer] = {}
         self.is_over = False
+        self._call_ids: dict[UUID, str | None] = {}
+        """An older LangChain does not tell these to a handler."""
         self._seen: dict[str, dict[str, Any]] = {}
         self._turns: dict[tuple[Any, Address], Iterator[int]] = {}
 
@@ -87,7 +89,8 @@ class _Step(Nesting):
         told = {"parent_run_id": getattr(options.get("callbacks"), "parent_run_id", None)}
         name, script = tool.name, self._record.rules.script
         run = self.placed(name, None, told)
-        details = {"call_id": options.get("tool_call_id"), **_place(run)}
+        call_id = self._call_ids[options["run_id"]] = options.get("tool_call_id")
+        details = {"call_id": call_id, **_place(run)}
         seen = self._seen[name] = self._seen.get(name) or what_it_sees(tool, self._record.given)
         call = Span("tool", name, arguments, details=details | seen)
         # A tool that goes on after a question has begun to act, and may have an agent to finish.
@@ -101,7 +104,7 @@ class _Step(Nesting):
         return answer
 
     def begin_tool(self, run_id: UUID, run: Run, arguments: Any, call_id: str | None) -> None:
-        answer = self.answers.pop(run_id, None)
+        answer, call_id = self.answers.pop(run_id, None), self._call_ids.pop(run_id, call_id)
         if answer is None or answer.source:
             details = _place(run.above) | self._seen.get(run.name, {})
             self.begin(run, "tool", arguments, call_id=call_id, **details)

@@ -51,8 +51,7 @@ _usual: Methods = {}
 
 def _arguments(tool: BaseTool, given: Any) -> Any:
     """Return what the model passed, without what was injected."""
-    sieve = getattr(tool, "_filter_injected_args", dict)
-    return sieve(given) if isinstance(given, dict) else given
+    return tool._filter_injected_args(given) if isinstance(given, dict) else given
 
 
 def _parsed(tool: Any, arguments: Any) -> Any:
