@@ -480,6 +480,7 @@ class Session:
         """Return a twin for reading, whose cursors can move and enter subgraphs unseen."""
         twin = copy.copy(self)
         twin.levels, twin.listeners = tuple(map(copy.copy, self.levels)), Listeners()
+        twin.breakpoints = Breakpoints(twin.listeners)  # Nothing runs there.
         return twin
 
     # The step that is running

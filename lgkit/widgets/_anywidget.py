@@ -103,7 +103,11 @@ class LivePanel:
             )
         self._widget.on_msg(self._on_message)
 
-    def _close(self) -> None:
+    @property
+    def widget(self) -> Any:
+        return self._widget
+
+    def close(self) -> None:
         with self._lock:
             self.closed = True
             self._controls.close()
@@ -179,12 +183,12 @@ class Panel(LivePanel):
         if cell and self._shown_by.get(cell, execution) != execution:
             del self._shown_by[cell]
             if not self._shown_by:
-                self._close()
+                self.close()
                 forget_result(self._shell, self._debugger)
 
-    def _close(self) -> None:
+    def close(self) -> None:
         self._shell.events.unregister("post_run_cell", self._after_cell)
-        super()._close()
+        super().close()
 
     def _after_frame(self) -> None:
         self._next_save.cancel()

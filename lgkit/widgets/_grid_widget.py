@@ -31,13 +31,6 @@ class _GridWidget(anywidget.AnyWidget):
 class _PanelBelow(Panel):
     """A panel that has no output of its own, since it is shown in the grid's."""
 
-    @property
-    def widget(self) -> Any:
-        return self._widget
-
-    def close(self) -> None:
-        self._close()
-
     def _save(self) -> None:
         """It has no saved view."""
 

@@ -18,8 +18,8 @@ def panel_widget(debugger: Debugger) -> object:
     panel = LivePanel(debugger)
     with _lock:
         # marimo does not tell a widget that it has closed its connection.
-        for gone in [old for old in _panels if getattr(old._widget.comm, "_closed", False)]:
+        for gone in [old for old in _panels if getattr(old.widget.comm, "_closed", False)]:
             _panels.remove(gone)
-            gone._close()
+            gone.close()
         _panels.append(panel)
-    return panel._widget
+    return panel.widget

@@ -21,6 +21,7 @@ PACKAGE = Path(lgkit.__file__).parent
 TOUCH_INSIDES = ("debugger/_backends/", "debugger/_notes.py", "debugger/_reload.py")
 PYTHONS_OWN = {"_replace", "_asdict", "_fields", "_get_running_loop"}
 JUPYTERS_OWN = {"_repr_html_", "_repr_mimebundle_"}
+LANGCHAINS_OWN = {"_filter_injected_args"}
 
 
 @cache
@@ -43,7 +44,8 @@ def test_only_the_backends_and_the_notes_touch_the_private_attributes_of_others(
         own = {a.attr for a in attributes(tree) if on_self(a)}
         own |= {node.name for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)}
         for a in attributes(tree) if not name.startswith(TOUCH_INSIDES) else ():
-            private = re.match("_[^_]", a.attr) and a.attr not in own | PYTHONS_OWN | JUPYTERS_OWN
+            allowed = own | PYTHONS_OWN | JUPYTERS_OWN | LANGCHAINS_OWN
+            private = re.match("_[^_]", a.attr) and a.attr not in allowed
             if private or a.attr == "saver":
                 found.add((name.partition("/")[0], a.attr))
     assert found == {("widgets", "_remote")}

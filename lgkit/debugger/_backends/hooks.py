@@ -127,8 +127,8 @@ class StepHook(SwapHook, Observer):
         super().__init__(code, root, untracked)
         self._reader, self._shape_of_call = reader, shape_of_call
 
-    def watch(self, watcher: StepWatcher) -> None:
-        self.watcher, self.has_run_a_task = watcher, False
+    def watch(self, watcher: StepWatcher, chats: Mapping[str, Any] = NOTHING) -> None:
+        self.watcher, self.has_run_a_task, self.chats = watcher, False, chats
         self._addresses: dict[str, Address] = {}
         self._keys_of_calls: dict[Address, set[str]] = {}
         self._shapes_of_calls: dict[str, Shape] = {}

@@ -53,9 +53,9 @@ class NativeBackend(Backend):
         options = {"interrupt_after": "*", "context": variant.given.context}
         # An answer starts a new run, for `invoke` too.
         hook = self._step_hook({} if answers else self._untracked_at(branch.tip.id))
-        hook.watch(watcher)
+        hook.watch(watcher, self._chats)
         hook.steps_left = self._steps_left(branch)
-        hook.chats, self._chats = self._chats, {}
+        self._chats = {}
         active_hook.set(hook)
         # An input of None would run every task at that checkpoint again. A resume, even with no
         # answers, runs only those that have not finished.

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from lgkit.debugger._breakpoints import Breakpoints
 from lgkit.debugger._cursor import Cursor, tip_of
 from lgkit.debugger._moves.subgraphs import names_of
 from lgkit.debugger._session import Session
@@ -10,11 +9,10 @@ from lgkit.debugger._tree import TreeNode
 
 
 def around(session: Session) -> Iterator[Session]:
-    """Yield a twin for each level, outermost first. Nothing runs there, so it has no breakpoint."""
+    """Yield a twin for each level, outermost first."""
     for count in range(1, len(session.levels) + 1):
         twin = session.aside()
         twin.keep_levels(count)
-        twin.breakpoints = Breakpoints(twin.listeners)
         yield twin
 
 
@@ -27,7 +25,8 @@ def within(session: Session, step: TreeNode | str) -> Iterator[tuple[str | None,
     outer = session.aside()
     level = outer.level
     made = step if isinstance(step, TreeNode) else None
-    level.point_at(Cursor(made.lane, made) if made else tip_of(level.tree.branches[str(step)]))
+    cursor = Cursor(made.lane, made) if made else tip_of(level.tree.branches[str(step)])
+    outer.move_to(level, cursor)
     calls = level.recorded_calls(made or level.cursor.attempt)
     named = calls if made else level.unfinished_calls()
     names = dict(zip(named, names_of(call.node for call in named), strict=True))
