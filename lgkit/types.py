@@ -316,7 +316,7 @@ def interrupt(value: Any, *, response_schema: Any = None) -> Any:
 
     Example:
         def approve(state):
-            return {"approved": interrupt("Pay the bill?")}
+            return {"approved": interrupt("Pay the bill?") in (True, "yes")}
 
         graph.invoke({}, config)  # Pauses.
         graph.invoke(Command(resume=True), config)  # {"approved": True}
