@@ -53,6 +53,23 @@ def test_links_lead_to_files(page):
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
+def anchors(page):
+    """The names that GitHub gives to a page's headings."""
+    prose = re.sub(r"```.*?```", "", page.read_text("utf-8"), flags=re.S)
+    headings = re.findall(r"^#+ (.*)", prose, re.M)
+    return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_to_headings(page):
+    links = re.findall(r"\]\((?!https?:)([^)#\s]*)#([^)]+)\)", page.read_text("utf-8"))
+    assert [
+        f"{target}#{heading}"
+        for target, heading in links
+        if heading not in anchors(page.parent / (target or page.name))
+    ] == []
+
+
 def test_the_readme_lists_every_page():
     listed = set(re.findall(r"\]\(docs/([^)#/]+\.md)", (ROOT / "README.md").read_text("utf-8")))
     assert listed == {page.name for page in ROOT.glob("docs/*.md")}
