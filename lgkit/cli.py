@@ -74,7 +74,7 @@ def _parser() -> argparse.ArgumentParser:
 
     doctor = commands.add_parser("doctor", help="check the installation and say how to mend it")
     doctor.add_argument(
-        "--ask-model", action="store_true", help="also send one request to LGKIT_MODEL"
+        "--ask-model", action="store_true", help="also try a few requests on LGKIT_MODEL"
     )
     doctor.set_defaults(run=_doctor)
 
