@@ -242,10 +242,11 @@ def test_what_cannot_be_made_safe_is_refused_in_the_child_alone(tmp_path, fork):
         mine.execute("BEGIN IMMEDIATE")
         for cause, saver in savers.items():
             assert cause in fork(lambda s=saver: error_of(lambda: count(s, 1, "child")))()
+        assert not (tmp_path / "old.db").exists()
+        (tmp_path / "new.db").rename(tmp_path / "old.db")
         for saver in savers.values():
             assert count(saver, 2, "parent") == counted(2)
     moved.close()
-    assert not (tmp_path / "old.db").exists()
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="Only Linux names a deleted file")

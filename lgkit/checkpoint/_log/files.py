@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
 from lgkit import _files
-from lgkit.checkpoint._log.sqlite import SqliteDatabase
+from lgkit.checkpoint._log.sqlite import JOURNALS, SqliteDatabase
 from lgkit.errors import StorageError
 
 
@@ -20,12 +20,23 @@ def new_file(path: str | os.PathLike[str], replaces: int = 1) -> Iterator[Sqlite
         with _files.replacing(file) as draft:
             if os.path.exists(file) and (cause := _why_not_replace(file, replaces)):
                 raise _files.refusal(file, cause)
+            _require_no_journal(file)
             with closing(SqliteDatabase.for_a_draft(draft)) as database:
                 database.place = f"SQLite file {file!r}"
                 yield database
     except OSError as error:
         message = f"Could not save to {file!r}: {error.strerror}. Choose another place."
         raise StorageError(message) from error
+
+
+def _require_no_journal(file: str) -> None:
+    """Refuse a name whose journal is still there, since SQLite would read it into the new file."""
+    for journal in (file + suffix for suffix in JOURNALS):
+        if os.path.exists(journal):
+            raise StorageError(
+                f"{journal!r} holds the newest steps of an earlier database of that name, and "
+                f"would spoil {file!r}. Choose a new name, or delete that file first."
+            )
 
 
 def _why_not_replace(file: str, most: int) -> str | None:

@@ -28,7 +28,7 @@ _SECONDS_FOR_A_LOCK = 30
 _SECONDS_PER_TRY = 0.25
 """SQLite's own wait cannot be interrupted, so it is kept short."""
 
-_JOURNALS = ("-wal", "-journal")
+JOURNALS = ("-wal", "-journal")
 _SMALLEST_PAGE = 512
 _WAL_MARK = slice(18, 20), b"\2\2"
 """Where a file's header says that it is in WAL mode, and how."""
@@ -144,7 +144,7 @@ class SqliteDatabase(SqlDatabase):
 
     def why_not_replace(self, most: int) -> str | None:
         """Say what would be lost with the file, if that is more than `most` saved threads."""
-        if any(os.path.exists(self.path + suffix) for suffix in _JOURNALS):
+        if any(os.path.exists(self.path + suffix) for suffix in JOURNALS):
             return "is a database in use"
         try:
             if self._run(self._table_names, writing=False) - {THREADS, LOG}:
@@ -162,6 +162,7 @@ class SqliteDatabase(SqlDatabase):
 
     def _lend_cursor(self, use: Callable[[Any], _Result], writing: bool) -> _Result:
         with self._lock:
+            self._require_in_place(writing)
             cursor = None if self._cannot_share and not writing else self._usual_cursor(writing)
             self._cannot_share = False
             if cursor is not None:
@@ -174,13 +175,30 @@ class SqliteDatabase(SqlDatabase):
 
     def _connect_again(self, *, read_only: bool) -> sqlite3.Connection:
         if self._has_moved():
-            raise StorageError(
-                f"{self.place} was moved, replaced or deleted while in use, so another thread or "
-                "a forked process cannot open it. Put it back, or start anew from its present path."
-            )
+            raise self._moved("another thread or a forked process cannot open it")
         sqlite_forks.require_sound(self.file, self.place)
         target = _read_only_uri(self.file) if read_only else sqlite_uri(Path(self.file), "mode=rw")
         return _connect(self.path, target)
+
+    def _require_in_place(self, writing: bool) -> None:
+        """Refuse a file that has been parted from its `-wal`, where SQLite would go on committing.
+
+        It can still be read, until another database takes its name and so its `-wal` and `-shm`.
+        """
+        if not self.path or self._read_only:
+            return
+        found = sqlite_forks.identity(self.file)
+        if found == self._identity or not (writing or found):
+            return
+        if not sqlite_forks.is_beside_its_log(self._identity):
+            raise self._moved("what is written now would be lost" if writing else "it is not read")
+
+    def _moved(self, effect: str) -> StorageError:
+        return StorageError(
+            f"{self.place} was moved, replaced or deleted while in use, so {effect}. To keep what "
+            "it holds, put it back, and close it before you move it. To start anew, make a new "
+            "saver, store or cache."
+        )
 
     def _has_moved(self) -> bool:
         return sqlite_forks.identity(self.file) != self._identity
@@ -345,7 +363,7 @@ def _read_only_uri(path: str) -> str:
     If no journal holds part of the database, the file is opened as immutable, which keeps SQLite
     from creating other files beside it.
     """
-    for suffix in _JOURNALS:
+    for suffix in JOURNALS:
         with suppress(OSError):
             if os.path.getsize(path + suffix):
                 return sqlite_uri(Path(path), "mode=ro")

@@ -90,6 +90,15 @@ def identity(file: str | int) -> tuple[int, int] | None:
     return status.st_dev, status.st_ino
 
 
+def is_beside_its_log(database: tuple[int, int] | None) -> bool:
+    """Tell whether an open file's `-wal` has moved with it, as in a folder. Only Linux can say."""
+    descriptors = _descriptors()
+    if database not in descriptors:
+        return False
+    file = os.path.realpath(f"/proc/self/fd/{descriptors[database]}")
+    return identity(f"{file}-wal") in descriptors
+
+
 def _descriptors() -> dict[tuple[int, int], int]:
     """Return a descriptor for each file that this process has open, by the file's identity."""
     with suppress(OSError):
