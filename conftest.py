@@ -3,6 +3,7 @@
 import inspect
 import os
 import re
+import signal
 from functools import cache
 from pathlib import Path
 
@@ -41,6 +42,8 @@ def isolate_environment():
 
 def pytest_configure(config):
     isolate_environment()
+    # A shell's background job starts with Ctrl-C ignored, and some tests press it.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     config.option.nbval_sanitize_with = str(Path(__file__).parent / "tests" / "nbval.cfg")
 
 

@@ -180,12 +180,10 @@ def test_a_stalled_request_can_be_interrupted(rt, server):
         return "Late"
 
     server.replies[:] = [stall]
-    usual = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         with pytest.raises(KeyboardInterrupt):
             first(dbg).retry(n=3)
     finally:
-        signal.signal(signal.SIGINT, usual)
         over.set()
     server.replies[:] = ["Hello"]
     assert (first(dbg).retry()["output"][0].content, len(server.requests)) == ("Hello", 4)

@@ -23,7 +23,6 @@ from lgkit.models import ScriptedChatModel
 from tests.debugger.conftest import runtime
 from tests.debugger.graphs import PATIENCE, START, Sum, line, logs, side_by_side
 from tests.debugger.test_stop import Hang, laid_out, on_a_thread
-from tests.debugger.test_threads import kernel_interrupts
 
 needs_signals = pytest.mark.skipif(sys.platform == "win32", reason="needs pthread_kill")
 
@@ -378,11 +377,10 @@ def test_a_cell_does_not_wait_for_the_threads_that_its_node_started(rt, where, h
         until(lambda: turn.interrupted or poke(signal.SIGURG))
 
     on_a_thread(interrupt if how == "interrupt" else lambda: hang.stop(dbg))
-    with kernel_interrupts():
-        try:
-            dbg.step()
-        except KeyboardInterrupt:
-            assert how == "interrupt"
+    try:
+        dbg.step()
+    except KeyboardInterrupt:
+        assert how == "interrupt"
     assert (dbg.status, hang.left.is_set()) == ("paused", False)
     assert (dbg.step().status, dbg.state["n"]) == ("done", 1)
     hang.released.set()

@@ -7,7 +7,6 @@ import signal
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from inspect import CO_GENERATOR
 
 import pytest
@@ -28,15 +27,6 @@ class Gate:
         assert any(self.opened.wait(0.05) for _ in range(20 * PATIENCE))
         self.left.set()
         return {"n": state["n"] + 1}
-
-
-@contextmanager
-def kernel_interrupts():
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, previous)
 
 
 def test_a_run_from_a_click_can_be_read_and_paused(rt):
@@ -178,7 +168,7 @@ def test_a_kernel_interrupt_does_not_wait_for_the_node(rt, layout):
         gate.entered.wait(PATIENCE)
         signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
 
-    with kernel_interrupts(), pytest.raises(KeyboardInterrupt):
+    with pytest.raises(KeyboardInterrupt):
         threading.Thread(target=interrupt).start()
         dbg.run()
     assert (gate.left.is_set(), dbg.status, dbg.at) == (False, "paused", 0)
@@ -209,7 +199,7 @@ def test_an_interrupted_step_keeps_what_had_finished_and_nothing_later(rt):
     dbg = Debugger(side_by_side(rt, slow=slow, quick=logs("quick", ran)), {"n": 0})
     dbg._remote.subscribe(notice)
     before = set(threading.enumerate())
-    with kernel_interrupts(), pytest.raises(KeyboardInterrupt):
+    with pytest.raises(KeyboardInterrupt):
         dbg.step()
     due = dbg.next
     gate.opened.set()
@@ -245,15 +235,14 @@ def test_an_interrupt_at_any_point_of_the_bookkeeping_leaves_the_debugger_usable
             gc.enable()
         return next(calls)
 
-    with kernel_interrupts():
-        run_and_interrupt(Debugger(graph, {"n": 1}), None)
-        total = run_and_interrupt(Debugger(graph, {"n": 1}), None)
-        for at in range(0, total, 3):
-            dbg = Debugger(graph, {"n": 1})
-            with pytest.raises(KeyboardInterrupt):
-                run_and_interrupt(dbg, at)
-            assert (dbg.status, sys.stdout) == ("paused", usual), at
-            assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
-            assert dbg._remote.start(dbg.run)
-            dbg.wait(PATIENCE)
-            assert (dbg.state["log"], dbg.branches) == (["add", "double", "negate"], {"main": 3})
+    run_and_interrupt(Debugger(graph, {"n": 1}), None)
+    total = run_and_interrupt(Debugger(graph, {"n": 1}), None)
+    for at in range(0, total, 3):
+        dbg = Debugger(graph, {"n": 1})
+        with pytest.raises(KeyboardInterrupt):
+            run_and_interrupt(dbg, at)
+        assert (dbg.status, sys.stdout) == ("paused", usual), at
+        assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+        assert dbg._remote.start(dbg.run)
+        dbg.wait(PATIENCE)
+        assert (dbg.state["log"], dbg.branches) == (["add", "double", "negate"], {"main": 3})

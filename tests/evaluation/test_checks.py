@@ -116,5 +116,5 @@ def test_evaluators_of_openevals_work_unchanged(rt):
         [True, True, True, None],
         [False, False, False, None],
     ]
-    assert "judged: I looked." in repr(report)
+    assert repr(report).endswith("judged: I looked")
     assert report.runs.tokens.tolist() == [0, 0]
