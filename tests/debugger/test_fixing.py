@@ -3,6 +3,7 @@ import subprocess
 import sys
 import traceback
 from importlib.metadata import version
+from typing import Annotated, TypedDict
 
 import pytest
 from pydantic import BaseModel
@@ -210,6 +211,19 @@ def test_a_whole_list_returned_to_an_appending_reducer_is_found(rt):
     dbg = Debugger(graph, {"n": 0})
     dbg.run()
     assert rows(dbg.findings(), "kind", "checkpoint", "node") == [("repeated-items", 3, "whole")]
+
+
+def test_a_reducer_that_skips_what_it_has_is_not_said_to_repeat_it(rt):
+    def merge(old, new):
+        return old + [item for item in new if item not in old]
+
+    class Log(TypedDict):
+        log: Annotated[list, merge]
+
+    dbg = Debugger(chain(rt, Log, trim=lambda s: {"log": ["a", "c"]}), {"log": ["a", "b", "c"]})
+    dbg.run()
+    assert dbg.state == {"log": ["a", "b", "c"]}
+    assert dbg.findings().empty
 
 
 def test_the_graphs_own_checks_are_findings(rt):

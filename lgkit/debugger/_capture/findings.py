@@ -39,6 +39,9 @@ def notice_repeats(
         had = len(state[key]) - appended[key]
         if not 0 < had <= len(written) or not same(state[key][:had], written[:had]):
             continue
+        # A reducer that merges, as `add_messages` does, can leave the same lengths.
+        if not any(same(item, written[0]) for item in state[key][had:]):
+            continue
         # Returning exactly what is there may be chance, as with a node that logs its own name.
         if had == len(written) and (had == 1 or any(task.node in e.nodes for e in earlier)):
             continue
