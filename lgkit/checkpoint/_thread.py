@@ -82,7 +82,7 @@ class Thread:
             outcomes = {**self.outcomes[settled], **outcomes}
         origin = (checkpoint or self.checkpoints[settled or ""]).origin
         ends = checkpoint is not None and checkpoint.source == "loop" and checkpoint.id != settled
-        asks = not ends and any(outcome.questions for outcome in outcomes.values())
+        asks = not ends and any(outcome.questions for outcome in entry.outcomes.values())
         amends = checkpoint is not None and not ends and checkpoint.amends_parent
         # Python can raise KeyboardInterrupt at any function call. The lines below make none, so
         # Ctrl-C cannot leave the commit half indexed.

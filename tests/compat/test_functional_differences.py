@@ -436,3 +436,24 @@ def test_the_debugger_steps_through_an_entrypoint():
     assert [question.value for question in dbg.interrupts] == ["ok?"]
     dbg.resume("yes")
     assert (dbg.state, dbg.next) == ({"draft": "a1", "verdict": "yes"}, ())
+
+
+def test_the_work_of_storing_tasks_grows_with_their_number():
+    def calls_in_the_saver(tasks):
+        calls, saver, echo = [], InMemorySaver(), task(lambda n: n)
+
+        def profile(frame, event, _):
+            if event == "call" and frame.f_globals["__name__"].startswith("lgkit.checkpoint"):
+                calls.append(frame.f_code)
+
+        job = entrypoint(saver)(lambda count: sum(echo(n).result() for n in range(count)))
+        threading.setprofile(profile)
+        sys.setprofile(profile)
+        try:
+            assert job.invoke(tasks, THREAD) == sum(range(tasks))
+        finally:
+            sys.setprofile(None)
+            threading.setprofile(None)
+        return len(calls)
+
+    assert 5 < calls_in_the_saver(300) / calls_in_the_saver(30) < 11
