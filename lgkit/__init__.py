@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from lgkit.types import Command, Overwrite, Send, interrupt
     from lgkit.widgets import debug, load
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "END",
     "START",

@@ -59,7 +59,7 @@ class _AsHost:
 
     def get_transcript(self, **_: Any) -> Any:
         raise StorageError(
-            f"Thread {self._thread.id!r} was saved by lgkit's first release, which left out the "
+            f"Thread {self._thread.id!r} was saved by lgkit 0.1, which left out the "
             "messages of a TranscriptChannel, so it cannot be continued. Load it without the graph "
             "to browse its steps and its other keys."
         )
