@@ -218,3 +218,36 @@ def test_two_calls_are_given_results_before_the_step_is_taken(rt, world):
         dbg.fork(call=ids(dbg, node=node)[0], result=node.upper())
     dbg.run()
     assert (dbg.state["log"], len(world.acted)) == (["A", "B"], 2)
+
+
+@pytest.mark.parametrize("has_run", [False, True])
+def test_again_at_a_call_inside_an_agent_from_the_branch_that_replaced_it(agent, has_run):
+    graph, acted = team(agent)
+    dbg = finished(graph)
+    search, before = ids(dbg, name="search", status="failed")[0], acted.copy()
+    dbg.fork(call=search, result="coffee costs 5", name="mended")
+    if has_run:
+        dbg.run()
+    dbg.fork(call=search, result="coffee costs 6", name="mended")
+    dbg.run()
+    assert "tea costs 4" in answer(dbg) and "coffee costs 6" in answer(dbg)
+    assert acted - before == {"delegate coffee": 1 + has_run}
+    dbg.goto("mended~1")
+    dbg.run()
+    assert "coffee costs 5" in answer(dbg)
+
+
+@pytest.mark.parametrize("depth", [1, 2])
+def test_at_a_later_call_of_another_branch_which_keeps_that_branchs_past(rt, world, depth):
+    def talks(state):
+        return {"log": [world.ask()]}
+
+    graph = line(rt, a=talks, b=talks, c=talks)
+    for _ in range(depth):
+        graph = line(rt, child=graph)
+    dbg = finished(graph, {"n": 0})
+    second = ids(dbg, kind="model")[1]
+    assert forked(dbg, "new", kind="model") == ["new", "3", "4"]
+    dbg.fork(call=second, result="other")
+    dbg.run()
+    assert dbg.state["log"] == ["0", "other", "5"]

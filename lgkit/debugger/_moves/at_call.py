@@ -11,7 +11,7 @@ from lgkit._introspect import is_message
 from lgkit._text import preview
 from lgkit.debugger._capture.inheriting import plan_result
 from lgkit.debugger._changes.diff import copied
-from lgkit.debugger._cursor import GraphCursor
+from lgkit.debugger._cursor import GraphCursor, tip_of
 from lgkit.debugger._log import Log
 from lgkit.debugger._moves import inside
 from lgkit.debugger._moves.fork import checked_name
@@ -19,7 +19,7 @@ from lgkit.debugger._moves.subgraphs import enter_agent
 from lgkit.debugger._session import Session
 from lgkit.debugger._span import Span
 from lgkit.debugger._trace import TraceRow, rows_of
-from lgkit.debugger._tree import TreeNode
+from lgkit.debugger._tree import Branch, TreeNode
 
 
 def fork_at_call(session: Session, shown: TraceRow, result: Any, name: str | None) -> None:
@@ -29,7 +29,10 @@ def fork_at_call(session: Session, shown: TraceRow, result: Any, name: str | Non
     levels, cursors = session.levels, [level.cursor for level in session.levels]
     try:
         session.keep_levels(1)
-        row = _from_the_root(session.root, shown.span)
+        branch, row = _from_the_root(session.root, shown.span)
+        # An agent may be on several branches, and only some of them have this call of it.
+        if branch is not session.root.cursor.branch:
+            session.move_to(session.root, tip_of(branch))
         for each in row.way_down():
             if each.span.kind == "agent" and not enter_agent(session, each.span):
                 break
@@ -74,13 +77,13 @@ def _checked(row: TraceRow, result: Any) -> Any:
     return copied(result)
 
 
-def _from_the_root(root: GraphCursor, span: Span) -> TraceRow:
-    """Return a call's row as the root graph has it, on the cursor's branch if it is there."""
+def _from_the_root(root: GraphCursor, span: Span) -> tuple[Branch, TraceRow]:
+    """Return a root branch that has a call, the cursor's if possible, and the call's row there."""
     for branch in (root.cursor.branch, *root.tree.branches.values()):
         for _, step in branch.steps():
             entry, log = step if isinstance(step, TreeNode) else None, step.log
             if row := next((row for row in rows_of(entry, log) if row.span.id == span.id), None):
-                return row
+                return branch, row
     raise ValueError(
         f"Call {span.id!r} is on a branch of this subgraph that the run has left. Go to that "
         "branch and step_out() first."
