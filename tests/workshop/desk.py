@@ -20,7 +20,7 @@ class Desk:
     """An exercise's cell, and the names that the cells above it have defined."""
 
     def __init__(self, source, names):
-        self.source, self._names, self._before = source, names, dict(names)
+        self.source, self.names, self._before = source, names, dict(names)
         self.solution = textwrap.dedent(_SOLUTION.search(source)[1])
 
     def check(self, answer, *, afresh=True):
@@ -31,9 +31,9 @@ class Desk:
         answer = textwrap.dedent(answer).strip()
         cell = _BLANK.sub(lambda blank: textwrap.indent(answer, blank[1]), blanked(self.source))
         if afresh:
-            self._names.clear()  # The lesson's functions have this very dict as their globals.
-            self._names.update(self._before)
-        return _run(cell, self._names)
+            self.names.clear()  # The lesson's functions have this very dict as their globals.
+            self.names.update(self._before)
+        return _run(cell, self.names)
 
 
 def desk(number):

@@ -56,6 +56,7 @@ RIGHT = {
     "14.1": [
         """
         sharp = [example("a", "500", 500), example("b", "501", 501, ["yes"])]
-        sharp += [example("c", "1,200", 0, ["no"])]"""
+        sharp += [example("c", "1,200", 0, ["no"])]
+        sharp += [example("d", "120 for order A17", 120)]"""
     ],
 }

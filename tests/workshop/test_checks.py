@@ -69,6 +69,13 @@ def test_an_untouched_cell_fails_and_can_be_debugged(number):
         ),
         ("4.1", 'return {"messages": ["7", "900"]}', "tool messages", "AttributeError"),
         ("12.2", 'return snapshot.values["outcome"]', "KeyError: 'outcome'", "500"),
+        ("14.2", "assert graph is hasty", "with no message", "should raise"),
+        (
+            "14.3",
+            'kept.fork(call=kept.trace().index[0], result="89", name="slip")',
+            '"status": "paused"',
+            "save()",
+        ),
     ],
 )
 def test_a_report_names_the_learners_own_mistake(number, answer, said, unsaid):

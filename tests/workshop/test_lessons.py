@@ -7,8 +7,10 @@ from itertools import pairwise
 import nbformat
 import pytest
 
+from lgkit.debugger import Debugger
 from lgkit.workshop._exercises import EXERCISES
 from lgkit.workshop._notebooks import bundled, exercise_of, learners_copy
+from tests.workshop.desk import desk
 from tests.workshop.refresh import execute
 from tests.workshop.wrong_answers import WRONG
 
@@ -78,3 +80,14 @@ def test_committed_outputs_read_well_without_a_kernel(path):
 def test_links_lead_to_notebooks(path):
     text = "\n".join(cell.source for cell in read(path).cells)
     assert set(re.findall(r"\]\((.+?)\)", text)) <= {other.name for other in bundled()}
+
+
+@pytest.mark.parametrize(
+    ("message", "reply"),
+    [("Thanks!", "Which order"), ("Where is my parcel?", "Which order"), ("And B42?", "in Turku")],
+)
+def test_lesson_thirteens_desk_answers_what_a_learner_sends_from_the_panel(message, reply):
+    dbg = Debugger(desk("13.1").names["desk"], {"messages": message})
+    dbg.run()
+    assert dbg.error is None
+    assert any(reply in each.text for each in dbg.state["messages"])

@@ -84,6 +84,9 @@ WRONG = {
     },
     "6.1": {
         "After 'no'": 'return {"approved": state["amount"] <= 500 or interrupt("OK?")}',
+        "cancels it": """
+            yeses = (True, "yes", "ok")
+            return {"approved": state["amount"] <= 500 or interrupt("OK?") in yeses}""",
         "Any other answer": """
             return {"approved": state["amount"] <= 500 or interrupt("OK?") not in (False, "no")}""",
     },
@@ -148,6 +151,10 @@ WRONG = {
     },
     "8.3": {
         "before multiply": "return graph.invoke(None, graph.update_state(thread, update))",
+        "due beside another node": """
+            for before in graph.get_state_history(thread):
+                if before.next == (node,):
+                    return graph.invoke(None, graph.update_state(before.config, update))""",
         "a fork of the latest": """
             before = [s for s in graph.get_state_history(thread) if node in s.next][-1]
             return graph.invoke(None, graph.update_state(before.config, update))""",
@@ -239,6 +246,9 @@ WRONG = {
         "is its own, and not its agent's": 'return list(trace.index[trace["status"] == "failed"])',
         "Each of several": """
             return list(trace.query("status == 'failed' and kind != 'agent'").index[-1:])""",
+        "after calls that went well": """
+            failed = trace.index[trace["status"] == "failed"]
+            return [each for each in failed if each not in set(trace["parent"])]""",
         "whose own node failed": """
             return list(trace.query("status == 'failed' and kind != 'agent'").index)""",
         "A question is no failure": """
@@ -274,6 +284,9 @@ WRONG = {
     },
     "14.2": {
         "once in ten tries": "assert lgkit.evaluate(graph, EXAMPLES, repeats=3).passed",
+        "flaky on 120": """
+            assert lgkit.evaluate(graph, EXAMPLES[:2]).passed
+            assert lgkit.evaluate(graph, EXAMPLES[2:], repeats=10).passed""",
         "always misreads 120": "return lgkit.evaluate(graph, EXAMPLES, repeats=10).passed",
     },
     "14.3": {

@@ -9,7 +9,7 @@ from functools import cache
 from typing import Any
 
 from lgkit._text import preview
-from lgkit.graph import MessagesState
+from lgkit.graph import START, MessagesState, StateGraph
 from lgkit.models import Chat, ScriptedChatModel, call
 from lgkit.prebuilt import create_react_agent
 from lgkit.types import interrupt
@@ -52,6 +52,10 @@ def _traces() -> list[tuple[str, Any, list[str]]]:
     """Return each claim with its trace, and the names of the calls whose failure is a cause."""
     mute = create_react_agent(ScriptedChatModel(_break_down), [], name="mute")
     broken = alone(MessagesState, "work", _break_down).compile(name="broken")
+    late = StateGraph(MessagesState).add_sequence(
+        [("look", _tracker("A17")), ("work", _break_down)]
+    )
+    fails_late = late.add_edge(START, "look").compile(name="late")
     good, bad = _tracker("A17"), _tracker("#A17")
     return [
         (claim, debugged(_desk(*colleagues), {"messages": "Where is it?"}).trace(), names)
@@ -60,6 +64,7 @@ def _traces() -> list[tuple[str, Any, list[str]]]:
             ("With no failure, the list is empty", [good], []),
             ("Each of several causes is there", [bad, _desk(bad), mute], ["track", "scripted"]),
             ("An agent whose own node failed is a cause", [broken], ["broken"]),
+            ("So is one that failed after calls that went well", [fails_late], ["late"]),
             ("A question is no failure", [_tracker("secret")], []),
         ]
     ]

@@ -6,7 +6,7 @@ from lgkit.graph import START, StateGraph
 from lgkit.workshop._report import Point
 from lgkit.workshop._trial import Outcome, Points, Trial, every, exercise
 
-_UNCLEAR = ("maybe", "other", "", "不行", "not yet", "yesterday's price was lower", 0, 250)
+_UNCLEAR = ("maybe", "other", "", "ok", "不行", "not yet", "yesterday's price was lower", 0, 250)
 
 
 @exercise("5.1", "The reducer is called once for each write, with the result so far as `old`.")

@@ -130,8 +130,11 @@ class _Sum(TypedDict):
     factor: int
 
 
-def _sums(*factors: int) -> Any:
-    """Return a graph whose thread "sum" has had one turn with each factor."""
+def _sums(*factors: int, parallel: bool = False) -> Any:
+    """Return a graph whose thread "sum" has had one turn with each factor.
+
+    If `parallel`, an idle node is due beside `negate`.
+    """
     builder = StateGraph(_Sum).add_edge(START, "add")
     builder.add_sequence(
         [
@@ -140,6 +143,8 @@ def _sums(*factors: int) -> Any:
             ("negate", lambda state: {"n": -state["n"]}),
         ]
     )
+    if parallel:
+        builder.add_node("idle", lambda state: None).add_edge("multiply", "idle")
     graph = builder.compile(checkpointer=InMemorySaver())
     for factor in factors:
         graph.invoke({"n": 1, "factor": factor}, thread("sum"))
@@ -151,6 +156,7 @@ def _sums(*factors: int) -> Any:
 )
 def fork_by_hand(what_if: Any) -> Points:
     look = "which config you pass to update_state, and which to invoke"
+    is_right = True
     for claim, factors, node, update, n in [
         ("In add → multiply → negate, n = 10 before multiply", [2], "multiply", {"n": 10}, -20),
         ("n = 10 before negate", [2], "negate", {"n": 10}, -10),
@@ -160,3 +166,10 @@ def fork_by_hand(what_if: Any) -> Points:
         got = attempt(what_if, _sums(*factors), thread("sum"), node, dict(update), look=look)
         wanted = {"factor": factors[-1], **update, "n": n}
         yield same(f"{claim} ends as {n}", got, wanted, look)
+        is_right = is_right and got == wanted
+    # A fork at this graph's end raises, which would only hide the simpler mistakes above.
+    if is_right:
+        graph, look = _sums(2, parallel=True), "`next`, which may hold several nodes"
+        got = attempt(what_if, graph, thread("sum"), "negate", {"n": 10}, look=look)
+        claim = "A node that was due beside another node is found"
+        yield same(claim, got, {"factor": 2, "n": -10}, look)

@@ -33,7 +33,7 @@ def _desk(
     tries = count(1)
 
     def read(state: _Ticket) -> dict[str, int]:
-        amount = int(re.sub(r"\D", "", state["question"]))
+        amount = int(re.findall(r"\d+", state["question"].replace(",", ""))[0])
         slips = amount == misreads and next(tries) % every == 0
         return {"amount": 1 if slips else amount, "readings": 1}
 
@@ -51,7 +51,7 @@ def _objection(test: Callable[[], object], look: str) -> str | None:
         try:
             test()
         except AssertionError as error:
-            return str(error)
+            return str(error) or "An AssertionError with no message."
         return None
 
     objection: str | None = attempt(run, look=look)
@@ -81,14 +81,17 @@ def examples_with_teeth(sharp: Any) -> Points:
 @exercise("14.2", "Evaluate graph, with enough repeats to meet the slip. Then assert.")
 def notice_a_flaky_desk(test_desk: Any) -> Points:
     look = "call test_desk(hasty), which should raise"
+    given = "your test must evaluate the graph that it is given"
     objection = _objection(partial(test_desk, _desk()), look)
-    yield Point(objection is None, "A right desk passes", f"It raised: {objection}", look)
+    yield Point(objection is None, "A right desk passes", f"It raised: {objection}", given)
     if objection is not None:
         return
     for claim, desk in {
         "A desk that always misreads 120 fails": _desk(misreads=120),
         "So does one that pays after a refusal": _desk(yeses=(True, False)),
         "So does one that misreads 1,200 once in ten tries": _desk(misreads=1200, every=10),
+        "So does one that is flaky on 120": _desk(misreads=120, every=10),
+        "So does one that is flaky on 899": _desk(misreads=899, every=10),
     }.items():
         caught = _objection(partial(test_desk, desk), look) is not None
         yield Point(caught, claim, "Your test raised nothing.", look)
@@ -108,6 +111,8 @@ def keep_the_slip(kept: Any, careful: Any, hasty: Any) -> Points:
         yield same("The model slips, and is asked again", replies, ["89", "899"], look)
         ending = {"status": kept.status, "paid": kept.state.get("paid")}
         yield same("The manager refuses", ending, {"status": "done", "paid": 0}, look)
+        if kept.status != "done":
+            return
     objection = _objection(partial(lgkit.verify, kept, careful, branch="slip"), look)
     yield Point(objection is None, "verify passes the careful desk", str(objection), look)
     objection = _objection(partial(lgkit.verify, kept, hasty, branch="slip"), look)
