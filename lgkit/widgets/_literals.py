@@ -50,8 +50,22 @@ def read(text: str, like: Any = None) -> Any:
     except ValueError:
         if like is None and not _meant_as_literal(text):
             return text
+        if (wanted := _wanted(text, like)) and re.fullmatch(r"[^\W\d][\w ]*", text):
+            instead = f"Only if you mean text in its place, put it in quotes: {preview(text)}."
+            raise ValueError(f"This takes {wanted}. {instead}") from None
         raise
     return tuple(value) if type(like) is tuple and type(value) is list else value
+
+
+def _wanted(words: str, like: Any) -> str | None:
+    """Say how a value such as `like` is written, to someone who typed `words` in its place."""
+    if isinstance(like, bool):
+        return "True or False"
+    if isinstance(like, int | float):
+        return "a number, in digits"
+    if isinstance(like, list | tuple):
+        return f"a list, such as [{preview(words)}]"
+    return f'a dict, such as {{"key": {preview(words)}}}' if isinstance(like, dict) else None
 
 
 def _in_place_of_text(text: str) -> str | None:

@@ -77,6 +77,11 @@ def test_what_people_type_is_understood(text, like, value):
     [
         ("  ", "x", "Type a value"),
         ("ninety", 1, 'put it in quotes: "ninety"'),
+        ("ninety nine", 1.5, "takes a number"),
+        ("maybe", False, "takes True or False"),
+        ("贵宾", [], r'takes a list, such as \["贵宾"\]'),
+        ("vip", {}, "takes a dict"),
+        ("[vip]", [], '^If vip is text, put it in quotes: "vip"'),
         ("1,000", 1, "without commas"),
         ("1 + 1", 1, "arithmetic"),
         ("print(1)", 1, "not run here"),
