@@ -75,6 +75,16 @@ def test_answering_one_question_keeps_what_was_typed_for_another(show):
     assert show.lab.value("dbg.state['log']") == [42, "红色"]
 
 
+def test_the_buttons_stay_in_place_while_an_answer_is_typed(show):
+    hands = show("dbg = lgkit.debug(line(count=count), {})")
+    hands.press("Run", "Interrupted")
+    hands.field("Answer").click()
+    before = hands.button("Answer").bounding_box()
+    hands.field("Answer").fill("3")
+    expect(hands.field("Question")).to_contain_text("sent as the number 3")
+    assert hands.button("Answer").bounding_box() == before
+
+
 def test_an_answer_that_fails_is_asked_for_again(show):
     hands = show("dbg = lgkit.debug(line(count=count), {})")
     hands.press("Run", "Interrupted")
