@@ -172,14 +172,14 @@ def _box(node: Node, undrawn: Sequence[str], look: Look) -> dict[str, str]:
     terminal = role in ("start", "end", "any")
     size = SMALL_SIZE if terminal else NAME_SIZE
     widths = [width_of(title, size) + (0 if terminal else look.room)]
-    widths += [width_of(note, SMALL_SIZE - 1) for note in notes]
+    widths += [width_of(note, SMALL_SIZE) for note in notes]
     colours = look.colours[role]
     note_colour = colours.text if terminal else NOTE_COLOUR
     box = {
         "label": _with_notes(title, notes, note_colour) if notes else _plain([title]),
         "class": role,
         "width": _inches(max(*widths, 24) + 20),
-        "height": _inches((24 if terminal else 32) + 12 * len(notes)),
+        "height": _inches((24 if terminal else 32) + (SMALL_SIZE + 2) * len(notes)),
         "fontsize": str(size),
         "fillcolor": colours.fill,
         "color": colours.line,
@@ -202,7 +202,7 @@ def _escaped(text: str) -> str:
 
 
 def _with_notes(title: str, notes: Sequence[str], colour: str) -> str:
-    font = f'<font point-size="{SMALL_SIZE - 1}" color="{escape(colour)}">'
+    font = f'<font point-size="{SMALL_SIZE}" color="{escape(colour)}">'
     cells = [_escaped(title) or " ", *(f"{font}{_escaped(note)}</font>" for note in notes)]
     rows = "".join(f"<tr><td>{cell}</td></tr>" for cell in cells)
     return f'<<table border="0" cellspacing="0" cellpadding="1">{rows}</table>>'

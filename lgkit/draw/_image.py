@@ -4,8 +4,8 @@ import re
 from base64 import b64encode
 from html import escape
 
-_SMALLEST_SCALE = 0.9
-"""A node's name is then 12 pixels high, and an edge's label 10."""
+_SMALLEST_SCALE = 0.85
+"""A node's name is then 11 pixels high, and all other text 10."""
 
 
 def image(svg: str, words: str, scale: float, style: str = "") -> str:

@@ -16,7 +16,8 @@ from lgkit.constants import END, START
 Role = Literal["start", "end", "missing", "step", "any"]
 
 NAME_SIZE = 13
-SMALL_SIZE = 11
+SMALL_SIZE = 12
+"""For all but a step's name. It is barely smaller, as it limits how far a picture may shrink."""
 WORDS_PER_LINE = 9
 _COLUMN_WIDTH = 0.58
 """The width of one column of text, as a fraction of the font's size.

@@ -288,3 +288,35 @@ def test_the_page_compares_both_ways_and_says_what_it_leaves_out(export):
         hands.button(key).click()
     expect(hands.sheet).to_contain_text("30 more items, left out of this page")
     expect(hands.sheet.locator(".lgk-inside").last).to_contain_text('city"北京"')
+
+
+def test_a_large_graph_can_be_read_in_a_narrow_window_with_its_timeline(export):
+    def step(state):
+        """A note under the name."""
+
+    hands = export(lgkit.debug(samples.line(**{f"n{i}": step for i in range(9)}), {"n": 0}))
+    page, frame = hands.panel.page, hands.panel.locator(".lgk-frame")
+    page.set_viewport_size({"width": 700, "height": 850})
+    expect(hands.checkpoint(0)).to_be_in_viewport(ratio=0.9)
+    expect(hands.panel.locator(".lgk-pannable")).to_have_count(1)
+    sizes = "all => all.map(e => e.getScreenCTM().a * e.getAttribute('font-size'))"
+    assert min(frame.locator("text").evaluate_all(sizes)) > 9.5
+
+    graph, tabs = frame.bounding_box()["height"], hands.sheet.bounding_box()["height"]
+    page.set_viewport_size({"width": 700, "height": 1200})
+    assert frame.bounding_box()["height"] > graph + 150
+    assert hands.sheet.bounding_box()["height"] == pytest.approx(tabs, abs=1)
+
+
+def test_the_marks_of_a_traceback_stay_under_a_long_line(export):
+    def divide(state):
+        return {"log": ["words that make this line too long for the tab"], "n": 1 / state["n"]}
+
+    dbg = lgkit.debug(samples.line(divide=divide), {"n": 0})
+    dbg.run()
+    hands = export(dbg)
+    hands.panel.page.set_viewport_size({"width": 600, "height": 850})
+    marked = hands.sheet.locator(".lgk-unbroken")
+    expect(marked).to_contain_text("~^~")
+    assert marked.evaluate("e => new Set([...e.getClientRects()].map(box => box.y)).size") == 2
+    assert marked.evaluate("e => e.parentNode.scrollWidth > e.parentNode.clientWidth")

@@ -336,8 +336,8 @@ def test_it_fits_a_narrow_window_and_follows_the_theme(lab, debug):
     for control in hands.panel.locator(":is(button, select, textarea, input):visible").all():
         box = control.bounding_box()
         assert room["x"] <= box["x"] <= room["x"] + room["width"] - box["width"]
-    lab.page.set_viewport_size({"width": 980, "height": 1000})
-    lab.page.wait_for_function("document.querySelector('.lgk').clientWidth > 760")
+    lab.page.set_viewport_size({"width": 990, "height": 1000})
+    lab.page.wait_for_function("document.querySelector('.lgk').clientWidth >= 800")
     assert hands.panel.get_by_role("tablist").evaluate("e => e.scrollWidth - e.clientWidth") == 0
     expect(hands.panel.locator(".lgk-pannable")).to_have_count(0)
     lab.theme("Dark")

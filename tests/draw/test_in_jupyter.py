@@ -13,11 +13,11 @@ MERMAID_LABELS = """image => {
         e => e.textContent.replaceAll("\\u2060", "")); // A word joiner cannot be seen.
     return [texts("g.node .nodeLabel"), texts("g.edgeLabel span.edgeLabel")];
 }"""
-NAME_HEIGHT = """async image => {
+SMALLEST_TEXT = """async image => {
     const text = await (await fetch(image.src)).text();
     const svg = new DOMParser().parseFromString(text, "image/svg+xml").documentElement;
-    const size = svg.querySelector(".step .name")?.getAttribute("font-size")
-        ?? text.match(/font-size: *([\\d.]+)px/)[1];
+    const sizes = [...svg.querySelectorAll("[font-size]")].map(e => e.getAttribute("font-size"));
+    const size = sizes.length ? Math.min(...sizes) : text.match(/font-size: *([\\d.]+)px/)[1];
     return size * image.getBoundingClientRect().width / svg.viewBox.baseVal.width;
 }"""
 
@@ -44,7 +44,7 @@ def test_both_views_in_an_untrusted_notebook(server, open_notebook):
     assert edges == [*AWKWARD_NAMES, ""]
 
 
-def test_no_name_is_too_small_to_read_in_a_narrow_window(server, open_notebook):
+def test_no_text_is_too_small_to_read_in_a_narrow_window(server, open_notebook):
     builders = samples.line(20), samples.fan_out(38), samples.layers(6, 7), samples.swarm(25)
     diagrams = [builder.get_graph() for builder in builders]
     bundles = [b for d in diagrams for b in (d._repr_mimebundle_(), d._mermaid_bundle())]
@@ -53,5 +53,5 @@ def test_no_name_is_too_small_to_read_in_a_narrow_window(server, open_notebook):
     for index in range(len(bundles)):
         images.nth(index).scroll_into_view_if_needed()
     assert images.evaluate_all(LOADED)
-    heights = [image.evaluate(NAME_HEIGHT) for image in images.all()]
+    heights = [image.evaluate(SMALLEST_TEXT) for image in images.all()]
     assert min(heights) >= 10, heights

@@ -1,7 +1,7 @@
 // Pan and zoom a picture inside a frame.
 
 const LARGEST_FIT = 1.15;
-const SMALLEST_LEGIBLE = 10 / 13; // A node's name is then 10 pixels high.
+const SMALLEST_LEGIBLE = 0.8; // A node's name is then 10.4 pixels high, and other text 9.6.
 const MARGIN = 10;
 const DRAG_DISTANCE = 4;
 

@@ -33,12 +33,18 @@ export function fill(element, ...parts) {
   return filled(element, [], parts);
 }
 
-/** Text in columns. Python counts two for a Chinese character, and fonts make it narrower. */
-export function columned(text) {
+/** Python counts two columns for a Chinese character, and fonts make it narrower. */
+function widened(text) {
   const runs = text.split(/([\u2e80-\ua4cf\uf900-\ufaff\uff01-\uff60]+)/);
+  return runs.map((run, index) => (index % 2 ? html("span.wide", run) : run));
+}
+
+/** Text in columns. It wraps, but a traceback's code and the `^^^` marks under it scroll. */
+export function columned(text) {
+  const pieces = text.split(/^(.*\n[ |]*[~^]+)$/m).map(widened);
   return html(
     "pre",
-    runs.map((run, index) => (index % 2 ? html("span.wide", run) : run)),
+    pieces.map((piece, index) => (index % 2 ? html("span.unbroken", piece) : piece)),
   );
 }
 
