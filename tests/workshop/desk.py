@@ -33,7 +33,7 @@ class Desk:
         if afresh:
             self.names.clear()  # The lesson's functions have this very dict as their globals.
             self.names.update(self._before)
-        return _run(cell, self.names)
+        return run_cell(cell, self.names)
 
 
 def desk(number):
@@ -50,11 +50,11 @@ def _desks(lesson):
         for source in cells[: last + 1]:
             if number := exercise_of(source):
                 desks[number] = Desk(source, names)
-            _run(source, names)
+            run_cell(source, names)
     return desks
 
 
-def _run(source, names):
+def run_cell(source, names):
     *statements, last = ast.parse(source).body
     with contextlib.redirect_stdout(io.StringIO()):
         if not isinstance(last, ast.Expr):

@@ -10,7 +10,7 @@ import pytest
 from lgkit.debugger import Debugger
 from lgkit.workshop._exercises import EXERCISES
 from lgkit.workshop._notebooks import bundled, exercise_of, learners_copy
-from tests.workshop.desk import desk
+from tests.workshop.desk import desk, run_cell
 from tests.workshop.refresh import execute
 from tests.workshop.wrong_answers import WRONG
 
@@ -91,3 +91,11 @@ def test_lesson_thirteens_desk_answers_what_a_learner_sends_from_the_panel(messa
     dbg.run()
     assert dbg.error is None
     assert any(reply in each.text for each in dbg.state["messages"])
+
+
+def test_a_learner_can_go_back_in_lesson_thirteen_and_retry_and_fork_again():
+    cells = [cell.source for cell in read(bundled()[13]).cells if cell.cell_type == "code"]
+    retry = next(index for index, source in enumerate(cells) if source.startswith("slip = "))
+    names = {"__name__": "__main__"}
+    *_, last = [run_cell(source, names) for source in (*cells, *cells[retry:])]
+    assert last.passed
