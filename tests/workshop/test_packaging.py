@@ -50,15 +50,15 @@ def test_pygraphviz_is_required_only_where_it_has_a_wheel(monkeypatch, platform,
 
 
 def test_the_front_end_imports_only_in_the_form_that_is_inlined():
-    """The scripts are joined by a pattern, which misses an import that the formatter wrapped."""
+    """The scripts are joined by a pattern, which knows no default import and no renaming."""
     imports = [
-        (script.name, line)
+        (script.name, " ".join(statement.split()))
         for script in ROOT.glob("lgkit/widgets/front/*.js")
-        for line in re.findall(r"^import\b.*", script.read_text("utf-8"), re.M)
+        for statement in re.findall(r"^import\b[^;]*;", script.read_text("utf-8"), re.M)
     ]
-    inlined = re.compile(r'import \{ \w+(, \w+)* \} from "\./\w+\.js";')
+    inlined = re.compile(r'import \{ \w+(, \w+)*,? \} from "\./\w+\.js";')
     assert imports
-    assert [(name, line) for name, line in imports if not inlined.fullmatch(line)] == []
+    assert [(name, text) for name, text in imports if not inlined.fullmatch(text)] == []
 
 
 def test_the_wheel_carries_the_course_and_works_outside_the_checkout(wheel, tmp_path):
