@@ -43,8 +43,8 @@ def chat_model(script: Any = None, *, delay: float = 0, **options: Any) -> BaseC
     scripted = ScriptedChatModel(script, delay=delay)
     _check_options(options)
     real = _real_model(options)
-    if path := _setting("LGKIT_RECORDING"):
-        return RecordedChatModel(Path(path).expanduser().resolve(), real, options)
+    if path := named_recording():
+        return RecordedChatModel(path.resolve(), real, options)
     return real or scripted
 
 
@@ -66,6 +66,12 @@ def recorded(path: str | os.PathLike[str], model: BaseChatModel | None = None) -
             "and call bind_tools or with_structured_output on the result."
         )
     return RecordedChatModel(Path(path).expanduser().resolve(), model or _real_model({}), {})
+
+
+def named_recording() -> Path | None:
+    """Return the path in `LGKIT_RECORDING`, which may be relative."""
+    path = _setting("LGKIT_RECORDING")
+    return Path(path).expanduser() if path else None
 
 
 def _check_options(options: dict[str, Any]) -> None:

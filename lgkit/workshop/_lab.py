@@ -7,7 +7,7 @@ import sysconfig
 from collections.abc import Sequence
 from pathlib import Path
 
-from lgkit.models._choose import _setting
+from lgkit.models._choose import named_recording
 from lgkit.workshop._notebooks import bundled
 
 
@@ -46,9 +46,3 @@ def _plain_shell(options: Sequence[str]) -> list[str]:
         return []
     shell = shlex.quote(os.environ.get("SHELL") or "sh")
     return [f"--ServerApp.terminado_settings=shell_command={shell}"]
-
-
-def named_recording() -> Path | None:
-    """Return the path in `LGKIT_RECORDING` as `chat_model` reads it, but still relative."""
-    path = _setting("LGKIT_RECORDING")
-    return Path(path).expanduser() if path else None
