@@ -27,7 +27,7 @@ from lgkit.widgets._fork_form import ForkForm
 from lgkit.widgets._inspection import Inspection
 from lgkit.widgets._json import Json, difference, patched, record
 from lgkit.widgets._middleware import back_over, step_over
-from lgkit.widgets._possible import possible
+from lgkit.widgets._possible import entrances, possible
 from lgkit.widgets._scene import Scene
 from lgkit.widgets._settings import changed_settings
 from lgkit.widgets._veil import Veil
@@ -112,6 +112,7 @@ class Controls:
             **self.scene.checkpoint(view),
             cursor={"at": view.at, "branch": view.branch},
             **possible(view),
+            entrances=entrances(view),
             **self._fork_form.describe(view),
             reading=self._reading,
             compare=self._comparison(view),

@@ -1,10 +1,12 @@
-"""Which controls are enabled, and why each of the others is not."""
+"""Which controls are enabled, why each of the others is not, and where Into can lead."""
 
 from lgkit.debugger._view import View
 from lgkit.widgets._chat import takes_a_turn
 from lgkit.widgets._json import Json
+from lgkit.widgets._words import line
 
 _MOVES = ("start", "back", "step", "run", "into", "out", "fork", "answer", "send")
+_MOST_ENTRANCES = 20
 
 
 def possible(view: View) -> Json:
@@ -32,6 +34,13 @@ def possible(view: View) -> Json:
         "can": [move for move, reason in reasons.items() if not reason],
         "cannot": {move: reason for move, reason in reasons.items() if reason},
     }
+
+
+def entrances(view: View) -> Json:
+    """Return what Into asks the user to choose among, which is nothing if there is one way in."""
+    names = view.entrances if len(view.entrances) > 1 else []
+    choices = [{"name": name, "label": line(name)} for name in names[:_MOST_ENTRANCES]]
+    return {"choices": choices, "more": len(names) - len(choices)}
 
 
 def _why_nothing_runs(view: View) -> str:

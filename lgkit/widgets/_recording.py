@@ -120,8 +120,6 @@ def _places(view: View, scene: Scene, tree: Json) -> Json:
         places: Json = {child: view.before(view.entries[child]) for child in onward.get(number, ())}
         places |= {name: view.beside(name) for name in ending.get(number, ())}
         described = {way: scene.checkpoint(here, past, calls=False) for way, here in places.items()}
-        for each in described.values():
-            del each["entrances"]  # The page can enter only what was recorded: see `_step`.
         first = next(iter(described.values()))
         frames[number] = difference(base, first)
         others |= {way: difference(first, each) for way, each in described.items()}

@@ -22,7 +22,6 @@ _Part = TypeVar("_Part")
 
 _PAGE = 40
 _MOST_FAILURES = 5
-_MOST_ENTRANCES = 20
 _LONGEST_ROUTE = 30
 _LONGEST_SENTENCE = 1_000
 _WHAT_IS_DUE = {"failed": "✗ {} failed", "interrupted": "? {} asks", "paused": "next: {}"}
@@ -140,7 +139,6 @@ class Scene:
             "settings": self._cached("settings", (*here, view.branch), lambda: settings(view)),
             "failures": failures[:_MOST_FAILURES],
             "questions": _questions.questions(view),
-            "entrances": _entrances(view),
             **record(approvals=_approvals.approvals(view)),
         }
 
@@ -166,21 +164,14 @@ class Scene:
 
 
 def _branch(view: View, name: str, tip: int) -> Json:
-    due = view.tip_nodes(name)
-    ahead = _WHAT_IS_DUE.get(view.tip_status(name), "next: {}").format(_words.names(due))
-    if view.tip_status(name) == "interrupted" and len(due) > 1:
+    due, status = view.tip_nodes(name), view.tip_status(name)
+    ahead = _WHAT_IS_DUE.get(status, "next: {}").format(_words.names(due))
+    if status == "interrupted" and len(due) > 1:
         ahead = f"? {_words.names(due)} ask"
-    if view.tip_status(name) != "failed" and (tools := view.tools_asked(name)):
+    if status != "failed" and (tools := view.tools_asked(name)):
         ahead = f"? {_words.names(tools)}"
     label, full = _words.line(name), _words.unshortened(due, ahead)
     return record(name=name, label=label, tip=tip, ahead=ahead if due else None, full=full)
-
-
-def _entrances(view: View) -> Json:
-    """Return what Into asks the user to choose among, which is nothing if there is one way in."""
-    names = view.entrances if len(view.entrances) > 1 else []
-    choices = [{"name": name, "label": _words.line(name)} for name in names[:_MOST_ENTRANCES]]
-    return {"choices": choices, "more": len(names) - len(choices)}
 
 
 def _route(view: View, tip: int, parted: int | None) -> str:

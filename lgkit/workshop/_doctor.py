@@ -13,8 +13,8 @@ from subprocess import DEVNULL
 from typing import Any, NamedTuple
 
 from lgkit.graph import START, StateGraph
-from lgkit.workshop._expect import describe
 from lgkit.models._choose import named_recording
+from lgkit.workshop._expect import describe
 from lgkit.workshop._model_trial import try_out
 from lgkit.workshop._notebooks import bundled
 
